@@ -1,0 +1,81 @@
+#include "agent/agent.h"
+
+#include <fmt/core.h>
+
+#include "base/json.h"
+#include "base/socket.h"
+#include "base/version.h"
+#include "host/facts.h"
+#include "link/session.h"
+
+namespace nfsordma::agent {
+namespace {
+
+enum class Caller { authenticated, anyone };
+
+void answer(Channel& client, const Json& request, Caller caller) {
+  if (request.contains("link")) {
+    link::serve_test(client, request["link"]);
+  } else if (request.contains("facts") && caller == Caller::authenticated) {
+    client.send(encode(host::collect_facts(Address::look_up(decode<std::string>(request["facts"], "facts")))));
+  } else {
+    throw cannot_test(fmt::format("nfsordma {} does not know this request", version()),
+                      "Install the same release on both hosts.");
+  }
+}
+
+void serve(Channel& client, Caller caller) {
+  const Duration idle_limit = caller == Caller::authenticated ? Duration(1h) : 30s;
+  try {
+    client.send({{"nfsordma", version()}, {"protocol", protocol_version}});
+    while (true) {
+      const Deadline deadline(idle_limit);
+      if (client.wait_for_input(deadline) && client.has_ended()) {
+        return;
+      }
+      answer(client, client.receive(deadline), caller);
+    }
+  } catch (const Error& error) {
+    client.send_error(Error(error.exit(), std::string("on the server: ") + error.what(), error.fix(), error.code()));
+    throw;
+  }
+}
+
+}  // namespace
+
+bool serve_standard_streams() {
+  Channel client(Fd(STDIN_FILENO), Fd(STDOUT_FILENO), "the client");
+  try {
+    serve(client, Caller::authenticated);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Fd listen_for_link_clients(std::uint16_t port) {
+  try {
+    return tcp_listen(Address::look_up("::").with_port(port));
+  } catch (const Error& error) {
+    if (error.code() != EAFNOSUPPORT) {
+      throw;
+    }
+  }
+  return tcp_listen(Address::look_up("0.0.0.0").with_port(port));
+}
+
+std::string serve_one_link_client(const Fd& listener, const Deadline& deadline) {
+  auto socket = tcp_accept(listener, deadline);
+  if (!socket) {
+    throw cannot_test(fmt::format("no client came within {}", format_duration(deadline.allowed())));
+  }
+  std::string address = peer_address(*socket).host();
+  if (const std::string mapped = "::ffff:"; address.starts_with(mapped)) {
+    address.erase(0, mapped.size());
+  }
+  Channel client(std::move(*socket), "the client at " + address);
+  serve(client, Caller::anyone);
+  return address;
+}
+
+}  // namespace nfsordma::agent

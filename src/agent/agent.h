@@ -1,0 +1,22 @@
+#pragma once
+
+#include "base/channel.h"
+
+// The far side. It greets, then answers one request at a time until the client hangs up.
+namespace nfsordma::agent {
+
+// Raised only when an older peer would misunderstand a message.
+inline constexpr int protocol_version = 1;
+
+// For `nfsordma agent`: serves the standard streams, which ssh has authenticated. Returns false after an error, which
+// the client has been sent.
+bool serve_standard_streams();
+
+// For `nfsordma link --listen`: serves one client, who may be anyone, and so gets link tests and nothing else.
+// Returns the client's address.
+std::string serve_one_link_client(const Fd& listener, const Deadline& deadline);
+
+// On every address, IPv6 too where the host has it.
+Fd listen_for_link_clients(std::uint16_t port);
+
+}  // namespace nfsordma::agent

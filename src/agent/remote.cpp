@@ -1,0 +1,108 @@
+#include "agent/remote.h"
+
+#include <fmt/core.h>
+
+#include "agent/agent.h"
+#include "base/json.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "base/version.h"
+
+namespace nfsordma::agent {
+namespace {
+
+constexpr Duration answer_timeout = 20s;
+constexpr Duration prompt_timeout = 120s;
+constexpr int command_not_found = 127;
+
+Error ssh_failure(const SshTarget& target, std::optional<int> status, const std::string& output) {
+  if (status == command_not_found) {
+    return cannot_test(fmt::format("{} has no '{}' on its PATH", target.destination, target.program),
+                       "Install nfsordma there, or say where it is with --agent-path.");
+  }
+  const std::string message = fmt::format("cannot start nfsordma on {} through ssh: {}", target.destination,
+                                          output.empty() ? "it ended without a word" : output);
+  const std::string fix =
+      "This must work first: " + shell_command({"ssh", target.destination, target.program, "--version"});
+  return output.find("Could not resolve hostname") == std::string::npos ? cannot_test(message, fix)
+                                                                        : bad_input(message, fix);
+}
+
+Fd connect_to_listener(const Address& listener) {
+  try {
+    return tcp_connect(listener, Deadline(10s));
+  } catch (const Error& error) {
+    throw cannot_test(error.what(),
+                      "Run `nfsordma link --listen` on that host first, or add --ssh HOST to have it started.");
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> ssh_command(const SshTarget& target, bool may_prompt) {
+  if (target.destination.empty() || target.destination.starts_with('-') || words(target.destination).size() != 1) {
+    throw bad_input(fmt::format("'{}' is not an ssh destination", target.destination),
+                    "Write --ssh HOST or --ssh USER@HOST.");
+  }
+  std::vector<std::string> command{"ssh", "-T", "-o", "ConnectTimeout=15"};
+  if (!may_prompt) {
+    command.insert(command.end(), {"-o", "BatchMode=yes"});
+  }
+  command.insert(command.end(), {"--", target.destination, shell_command({target.program, "agent"})});
+  return command;
+}
+
+Remote::Remote(const SshTarget& target) {
+  const bool may_prompt = ::isatty(STDIN_FILENO) != 0;
+  auto [ours, theirs] = socket_pair();
+  ssh_.emplace(ssh_command(target, may_prompt), Streams{theirs.get(), theirs.get(), ssh_errors_.descriptor()});
+  theirs = Fd();
+  channel_.emplace(std::move(ours), "nfsordma on " + target.destination);
+  if (!await_greeting(Deadline(may_prompt ? prompt_timeout : answer_timeout))) {
+    const auto status = ssh_->wait(Deadline(2s));
+    throw ssh_failure(target, status, ssh_errors_.text());
+  }
+}
+
+Remote::Remote(const Address& listener) : channel_(std::in_place, connect_to_listener(listener), listener.text()) {
+  if (!await_greeting(Deadline(answer_timeout))) {
+    throw cannot_test(fmt::format("what listens on {} is not nfsordma", listener.text()));
+  }
+}
+
+Remote::~Remote() {
+  channel_.reset();
+  try {
+    if (ssh_) {
+      ssh_->wait(Deadline(2s));
+    }
+  } catch (const std::exception&) {
+    // Interrupted: the child's own destructor ends it.
+  }
+}
+
+// Skips whatever the far side's login scripts print first.
+bool Remote::await_greeting(const Deadline& deadline) {
+  while (const auto line = channel_->receive_line(deadline)) {
+    if (const std::size_t start = line->find("{\"nfsordma\":"); start != std::string::npos) {
+      Json greeting = parse_json(line->substr(start));
+      if (greeting["protocol"] != protocol_version) {
+        throw cannot_test(fmt::format("{} is release {}, which cannot work with this one, {}", channel_->peer(),
+                                      decode<std::string>(greeting["nfsordma"], "nfsordma"), version()),
+                          "Install the same release on both hosts.");
+      }
+      return true;
+    }
+    if (deadline.passed()) {
+      break;
+    }
+  }
+  return false;
+}
+
+host::HostFacts Remote::facts(const Address& address) {
+  channel_->send({{"facts", address.host()}});
+  return decode<host::HostFacts>(channel_->receive(Deadline(answer_timeout)));
+}
+
+}  // namespace nfsordma::agent

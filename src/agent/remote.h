@@ -1,0 +1,45 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/address.h"
+#include "base/channel.h"
+#include "base/process.h"
+#include "host/facts.h"
+
+namespace nfsordma::agent {
+
+struct SshTarget {
+  std::string destination;  // [USER@]HOST
+  std::string program = "nfsordma";
+};
+
+// The ssh command line. The destination cannot pass for an option, nor the program for more than one word.
+std::vector<std::string> ssh_command(const SshTarget& target, bool may_prompt);
+
+// Our connection to the far side, which has greeted us. Closing it ends the far side too.
+class Remote : Pinned {
+ public:
+  // Starts `nfsordma agent` through the user's own ssh and its configuration.
+  explicit Remote(const SshTarget& target);
+
+  // Reaches `nfsordma link --listen`.
+  explicit Remote(const Address& listener);
+
+  ~Remote();
+
+  // The far host, and its port that has this address. Only over ssh.
+  host::HostFacts facts(const Address& address);
+
+  Channel& channel() { return *channel_; }
+
+ private:
+  bool await_greeting(const Deadline& deadline);
+
+  Capture ssh_errors_;
+  std::optional<Child> ssh_;
+  std::optional<Channel> channel_;
+};
+
+}  // namespace nfsordma::agent

@@ -1,0 +1,91 @@
+#include "base/address.h"
+
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include <array>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "base/isolate.h"
+
+namespace nfsordma {
+namespace {
+
+constexpr Duration lookup_timeout = 15s;
+
+std::string without_brackets(const std::string& host) {
+  return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
+}
+
+// The first address, or getaddrinfo's error.
+std::variant<Address, int> first_address(const std::string& host, int flags) {
+  addrinfo hints{};
+  hints.ai_flags = flags;
+  hints.ai_socktype = SOCK_STREAM;
+  addrinfo* list = nullptr;
+  if (const int error = ::getaddrinfo(without_brackets(host).c_str(), nullptr, &hints, &list); error != 0) {
+    return error;
+  }
+  return Address(*Handle<addrinfo, ::freeaddrinfo>(list)->ai_addr);
+}
+
+}  // namespace
+
+Address::Address(const sockaddr& address) {
+  storage_.ss_family = address.sa_family;
+  std::memcpy(&storage_, &address, size());
+}
+
+std::optional<Address> Address::parse(const std::string& text) {
+  const auto found = first_address(text, AI_NUMERICHOST);
+  return std::holds_alternative<Address>(found) ? std::optional(std::get<Address>(found)) : std::nullopt;
+}
+
+Address Address::look_up(const std::string& host) {
+  const auto found = first_address(host, 0);
+  if (const int* error = std::get_if<int>(&found)) {
+    throw bad_input(fmt::format("unknown host '{}': {}", host, ::gai_strerror(*error)),
+                    "Check the spelling, or give the address of the server's RDMA port.");
+  }
+  return std::get<Address>(found);
+}
+
+socklen_t Address::size() const { return is_ipv6() ? sizeof(sockaddr_in6) : sizeof(sockaddr_in); }
+
+// Both families keep the port in the same place.
+static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
+
+std::uint16_t Address::port() const {
+  sockaddr_in start{};
+  std::memcpy(&start, &storage_, sizeof start);
+  return ntohs(start.sin_port);
+}
+
+Address Address::with_port(std::uint16_t port) const {
+  Address copy = *this;
+  const std::uint16_t on_wire = htons(port);
+  std::memcpy(reinterpret_cast<char*>(&copy.storage_) + offsetof(sockaddr_in, sin_port), &on_wire, sizeof on_wire);
+  return copy;
+}
+
+std::string Address::host() const {
+  std::array<char, NI_MAXHOST> text{};
+  ::getnameinfo(get(), size(), text.data(), text.size(), nullptr, 0, NI_NUMERICHOST);
+  return text.data();
+}
+
+std::string Address::text() const { return fmt::format("{} port {}", host(), port()); }
+
+Address resolve(const std::string& host) {
+  if (const auto numeric = Address::parse(host)) {
+    return *numeric;
+  }
+  return Address::look_up(run_isolated([&](Pulse& pulse) {
+    pulse.begin(fmt::format("looking up the host '{}'", host), lookup_timeout);
+    return Address::look_up(host).host();
+  }));
+}
+
+}  // namespace nfsordma

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace nfsordma {
+
+// An IPv4 or IPv6 address, with a port.
+class Address {
+ public:
+  explicit Address(const sockaddr& address);
+
+  // Numeric text only.
+  static std::optional<Address> parse(const std::string& text);
+
+  // A name, a number, or a number in brackets. It asks the resolver, and so can block for as long as that does.
+  static Address look_up(const std::string& host);
+
+  const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
+  socklen_t size() const;
+  int family() const { return storage_.ss_family; }
+  bool is_ipv6() const { return family() == AF_INET6; }
+
+  std::uint16_t port() const;
+  Address with_port(std::uint16_t port) const;
+
+  std::string host() const;  // "192.0.2.1", "2001:db8::1"
+  std::string text() const;  // "192.0.2.1 port 2049"
+
+ private:
+  sockaddr_storage storage_{};
+};
+
+// Address::look_up, with a deadline. The process must have only one thread.
+Address resolve(const std::string& host);
+
+}  // namespace nfsordma

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "base/deadline.h"
+#include "base/error.h"
+#include "base/handle.h"
+
+namespace nfsordma {
+
+using Json = nlohmann::ordered_json;
+
+// JSON objects, one a line, to and from another process: a child, the agent behind ssh, or a link test's peer.
+class Channel {
+ public:
+  // `peer` names the other end in error messages.
+  Channel(Fd input, Fd output, std::string peer);
+  Channel(Fd socket, std::string peer);
+
+  void send(const Json& message);
+
+  // Makes the peer's next receive throw this error. Does nothing if the peer has gone.
+  void send_error(const Error& error) noexcept;
+
+  // Throws if the peer has gone, has sent an error or something else than an object, or misses the deadline.
+  Json receive(const Deadline& deadline);
+
+  // Nothing if the peer has closed its end.
+  std::optional<std::string> receive_line(const Deadline& deadline);
+
+  // Whether there is something to receive by the deadline, or the peer has gone.
+  bool wait_for_input(const Deadline& deadline) const;
+
+  // Whether the peer has closed its end, with nothing left to receive. Does not wait.
+  bool has_ended();
+
+  int descriptor() const { return input_.get(); }
+  const std::string& peer() const { return peer_; }
+
+ private:
+  bool has_line() const { return unread_.find('\n') != std::string::npos; }
+  bool read_more();
+
+  Fd input_;
+  Fd output_;
+  std::string peer_;
+  std::string unread_;
+};
+
+// The two ends of a connected pair of Unix sockets.
+std::pair<Fd, Fd> socket_pair();
+
+}  // namespace nfsordma

@@ -1,0 +1,22 @@
+#include "base/error.h"
+
+#include <system_error>
+
+#include <fmt/core.h>
+
+namespace nfsordma {
+
+Error bad_input(const std::string& message, std::string fix) { return {Exit::bad_input, message, std::move(fix)}; }
+
+Error cannot_test(const std::string& message, std::string fix) { return {Exit::cannot_test, message, std::move(fix)}; }
+
+Error check_failed(const std::string& message, std::string fix) { return {Exit::failed, message, std::move(fix)}; }
+
+std::string errno_text(int code) { return std::generic_category().message(code); }
+
+Error os_error(int code, std::string_view action, std::string_view object) {
+  const std::string_view space = object.empty() ? "" : " ";
+  return {Exit::cannot_test, fmt::format("cannot {}{}{}: {}", action, space, object, errno_text(code)), {}, code};
+}
+
+}  // namespace nfsordma

@@ -1,0 +1,125 @@
+#include "base/files.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "base/text.h"
+
+namespace nfsordma {
+namespace {
+
+void write_durably(const Fd& file, std::string_view content, const std::string& name) {
+  while (!content.empty()) {
+    content.remove_prefix(
+        static_cast<std::size_t>(check(::write(file.get(), content.data(), content.size()), "write", name)));
+  }
+  check(::fsync(file.get()), "write", name);
+}
+
+}  // namespace
+
+Fd open_file(const std::string& path, int flags, unsigned mode) {
+  return Fd(check(::open(path.c_str(), flags | O_CLOEXEC, mode), "open", path));
+}
+
+std::string read_file(const std::string& path) { return read_to_end(open_file(path, O_RDONLY), path); }
+
+std::string read_to_end(const Fd& file, std::string_view name) {
+  std::string content;
+  std::array<char, 16_KiB> chunk;  // NOLINT(cppcoreguidelines-pro-type-member-init): read(2) fills it.
+  while (const ssize_t length = check(::read(file.get(), chunk.data(), chunk.size()), "read", name)) {
+    content.append(chunk.data(), static_cast<std::size_t>(length));
+    if (content.size() > max_file_size) {
+      throw bad_input(fmt::format("{} is larger than {}", name, format_bytes(max_file_size)));
+    }
+  }
+  return content;
+}
+
+std::optional<std::string> read_attribute(const std::string& path) {
+  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  try {
+    return file ? std::optional(std::string(trim(read_to_end(file, path)))) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // Some attributes open and then refuse to be read.
+  }
+}
+
+std::vector<std::string> list_folder(const std::string& path) {
+  std::vector<std::string> found;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+    found.push_back(entry->path().filename());
+  }
+  std::sort(found.begin(), found.end(), [](const std::string& left, const std::string& right) {
+    return ::strverscmp(left.c_str(), right.c_str()) < 0;
+  });
+  return found;
+}
+
+bool path_exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+bool is_folder(const std::string& path) {
+  struct stat status {};
+  return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+std::string parent_of(const std::string& path) {
+  const std::string parent = std::filesystem::path(path).parent_path();
+  return parent.empty() ? "." : parent;
+}
+
+std::string resolve_path(const std::string& path) {
+  std::error_code error;
+  std::string resolved = std::filesystem::weakly_canonical(std::filesystem::absolute(path, error), error);
+  if (error) {
+    throw bad_input(os_error(error.value(), "resolve", path).what());
+  }
+  if (resolved.size() > 1 && resolved.back() == '/') {
+    resolved.pop_back();
+  }
+  return resolved;
+}
+
+std::vector<std::string> missing_folders(const std::string& path) {
+  std::vector<std::string> missing;
+  for (std::string folder = resolve_path(path); !path_exists(folder); folder = parent_of(folder)) {
+    missing.insert(missing.begin(), folder);
+  }
+  return missing;
+}
+
+void make_folders(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  check_code(error.value(), "make the folder", path);
+}
+
+void write_atomically(const std::string& path, std::string_view content) {
+  const std::string folder = parent_of(path);
+  const std::string draft = fmt::format("{}/.nfsordma-draft-{}", folder, random_name());
+  try {
+    write_durably(Fd(check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644), "write", path)),
+                  content, path);
+    check(::rename(draft.c_str(), path.c_str()), "replace", path);
+  } catch (const Error&) {
+    ::unlink(draft.c_str());
+    throw;
+  }
+  ::fsync(open_file(folder, O_RDONLY | O_DIRECTORY).get());  // Some file systems cannot sync a folder.
+}
+
+void write_control_file(const std::string& path, std::string_view content) {
+  check(::write(open_file(path, O_WRONLY).get(), content.data(), content.size()), "write to", path);
+}
+
+}  // namespace nfsordma

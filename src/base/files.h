@@ -1,0 +1,46 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/handle.h"
+#include "base/units.h"
+
+namespace nfsordma {
+
+inline constexpr std::size_t max_file_size = 256_MiB;
+
+// Always close-on-exec.
+Fd open_file(const std::string& path, int flags, unsigned mode = 0);
+
+std::string read_file(const std::string& path);
+std::string read_to_end(const Fd& file, std::string_view name);
+
+// The trimmed content of a sysfs or procfs file, or nothing if it cannot be read.
+std::optional<std::string> read_attribute(const std::string& path);
+
+// The names in a folder, in version order ("2" before "10"). A missing folder is empty.
+std::vector<std::string> list_folder(const std::string& path);
+
+bool path_exists(const std::string& path);
+bool is_folder(const std::string& path);
+
+// The part before the last slash: "." if there is none.
+std::string parent_of(const std::string& path);
+
+// Absolute, with symbolic links resolved as far as the path exists.
+std::string resolve_path(const std::string& path);
+
+// The folders that `mkdir -p` would make, outermost first.
+std::vector<std::string> missing_folders(const std::string& path);
+void make_folders(const std::string& path);
+
+// A reader sees the old content or the new, never a mixture, even after a crash.
+void write_atomically(const std::string& path, std::string_view content);
+
+// One write(2), as the kernel's control files need.
+void write_control_file(const std::string& path, std::string_view content);
+
+}  // namespace nfsordma

@@ -1,0 +1,43 @@
+#include "base/interrupt.h"
+
+#include <atomic>
+#include <csignal>
+
+namespace nfsordma {
+namespace {
+
+std::atomic<int> pending_signal{0};
+
+void remember_signal(int signal) { pending_signal.store(signal, std::memory_order_relaxed); }
+
+}  // namespace
+
+void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = remember_signal;
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    struct sigaction before {};
+    ::sigaction(signal, &action, &before);
+    if (signal == SIGHUP && before.sa_handler == SIG_IGN) {
+      ::sigaction(signal, &before, nullptr);  // We run under nohup.
+    }
+  }
+}
+
+int interrupting_signal() { return pending_signal.load(std::memory_order_relaxed); }
+
+void throw_if_interrupted() {
+  if (interrupting_signal() != 0) {
+    throw Interrupted{};
+  }
+}
+
+CleanupScope::CleanupScope() : signal_(pending_signal.exchange(0)) {}
+
+CleanupScope::~CleanupScope() {
+  if (signal_ != 0) {
+    pending_signal = signal_;
+  }
+}
+
+}  // namespace nfsordma

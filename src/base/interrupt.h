@@ -1,0 +1,32 @@
+#pragma once
+
+#include <exception>
+
+#include "base/handle.h"
+
+namespace nfsordma {
+
+// Unwinds the stack after Ctrl-C, so that destructors clean up. Not an Error: nothing should handle it and go on.
+struct Interrupted : std::exception {
+  const char* what() const noexcept override { return "interrupted"; }
+};
+
+// From here on SIGINT, SIGTERM and SIGHUP only set a flag, which every wait checks.
+void catch_interrupts();
+
+// The signal that asked us to stop, or 0.
+int interrupting_signal();
+
+void throw_if_interrupted();
+
+// While one of these exists, waits ignore the interrupt that led to the cleanup. A further one still ends them.
+class CleanupScope : Pinned {
+ public:
+  CleanupScope();
+  ~CleanupScope();
+
+ private:
+  int signal_;
+};
+
+}  // namespace nfsordma

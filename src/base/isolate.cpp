@@ -1,0 +1,75 @@
+#include "base/isolate.h"
+
+#include <csignal>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "base/interrupt.h"
+#include "base/process.h"
+
+namespace nfsordma {
+namespace {
+
+constexpr Duration first_allowance = 20s;
+
+int serve_parent(Channel parent, const std::function<Json(Pulse&)>& work) {
+  // The terminal signals the whole group. The parent decides when we stop, and says so with SIGTERM.
+  catch_interrupts();
+  static_cast<void>(std::signal(SIGINT, SIG_IGN));
+  try {
+    Pulse pulse(parent);
+    parent.send({{"result", work(pulse)}});
+    return 0;
+  } catch (const Error& error) {
+    parent.send_error(error);
+  } catch (const std::exception& error) {
+    parent.send_error(cannot_test(error.what()));
+  }
+  return 1;
+}
+
+Error child_died(Child& child, const std::string& activity) {
+  const int signal = child.wait(Deadline(2s)).value_or(0) - 128;
+  return cannot_test(fmt::format("the worker process died while {}{}", activity,
+                                 signal > 0 ? fmt::format(" (signal {})", signal) : ""),
+                     signal == SIGKILL ? "If memory ran out, `dmesg` says so." : "");
+}
+
+}  // namespace
+
+void Pulse::begin(const std::string& activity, Duration allowed) {
+  parent_.send({{"activity", activity}, {"allowed_ns", allowed.count()}});
+}
+
+void Pulse::advance(double fraction_done) { parent_.send({{"done", fraction_done}}); }
+
+Json run_isolated_json(const std::function<Json(Pulse&)>& work, const OnProgress& on_progress) {
+  auto ends = socket_pair();
+  Channel channel(std::move(ends.first), "the worker process");
+  Child child([&] { return serve_parent(Channel(std::move(ends.second), "the main process"), work); }, {});
+  ends.second = Fd();
+
+  std::string activity = "starting";
+  for (Duration allowed = first_allowance; true;) {
+    if (!channel.wait_for_input(Deadline(allowed))) {
+      throw Error(Exit::cannot_test, fmt::format("no progress for {} while {}", format_duration(allowed), activity), {},
+                  ETIMEDOUT);
+    }
+    if (channel.has_ended()) {
+      throw child_died(child, activity);
+    }
+    const Json message = channel.receive(Deadline(allowed));
+    if (message.contains("result")) {
+      child.wait(Deadline(2s));
+      return message["result"];
+    }
+    activity = message.value("activity", activity);
+    allowed = Duration(message.value("allowed_ns", allowed.count()));
+    if (on_progress) {
+      on_progress(activity, message.value("done", 0.0));
+    }
+  }
+}
+
+}  // namespace nfsordma

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/channel.h"
+#include "base/json.h"
+#include "base/progress.h"
+
+namespace nfsordma {
+
+// How isolated work tells its parent that it is still getting somewhere.
+class Pulse {
+ public:
+  explicit Pulse(Channel& parent) : parent_(parent) {}
+
+  // Names what comes next ("mounting x:/y"). The parent gives up if neither function is called again in `allowed`.
+  void begin(const std::string& activity, Duration allowed);
+  void advance(double fraction_done);
+
+ private:
+  Channel& parent_;
+};
+
+Json run_isolated_json(const std::function<Json(Pulse&)>& work, const OnProgress& on_progress);
+
+// Runs `work` in a child process and returns its result, or throws its error. A call that never comes back from the
+// kernel or a library then costs a child, not the whole run, and namespaces that the work enters end with it.
+template <class Work>
+auto run_isolated(const Work& work, const OnProgress& on_progress = {}) {
+  using Result = std::invoke_result_t<Work, Pulse&>;
+  if constexpr (std::is_void_v<Result>) {
+    run_isolated_json([&](Pulse& pulse) { return work(pulse), Json(); }, on_progress);
+  } else {
+    return decode<Result>(run_isolated_json([&](Pulse& pulse) { return encode(work(pulse)); }, on_progress));
+  }
+}
+
+}  // namespace nfsordma

@@ -1,0 +1,142 @@
+#include "base/process.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <thread>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+
+namespace nfsordma {
+namespace {
+
+constexpr int could_not_start = 127;
+
+void redirect(const Streams& streams) {
+  const Fd null = open_file("/dev/null", O_RDWR);
+  int target = 0;
+  for (const int source : {streams.input, streams.output, streams.errors}) {
+    check(::dup2(source < 0 ? null.get() : source, target++), "redirect a stream");
+  }
+}
+
+std::function<int()> executor(const std::vector<std::string>& arguments) {
+  const auto path = find_program(arguments.at(0));
+  if (!path) {
+    throw Error(Exit::cannot_test, arguments[0] + " is not installed", {}, ENOENT);
+  }
+  return [path, owned = arguments]() mutable {
+    std::vector<char*> pointers;
+    pointers.reserve(owned.size() + 1);
+    for (std::string& argument : owned) {
+      pointers.push_back(argument.data());
+    }
+    pointers.push_back(nullptr);
+    static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+    ::execv(path->c_str(), pointers.data());
+    return could_not_start;
+  };
+}
+
+}  // namespace
+
+Child::Child(const std::function<int()>& body, Streams streams) {
+  const pid_t parent = ::getpid();
+  id_ = check(::fork(), "start a process");
+  if (id_ > 0) {
+    return;
+  }
+  int status = could_not_start;
+  try {
+    die_with_parent();
+    redirect(streams);
+    status = ::getppid() == parent ? body() : status;
+  } catch (...) {
+    // Nothing may unwind into the copy of the parent's stack.
+  }
+  ::_exit(status);
+}
+
+Child::Child(const std::vector<std::string>& arguments, Streams streams) : Child(executor(arguments), streams) {}
+
+Child::~Child() {
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    if (reap()) {
+      return;
+    }
+    ::kill(id_, signal);
+    for (const Deadline deadline(1500ms); !reap() && !deadline.passed();) {
+      std::this_thread::sleep_for(5ms);
+    }
+  }
+}
+
+bool Child::reap() {
+  int status = 0;
+  if (!status_ && ::waitpid(id_, &status, WNOHANG) == id_) {
+    status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+  }
+  return status_.has_value();
+}
+
+std::optional<int> Child::wait(const Deadline& deadline) {
+  wait_until(deadline, [this] { return reap(); });
+  return status_;
+}
+
+void die_with_parent() { ::prctl(PR_SET_PDEATHSIG, SIGKILL); }
+
+std::optional<std::string> find_program(const std::string& name) {
+  const char* path = ::secure_getenv("PATH");
+  const std::string folders = std::string(path == nullptr ? "" : path) + ":/usr/sbin:/usr/bin:/sbin:/bin";
+  for (const std::string_view folder : split(folders, ':')) {
+    const std::string candidate = name.starts_with('/') ? name : fmt::format("{}/{}", folder, name);
+    // A relative entry would let whoever can write to the current folder choose what root runs.
+    if (folder.starts_with('/') && ::access(candidate.c_str(), X_OK) == 0) {
+      return candidate;
+    }
+  }
+  return std::nullopt;
+}
+
+Capture::Capture() : file_(check(::memfd_create("output", MFD_CLOEXEC), "make a file in memory")) {}
+
+std::string Capture::text() const {
+  std::string all(16_KiB, '\0');
+  all.resize(
+      static_cast<std::size_t>(check(::pread(file_.get(), all.data(), all.size(), 0), "read a program's output")));
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(all, '\n')) {
+    if (!trim(line).empty()) {
+      lines.emplace_back(trim(line));
+    }
+  }
+  return join(lines, "; ");
+}
+
+std::string run_program(const std::vector<std::string>& arguments, Duration timeout) {
+  const Capture output;
+  const auto status =
+      Child(arguments, {.output = output.descriptor(), .errors = output.descriptor()}).wait(Deadline(timeout));
+  if (!status) {
+    throw Error(Exit::cannot_test,
+                fmt::format("`{}` did not finish within {}", shell_command(arguments), format_duration(timeout)), {},
+                ETIMEDOUT);
+  }
+  if (*status != 0) {
+    const std::string text = output.text();
+    throw cannot_test(fmt::format("`{}` failed: {}", shell_command(arguments),
+                                  text.empty() ? fmt::format("exit status {}", *status) : text));
+  }
+  return output.text();
+}
+
+}  // namespace nfsordma

@@ -1,0 +1,129 @@
+#include "base/text.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include <fmt/core.h>
+
+namespace nfsordma {
+namespace {
+
+constexpr std::string_view white_space = " \t\r\n\v\f";
+
+// The length of the printable UTF-8 character that starts the text, or 0 (RFC 3629, section 4).
+std::size_t printable_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text.front());
+  if (lead < 0x80) {
+    return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  }
+  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) {
+    return 0;
+  }
+  unsigned code = lead & (0x7fU >> length);
+  for (const char next : text.substr(1, length - 1)) {
+    if ((static_cast<unsigned char>(next) & 0xc0U) != 0x80) {
+      return 0;
+    }
+    code = code << 6U | (static_cast<unsigned char>(next) & 0x3fU);
+  }
+  const unsigned lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;  // Below U+00A0 are the C1 controls.
+  return code >= lowest && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(white_space);
+  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(white_space) - first + 1);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& letter : lower) {
+    letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+  }
+  return lower;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (std::size_t end = text.find(separator); end != std::string_view::npos; end = text.find(separator)) {
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(end + 1);
+  }
+  parts.push_back(text);
+  return parts;
+}
+
+std::pair<std::string_view, std::string_view> split_once(std::string_view text, char separator) {
+  const std::size_t at = text.find(separator);
+  return {text.substr(0, at), at == std::string_view::npos ? "" : text.substr(at + 1)};
+}
+
+std::vector<std::string_view> words(std::string_view text) {
+  std::vector<std::string_view> found;
+  for (std::size_t start = text.find_first_not_of(white_space); start != std::string_view::npos;) {
+    const std::size_t end = text.find_first_of(white_space, start);
+    found.push_back(text.substr(start, end - start));
+    start = text.find_first_not_of(white_space, end);
+  }
+  return found;
+}
+
+std::string join(const std::vector<std::string>& parts, std::string_view separator) {
+  std::string joined;
+  for (const std::string& part : parts) {
+    joined += &part == parts.data() ? "" : separator;
+    joined += part;
+  }
+  return joined;
+}
+
+std::string count_of(std::size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string unescape_octal(std::string_view text) {
+  std::string plain;
+  while (!text.empty()) {
+    const bool escape = text.size() >= 4 && text[0] == '\\' && text[1] <= '3' &&
+                        text.substr(1, 3).find_first_not_of("01234567") == std::string_view::npos;
+    plain += escape ? static_cast<char>((text[1] - '0') * 64 + (text[2] - '0') * 8 + (text[3] - '0')) : text[0];
+    text.remove_prefix(escape ? 4 : 1);
+  }
+  return plain;
+}
+
+std::string printable(std::string_view text) {
+  std::string safe;
+  while (!text.empty()) {
+    const std::size_t length = printable_length(text);
+    safe += length > 0 ? text.substr(0, length) : fmt::format("\\x{:02x}", static_cast<unsigned char>(text[0]));
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return safe;
+}
+
+std::string shell_word(std::string_view text) {
+  const auto harmless = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 ||
+           std::string_view("@%+=:,./_-").find(static_cast<char>(letter)) != std::string_view::npos;
+  };
+  if (!text.empty() && std::all_of(text.begin(), text.end(), harmless)) {
+    return std::string(text);
+  }
+  std::string quoted = "'";
+  for (const char letter : text) {
+    quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  }
+  return quoted + "'";
+}
+
+std::string shell_command(const std::vector<std::string>& arguments) {
+  std::vector<std::string> quoted(arguments.size());
+  std::transform(arguments.begin(), arguments.end(), quoted.begin(), shell_word);
+  return join(quoted, " ");
+}
+
+}  // namespace nfsordma

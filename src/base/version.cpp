@@ -1,0 +1,7 @@
+#include "base/version.h"
+
+namespace nfsordma {
+
+std::string version() { return NFSORDMA_VERSION; }
+
+}  // namespace nfsordma

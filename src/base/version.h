@@ -1,0 +1,9 @@
+#pragma once
+
+#include <string>
+
+namespace nfsordma {
+
+std::string version();
+
+}  // namespace nfsordma

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/enum.h"
+#include "base/units.h"
+#include "cli/command.h"
+
+namespace nfsordma::cli {
+
+// A parsed command line. Each typed getter returns nothing if the option is absent, and throws if it makes no sense.
+class Arguments {
+ public:
+  // `words` are those after the command's name.
+  Arguments(const Command& command, const std::vector<std::string>& words);
+
+  // The whole line, for the record.
+  const std::vector<std::string>& command_line() const { return command_line_; }
+
+  // Throws unless there are from `least` to `most` of them.
+  const std::vector<std::string>& operands(std::size_t least, std::size_t most) const;
+
+  bool has(const std::string& name) const { return values_.contains(name); }
+  std::vector<std::string> all(const std::string& name) const;
+  std::optional<std::string> text(const std::string& name) const;
+  std::optional<std::uint64_t> size(const std::string& name) const;
+  std::optional<Duration> duration(const std::string& name, Duration shortest = 1ms) const;
+  std::optional<unsigned> number(const std::string& name, unsigned lowest, unsigned highest) const;
+
+  template <NamedEnum Enum>
+  std::optional<Enum> choice(const std::string& name) const {
+    const auto given = text(name);
+    const auto chosen = given ? from_name<Enum>(*given) : std::nullopt;
+    if (given && !chosen) {
+      throw nonsense(name, "one of " + choices<Enum>());
+    }
+    return chosen;
+  }
+
+  // Throws if any of these was given: an option is never silently ignored.
+  void refuse(std::initializer_list<const char*> names, const std::string& context) const;
+
+  Error usage_error(const std::string& message) const;
+
+ private:
+  Error nonsense(const std::string& name, const std::string& expected) const;
+
+  const Command& command_;
+  std::vector<std::string> command_line_;
+  std::vector<std::string> operands_;
+  std::map<std::string, std::vector<std::string>> values_;
+};
+
+std::string help_text(const Command& command);
+
+}  // namespace nfsordma::cli

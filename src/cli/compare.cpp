@@ -1,0 +1,95 @@
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "cli/console.h"
+#include "cli/shared_options.h"
+#include "compare/experiment.h"
+#include "report/run_report.h"
+
+namespace nfsordma::cli {
+namespace {
+
+compare::Request read_request(const Arguments& arguments) {
+  return {.target = ExportName::parse(arguments.operands(1, 1).front()),
+          .ssh = read_ssh(arguments),
+          .mounts = arguments.all("mount"),
+          .version = arguments.text("vers"),
+          .profile = arguments.choice<compare::Profile>("profile").value_or(compare::Profile::standard),
+          .workloads = arguments.all("workload"),
+          .rounds = arguments.number("rounds", 1, 1000),
+          .time = arguments.duration("time"),
+          .size = arguments.size("size"),
+          .jobs = arguments.number("jobs", 1, workload::max_jobs),
+          .place = read_place(arguments)};
+}
+
+// Checked now, but made only when there is something to save.
+std::string read_out_folder(const Arguments& arguments) {
+  std::string stamp = utc_timestamp();
+  std::erase_if(stamp, [](char letter) { return letter == '-' || letter == ':'; });
+  std::string folder = arguments.text("out").value_or("nfsordma-" + stamp);
+  for (const char* name : {"run.json", "report.html"}) {
+    if (path_exists(folder + "/" + name)) {
+      throw bad_input(fmt::format("{}/{} exists already", folder, name), "Give another --out, or move that run away.");
+    }
+  }
+  const auto missing = missing_folders(folder);
+  const std::string nearest = missing.empty() ? folder : parent_of(missing.front());
+  if (::access((nearest + "/").c_str(), W_OK) < 0) {
+    throw bad_input(os_error(errno, "save the results in", nearest).what(), "Give another --out.");
+  }
+  return folder;
+}
+
+Exit run_compare(const Arguments& arguments, Console& console) {
+  const compare::Request request = read_request(arguments);
+  const std::string folder = read_out_folder(arguments);
+  const auto record = compare::run_experiment(request, arguments.command_line(), console.observer(),
+                                              [&](const compare::Record& so_far) {
+                                                make_folders(folder);
+                                                write_atomically(folder + "/run.json", compare::to_json_text(so_far));
+                                              });
+  const report::Document document = report::describe_run(record);
+  console.print(console.wants_json() ? compare::to_json_text(record)
+                                     : report::render_text(document, console.wants_colour()));
+  write_atomically(folder + "/report.html", report::render_html(document));
+  console.say(fmt::format("Saved {0}/run.json and {0}/report.html", folder));
+  return record.has_void_trial() ? Exit::failed : Exit::ok;
+}
+
+}  // namespace
+
+Command compare_command() {
+  return {
+      .name = "compare",
+      .summary = "run the same workloads over TCP and RDMA, side by side",
+      .usages = {"compare HOST:/EXPORT [--ssh [USER@]HOST] [--mount OPTS]... [OPTIONS]"},
+      .description = R"(
+Runs sequential and random workloads on each side in alternating rounds, and prints the ratios.
+Each trial has a private mount, and is void unless the kernel's counters prove its transport and
+bytes. With --ssh it measures the raw link first. Run it as root on the client; it writes only in
+a scratch folder, which it removes. HOST must be the address of the server's RDMA port.
+)",
+      .options =
+          std::vector<Option>{
+              {"mount", "OPTS", "one side; repeat it. The first is the baseline (default: proto=tcp, then proto=rdma)"},
+              {"vers", "VERSION", "the NFS version of sides that name none (default: the baseline's, or the newest)"},
+              {"profile", "PROFILE",
+               "quick: 2 minutes, 64 MiB; standard (default): 8 minutes, 1 GiB; thorough: 30 minutes, 8 GiB"},
+              {"rounds", "N", "instead of the profile's"},
+              {"time", "TIME", "of each trial, instead of the profile's"},
+              {"size", "SIZE", "of all test files together, instead of the profile's"},
+              {"jobs", "N", "threads in the workloads at depth, instead of the profile's"},
+              {"workload", "NAME", "only this one; repeat it for more: " + join(compare::workload_names(), ", ")},
+              {"out", "DIR", "for run.json and report.html (default: a new folder here)"}} +
+          ssh_options() + place_options(),
+      .examples = R"(
+  nfsordma compare 192.0.2.1:/srv/export --ssh server
+  nfsordma compare 192.0.2.1:/srv/export --profile quick --user 1000:1000 --scratch tmp
+  nfsordma compare 192.0.2.1:/srv/export --mount proto=tcp,nconnect=8 --mount proto=rdma
+)",
+      .run = run_compare};
+}
+
+}  // namespace nfsordma::cli

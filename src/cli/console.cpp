@@ -1,0 +1,103 @@
+#include "cli/console.h"
+
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "base/json.h"
+#include "base/text.h"
+
+namespace nfsordma::cli {
+namespace {
+
+constexpr std::size_t bar_width = 20;
+
+bool is_capable_terminal(int descriptor) {
+  const char* terminal = ::secure_getenv("TERM");
+  return ::isatty(descriptor) != 0 && (terminal == nullptr || std::string_view(terminal) != "dumb");
+}
+
+bool colour_is_refused() {
+  const char* setting = ::secure_getenv("NO_COLOR");
+  return setting != nullptr && *setting != '\0';
+}
+
+std::size_t terminal_width() {
+  winsize size{};
+  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+}
+
+// Whether anyone still reads our progress must not decide how a run ends.
+void write_to_stderr(const std::string& text) { static_cast<void>(std::fputs(text.c_str(), stderr)); }
+
+}  // namespace
+
+Json json_of(const Error& error) {
+  return {{"message", error.what()}, {"fix", error.fix()}, {"exit_status", static_cast<int>(error.exit())}};
+}
+
+Console::Console(bool json)
+    : json_(json),
+      colour_(is_capable_terminal(STDOUT_FILENO) && !colour_is_refused()),
+      bar_(is_capable_terminal(STDERR_FILENO)) {}
+
+void Console::show(const report::Document& document, const Json& json) {
+  print(json_ ? pretty_json(with_schema(json)) : report::render_text(document, colour_));
+}
+
+void Console::print(const std::string& text) {
+  clear_bar();
+  has_printed_ = true;
+  const bool written = std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0;
+  if (!written && errno != EPIPE) {  // A reader such as `head` may stop early.
+    throw os_error(errno, "write to standard output");
+  }
+}
+
+void Console::say(const std::string& line) { log(line); }
+
+void Console::fail(const Error& error) {
+  log(std::string("nfsordma: ") + error.what());
+  if (!error.fix().empty()) {
+    log("  " + error.fix());
+  }
+  if (json_ && !has_printed_) {
+    static_cast<void>(std::fputs(pretty_json(with_schema({{"error", json_of(error)}})).c_str(), stdout));
+    static_cast<void>(std::fflush(stdout));
+  }
+}
+
+Observer Console::observer() {
+  return {.progress = [this](const std::string& activity, double done) { progress(activity, done); },
+          .say = [this](const std::string& line) { log(line); },
+          .warn = [this](const std::string& line) { log("warning: " + line); }};
+}
+
+void Console::progress(const std::string& activity, double fraction_done) {
+  if (bar_) {
+    const auto filled = static_cast<std::size_t>(std::clamp(fraction_done, 0.0, 1.0) * bar_width);
+    const std::string line = fmt::format("[{:<{}}] {}", std::string(filled, '#'), bar_width, printable(activity));
+    write_to_stderr("\r" + line.substr(0, terminal_width() - 1) + "\x1b[K");
+    bar_is_shown_ = true;
+  } else if (activity != activity_) {
+    log(activity);
+  }
+  activity_ = activity;
+}
+
+void Console::log(const std::string& line) {
+  clear_bar();
+  write_to_stderr(printable(line) + "\n");
+}
+
+void Console::clear_bar() {
+  if (std::exchange(bar_is_shown_, false)) {
+    write_to_stderr("\r\x1b[K");
+  }
+}
+
+}  // namespace nfsordma::cli

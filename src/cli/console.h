@@ -1,0 +1,46 @@
+#pragma once
+
+#include <string>
+
+#include "base/channel.h"
+#include "base/progress.h"
+#include "report/document.h"
+
+namespace nfsordma::cli {
+
+Json json_of(const Error& error);
+
+// All that the program prints. Results go to standard output, and the rest to standard error.
+// Control characters never pass, whoever sent them.
+class Console : Pinned {
+ public:
+  explicit Console(bool json);
+
+  bool wants_json() const { return json_; }
+  bool wants_colour() const { return colour_; }
+
+  // Prints whichever of the two the user asked for.
+  void show(const report::Document& document, const Json& json);
+
+  // Text that is already safe and formatted.
+  void print(const std::string& text);
+
+  void say(const std::string& line);
+  void fail(const Error& error);
+
+  Observer observer();
+
+ private:
+  void progress(const std::string& activity, double fraction_done);
+  void log(const std::string& line);
+  void clear_bar();
+
+  bool json_;
+  bool colour_;
+  bool bar_;
+  bool bar_is_shown_ = false;
+  bool has_printed_ = false;
+  std::string activity_;
+};
+
+}  // namespace nfsordma::cli

@@ -1,0 +1,107 @@
+#include "trial/io.h"
+
+#include "base/json.h"
+#include "cli/console.h"
+#include "cli/shared_options.h"
+#include "report/io_report.h"
+
+namespace nfsordma::cli {
+namespace {
+
+workload::Job read_job(const Arguments& arguments) {
+  workload::Job job;
+  job.pattern = arguments.choice<workload::Pattern>("rw").value_or(job.pattern);
+  if (job.pattern != workload::Pattern::randrw) {
+    arguments.refuse({"rwmixread"}, "any --rw but randrw");
+  }
+  job.mix_read_percent = arguments.number("rwmixread", 0, 100).value_or(job.mix_read_percent);
+  job.block_size = arguments.size("bs").value_or(job.block_size);
+  job.depth = arguments.number("depth", 1, workload::max_depth).value_or(job.depth);
+  job.jobs = arguments.number("jobs", 1, workload::max_jobs).value_or(job.jobs);
+  job.file_size = arguments.size("size").value_or(job.file_size);
+  job.time = arguments.duration("time").value_or(job.time);
+  job.warmup = arguments.duration("warmup", 0s).value_or(std::min(job.warmup, job.time / 5));
+  job.buffered = arguments.has("buffered");
+  job.verify = arguments.has("verify");
+  return job;
+}
+
+mount::Target read_target(const Arguments& arguments, const std::string& operand) {
+  arguments.refuse({"overwrite"}, "an export, where the test makes its own files");
+  const ExportName name = ExportName::parse(operand);
+  host::MountOptions options(arguments.text("mount").value_or(""));
+  if (const auto transport = arguments.choice<Transport>("proto")) {
+    options.set_transport(*transport, false);
+  }
+  if (const auto version = arguments.text("vers")) {
+    options.set_version(*version);
+  }
+  const auto spec = mount::Spec::parse(options.text());
+  return {name, resolve(name.host), spec};
+}
+
+trial::Place read_io_place(const Arguments& arguments) {
+  trial::Place place = read_place(arguments);
+  place.client = arguments.choice<trial::Client>("client").value_or(place.client);
+  if (place.client == trial::Client::null) {
+    arguments.operands(0, 1);
+    arguments.refuse({"verify", "proto", "vers", "mount"}, "--client null, which stores nothing");
+    return place;
+  }
+  const std::string& operand = arguments.operands(1, 1).front();
+  if (ExportName::match(operand)) {
+    place.target = read_target(arguments, operand);
+  } else {
+    arguments.refuse({"vers", "mount"}, "a path, which is already mounted; give HOST:/EXPORT");
+    place.path = operand;
+    place.expected = arguments.choice<Transport>("proto");
+  }
+  return place;
+}
+
+Exit run_io(const Arguments& arguments, Console& console) {
+  const workload::Job job = read_job(arguments);
+  const auto result = trial::run_io({read_io_place(arguments), job, arguments.has("size"), arguments.has("overwrite")},
+                                    console.observer());
+  console.show(report::describe_io(result), {{"results", Json::array({encode(result)})}});
+  return result.outcome.is_void() ? Exit::failed : Exit::ok;
+}
+
+}  // namespace
+
+Command io_command() {
+  return {
+      .name = "io",
+      .summary = "run one file workload, and prove which transport carried it",
+      .usages = {"io PATH [OPTIONS]", "io HOST:/EXPORT [--proto rdma|tcp] [--vers 3|4.1|4.2] [OPTIONS]"},
+      .description = R"(
+In a folder, or on an export (which it mounts privately), it lays out its own files in a fresh
+scratch folder, and removes them afterwards. An existing file or block device is only read.
+I/O is direct, and writes are timed until they are on stable storage.
+)",
+      .options =
+          std::vector<Option>{{"rw", "PATTERN", choices<workload::Pattern>() + " (default: randread)"},
+                              {"rwmixread", "PERCENT", "share of reads in randrw (default: 50)"},
+                              {"bs", "SIZE", "bytes a request (default: 4k)"},
+                              {"depth", "N", "requests in flight in each job (default: 16)"},
+                              {"jobs", "N", "threads, each with a file of its own (default: 1)"},
+                              {"size", "SIZE", "of each file (default: 1g, or all of an existing one)"},
+                              {"time", "TIME", "length of the timed part (default: 5s)"},
+                              {"warmup", "TIME", "untimed lead-in (default: up to 1s)"},
+                              {"buffered", "", "go through the page cache"},
+                              {"verify", "", "check every block read, and read back every block written"},
+                              {"overwrite", "", "allow writing to an existing file or device, destroying its data"},
+                              {"client", "CLIENT", choices<trial::Client>() + " (default: kernel); null does no I/O"},
+                              {"proto", "rdma|tcp", "the transport to use (default: tcp), or to expect of a PATH"},
+                              {"vers", "VERSION", "the NFS version (default: the server's newest)"},
+                              {"mount", "OPTS", "more mount options, such as nconnect=4"}} +
+          place_options(),
+      .examples = R"(
+  nfsordma io /mnt/data --rw read --bs 1m --depth 8
+  nfsordma io 192.0.2.1:/srv/export --proto rdma --rw randrw --jobs 4 --verify
+  nfsordma io /dev/nvme0n1 --depth 64          the server's own disk, read only
+)",
+      .run = run_io};
+}
+
+}  // namespace nfsordma::cli

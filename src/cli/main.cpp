@@ -1,0 +1,109 @@
+#include <fcntl.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "base/interrupt.h"
+#include "base/json.h"
+#include "base/version.h"
+#include "cli/arguments.h"
+#include "cli/console.h"
+
+namespace nfsordma::cli {
+namespace {
+
+std::vector<Command> all_commands() {
+  return {setup_command(), link_command(), io_command(), compare_command(), report_command(), agent_command()};
+}
+
+std::string overview() {
+  std::string text =
+      "Usage: nfsordma COMMAND [ARGUMENTS]\n\nSet up NFS over RDMA, and measure it against TCP with proof of the "
+      "transport.\n\nCommands:\n";
+  for (const Command& command : all_commands()) {
+    text += fmt::format("  {:<13}{}\n", command.name, command.summary);
+  }
+  return text + R"(
+Examples:
+  server# nfsordma setup server /srv/export --clients 192.0.2.0/24 --temporary
+  client# nfsordma compare 192.0.2.1:/srv/export --ssh server
+
+Every command takes --help and --json. --version prints the release.
+Exit status: 0 all held; 1 a check failed or a trial was void; 2 bad input; 3 could not test.
+)";
+}
+
+Exit show_help(Console& console, const std::string& text) {
+  console.print(console.wants_json() ? pretty_json(with_schema({{"help", text}})) : text);
+  return Exit::ok;
+}
+
+Exit dispatch(std::vector<std::string> words, Console& console) {
+  if (!words.empty() && words.front() == "--json") {
+    std::rotate(words.begin(), words.begin() + 1, words.end());
+  }
+  if (words.size() > 1 && words.front() == "help" && !words[1].starts_with('-')) {
+    words = {words[1], "--help"};
+  }
+  if (words.empty() || words.front() == "--json") {
+    throw bad_input("no command was given", "See: nfsordma --help");
+  }
+  const std::string& name = words.front();
+  if (name == "--help" || name == "-h" || name == "help") {
+    return show_help(console, overview());
+  }
+  if (name == "--version") {
+    console.show({"nfsordma " + version()}, {{"version", version()}});
+    return Exit::ok;
+  }
+  for (const Command& command : all_commands()) {
+    if (command.name == name) {
+      const Arguments arguments(command, {words.begin() + 1, words.end()});
+      return arguments.has("help") ? show_help(console, help_text(command)) : command.run(arguments, console);
+    }
+  }
+  throw bad_input(fmt::format("there is no command '{}'", name), "See: nfsordma --help");
+}
+
+// If a standard stream was closed, a file that we open must not take its number.
+void reserve_standard_streams() {
+  for (int descriptor = 0; descriptor <= STDERR_FILENO; ++descriptor) {
+    if (::fcntl(descriptor, F_GETFD) < 0) {
+      ::open("/dev/null", O_RDWR);  // NOLINT(android-cloexec-open): it stays for good.
+    }
+  }
+}
+
+Exit run(const std::vector<std::string>& words) {
+  Console console(std::find(words.begin(), words.end(), "--json") != words.end());
+  try {
+    return dispatch(words, console);
+  } catch (const Error& error) {
+    // Ctrl-C also reaches ssh, whose end is then no news.
+    console.fail(interrupting_signal() == 0 ? error : cannot_test("interrupted"));
+    return error.exit();
+  } catch (const std::exception& error) {
+    console.fail(cannot_test(error.what()));
+    return Exit::cannot_test;
+  }
+}
+
+}  // namespace
+}  // namespace nfsordma::cli
+
+int main(int argc, char** argv) {
+  using namespace nfsordma;
+  cli::reserve_standard_streams();
+  static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
+  static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // If it is inherited as ignored, children cannot be waited for.
+  catch_interrupts();
+  const Exit exit = cli::run({argv + std::min(argc, 1), argv + argc});
+  // Having cleaned up, die of the signal, so that a calling script stops too.
+  if (const int signal = interrupting_signal(); signal != 0) {
+    static_cast<void>(std::signal(signal, SIG_DFL));
+    static_cast<void>(std::raise(signal));
+  }
+  return static_cast<int>(exit);
+}

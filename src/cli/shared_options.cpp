@@ -1,0 +1,43 @@
+#include "cli/shared_options.h"
+
+namespace nfsordma::cli {
+
+std::vector<Option> ssh_options() {
+  return {{"ssh", "[USER@]HOST", "start the server's half there, through your own ssh"},
+          {"agent-path", "PATH", "where nfsordma is on that host, if not on its PATH"}};
+}
+
+std::optional<agent::SshTarget> read_ssh(const Arguments& arguments) {
+  const auto destination = arguments.text("ssh");
+  if (!destination) {
+    arguments.refuse({"agent-path"}, "a run without --ssh");
+    return std::nullopt;
+  }
+  agent::SshTarget target{*destination};
+  target.program = arguments.text("agent-path").value_or(target.program);
+  agent::ssh_command(target, false);  // Refuses a bad destination before anything else is done.
+  return target;
+}
+
+std::vector<Option> place_options() {
+  return {{"user", "UID[:GID]", "do the I/O as this user (default: yourself; servers usually treat root as nobody)"},
+          {"scratch", "SUBDIR", "make the scratch folder inside this existing subfolder"},
+          {"timeout", "TIME", "give up when the storage is silent this long (default: 60s)"}};
+}
+
+trial::Place read_place(const Arguments& arguments) {
+  trial::Place place;
+  if (const auto user = arguments.text("user")) {
+    place.identity = Identity::parse(*user);
+  }
+  place.subfolder = trial::parse_subfolder(arguments.text("scratch").value_or(""));
+  place.timeout = arguments.duration("timeout", 1s).value_or(place.timeout);
+  return place;
+}
+
+std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+}  // namespace nfsordma::cli

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "agent/remote.h"
+#include "cli/arguments.h"
+#include "trial/place.h"
+
+// Options that mean the same in several commands: how each is described, and how it is read.
+namespace nfsordma::cli {
+
+std::vector<Option> ssh_options();
+std::optional<agent::SshTarget> read_ssh(const Arguments& arguments);
+
+std::vector<Option> place_options();
+trial::Place read_place(const Arguments& arguments);
+
+std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
+
+}  // namespace nfsordma::cli

@@ -1,0 +1,195 @@
+#include "compare/experiment.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/interrupt.h"
+#include "base/isolate.h"
+#include "base/random.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "base/version.h"
+#include "compare/analysis.h"
+#include "link/session.h"
+#include "trial/scratch.h"
+
+namespace nfsordma::compare {
+namespace {
+
+// Only a backstop: the link test has shorter deadlines of its own, with better words.
+constexpr Duration link_silence = 60s;
+
+class Experiment {
+ public:
+  Experiment(const Request& request, const std::vector<std::string>& command, const Observer& observer,
+             const SaveRecord& save)
+      : request_(request),
+        observer_(observer),
+        save_(save),
+        plan_(make_plan(request, static_cast<unsigned>(::sysconf(_SC_NPROCESSORS_ONLN)))),
+        address_(resolve(request.target.host)),
+        record_{.version = version(),
+                .started = utc_timestamp(),
+                .command = command,
+                .target = request.target,
+                .user = request.place.identity,
+                .profile = name_of(request.profile),
+                .rounds = plan_.rounds,
+                .clients = plan_.clients,
+                .workloads = plan_.workloads} {}
+
+  Record run() {
+    settle_sides();
+    meet_hosts();
+    announce();
+    const Observer recording{observer_.progress, observer_.say, [this](const std::string& text) { warn(text); }};
+    trial::with_scratch(places_.front(), {plan_.files, plan_.file_size}, recording,
+                        [this](const trial::Scratch& scratch) { measure(scratch); });
+    save();
+    return std::move(record_);
+  }
+
+ private:
+  // A side that names no version takes the baseline's, so that the transport is all that differs.
+  void settle_sides() {
+    for (const auto& [name, spec] : plan_.sides) {
+      observer_.progress(fmt::format("checking {}", name), 0);
+      trial::Place place = request_.place;
+      place.target = mount::Target{request_.target, address_, spec};
+      if (!spec.version && !places_.empty()) {
+        place.target->spec.version = places_.front().target->spec.version;
+      }
+      places_.push_back(trial::settle(place));
+      record_.sides.push_back(
+          {name, spec.options.text(), spec.transport, places_.back().target->spec.version, spec.connections});
+    }
+  }
+
+  void meet_hosts() {
+    record_.client = host::collect_facts(source_address_for(address_));
+    if (!request_.ssh) {
+      record_.link.not_measured = "it needs nfsordma on the server too, reached with --ssh";
+      return;
+    }
+    remote_.emplace(*request_.ssh);
+    record_.server = remote_->facts(address_);
+    if (!record_.server->netdev) {
+      throw bad_input(fmt::format("--ssh {} leads to {}, which does not have the address {}", request_.ssh->destination,
+                                  record_.server->name, address_.host()),
+                      "Give --ssh the NFS server itself, or leave it out.");
+    }
+  }
+
+  void announce() const {
+    Duration time{};
+    for (const Turn& turn : schedule(plan_)) {
+      time += plan_.workloads[turn.workload].job.time + plan_.workloads[turn.workload].job.warmup;
+    }
+    observer_.say(fmt::format("{} will load the server fully for about {:.0f} s, using {} in {}.",
+                              count_of(schedule(plan_).size(), "trial"), to_seconds(time),
+                              format_bytes(plan_.files * plan_.file_size), places_.front().text()));
+  }
+
+  void measure(const trial::Scratch& scratch) {
+    save();
+    try {
+      measure_link();
+      const auto turns = schedule(plan_);
+      std::size_t done = 0;
+      while (done < turns.size() && take_turn(turns[done], scratch, fmt::format("[{}/{}]", done + 1, turns.size()))) {
+        ++done;
+      }
+      record_.complete = done == turns.size();
+    } catch (const Interrupted&) {
+      warn("The run was interrupted.");
+    }
+  }
+
+  void measure_link() {
+    try {
+      for (const link::Test& test : plan_.link_tests) {
+        record_.link.results.push_back(
+            run_isolated([&](Pulse& pulse) { return run_link_test(test, pulse); }, observer_.progress));
+        save();
+      }
+    } catch (const Error& error) {
+      record_.link.not_measured = error.what();
+      observer_.warn(fmt::format("The link baseline stopped: {}", error.what()));
+    }
+    remote_.reset();
+  }
+
+  link::Result run_link_test(const link::Test& test, Pulse& pulse) {
+    pulse.begin("link: " + test.description(), link_silence);
+    return link::run_test(remote_->channel(), address_, test,
+                          [&](const std::string& /*activity*/, double done) { pulse.advance(done); });
+  }
+
+  // Returns false if the trial met a fault. Going on would only meet it again, a timeout at a time.
+  bool take_turn(const Turn& turn, const trial::Scratch& scratch, const std::string& counter) {
+    const Workload& workload = plan_.workloads[turn.workload];
+    Trial trial{turn.round, workload.name, plan_.sides[turn.side].name, {.client = plan_.clients[turn.client]}};
+    const std::string activity = fmt::format("{} round {}: {} on {}", counter, turn.round, workload.name, trial.side);
+    trial::Place place = places_[turn.side].inside(scratch.folder);
+    place.client = trial.outcome.client;
+    bool sound = true;
+    try {
+      // Each trial has its own order, or the second side would read just what the first had brought into the cache.
+      trial.outcome =
+          trial::run_trial(place, scratch.files, workload.job, random_number(),
+                           [&](const std::string& /*step*/, double done) { observer_.progress(activity, done); });
+    } catch (const Error& error) {
+      trial.outcome.proof = {.status = mount::ProofStatus::void_, .reasons = {error.what()}};
+      sound = false;
+    }
+    note_oddities(trial);
+    record_.trials.push_back(std::move(trial));
+    record_.comparisons = compare_sides(record_);
+    save();
+    return sound;
+  }
+
+  void note_oddities(const Trial& trial) {
+    const mount::Proof& proof = trial.outcome.proof;
+    if (trial.outcome.is_void()) {
+      observer_.warn(fmt::format("This trial is void: {}.", join(proof.reasons, "; ")));
+    }
+    if (!proof.shared_with.empty()) {
+      warn(
+          fmt::format("{} shares its connection with the mount at {}. Only our own bytes were counted, but any other "
+                      "traffic there slowed them.",
+                      trial.side, join(proof.shared_with, ", ")));
+    }
+    for (const std::string& note : trial.outcome.engine.notes) {
+      warn(note);
+    }
+  }
+
+  void warn(const std::string& text) {
+    if (std::find(record_.warnings.begin(), record_.warnings.end(), text) == record_.warnings.end()) {
+      record_.warnings.push_back(text);
+      observer_.warn(text);
+    }
+  }
+
+  void save() const { save_(record_); }
+
+  const Request& request_;
+  const Observer& observer_;
+  const SaveRecord& save_;
+  Plan plan_;
+  Address address_;
+  Record record_;
+  std::vector<trial::Place> places_;  // One a side.
+  std::optional<agent::Remote> remote_;
+};
+
+}  // namespace
+
+Record run_experiment(const Request& request, const std::vector<std::string>& command, const Observer& observer,
+                      const SaveRecord& save) {
+  return Experiment(request, command, observer, save).run();
+}
+
+}  // namespace nfsordma::compare

@@ -1,0 +1,60 @@
+#include "doctor/preflight.h"
+
+#include <fmt/core.h>
+
+#include "base/isolate.h"
+#include "base/socket.h"
+#include "verbs/connection.h"
+
+namespace nfsordma::doctor {
+namespace {
+
+constexpr Duration probe_timeout = 8s;
+
+void probe_tcp(const Address& server) {
+  try {
+    tcp_connect(server, Deadline(probe_timeout));
+  } catch (const Error& error) {
+    if (error.code() == ECONNREFUSED) {
+      throw cannot_test(fmt::format("no NFS server listens on TCP at {}", server.text()),
+                        "On the server, run: systemctl start nfs-server");
+    }
+    throw cannot_test(error.what(), "Check the address, the route, and the firewalls of both hosts.");
+  }
+}
+
+void probe_rdma(const Address& server) {
+  try {
+    // In a child, because librdmacm keeps its devices open for good, and they would be useless to later children.
+    run_isolated([&](Pulse& /*pulse*/) {
+      const Deadline deadline(probe_timeout);
+      verbs::Connection(verbs::Endpoint::toward(server, deadline), {}, verbs::Waiting::events).connect({}, deadline);
+    });
+  } catch (const Error& error) {
+    if (error.code() == ECONNREFUSED) {
+      throw cannot_test(
+          fmt::format("no NFS server listens on RDMA at {}", server.text()),
+          fmt::format("On the server, run: nfsordma setup server{} --temporary",
+                      server.port() == default_port(Transport::rdma) ? "" : fmt::format(" --port {}", server.port())));
+    }
+    // Anything else is a fault of user space, such as a missing provider library, which the kernel's client does not
+    // need.
+    if (error.code() == ENETUNREACH || error.code() == EHOSTUNREACH || error.code() == ETIMEDOUT) {
+      throw;
+    }
+  }
+}
+
+}  // namespace
+
+void require_listener(const mount::Target& target) {
+  const Address server = target.address.with_port(target.spec.port);
+  if (target.spec.transport == Transport::tcp) {
+    probe_tcp(server);
+  } else {
+    verbs::require_device();
+    probe_rdma(server);
+  }
+}
+
+}  // namespace nfsordma::doctor

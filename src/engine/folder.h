@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "engine/engine.h"
+
+namespace nfsordma::engine {
+
+enum class Access { read, read_write, create };
+
+struct OpenRequest {
+  std::string name;
+  Access access = Access::read;  // `create` fails if the name exists.
+  bool direct = true;
+  unsigned depth = 1;
+  std::span<std::byte> buffers;  // They outlive the engine.
+};
+
+// A folder as one client sees it. Every name is a single component, and no symbolic link is ever followed, so nothing
+// done through a folder can reach outside it. Errors carry their errno. `open` may be called from several threads.
+class Folder : Pinned {
+ public:
+  virtual ~Folder() = default;
+
+  virtual std::unique_ptr<Folder> enter(const std::string& name) = 0;
+  virtual void make_folder(const std::string& name) = 0;
+  virtual void remove_folder(const std::string& name) = 0;
+  virtual void remove_file(const std::string& name) = 0;
+
+  // What an ordinary user may still store. Nothing if the file system does not say.
+  virtual std::optional<std::uint64_t> free_bytes() = 0;
+
+  virtual std::unique_ptr<Engine> open(const OpenRequest& request) = 0;
+};
+
+// Through the kernel: io_uring, or libaio where that is disabled. `shown_as` names it in messages.
+std::unique_ptr<Folder> open_kernel_folder(const std::string& path, const std::string& shown_as);
+
+// Stores nothing and completes every request at once, which leaves only the cost of the caller.
+std::unique_ptr<Folder> open_null_folder();
+
+}  // namespace nfsordma::engine

@@ -1,0 +1,87 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "engine/kernel_engine.h"
+
+namespace nfsordma::engine {
+namespace {
+
+constexpr int folder_flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+
+class KernelFolder final : public Folder {
+ public:
+  KernelFolder(Fd folder, std::string path) : folder_(std::move(folder)), path_(std::move(path)) {}
+
+  std::unique_ptr<Folder> enter(const std::string& name) override {
+    const std::string path = path_of(name);
+    Fd inner(check(::openat(folder_.get(), name.c_str(), folder_flags | O_NOFOLLOW), "open the folder", path));
+    return std::make_unique<KernelFolder>(std::move(inner), path);
+  }
+
+  void make_folder(const std::string& name) override {
+    check(::mkdirat(folder_.get(), name.c_str(), 0700), "make a folder in", path_);
+  }
+
+  void remove_folder(const std::string& name) override { unlink(name, AT_REMOVEDIR); }
+
+  void remove_file(const std::string& name) override { unlink(name, 0); }
+
+  std::optional<std::uint64_t> free_bytes() override {
+    struct statvfs status {};
+    check(::fstatvfs(folder_.get(), &status), "read the free space of", path_);
+    return status.f_blocks == 0 ? std::nullopt : std::optional(std::uint64_t{status.f_bavail} * status.f_frsize);
+  }
+
+  std::unique_ptr<Engine> open(const OpenRequest& request) override {
+    const Fd file = open_descriptor(request);
+    const auto duplicate = [&] { return Fd(check(::fcntl(file.get(), F_DUPFD_CLOEXEC, 0), "open", request.name)); };
+    try {
+      return open_uring_engine(duplicate(), request);
+    } catch (const Error& error) {
+      if (error.code() != EPERM && error.code() != ENOSYS) {
+        throw;
+      }
+      auto engine = open_aio_engine(duplicate(), request);
+      engine->add_note(fmt::format("io_uring is {} on this host, so libaio did the I/O.",
+                                   error.code() == EPERM ? "disabled" : "missing or too old"));
+      return engine;
+    }
+  }
+
+ private:
+  std::string path_of(const std::string& name) const { return path_ + (path_.ends_with('/') ? "" : "/") + name; }
+
+  void unlink(const std::string& name, int flags) {
+    const std::string path = path_of(name);
+    check(::unlinkat(folder_.get(), name.c_str(), flags), "remove", path);
+  }
+
+  Fd open_descriptor(const OpenRequest& request) const {
+    // Without O_CREAT, O_EXCL refuses a block device that is mounted, and means nothing for a file.
+    constexpr std::array access_flags{O_RDONLY, O_RDWR | O_EXCL, O_RDWR | O_CREAT | O_EXCL};
+    const int flags = access_flags.at(static_cast<std::size_t>(request.access)) | (request.direct ? O_DIRECT : 0);
+    const std::string path = path_of(request.name);
+    Fd file(::openat(folder_.get(), request.name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC, 0600));
+    if (!file && errno == EINVAL && request.direct) {
+      throw cannot_test(fmt::format("the file system of {} has no direct I/O", path), "Add --buffered.");
+    }
+    check(file.get(), "open", path);
+    return file;
+  }
+
+  Fd folder_;
+  std::string path_;
+};
+
+}  // namespace
+
+std::unique_ptr<Folder> open_kernel_folder(const std::string& path, const std::string& shown_as) {
+  return std::make_unique<KernelFolder>(Fd(check(::open(path.c_str(), folder_flags), "open the folder", shown_as)),
+                                        shown_as);
+}
+
+}  // namespace nfsordma::engine

@@ -1,0 +1,79 @@
+#include "host/facts.h"
+
+#include <sys/sysinfo.h>
+#include <sys/utsname.h>
+
+#include <array>
+#include <cstring>
+
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "host/network.h"
+#include "host/rdma_devices.h"
+
+namespace nfsordma::host {
+namespace {
+
+std::optional<std::string> cpu_model() {
+  const std::string cpuinfo = read_attribute("/proc/cpuinfo").value_or("");
+  for (const std::string_view line : split(cpuinfo, '\n')) {
+    if (const auto [key, value] = split_once(line, ':'); trim(key) == "model name") {
+      return std::string(trim(value));
+    }
+  }
+  return std::nullopt;
+}
+
+bool is_emulated() {
+#if defined(__x86_64__)
+  constexpr unsigned hypervisor_leaf = 0x40000000;
+  std::array<unsigned, 4> registers{};
+  __cpuid(hypervisor_leaf, registers[0], registers[1], registers[2], registers[3]);
+  return std::memcmp(&registers[1], "TCGTCGTCGTCG", 12) == 0;
+#else
+  return false;
+#endif
+}
+
+std::optional<RdmaFacts> rdma_facts(const std::string& netdev) {
+  const auto found = rdma_port_of(read_rdma_devices(), netdev);
+  if (!found) {
+    return std::nullopt;
+  }
+  const bool software = is_software_driver(found->device.driver);
+  return RdmaFacts{.device = found->device.name,
+                   .driver = found->device.driver,
+                   .software = software,
+                   .link_layer = found->port.link_layer,
+                   .rate = software ? std::nullopt : std::optional(found->port.rate)};
+}
+
+}  // namespace
+
+HostFacts collect_facts(const Address& local) {
+  utsname system{};
+  check(::uname(&system), "read the kernel's version");
+  struct sysinfo resources {};
+  check(::sysinfo(&resources), "read the memory size");
+
+  HostFacts facts{.name = system.nodename,
+                  .kernel = system.release,
+                  .cpu = cpu_model(),
+                  .cpu_count = static_cast<unsigned>(::get_nprocs()),
+                  .memory = std::uint64_t{resources.totalram} * resources.mem_unit,
+                  .emulated = is_emulated(),
+                  .address = local.host(),
+                  .netdev = interface_with(local)};
+  if (facts.netdev) {
+    facts.mtu = parse_number(read_attribute("/sys/class/net/" + *facts.netdev + "/mtu").value_or(""));
+    facts.rdma = rdma_facts(*facts.netdev);
+  }
+  return facts;
+}
+
+}  // namespace nfsordma::host

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "host/nfs.h"
+
+namespace nfsordma::host {
+
+// An NFS option string, read as mount(8) and the kernel read it: whole names, and the rightmost wins.
+class MountOptions {
+ public:
+  using Names = std::initializer_list<std::string_view>;
+
+  MountOptions() = default;
+  explicit MountOptions(const std::string& text);
+
+  bool has(std::string_view name) const { return find({name}) != nullptr; }
+  std::optional<std::string> value(std::string_view name) const;
+
+  // Nothing if it is absent. Throws if it is no number from `lowest` to `highest`.
+  std::optional<unsigned> number(std::string_view name, unsigned lowest, unsigned highest) const;
+
+  // From `tcp`, `udp`, `rdma` or `proto=`, without the "6" of IPv6.
+  std::optional<std::string> protocol() const;
+
+  // "3", "4" (any minor version), "4.1": from `vers=`, `nfsvers=`, `v4.1` or `minorversion=`.
+  std::optional<std::string> version() const;
+
+  void remove(Names names);
+  void set(const std::string& name, const std::optional<std::string>& value = std::nullopt);
+
+  // These replace every other spelling.
+  void set_transport(Transport transport, bool ipv6);
+  void set_version(const std::string& version);
+
+  std::string text() const;
+
+ private:
+  struct Option {
+    std::string name;
+    std::optional<std::string> value;
+  };
+
+  const Option* find(Names names) const;
+
+  std::vector<Option> options_;
+};
+
+}  // namespace nfsordma::host

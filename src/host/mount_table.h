@@ -1,0 +1,30 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/mount_options.h"
+
+namespace nfsordma::host {
+
+// A line of mountinfo. Reading it touches no file system, so a dead server cannot hold it up.
+struct Mounted {
+  std::string source;
+  std::string path;
+  std::string type;
+  MountOptions options;  // Only for NFS. They name the transport in use, not the one asked for.
+  dev_t device = 0;
+
+  bool is_nfs() const { return type == "nfs" || type == "nfs4"; }
+};
+
+// In the order of mounting.
+std::vector<Mounted> read_mount_table(const std::string& path = "/proc/self/mountinfo");
+
+// The mount that a resolved path lies on.
+std::optional<Mounted> mount_holding(const std::vector<Mounted>& table, const std::string& path);
+
+}  // namespace nfsordma::host

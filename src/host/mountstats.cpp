@@ -1,0 +1,103 @@
+#include "host/mountstats.h"
+
+#include <optional>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "base/units.h"
+
+namespace nfsordma::host {
+namespace {
+
+// The formats are those of fs/nfs/super.c and net/sunrpc/stats.c. Kernels append fields, and never reorder them.
+class CounterLine {
+ public:
+  explicit CounterLine(std::string_view line) : line_(line), words_(words(line)) {}
+
+  const std::vector<std::string_view>& all() const { return words_; }
+
+  std::uint64_t number(std::size_t index) const {
+    const auto value = index < words_.size() ? parse_number(words_[index]) : std::nullopt;
+    if (!value) {
+      throw cannot_test(fmt::format("cannot read this line of mountstats: {}", trim(line_)));
+    }
+    return *value;
+  }
+
+ private:
+  std::string_view line_;
+  std::vector<std::string_view> words_;
+};
+
+// "device SOURCE mounted on PATH with fstype nfs4 statvers=1.1"
+std::optional<MountCounters> parse_heading(const std::vector<std::string_view>& line) {
+  if (line.size() < 8 || (line[7] != "nfs" && line[7] != "nfs4")) {
+    return std::nullopt;
+  }
+  return MountCounters{.source = unescape_octal(line[1]), .path = unescape_octal(line[4])};
+}
+
+ConnectionCounters parse_connection(const CounterLine& line) {
+  const std::string protocol(line.all().size() > 1 ? line.all()[1] : "");
+  const auto field = [&](std::size_t number) { return line.number(number + 1); };
+  if (protocol == "udp") {
+    return {.protocol = protocol, .calls = field(3), .replies = field(4)};
+  }
+  return {.protocol = protocol,
+          .connects = field(3),
+          .calls = field(6),
+          .replies = field(7),
+          .bytes_placed = protocol == "rdma" ? field(15) : 0};
+}
+
+bool names_operation(std::string_view label) {
+  return label.size() > 1 && label.ends_with(':') &&
+         label.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789:") == std::string_view::npos;
+}
+
+void add_line(MountCounters& mount, const CounterLine& line) {
+  const std::string_view label = line.all().front();
+  if (label == "opts:" && line.all().size() > 1) {
+    mount.options = line.all()[1];
+  } else if (label == "bytes:") {
+    mount.bytes_read = line.number(5);
+    mount.bytes_written = line.number(6);
+  } else if (label == "xprt:") {
+    mount.connections.push_back(parse_connection(line));
+  } else if (names_operation(label)) {
+    mount.operations[std::string(label.substr(0, label.size() - 1))] = {line.number(1), line.number(2), line.number(3),
+                                                                        line.number(4), line.number(5)};
+  }
+}
+
+}  // namespace
+
+OperationCounters MountCounters::operation(std::string_view name) const {
+  const auto found = operations.find(name);
+  return found == operations.end() ? OperationCounters{} : found->second;
+}
+
+std::vector<MountCounters> parse_mountstats(std::string_view text) {
+  std::vector<MountCounters> mounts;
+  bool in_nfs_mount = false;
+  for (const std::string_view text_line : split(text, '\n')) {
+    const CounterLine line(text_line);
+    if (line.all().empty()) {
+      continue;
+    }
+    if (line.all().front() == "device" || line.all().front() == "no") {  // "no device mounted on ..."
+      auto mount = parse_heading(line.all());
+      in_nfs_mount = mount.has_value();
+      if (mount) {
+        mounts.push_back(std::move(*mount));
+      }
+    } else if (in_nfs_mount) {
+      add_line(mounts.back(), line);
+    }
+  }
+  return mounts;
+}
+
+}  // namespace nfsordma::host

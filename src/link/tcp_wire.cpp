@@ -1,0 +1,155 @@
+#include <fcntl.h>
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "base/interrupt.h"
+#include "base/memory.h"
+#include "base/socket.h"
+#include "link/wire.h"
+
+namespace nfsordma::link {
+namespace {
+
+// In a bandwidth test, a message that ends in this byte asks for a one-byte answer: then everything has arrived.
+constexpr std::byte answer_wanted{1};
+
+constexpr std::size_t smallest_read = 256_KiB;
+
+// Blocking calls save a system call a message over poll(2), which shows in the latency.
+void block_briefly(const Fd& socket) {
+  const timeval slice{.tv_sec = 0, .tv_usec = 250'000};
+  check(::fcntl(socket.get(), F_SETFL, 0), "make a socket block");
+  for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
+    check(::setsockopt(socket.get(), SOL_SOCKET, option, &slice, sizeof slice), "set a socket's timeout");
+  }
+}
+
+class TcpWire final : public Wire {
+ public:
+  TcpWire(const Test& test, Fd socket)
+      : test_(test),
+        socket_(std::move(socket)),
+        peer_(peer_address(socket_).host()),
+        outgoing_(test.size),
+        incoming_(std::max(test.size, smallest_read)) {
+    block_briefly(socket_);
+  }
+
+  stats::Measurement drive(Stopwatch stopwatch) override {
+    stats::Histogram latencies;
+    const auto message = outgoing_.bytes();
+    std::uint64_t messages = 0;
+    Clock::time_point now = stopwatch.start();
+    for (bool last = false; !last; ++messages) {
+      last = !stopwatch.runs_at(now);
+      message.back() = last ? answer_wanted : std::byte{};
+      send_all(message);
+      if (test_.mode == Mode::latency) {
+        receive_all(incoming_.bytes().first(test_.size));
+      }
+      const Clock::time_point sent = std::exchange(now, Clock::now());
+      latencies.record((now - sent) / (test_.mode == Mode::latency ? 2 : 1));
+    }
+    if (test_.mode == Mode::bandwidth) {
+      receive_all(incoming_.bytes().first(1));
+    }
+    return {messages * test_.size, messages, Clock::now() - stopwatch.start(), latencies.save()};
+  }
+
+  void respond(const Channel& /*control*/, const Deadline& deadline) override {
+    for (const Deadline slice(std::min<Duration>(deadline.remaining(), 250ms)); !slice.passed();) {
+      const auto data = incoming_.bytes().first(receive_some(incoming_.bytes()));
+      std::size_t end = test_.size - partly_received_;
+      for (; end <= data.size(); end += test_.size) {
+        if (test_.mode == Mode::latency) {
+          send_all(outgoing_.bytes());
+        } else if (data[end - 1] == answer_wanted) {
+          send_all(outgoing_.bytes().first(1));
+        }
+      }
+      partly_received_ = test_.size - (end - data.size());
+    }
+  }
+
+  std::optional<DeviceUsed> device() const override { return std::nullopt; }
+
+  void send_all(std::span<const std::byte> data) {
+    repeat_until_done(
+        data, [this](auto rest) { return moved(::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL)); });
+  }
+
+ private:
+  void receive_all(std::span<std::byte> space) {
+    repeat_until_done(space, [this](auto rest) { return receive_some(rest); });
+  }
+
+  std::size_t receive_some(std::span<std::byte> space) {
+    return moved(::recv(socket_.get(), space.data(), space.size(), 0));
+  }
+
+  // 0 if the call only timed out.
+  std::size_t moved(ssize_t result) const {
+    if (result > 0) {
+      return static_cast<std::size_t>(result);
+    }
+    if (result == 0 || (errno != EAGAIN && errno != EINTR)) {
+      throw os_error(result == 0 ? ECONNRESET : errno, "exchange data over TCP with", peer_);
+    }
+    throw_if_interrupted();
+    return 0;
+  }
+
+  void repeat_until_done(auto rest, const auto& move_some) const {
+    for (std::optional<Deadline> stall; !rest.empty();) {
+      const std::size_t count = move_some(rest);
+      rest = rest.subspan(count);
+      if (count > 0) {
+        stall.reset();
+      } else if (!stall) {
+        stall.emplace(stall_timeout);
+      } else if (stall->passed()) {
+        throw cannot_test(
+            fmt::format("the TCP connection to {} moved nothing for {}", peer_, format_duration(stall_timeout)),
+            "If small messages pass, look for a hop with a smaller MTU.");
+      }
+    }
+  }
+
+  Test test_;
+  Fd socket_;
+  std::string peer_;
+  PageBuffer outgoing_;
+  PageBuffer incoming_;
+  std::size_t partly_received_ = 0;
+};
+
+bool sends_token(const Fd& socket, std::uint64_t token) {
+  std::array<std::byte, 8> offered{};
+  return wait_readable(socket.get(), Deadline(2s)) &&
+         ::recv(socket.get(), offered.data(), offered.size(), 0) == static_cast<ssize_t>(offered.size()) &&
+         offered == token_bytes(token);
+}
+
+}  // namespace
+
+std::unique_ptr<Wire> connect_tcp(const Test& test, const Address& server, std::uint64_t token) {
+  auto wire = std::make_unique<TcpWire>(test, tcp_connect(server, Deadline(stall_timeout)));
+  wire->send_all(token_bytes(token));
+  return wire;
+}
+
+std::unique_ptr<Wire> accept_tcp(const Test& test, const Address& address, std::uint64_t token,
+                                 const Announce& announce) {
+  const Fd listener = tcp_listen(address);
+  announce(local_address(listener).port());
+  for (const Deadline deadline(stall_timeout + 5s); !deadline.passed();) {
+    if (auto socket = tcp_accept(listener, deadline); socket && sends_token(*socket, token)) {
+      return std::make_unique<TcpWire>(test, std::move(*socket));
+    }
+  }
+  throw cannot_test("the client did not connect over TCP");
+}
+
+}  // namespace nfsordma::link

@@ -1,0 +1,51 @@
+#include "mount/explain.h"
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/socket.h"
+#include "base/text.h"
+
+namespace nfsordma::mount {
+
+Error explain_mount_failure(int code, const Target& target) {
+  const std::string transport = title_of(target.spec.transport);
+  const bool rdma = target.spec.transport == Transport::rdma;
+  const auto because = [&](std::string_view cause) {
+    return fmt::format("cannot mount {} over {}: {}", target.name.text(), transport, cause);
+  };
+  switch (code) {
+    case ENOENT:
+    case EACCES:
+    case EPERM:
+    case ENOTDIR: {
+      const std::string source = source_address_for(target.address).host();
+      return bad_input(because(fmt::format("the server does not export that path to {}", source)),
+                       fmt::format("On the server, `exportfs -v` lists the exports. To add one, run there: "
+                                   "nfsordma setup server {} --clients {} --temporary",
+                                   shell_word(target.name.path), source));
+    }
+    case EPROTONOSUPPORT:
+      return cannot_test(because(target.spec.version ? "the server does not offer NFS version " + *target.spec.version
+                                                     : "the server offers no NFS version that this kernel has"));
+    case ENODEV:
+      return cannot_test(because(path_exists("/sys/module/nfs") ? "no RDMA device leads to the server"
+                                                                : "this kernel has no NFS client"));
+    case EINVAL:
+      if (rdma && !path_exists("/sys/module/rpcrdma")) {
+        return cannot_test(because("the kernel module rpcrdma cannot be loaded"), "`modprobe rpcrdma` says why.");
+      }
+      return bad_input(because(fmt::format("the kernel refuses the options '{}'", target.spec.options.text())),
+                       "nfs(5) lists the options, and `dmesg` may name the wrong one.");
+    case EPROTO:
+      return cannot_test(because("the route to the server does not leave by an RDMA device"),
+                         "Use the address of the server's RDMA port.");
+    case ECONNREFUSED:
+      return cannot_test(because("the server refused the connection"),
+                         "NFSv3 also needs rpcbind and rpc.mountd, over TCP.");
+    default:
+      return cannot_test(because(errno_text(code)));
+  }
+}
+
+}  // namespace nfsordma::mount

@@ -1,0 +1,94 @@
+#include "mount/private_mount.h"
+
+#include <sched.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+
+// libmount's header defines the MS_ flags itself, unless it comes second.
+#include <libmount.h>
+
+#include <cstdlib>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/random.h"
+#include "mount/explain.h"
+
+namespace nfsordma::mount {
+namespace {
+
+// In the new namespace a tmpfs covers this folder, so the mount point is never made on a real file system.
+constexpr const char* covered_folder = "/tmp";
+
+void enter_namespaces() {
+  if (::unshare(CLONE_NEWNS | CLONE_NEWUTS) < 0) {
+    throw cannot_test("cannot make a private mount namespace: " + errno_text(errno),
+                      "Run as root. In a container that takes CAP_SYS_ADMIN.");
+  }
+  // Our mounts reach nobody, while the host's unmounts still reach us, so we keep nothing busy.
+  check(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "detach from the host's mounts");
+  const std::string name = "nfsordma-" + random_name();
+  check(::sethostname(name.data(), name.size()), "take a private host name");
+  check(::mount("nfsordma", covered_folder, "tmpfs", MS_NOSUID | MS_NODEV, "size=64k,mode=755"), "mount a tmpfs on",
+        covered_folder);
+  check(::mkdir(PrivateMount::path().c_str(), 0755), "make a mount point");
+}
+
+// Returns the errno, or 0. Like mount(8), it turns `noatime` and its kin into flags, and drops `_netdev` and its kin.
+int try_mount(const Target& target, const std::string& options) {
+  unsigned long flags = 0;  // NOLINT(google-runtime-int): the type of mount(2).
+  char* for_nfs = nullptr;
+  check_negated(::mnt_optstr_get_flags(options.c_str(), &flags, ::mnt_get_builtin_optmap(MNT_LINUX_MAP)), "read",
+                options);
+  check_negated(::mnt_split_optstr(options.c_str(), nullptr, nullptr, &for_nfs, 0, 0), "read", options);
+  const Handle<char, std::free> data(for_nfs);
+  const std::string source = target.name.text();
+  const std::string path = PrivateMount::path();
+  return ::mount(source.c_str(), path.c_str(), "nfs", flags | MS_NOSUID | MS_NODEV | MS_NOEXEC, data.get()) == 0
+             ? 0
+             : errno;
+}
+
+std::vector<std::string> versions_to_try(const Spec& spec) {
+  if (!spec.version) {
+    return {"4.2", "4.1", "4.0", "3"};
+  }
+  return *spec.version == "4" ? std::vector<std::string>{"4.2", "4.1", "4.0"} : std::vector{*spec.version};
+}
+
+}  // namespace
+
+PrivateMount::PrivateMount(const Target& target, Duration call_timeout) {
+  enter_namespaces();
+  int telling = EPROTONOSUPPORT;
+  for (const std::string& version : versions_to_try(target.spec)) {
+    // A path that one minor version cannot find, none can. NFSv3 may: its paths do not start at the `fsid=0` export.
+    if (telling != EPROTONOSUPPORT && version != "3") {
+      continue;
+    }
+    const int code = try_mount(target, kernel_options(target, version, call_timeout).text());
+    if (code == 0) {
+      return;
+    }
+    telling = telling == EPROTONOSUPPORT ? code : telling;
+    if (code != EPROTONOSUPPORT && code != ENOENT && code != EACCES && code != EPERM) {
+      break;
+    }
+  }
+  throw explain_mount_failure(telling, target);
+}
+
+// Unmounting now, rather than with the namespace, ends the NFS client before the next mount can find and share it.
+PrivateMount::~PrivateMount() { ::umount2(path().c_str(), MNT_DETACH); }
+
+std::string PrivateMount::path() { return std::string(covered_folder) + "/nfsordma"; }
+
+void require_mount_privilege() {
+  if (::geteuid() != 0) {
+    throw cannot_test("mounting needs root",
+                      "Run it with sudo. To do the I/O as yourself, add --user \"$(id -u):$(id -g)\".");
+  }
+}
+
+}  // namespace nfsordma::mount

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "base/handle.h"
+#include "mount/spec.h"
+
+namespace nfsordma::mount {
+
+inline constexpr Duration mount_timeout = 20s;
+
+// An NFS mount that only this process can see, and that cannot outlive it. Make one only in an isolated child: the
+// process moves into new mount and UTS namespaces for good, and a silent server blocks the constructor.
+//
+// NFSv4 identifies a client by its host name, and puts all of one client's mounts on the first one's transport. Under
+// a host name of its own, this mount is a client of its own.
+class PrivateMount : Pinned {
+ public:
+  PrivateMount(const Target& target, Duration call_timeout);
+  ~PrivateMount();
+
+  static std::string path();
+};
+
+// Throws unless this process may make private mounts.
+void require_mount_privilege();
+
+}  // namespace nfsordma::mount

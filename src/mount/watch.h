@@ -1,0 +1,32 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/handle.h"
+#include "host/mount_table.h"
+#include "host/mountstats.h"
+
+namespace nfsordma::mount {
+
+// For the caller's present mount namespace. A process that has changed its identity may no longer open this.
+Fd open_mountstats();
+
+// Reads the counters of one NFS mount.
+class Watch {
+ public:
+  Watch(host::Mounted mounted, Fd mountstats) : mounted_(std::move(mounted)), mountstats_(std::move(mountstats)) {}
+
+  const host::Mounted& mounted() const { return mounted_; }
+  host::MountCounters counters() const;
+
+ private:
+  host::Mounted mounted_;
+  Fd mountstats_;
+};
+
+// The paths of the other mounts that use the same NFS client, and so the same connections. The kernel matches clients
+// by address, port, version and transport (nfs_match_client).
+std::vector<std::string> mounts_sharing(const host::Mounted& ours, const std::vector<host::Mounted>& table);
+
+}  // namespace nfsordma::mount

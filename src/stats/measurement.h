@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/units.h"
+#include "stats/histogram.h"
+
+namespace nfsordma::stats {
+
+// What a timed loop did. Rates and percentiles are derived from it, never stored in its place.
+struct Measurement {
+  std::uint64_t bytes = 0;
+  std::uint64_t operations = 0;
+  Duration elapsed{};
+  SavedHistogram histogram;
+
+  double bytes_per_second() const { return per_second(bytes, elapsed); }
+  double ops_per_second() const { return per_second(operations, elapsed); }
+  Percentiles latency() const;
+
+  // For work that ran after this, and for work that ran beside it from the same start.
+  void append(const Measurement& later);
+  void overlay(const Measurement& concurrent);
+
+  static void fields(auto& self, auto& field) {
+    field("bytes", self.bytes);
+    field("operations", self.operations);
+    field("elapsed_ns", self.elapsed);
+    field.derived("bytes_per_second", self.bytes_per_second());
+    field.derived("ops_per_second", self.ops_per_second());
+    field.derived("latency_ns", self.latency());
+    field("latency_histogram", self.histogram);
+  }
+};
+
+}  // namespace nfsordma::stats

@@ -1,0 +1,108 @@
+#include "trial/io.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/isolate.h"
+#include "base/socket.h"
+#include "trial/scratch.h"
+
+namespace nfsordma::trial {
+namespace {
+
+struct Found {
+  std::string path;
+  std::optional<std::uint64_t> size;  // Absent for a folder.
+
+  static void fields(auto& self, auto& field) {
+    field("path", self.path);
+    field("size_bytes", self.size);
+  }
+};
+
+Found inspect(const std::string& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) < 0) {
+    const int code = errno;
+    throw Error(code == ENOENT || code == ENOTDIR ? Exit::bad_input : Exit::cannot_test,
+                os_error(code, "open", path).what(),
+                code == ENOENT ? "Give a folder, a file or a block device that exists, or HOST:/EXPORT." : "");
+  }
+  if (S_ISDIR(status.st_mode)) {
+    return {resolve_path(path), std::nullopt};
+  }
+  if (S_ISREG(status.st_mode)) {
+    return {resolve_path(path), status.st_size};
+  }
+  if (S_ISBLK(status.st_mode)) {
+    return {resolve_path(path), check(::lseek(open_file(path, O_RDONLY).get(), 0, SEEK_END), "find the size of", path)};
+  }
+  throw bad_input(fmt::format("{} is neither a folder, a file nor a block device", path));
+}
+
+// The path may lie on a hard mount of a dead server.
+Found inspect_safely(const Place& place) {
+  return run_isolated([&](Pulse& pulse) {
+    pulse.begin("opening " + place.path, std::min<Duration>(place.timeout, 20s));
+    return inspect(place.path);
+  });
+}
+
+void check_existing_file(const IoRequest& request, const Found& file) {
+  if (request.job.writes() && !request.overwrite) {
+    throw bad_input(fmt::format("{} exists, and this workload would destroy what it holds", file.path),
+                    "Give a folder instead, and the test makes its own files there. If you mean it, add --overwrite.");
+  }
+  if (request.job.verify || !request.place.subfolder.empty()) {
+    throw bad_input(
+        fmt::format("{} needs a folder, and {} is not one", request.job.verify ? "--verify" : "--scratch", file.path));
+  }
+  if (*file.size < (request.size_given ? request.job.file_size : request.job.block_size)) {
+    throw bad_input(fmt::format("{} holds only {}", file.path, format_bytes(*file.size)),
+                    request.size_given ? "Give a smaller --size, or none." : "Give a smaller --bs.");
+  }
+}
+
+Outcome run_on_file(IoRequest& request, const Found& file, const Observer& observer) {
+  check_existing_file(request, file);
+  request.job.file_size = request.size_given ? request.job.file_size : *file.size;
+  workload::validate(request.job);
+  request.place.path = parent_of(file.path);
+  return run_trial(request.place, {.names = {file.path.substr(file.path.rfind('/') + 1)}}, request.job, 0,
+                   observer.progress);
+}
+
+Outcome run_in_scratch(const IoRequest& request, const Observer& observer) {
+  const workload::Job& job = request.job;
+  Outcome outcome;
+  with_scratch(request.place, {job.jobs, job.file_size, job.buffered}, observer, [&](const Scratch& scratch) {
+    outcome = run_trial(request.place.inside(scratch.folder), scratch.files, job, 0, observer.progress);
+  });
+  return outcome;
+}
+
+std::optional<host::HostFacts> facts_behind(const Outcome& outcome) {
+  const auto server = Address::parse(host::MountOptions(outcome.mount_options.value_or("")).value("addr").value_or(""));
+  return server ? std::optional(host::collect_facts(source_address_for(*server))) : std::nullopt;
+}
+
+}  // namespace
+
+IoResult run_io(IoRequest request, const Observer& observer) {
+  workload::validate(request.job);
+  const std::string shown = request.place.client == Client::null ? "No storage" : request.place.text();
+  Found found;
+  if (request.place.target) {
+    request.place = settle(request.place);
+  } else if (request.place.client != Client::null) {
+    found = inspect_safely(request.place);
+    request.place.path = found.path;
+  }
+  const Outcome outcome = found.size ? run_on_file(request, found, observer) : run_in_scratch(request, observer);
+  return {shown, request.job, outcome, facts_behind(outcome)};
+}
+
+}  // namespace nfsordma::trial

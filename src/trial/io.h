@@ -1,0 +1,33 @@
+#pragma once
+
+#include "base/progress.h"
+#include "host/facts.h"
+#include "trial/trial.h"
+
+// The `io` command: a single trial, from choosing the files to removing them.
+namespace nfsordma::trial {
+
+struct IoRequest {
+  Place place;  // Its path may be a folder, a file or a block device.
+  workload::Job job;
+  bool size_given = false;  // If not, an existing file is used whole.
+  bool overwrite = false;   // Whether an existing file may be written to.
+};
+
+struct IoResult {
+  std::string place;
+  workload::Job job;
+  Outcome outcome;
+  std::optional<host::HostFacts> host;  // With the port that leads to the server. Only on NFS.
+
+  static void fields(auto& self, auto& field) {
+    field("target", self.place);
+    field.inlined(self.job);
+    field("client_host", self.host);
+    field.inlined(self.outcome);
+  }
+};
+
+IoResult run_io(IoRequest request, const Observer& observer);
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+
+#include "mount/spec.h"
+
+namespace nfsordma::trial {
+
+enum class Client { kernel, null };
+constexpr auto names(Client /*unused*/) { return std::array{"kernel", "null"}; }
+
+// Where a workload runs, through which client, and as whom. Plain data: each step opens it anew, in its own child.
+struct Place {
+  Client client = Client::kernel;
+  std::optional<mount::Target> target;  // An export. Without one, `path` is a folder of this host.
+  std::string path;
+  std::optional<Transport> expected;  // For `path`: what its mount must be using.
+  std::string subfolder;              // Relative, and free of "..".
+  Identity identity = Identity::current();
+  Duration timeout = 60s;  // The longest that the storage may stay silent.
+
+  std::string text() const;
+  Place inside(const std::string& name) const;
+};
+
+// Checks a --scratch argument, and returns it without its idle slashes and dots.
+std::string parse_subfolder(const std::string& text);
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <functional>
+
+#include "base/progress.h"
+#include "trial/place.h"
+#include "workload/job.h"
+
+namespace nfsordma::trial {
+
+struct ScratchPlan {
+  unsigned files = 1;
+  std::uint64_t file_size = 0;
+  bool buffered = false;  // For a file system that has no direct I/O.
+};
+
+// A folder that we made, and the files that we laid out in it.
+struct Scratch {
+  std::string folder;  // A name inside the place.
+  workload::Files files;
+};
+
+// Makes a fresh folder in the place, lays out the files, and calls `use`. Whatever happens then, it removes exactly
+// what it made, or warns of what remains.
+void with_scratch(const Place& place, const ScratchPlan& plan, const Observer& observer,
+                  const std::function<void(const Scratch&)>& use);
+
+}  // namespace nfsordma::trial

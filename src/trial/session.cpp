@@ -1,0 +1,98 @@
+#include "trial/session.h"
+
+#include <grp.h>
+#include <sys/fsuid.h>
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/process.h"
+#include "base/text.h"
+
+namespace nfsordma::trial {
+namespace {
+
+// A soft mount's own timeout says more than ours, so it gets to come first.
+constexpr Duration timeout_margin = 5s;
+
+// Only the identity that file systems see changes. We keep the right to unmount, and to pin buffers.
+void act_as(const Identity& identity) {
+  if (identity == Identity::current()) {
+    return;
+  }
+  if (::setgroups(0, nullptr) < 0) {
+    throw cannot_test("acting as another user needs root", "Run it with sudo, or leave out --user.");
+  }
+  ::setfsgid(identity.gid);
+  ::setfsuid(identity.uid);
+  die_with_parent();
+  // Neither call reports failure. An invalid id asks for the current one.
+  if (Identity{static_cast<uid_t>(::setfsuid(~0U)), static_cast<gid_t>(::setfsgid(~0U))} != identity) {
+    throw cannot_test(fmt::format("cannot act as user {}:{}", identity.uid, identity.gid));
+  }
+}
+
+}  // namespace
+
+Session::Session(const Place& place, Pulse& pulse) : place_(place), pulse_(pulse) {
+  if (place.client == Client::null) {
+    folder_ = engine::open_null_folder();
+    return;
+  }
+  if (place.target) {
+    pulse.begin(fmt::format("mounting {} over {}", place.target->name.text(), title_of(place.target->spec.transport)),
+                mount::mount_timeout);
+    mount_.emplace(*place.target, place.timeout);
+  }
+  begin("opening " + place.text());
+  const std::string root = mount_ ? mount::PrivateMount::path() : place.path;
+  Fd mountstats = mount::open_mountstats();
+  act_as(place.identity);
+  folder_ = engine::open_kernel_folder(root, place.target ? place.target->name.text() : root);
+  enter_subfolder();
+
+  // Only now, because the way down may have crossed into another file system, which NFS mounts by itself.
+  const auto table = host::read_mount_table();
+  if (const auto mounted = host::mount_holding(table, resolve_path(root + "/" + place.subfolder));
+      mounted && mounted->is_nfs()) {
+    watch_.emplace(*mounted, std::move(mountstats));
+    shared_with_ = mount::mounts_sharing(*mounted, table);
+    std::erase_if(shared_with_, [&](const std::string& path) { return mount_ && path.starts_with(root); });
+  }
+}
+
+void Session::enter_subfolder() {
+  try {
+    for (const std::string_view name : split(place_.subfolder, '/')) {
+      folder_ = name.empty() ? std::move(folder_) : folder_->enter(std::string(name));
+    }
+  } catch (const Error& error) {
+    if (error.code() != ENOENT && error.code() != ENOTDIR) {
+      throw;
+    }
+    throw Error(Exit::bad_input, error.what(), "--scratch takes a folder that exists, and follows no symbolic link.",
+                error.code());
+  }
+}
+
+void Session::begin(const std::string& activity, Duration extra) {
+  pulse_.begin(activity, place_.timeout + timeout_margin + extra);
+}
+
+std::optional<host::MountCounters> Session::counters() const {
+  return watch_ ? std::optional(watch_->counters()) : std::nullopt;
+}
+
+std::optional<host::MountOptions> Session::options() const {
+  return watch_ ? std::optional(watch_->mounted().options) : std::nullopt;
+}
+
+mount::Proof Session::prove(mount::Claim claim, const host::MountCounters& before,
+                            const host::MountCounters& after) const {
+  claim.exclusive = place_.target.has_value();
+  claim.transport = place_.target ? place_.target->spec.transport : place_.expected;
+  claim.connections = place_.target ? std::optional(place_.target->spec.connections) : std::nullopt;
+  return mount::prove(claim, before, after, shared_with_);
+}
+
+}  // namespace nfsordma::trial

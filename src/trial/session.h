@@ -1,0 +1,43 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "base/isolate.h"
+#include "engine/folder.h"
+#include "mount/private_mount.h"
+#include "mount/proof.h"
+#include "mount/watch.h"
+#include "trial/place.h"
+
+namespace nfsordma::trial {
+
+// A place, opened: mounted if it is an export, entered, and acting as its user. Only for an isolated child.
+class Session : Pinned {
+ public:
+  Session(const Place& place, Pulse& pulse);
+
+  engine::Folder& folder() { return *folder_; }
+
+  // Tells the parent what comes next, and allows it the place's timeout.
+  void begin(const std::string& activity, Duration extra = 0s);
+
+  // These have a value only on NFS.
+  std::optional<host::MountCounters> counters() const;
+  std::optional<host::MountOptions> options() const;
+
+  // Fills in what the place asked for, and holds the claim against the counters.
+  mount::Proof prove(mount::Claim claim, const host::MountCounters& before, const host::MountCounters& after) const;
+
+ private:
+  void enter_subfolder();
+
+  const Place& place_;
+  Pulse& pulse_;
+  std::optional<mount::PrivateMount> mount_;
+  std::optional<mount::Watch> watch_;
+  std::vector<std::string> shared_with_;
+  std::unique_ptr<engine::Folder> folder_;
+};
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,190 @@
+#include "verbs/connection.h"
+
+#include <sys/resource.h>
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "host/rdma_devices.h"
+
+namespace nfsordma::verbs {
+namespace {
+
+// Between two looks at the clock and the descriptors, while polling: about a millisecond.
+constexpr unsigned polls_per_look = 20'000;
+
+constexpr std::uint8_t most_retries = 7;
+
+Waiting suited_to(const std::string& device) {
+  return host::is_software_driver(host::read_rdma_driver(device)) ? Waiting::events : Waiting::poll;
+}
+
+// Queues and registered memory are pinned, and count against the memlock limit.
+template <class Object>
+Object* pinned(Object* object, std::string_view action, const std::string& device) {
+  const int code = errno;
+  rlimit memlock{};
+  if (object == nullptr && (code == ENOMEM || code == EPERM) && ::getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 &&
+      memlock.rlim_cur != RLIM_INFINITY && ::geteuid() != 0) {
+    throw Error(Exit::cannot_test,
+                fmt::format("cannot {} {}: this user may lock only {} of memory", action, device,
+                            format_bytes(memlock.rlim_cur)),
+                "Raise the memlock limit (ulimit -l, or /etc/security/limits.conf), or use smaller or fewer buffers.",
+                code);
+  }
+  errno = code;
+  return non_null(object, action, device);
+}
+
+std::string explain(ibv_wc_status status) {
+  switch (status) {
+    case IBV_WC_RETRY_EXC_ERR:
+      return "the peer stopped acknowledging packets; it is down, or a hop drops them, as one with a smaller MTU does";
+    case IBV_WC_RNR_RETRY_EXC_ERR:
+      return "the peer had no buffer ready to receive into";
+    case IBV_WC_WR_FLUSH_ERR:
+      return "the connection was closed";
+    case IBV_WC_LOC_LEN_ERR:
+      return "the peer sent more than the agreed size";
+    default:
+      return ::ibv_wc_status_str(status);
+  }
+}
+
+std::uint8_t at_most_255(int count) { return static_cast<std::uint8_t>(std::clamp(count, 0, 255)); }
+
+}  // namespace
+
+Connection::Connection(Endpoint endpoint, QueueSizes sizes, Waiting waiting)
+    : endpoint_(std::move(endpoint)),
+      waiting_(waiting == Waiting::automatic ? suited_to(endpoint_.device_name()) : waiting) {
+  ibv_context* context = endpoint_.id()->verbs;
+  const std::string device = endpoint_.device_name();
+  check_code(::ibv_query_device(context, &limits_), "read the limits of", device);
+  const auto entries = static_cast<int>(sizes.sends + sizes.receives);
+  if (static_cast<int>(std::max(sizes.sends, sizes.receives)) > limits_.max_qp_wr || entries > limits_.max_cqe) {
+    throw bad_input(fmt::format("the queues of {} hold at most {} requests, and this needs {}", device,
+                                std::min(limits_.max_qp_wr, limits_.max_cqe), entries),
+                    "Use a smaller depth.");
+  }
+  domain_.reset(non_null(::ibv_alloc_pd(context), "allocate a protection domain on", device));
+  events_.reset(non_null(::ibv_create_comp_channel(context), "make a completion channel on", device));
+  completions_.reset(
+      pinned(::ibv_create_cq(context, entries, nullptr, events_.get(), 0), "make a completion queue on", device));
+  create_queue_pair(sizes);
+}
+
+Connection::~Connection() { ::rdma_disconnect(endpoint_.id()); }
+
+// No query tells how much a device takes inline. The only way to learn it is to ask for less until it agrees.
+void Connection::create_queue_pair(QueueSizes sizes) {
+  for (unsigned inline_bytes = sizes.inline_bytes; true; inline_bytes /= 2) {
+    ibv_qp_init_attr wanted{.send_cq = completions_.get(),
+                            .recv_cq = completions_.get(),
+                            .cap = {.max_send_wr = sizes.sends,
+                                    .max_recv_wr = sizes.receives,
+                                    .max_send_sge = 1,
+                                    .max_recv_sge = 1,
+                                    .max_inline_data = inline_bytes},
+                            .qp_type = IBV_QPT_RC};
+    const bool made = ::rdma_create_qp(endpoint_.id(), domain_.get(), &wanted) == 0;
+    if (made || inline_bytes == 0) {
+      queue_pair_.reset(pinned(made ? endpoint_.id() : nullptr, "make a queue pair on", endpoint_.device_name()));
+      inline_limit_ = inline_bytes;
+      return;
+    }
+  }
+}
+
+const ibv_mr& Connection::register_memory(std::span<std::byte> memory, unsigned access) {
+  const std::string device = endpoint_.device_name();
+  const std::string action = fmt::format("register {} with", format_bytes(memory.size()));
+  return *regions_.emplace_back(
+      pinned(::ibv_reg_mr(domain_.get(), memory.data(), memory.size(), access), action, device));
+}
+
+std::vector<std::byte> Connection::connect(std::span<const std::byte> private_data, const Deadline& deadline) {
+  rdma_conn_param offer{.private_data = private_data.data(),
+                        .private_data_len = static_cast<std::uint8_t>(private_data.size()),
+                        .responder_resources = at_most_255(limits_.max_qp_rd_atom),
+                        .initiator_depth = at_most_255(limits_.max_qp_init_rd_atom),
+                        .retry_count = most_retries};
+  check(::rdma_connect(endpoint_.id(), &offer), "connect over RDMA to", endpoint_.peer_name());
+  return endpoint_.expect(RDMA_CM_EVENT_ESTABLISHED, deadline).private_data;
+}
+
+void Connection::accept(const Deadline& deadline) {
+  // The event already gives the peer's two limits from our side.
+  const Event& request = endpoint_.request();
+  rdma_conn_param offer{
+      .responder_resources = std::min(at_most_255(limits_.max_qp_rd_atom), request.responder_resources),
+      .initiator_depth = std::min(at_most_255(limits_.max_qp_init_rd_atom), request.initiator_depth)};
+  check(::rdma_accept(endpoint_.id(), &offer), "accept an RDMA connection from", endpoint_.peer_name());
+  endpoint_.expect(RDMA_CM_EVENT_ESTABLISHED, deadline);
+}
+
+std::span<ibv_wc> Connection::poll(std::span<ibv_wc> space) {
+  const int count = ::ibv_poll_cq(completions_.get(), static_cast<int>(space.size()), space.data());
+  if (count < 0) {
+    throw os_error(EIO, "poll for completions from", endpoint_.peer_name());
+  }
+  const auto ready = space.first(static_cast<std::size_t>(count));
+  for (const ibv_wc& completion : ready) {
+    if (completion.status != IBV_WC_SUCCESS) {
+      throw Error(
+          Exit::cannot_test,
+          fmt::format("the RDMA connection to {} failed: {}", endpoint_.peer_name(), explain(completion.status)), {},
+          ECONNRESET);
+    }
+  }
+  return ready;
+}
+
+std::span<ibv_wc> Connection::wait(std::span<ibv_wc> space, Duration timeout, int also) {
+  std::optional<Deadline> deadline;  // Made only once there is a wait, to keep the clock off the fast path.
+  for (unsigned polls = 1; true; ++polls) {
+    if (const auto ready = poll(space); !ready.empty()) {
+      return ready;
+    }
+    if (waiting_ == Waiting::poll && polls % polls_per_look != 0) {
+      continue;
+    }
+    if (waiting_ == Waiting::events && !armed_) {
+      // Then poll once more: a completion that came before this call raises no event.
+      check_code(::ibv_req_notify_cq(completions_.get(), 0), "ask for completion events from", endpoint_.peer_name());
+      armed_ = true;
+      continue;
+    }
+    if (!deadline) {
+      deadline.emplace(timeout);
+    }
+    if (!sleep(waiting_ == Waiting::poll ? Deadline(0s) : *deadline, also) || deadline->passed()) {
+      return poll(space);
+    }
+  }
+}
+
+// Returns false if `also` is readable.
+bool Connection::sleep(const Deadline& deadline, int also) {
+  std::array<pollfd, 3> watched{{{events_->fd, POLLIN, 0}, {also, POLLIN, 0}, {endpoint_.descriptor(), POLLIN, 0}}};
+  wait_for_any(watched, deadline);
+  if (watched[0].revents != 0) {
+    ibv_cq* queue = nullptr;
+    void* context = nullptr;
+    check(::ibv_get_cq_event(events_.get(), &queue, &context), "read a completion event from", endpoint_.peer_name());
+    ::ibv_ack_cq_events(queue, 1);
+    armed_ = false;
+  } else if (watched[1].revents == 0 && watched[2].revents != 0) {
+    const rdma_cm_event_type type = endpoint_.next_event(deadline).value_or(Event{}).type;
+    if (type == RDMA_CM_EVENT_DISCONNECTED || type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
+      throw Error(Exit::cannot_test,
+                  fmt::format("the RDMA connection to {} ended: {}", endpoint_.peer_name(),
+                              type == RDMA_CM_EVENT_DISCONNECTED ? "the peer closed it" : "our device was removed"),
+                  {}, ECONNRESET);
+    }
+  }
+  return watched[1].revents == 0;
+}
+
+}  // namespace nfsordma::verbs

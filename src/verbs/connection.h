@@ -1,0 +1,69 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <span>
+#include <vector>
+
+#include "verbs/endpoint.h"
+#include "verbs/waiting.h"
+
+namespace nfsordma::verbs {
+
+struct QueueSizes {
+  unsigned sends = 1;
+  unsigned receives = 1;
+  unsigned inline_bytes = 0;  // A wish: see Connection::inline_limit.
+};
+
+// One reliable connection, with one completion queue for both directions.
+// Memory that is registered with it must outlive it: the peer can reach that memory until the queue pair is gone.
+class Connection : Pinned {
+ public:
+  Connection(Endpoint endpoint, QueueSizes sizes, Waiting waiting);
+  ~Connection();
+
+  // `access` is a set of IBV_ACCESS_ flags.
+  const ibv_mr& register_memory(std::span<std::byte> memory, unsigned access);
+
+  // Post receives first. Returns the peer's private data.
+  std::vector<std::byte> connect(std::span<const std::byte> private_data, const Deadline& deadline);
+  void accept(const Deadline& deadline);
+
+  // Each takes a linked list, and rings the doorbell once.
+  void post(ibv_send_wr& first) {
+    ibv_send_wr* refused = nullptr;
+    check_code(::ibv_post_send(queue_pair_->qp, &first, &refused), "post a request to", endpoint_.peer_name());
+  }
+  void post(ibv_recv_wr& first) {
+    ibv_recv_wr* refused = nullptr;
+    check_code(::ibv_post_recv(queue_pair_->qp, &first, &refused), "post a receive for", endpoint_.peer_name());
+  }
+
+  // The completions that are ready, all of them successful: a failed one is thrown, since it ends the connection.
+  std::span<ibv_wc> poll(std::span<ibv_wc> space);
+
+  // Like poll, but returns none only after `timeout`, or once `also` is readable. Throws if the peer disconnects.
+  std::span<ibv_wc> wait(std::span<ibv_wc> space, Duration timeout, int also = -1);
+
+  const Endpoint& endpoint() const { return endpoint_; }
+  Waiting waiting() const { return waiting_; }
+  unsigned inline_limit() const { return inline_limit_; }
+
+ private:
+  void create_queue_pair(QueueSizes sizes);
+  bool sleep(const Deadline& deadline, int also);
+
+  Endpoint endpoint_;
+  Waiting waiting_;
+  ibv_device_attr limits_{};
+  unsigned inline_limit_ = 0;
+  bool armed_ = false;
+  Handle<ibv_pd, ::ibv_dealloc_pd> domain_;
+  std::vector<Handle<ibv_mr, ::ibv_dereg_mr>> regions_;
+  Handle<ibv_comp_channel, ::ibv_destroy_comp_channel> events_;
+  Handle<ibv_cq, ::ibv_destroy_cq> completions_;
+  Handle<rdma_cm_id, ::rdma_destroy_qp> queue_pair_;  // The endpoint's id, as the owner of its queue pair.
+};
+
+}  // namespace nfsordma::verbs

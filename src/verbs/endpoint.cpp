@@ -1,0 +1,152 @@
+#include "verbs/endpoint.h"
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+
+namespace nfsordma::verbs {
+namespace {
+
+constexpr int listen_backlog = 8;
+
+rdma_event_channel* open_event_channel() {
+  require_device();
+  rdma_event_channel* channel = ::rdma_create_event_channel();
+  if (channel == nullptr) {
+    const int code = errno;
+    throw cannot_test("the kernel has an RDMA device, but librdmacm cannot use it: " + errno_text(code),
+                      "Install the device's provider library (ibverbs-providers on Debian, libibverbs on RHEL), "
+                      "and run: modprobe rdma_ucm");
+  }
+  return channel;
+}
+
+int milliseconds_left(const Deadline& deadline) { return static_cast<int>(deadline.remaining() / 1ms) + 1; }
+
+// On InfiniBand and RoCE the status of a rejection is the CM's reason code. Everywhere else it is a negated errno.
+int code_of(const Event& event) {
+  switch (event.type) {
+    case RDMA_CM_EVENT_REJECTED:
+      return ECONNREFUSED;
+    case RDMA_CM_EVENT_ADDR_ERROR:
+      return event.status == -ENODEV || event.status == -EADDRNOTAVAIL ? ENETUNREACH : EHOSTUNREACH;
+    case RDMA_CM_EVENT_UNREACHABLE:
+      return ETIMEDOUT;
+    case RDMA_CM_EVENT_DEVICE_REMOVAL:
+      return ENODEV;
+    default:
+      return event.status < 0 ? -event.status : ECONNRESET;
+  }
+}
+
+}  // namespace
+
+void require_device() {
+  if (list_folder("/sys/class/infiniband").empty()) {
+    throw Error(Exit::cannot_test, "this host has no RDMA device",
+                "With an RDMA card, load its driver. Without one, run: nfsordma setup rxe NETDEV --temporary", ENODEV);
+  }
+}
+
+Endpoint::Endpoint(std::string peer_name) : peer_name_(std::move(peer_name)), channel_(open_event_channel()) {}
+
+void Endpoint::create_id() {
+  rdma_cm_id* id = nullptr;
+  check(::rdma_create_id(channel_.get(), &id, nullptr, RDMA_PS_TCP), "make an RDMA endpoint");
+  id_.reset(id);
+}
+
+Endpoint Endpoint::toward(const Address& peer, const Deadline& deadline) {
+  Endpoint endpoint(peer.text());
+  endpoint.create_id();
+  if (::rdma_resolve_addr(endpoint.id(), nullptr, const_cast<sockaddr*>(peer.get()), milliseconds_left(deadline)) < 0) {
+    throw endpoint.failure(errno == ENODEV ? ENETUNREACH : errno);
+  }
+  endpoint.expect(RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
+  if (::rdma_resolve_route(endpoint.id(), milliseconds_left(deadline)) < 0) {
+    throw endpoint.failure(errno);
+  }
+  endpoint.expect(RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
+  return endpoint;
+}
+
+Endpoint Endpoint::listening_on(const Address& local) {
+  const std::string name = local.text();
+  Endpoint endpoint(name);
+  endpoint.create_id();
+  if (::rdma_bind_addr(endpoint.id(), const_cast<sockaddr*>(local.get())) < 0) {
+    throw errno == ENODEV ? Error(Exit::cannot_test, fmt::format("no RDMA device has the address {}", local.host()),
+                                  "Use the address of the RDMA port. `rdma link` shows its interface.", ENETUNREACH)
+                          : os_error(errno, "listen over RDMA on", name);
+  }
+  check(::rdma_listen(endpoint.id(), listen_backlog), "listen over RDMA on", name);
+  return endpoint;
+}
+
+std::optional<Endpoint> Endpoint::next_request(const Deadline& deadline) {
+  while (auto event = next_event(deadline)) {
+    if (event->type == RDMA_CM_EVENT_CONNECT_REQUEST) {
+      Handle<rdma_cm_id, ::rdma_destroy_id> id(event->id);
+      Endpoint endpoint(Address(*::rdma_get_peer_addr(id.get())).host());
+      check(::rdma_migrate_id(id.get(), endpoint.channel_.get()), "take over a connection from", endpoint.peer_name_);
+      endpoint.id_ = std::move(id);
+      endpoint.request_ = std::move(*event);
+      return endpoint;
+    }
+  }
+  return std::nullopt;
+}
+
+std::optional<Event> Endpoint::next_event(const Deadline& deadline) {
+  if (!wait_readable(descriptor(), deadline)) {
+    return std::nullopt;
+  }
+  rdma_cm_event* lent = nullptr;
+  if (::rdma_get_cm_event(channel_.get(), &lent) < 0) {
+    throw os_error(errno, "read an RDMA event about", peer_name_);
+  }
+  const Handle<rdma_cm_event, ::rdma_ack_cm_event> event(lent);
+  const rdma_conn_param& offer = event->param.conn;
+  const auto* data = static_cast<const std::byte*>(offer.private_data);
+  return Event{.type = event->event,
+               .status = event->status,
+               .id = event->id,
+               .private_data = {data, data + (data == nullptr ? 0 : offer.private_data_len)},
+               .responder_resources = offer.responder_resources,
+               .initiator_depth = offer.initiator_depth};
+}
+
+Event Endpoint::expect(rdma_cm_event_type type, const Deadline& deadline) {
+  auto event = next_event(deadline);
+  if (!event || event->type != type) {
+    throw failure(event ? code_of(*event) : type == RDMA_CM_EVENT_ADDR_RESOLVED ? EHOSTUNREACH : ETIMEDOUT);
+  }
+  return std::move(*event);
+}
+
+Error Endpoint::failure(int code) const {
+  const auto error = [&](std::string_view cause, const char* fix) {
+    return Error(Exit::cannot_test, fmt::format("cannot connect over RDMA to {}: {}", peer_name_, cause), fix, code);
+  };
+  switch (code) {
+    case ENETUNREACH:
+      return error("the route to it does not leave by an RDMA device",
+                   "Use the address of the server's RDMA port. `rdma link` shows which interfaces here have a device.");
+    case EHOSTUNREACH:
+      return error("no host answers to that address", "Check the address, the cable and the switch.");
+    case ECONNREFUSED:
+      return error("nothing is listening there", "");
+    case ETIMEDOUT:
+      return error("no answer came",
+                   "Check that the other host has an RDMA device on that address (`rdma link`). "
+                   "Soft-RoCE also needs UDP port 4791 open in both hosts' firewalls.");
+    default:
+      return error(errno_text(code), "");
+  }
+}
+
+std::uint16_t Endpoint::local_port() const { return ntohs(::rdma_get_src_port(id())); }
+
+std::string Endpoint::device_name() const { return ::ibv_get_device_name(id()->verbs->device); }
+
+}  // namespace nfsordma::verbs
