@@ -1,0 +1,143 @@
+# shellcheck shell=bash disable=SC2154  # scripts/lab sets the paths.
+# The two QEMU guests. They boot once for each image; every later start resumes their saved memory.
+
+# /dev/kvm can open and still never boot a kernel, so the CPU must offer virtualisation too.
+accelerator() {
+  if [[ -w /dev/kvm && ! -e $image/kvm-failed ]] && grep -qwE 'vmx|svm' /proc/cpuinfo; then
+    echo kvm
+  else
+    echo tcg
+  fi
+}
+
+# Saved memory fits only the QEMU, the accelerator and the virtual hardware that wrote it.
+snapshot_folder() {
+  local key
+  key=$({ qemu-system-x86_64 --version && accelerator && declare -f start_qemu; } | sha256sum)
+  echo "$image/booted-${key:0:12}"
+}
+
+# start_qemu GUEST DISK [QEMU_ARGUMENT...]
+start_qemu() {
+  local guest=$1 disk=$2 number=1 cpu=max,la57=off
+  shift 2
+  [[ $guest == server ]] || number=2
+  [[ $(accelerator) == tcg ]] || cpu=host
+  in_network qemu-system-x86_64 -name "$guest" -nodefaults -display none -daemonize -pidfile "$run/$guest.pid" \
+    -accel "$(accelerator)" -cpu "$cpu" -smp 1 -m 2G \
+    -kernel "$image/kernel" -initrd "$image/initrd" \
+    -append "root=/dev/vda rw console=ttyS0 quiet net.ifnames=0 mitigations=off tsc=reliable systemd.hostname=$guest" \
+    -drive "file=$disk,if=virtio,cache=unsafe" -device virtio-rng-pci -device vmgenid \
+    -netdev "tap,id=eth0,ifname=$guest-eth0,script=no,downscript=no" \
+    -device "virtio-net-pci,netdev=eth0,mac=52:54:00:00:00:0$number,romfile=" \
+    -netdev "tap,id=eth1,ifname=$guest-eth1,script=no,downscript=no" \
+    -device "virtio-net-pci,netdev=eth1,mac=52:54:00:00:01:0$number,romfile=,rx_queue_size=1024" \
+    -serial "file:$run/$guest.console" -monitor "unix:$run/$guest.monitor,server,nowait" "$@" {lock}>&-
+}
+
+monitor() { echo "$2" | socat -t 0.3 - "UNIX-CONNECT:$run/$1.monitor"; }
+
+write_ssh_config() {
+  cat >"$run/ssh_config" <<CONFIG
+Host server
+  HostName 198.51.100.1
+Host client
+  HostName 198.51.100.2
+Host *
+  User root
+  IdentityFile "$image/id_ed25519"
+  IdentitiesOnly yes
+  UserKnownHostsFile "$image/known_hosts"
+  BatchMode yes
+  LogLevel ERROR
+  ConnectTimeout 20
+  ServerAliveInterval 10
+  ServerAliveCountMax 6
+  ProxyCommand $(network_prefix) socat - TCP:%h:%p,connect-timeout=3
+  ControlMaster auto
+  ControlPath "$run/%n.ssh"
+  ControlPersist 10m
+CONFIG
+}
+
+# The shared connection outlives this script, so it must not inherit the lock.
+guest_ssh() { ssh -F "$run/ssh_config" "$@" {lock}>&-; }
+
+has_booted() { [[ $(guest_ssh -n "$1" systemctl is-system-running 2>/dev/null) =~ running|degraded ]]; }
+
+has_saved() { [[ $(monitor "$1" 'info migrate') == *'status: completed'* ]]; }
+
+stop_guests() {
+  local guest
+  for guest in "${guests[@]}"; do
+    [[ ! -S $run/$guest.ssh ]] || guest_ssh -O exit "$guest" 2>/dev/null || true
+    stop_process "$guest"
+    rm -f "$run/$guest".{pid,qcow2,ssh}
+  done
+}
+
+# boot_guests FOLDER SECONDS
+boot_guests() {
+  local guest
+  for guest in "${guests[@]}"; do
+    qemu-img create -q -f qcow2 -F raw -b "$image/disk.raw" "$1/$guest.qcow2" &&
+      start_qemu "$guest" "$1/$guest.qcow2" || return
+  done
+  for guest in "${guests[@]}"; do
+    wait_until "$2" has_booted "$guest" || return
+  done
+}
+
+make_snapshot() {
+  local folder=$image/booted-partial guest
+  rm -rf "$image"/booted-*
+  mkdir "$folder"
+  say "Booting the guests with $(accelerator) (once for this image)"
+  if [[ $(accelerator) == kvm ]] && ! boot_guests "$folder" 60; then
+    say "KVM did not boot a guest in time; using emulation"
+    stop_guests
+    touch "$image/kvm-failed"
+  fi
+  if [[ $(accelerator) == tcg ]] && ! boot_guests "$folder" 400; then
+    tail -n 20 "$run"/*.console >&2
+    die "the guests did not boot"
+  fi
+
+  for guest in "${guests[@]}"; do
+    guest_ssh -n "$guest" 'sync'
+    guest_ssh -O exit "$guest" 2>/dev/null
+  done
+  for guest in "${guests[@]}"; do
+    monitor "$guest" $'stop\nmigrate_set_parameter max-bandwidth 10G' >/dev/null
+    monitor "$guest" "migrate -d \"exec:cat >'$folder/$guest.memory'\"" >/dev/null
+    wait_until 120 has_saved "$guest" || die "could not save the $guest guest"
+  done
+  stop_guests
+  mv "$folder" "$(snapshot_folder)"
+}
+
+has_resumed() { [[ $(monitor "$1" $'cont\ninfo status') == *'status: running'* ]]; }
+
+resume_guests() {
+  local snapshot guest
+  snapshot=$(snapshot_folder)
+  for guest in "${guests[@]}"; do
+    qemu-img create -q -f qcow2 -F qcow2 -b "$snapshot/$guest.qcow2" "$run/$guest.qcow2" &&
+      start_qemu "$guest" "$run/$guest.qcow2" -incoming "exec:cat '$snapshot/$guest.memory'" || return
+  done
+  for guest in "${guests[@]}"; do
+    wait_until 30 has_resumed "$guest" && wait_until 30 guest_ssh -n "$guest" true || return
+    # The guest's clock stopped when it was saved.
+    guest_ssh -n "$guest" "date --set=@$(date +%s.%N) >/dev/null" || return
+  done
+}
+
+start_guests() {
+  if [[ -d $(snapshot_folder) ]]; then
+    resume_guests && return
+    say "The saved guests did not resume"
+    stop_guests
+  fi
+  make_snapshot
+  resume_guests || die "the guests did not resume; their consoles are in $run"
+}
