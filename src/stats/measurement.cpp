@@ -8,12 +8,6 @@ Percentiles Measurement::latency() const {
   return whole.percentiles();
 }
 
-void Measurement::append(const Measurement& later) {
-  const Duration total = elapsed + later.elapsed;
-  overlay(later);
-  elapsed = total;
-}
-
 void Measurement::overlay(const Measurement& concurrent) {
   bytes += concurrent.bytes;
   operations += concurrent.operations;

@@ -16,8 +16,7 @@ struct Measurement {
   double ops_per_second() const { return per_second(operations, elapsed); }
   Percentiles latency() const;
 
-  // For work that ran after this, and for work that ran beside it from the same start.
-  void append(const Measurement& later);
+  // Adds work that ran beside this, from the same start.
   void overlay(const Measurement& concurrent);
 
   static void fields(auto& self, auto& field) {

@@ -1,0 +1,23 @@
+find_package(GTest REQUIRED)
+
+add_library(support STATIC support/support.cpp)
+target_include_directories(support PUBLIC .)
+target_link_libraries(support PUBLIC base GTest::gmock GTest::gtest_main)
+target_compile_definitions(support PRIVATE
+  NFSORDMA_SOURCE_DIR="${PROJECT_SOURCE_DIR}" NFSORDMA_BINARY_DIR="${PROJECT_BINARY_DIR}")
+
+file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
+list(FILTER unit_sources EXCLUDE REGEX "/tests/lab/")
+add_executable(unit_tests ${unit_sources})
+target_link_libraries(unit_tests PRIVATE cli support)
+add_dependencies(unit_tests product)
+add_test(NAME unit COMMAND unit_tests)
+
+# These need `scripts/lab up`, so ctest leaves them to scripts/test.
+file(GLOB lab_sources CONFIGURE_DEPENDS lab/*.cpp)
+add_executable(lab_tests ${lab_sources})
+target_link_libraries(lab_tests PRIVATE support)
+
+# GoogleTest's headers take longer to compile than most test files do. Nobody times the tests' own code.
+set_target_properties(unit_tests lab_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+target_compile_options(support PUBLIC -O0)

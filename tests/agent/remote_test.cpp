@@ -1,0 +1,64 @@
+#include "agent/remote.h"
+
+#include <thread>
+
+#include "agent/agent.h"
+#include "base/socket.h"
+#include "link/session.h"
+#include "support/support.h"
+
+namespace nfsordma::agent {
+namespace {
+
+// The far side, on loopback. RDMA is the lab's to test.
+class LinkListener : public testing::Test {
+ protected:
+  std::string server_outcome() {
+    server_.join();
+    return outcome_;
+  }
+
+  Fd listener_ = tcp_listen(Address::look_up("127.0.0.1"));
+  Address address_ = local_address(listener_);
+  std::string outcome_;
+  std::jthread server_{[this] { outcome_ = error_of([this] { serve_one_link_client(listener_, Deadline(1min)); }); }};
+};
+
+TEST_F(LinkListener, RunsOneTestAfterAnotherInBothDirections) {
+  {
+    Remote remote(address_);
+    for (const link::Mode mode : {link::Mode::bandwidth, link::Mode::latency}) {
+      for (const auto& [initiator, size] : {std::pair{link::End::client, 1U}, {link::End::server, 300'001U}}) {
+        const link::Test test{
+            .op = link::Op::tcp, .mode = mode, .initiator = initiator, .size = size, .time = 30ms, .warmup = 5ms};
+        const auto measured = link::run_test(remote.channel(), address_, test).measured;
+        EXPECT_GT(measured.operations, 0U);
+        EXPECT_EQ(measured.bytes, measured.operations * size);
+        EXPECT_GE(measured.elapsed, test.time);
+      }
+    }
+  }
+  EXPECT_EQ(server_outcome(), "no error");
+}
+
+TEST_F(LinkListener, TellsAStrangerNothingAboutTheHost) {
+  EXPECT_THAT(error_of([&] { Remote(address_).facts(address_); }), HasSubstr("does not know this request"));
+}
+
+TEST_F(LinkListener, CapsTheMemoryThatAPeerMayAskFor) {
+  Remote remote(address_);
+  remote.channel().send(
+      {{"link", {{"test", encode(link::Test{.size = 100_GiB})}, {"address", "127.0.0.1"}, {"token", 1}}}});
+  EXPECT_THAT(error_of([&] { remote.channel().receive(Deadline(1min)); }),
+              HasSubstr("on the server: a message must have from 1 B to 64 MiB"));
+}
+
+TEST(Ssh, NothingFromTheUserBecomesAnOptionOrACommand) {
+  EXPECT_THAT(
+      ssh_command({"admin@nas", "/opt/my tools/nfsordma; reboot"}, true),
+      ElementsAre("ssh", "-T", "-o", "ConnectTimeout=15", "--", "admin@nas", "'/opt/my tools/nfsordma; reboot' agent"));
+  EXPECT_THAT(error_of([] { ssh_command({"-oProxyCommand=reboot"}, true); }), HasSubstr("exit 2"));
+}
+
+}  // namespace
+}  // namespace nfsordma::agent

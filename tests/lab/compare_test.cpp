@@ -1,0 +1,169 @@
+#include <map>
+
+#include "lab/lab.h"
+
+namespace nfsordma::lab {
+namespace {
+
+using Compare = ReadyLab;
+
+class CompareOnVersion : public ReadyLab, public testing::WithParamInterface<const char*> {};
+
+const std::string brief_compare = "cd /root/work && nfsordma compare --size 4m ";
+const std::string one_short_round = " --rounds 1 --time 300ms ";
+
+std::map<std::string, std::uint64_t> proved_bytes_by_side(const Json& record) {
+  std::map<std::string, std::uint64_t> bytes;
+  for (const Json& trial : record["trials"]) {
+    EXPECT_EQ(trial["proof"]["status"], "proved") << trial["proof"];
+    EXPECT_THAT(trial["side"].get<std::string>(), HasSubstr("proto=" + trial["transport"].get<std::string>()));
+    bytes[trial["transport"]] += trial["bytes"].get<std::uint64_t>();
+  }
+  return bytes;
+}
+
+// Runs `action` on the client once the trial of that number is moving data, and returns the comparison's result.
+Ran compare_disturbed(const std::string& options, int trial, const std::string& action) {
+  return on_client(brief_compare + the_export + " --out out --json --workload read-1m " + options +
+                   " 2>/root/work/log & " + "until grep -qs '^\\[" + std::to_string(trial) + "/' /root/work/log && " +
+                   "grep -qsE '^\\s+READ(_PLUS)?: [1-9]' /proc/$(pgrep -nx nfsordma)/mountstats; do sleep 0.1; done; " +
+                   action + "; wait $!; status=$?; cat /root/work/log >&2; exit $status");
+}
+
+TEST_F(Compare, TheWholeJobGivesARecordThatReportPrintsAgain) {
+  const Ran ran = on_client(brief_compare + the_export + " --ssh server --rounds 2 --time 200ms --out out");
+  ASSERT_TRUE(succeeded(ran));
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("Software RDMA (rxe)"), HasSubstr("12 of 12"), HasSubstr("RDMA Write")));
+  EXPECT_THAT(ran.err, HasSubstr("[24/24] round 2"));
+  EXPECT_EQ(on_client("nfsordma report /root/work/out/run.json").out, ran.out);
+  client("nfsordma report /root/work/out --format html | cmp - /root/work/out/report.html");
+
+  Json record = on_client("cat /root/work/out/run.json").json();
+  EXPECT_EQ(record["schema"], 1);
+  EXPECT_EQ(record["complete"], true);
+  EXPECT_EQ(record["link"]["results"].size(), 9U);
+  EXPECT_EQ(record["server_host"]["name"], "server");
+  EXPECT_EQ(proved_bytes_by_side(record).size(), 2U);
+  EXPECT_THAT(record["trials"][0]["mount_options"].get<std::string>(),
+              AllOf(HasSubstr("soft"), HasSubstr("nosharecache"), HasSubstr("timeo=300")));
+  EXPECT_EQ(record["comparisons"][0]["baseline"], "proto=tcp");
+  EXPECT_EQ(record["comparisons"][0]["ci95"].size(), 2U);
+}
+
+// The usual recipe fails here: beside this TCP mount, a plain NFSv4 mount with proto=rdma would run over TCP.
+TEST_P(CompareOnVersion, EachSideRunsOnItsOwnTransportBesideATcpMount) {
+  mount_on_client(std::string("proto=tcp,vers=") + GetParam());
+  const WireCounter wire;
+  const std::string compare = brief_compare + the_export + one_short_round +
+                              "--json --workload read-1m --workload randwrite-4k --vers " + GetParam();
+
+  const Ran both = on_client(compare + " --out both");
+  ASSERT_TRUE(succeeded(both));
+  auto claimed = proved_bytes_by_side(both.json());
+  auto counted = WireCounter::take();
+  EXPECT_GE(counted.roce, claimed["rdma"]);
+  EXPECT_GE(counted.tcp, claimed["tcp"]);
+  EXPECT_EQ(both.json()["sides"][1]["nfs_version"], GetParam());
+  EXPECT_EQ(both.json()["trials"][0]["proof"]["shared_with"], Json::array({"/mnt/host"}));
+  EXPECT_THAT(both.json()["warnings"].dump(), HasSubstr("/mnt/host"));
+
+  // With one side at a time, the other transport must be idle, but for the host mount's lease.
+  claimed = proved_bytes_by_side(on_client(compare + " --mount proto=rdma --out rdma").json());
+  counted = WireCounter::take();
+  EXPECT_GE(counted.roce, claimed["rdma"] + 4_MiB);
+  EXPECT_LT(counted.tcp, 4_KiB);
+}
+
+INSTANTIATE_TEST_SUITE_P(Lab, CompareOnVersion, testing::Values("3", "4.1", "4.2"));
+
+TEST_F(Compare, TheTcpSideIsNotCapturedByAnRdmaMount) {
+  mount_on_client("proto=rdma,vers=4.2");
+  const WireCounter wire;
+  auto claimed = proved_bytes_by_side(
+      on_client(brief_compare + the_export + one_short_round + "--json --workload write-1m --mount proto=tcp").json());
+  const auto counted = WireCounter::take();
+  EXPECT_GE(counted.tcp, claimed["tcp"] + 4_MiB);
+  EXPECT_LT(counted.roce, 4_KiB);
+}
+
+TEST_F(Compare, ConnectionsLostToAHostMountVoidTheTrial) {
+  const std::string compare =
+      brief_compare + the_export + one_short_round +
+      "--json --workload randread-4k --vers 3 --mount proto=tcp,nconnect=3 --mount proto=rdma,nconnect=2";
+  const Json alone = on_client(compare + " --out alone").json();
+  EXPECT_EQ(proved_bytes_by_side(alone).size(), 2U);
+  EXPECT_EQ(alone["trials"][0]["proof"]["connections"], 3);
+
+  mount_on_client("proto=tcp,vers=3");
+  const Ran ran = on_client(compare + " --out beside");
+  EXPECT_EQ(ran.status, 1) << ran;
+  Json record = ran.json();
+  EXPECT_EQ(record["trials"][0]["proof"]["status"], "void");
+  EXPECT_THAT(record["trials"][0]["proof"]["reasons"].dump(),
+              HasSubstr("1 connection instead of 3, because it shares those of the mount at /mnt/host"));
+  EXPECT_EQ(record["trials"][1]["proof"]["status"], "proved");
+  EXPECT_EQ(record["comparisons"], Json::array());
+}
+
+TEST_F(Compare, AReconnectVoidsItsTrialAlone) {
+  const Ran ran = compare_disturbed("--rounds 1 --time 8s --mount proto=tcp --mount proto=rdma", 1,
+                                    "sleep 3; ss -K dport = 2049 >/dev/null");
+  EXPECT_EQ(ran.status, 1) << ran;
+  Json record = ran.json();
+  EXPECT_THAT(record["trials"][0]["proof"]["reasons"].dump(), HasSubstr("connection was lost and made again"));
+  EXPECT_EQ(record["trials"][1]["proof"]["status"], "proved");
+}
+
+TEST_F(Compare, AnInterruptKeepsTheFinishedTrials) {
+  const Ran ran = compare_disturbed("--rounds 50 --time 1s", 2, "kill $(pgrep -ox nfsordma)");
+  EXPECT_EQ(ran.status, 143) << ran;
+  EXPECT_EQ(ran.json()["complete"], false);
+  EXPECT_THAT(client("nfsordma report /root/work/out"), HasSubstr("Partial: this run ended after"));
+  EXPECT_EQ(on_client("cat /root/work/out/run.json").json()["trials"][0]["proof"]["status"], "proved");
+}
+
+TEST_F(Compare, NoMountOutlivesAKill) {
+  spoil();
+  compare_disturbed("--rounds 50 --time 1s", 2, "kill -KILL $(pgrep -ox nfsordma)");
+  EXPECT_EQ(on_client("cat /root/work/out/run.json").json()["trials"][0]["proof"]["status"], "proved");
+  EXPECT_EQ(client("timeout 20 sh -c 'while grep -q ^v /proc/fs/nfsfs/servers; do sleep 0.2; done' && hostname"),
+            "client");
+}
+
+TEST_F(Compare, ASilentServerEndsTheRunAndTheRestIsNamed) {
+  spoil();
+  const Ran ran =
+      compare_disturbed("--rounds 1 --time 5m --timeout 2s", 1,
+                        "nft 'table inet cut { chain in { type filter hook input priority 0; iifname eth1 drop; }; }'");
+  EXPECT_EQ(ran.status, 1) << ran;
+  EXPECT_LT(ran.took, 90s);
+  EXPECT_EQ(ran.json()["trials"][0]["proof"]["status"], "void");
+  EXPECT_THAT(ran.err, HasSubstr("The scratch folder " + the_export + "/" + server("ls /srv/export") + " may remain"));
+}
+
+TEST_F(Compare, BadInputGetsOneMessageAndLeavesNothing) {
+  EXPECT_TRUE(refused(on_client(brief_compare + "no-such-host:/srv/export"), 2, "unknown host 'no-such-host'"));
+  EXPECT_TRUE(refused(on_client(brief_compare + "192.0.2.99:/srv/export"), 3, "No route to host"));
+  EXPECT_TRUE(
+      refused(on_client(brief_compare + "192.0.2.1:/srv/missing"), 2, "does not export that path to 192.0.2.2"));
+  EXPECT_TRUE(refused(on_client(brief_compare + "192.0.2.1:/srv/missing --vers 3"), 2, "does not export that path"));
+  EXPECT_TRUE(refused(on_client(brief_compare + "192.0.2.1:/srv"), 3, "only a folder above the real export"));
+  EXPECT_TRUE(refused(on_client(brief_compare + "server:/srv/export --mount proto=rdma"), 3,
+                      "does not leave by an RDMA device"));
+  EXPECT_TRUE(refused(on_client(brief_compare + the_export + " --mount proto=rdma,port=20050"), 3,
+                      "no NFS server listens on RDMA"));
+  EXPECT_TRUE(
+      refused(on_client(brief_compare + the_export + " --mount nonsense"), 2, "refuses the options 'nonsense'"));
+  EXPECT_TRUE(
+      refused(on_client(brief_compare + the_export + " --ssh client"), 2, "does not have the address 192.0.2.1"));
+  EXPECT_TRUE(refused(on_client("cd /root/work; nfsordma compare " + the_export), 3, "too little space"));
+
+  change_server("chmod 755 /srv/export", "chmod 1777 /srv/export");
+  const Ran squashed = on_client(brief_compare + the_export);
+  EXPECT_TRUE(refused(squashed, 3, "cannot write to " + the_export));
+  EXPECT_THAT(squashed.err, AllOf(HasSubstr("--user"), Not(HasSubstr("no_root_squash"))));
+  EXPECT_EQ(client("ls -A /root/work"), "");
+}
+
+}  // namespace
+}  // namespace nfsordma::lab

@@ -1,0 +1,95 @@
+#include "lab/lab.h"
+
+#include "base/text.h"
+
+namespace nfsordma::lab {
+namespace {
+
+bool guests_are_ready = false;
+
+std::string output_of(const Ran& ran, const std::string& command) {
+  if (ran.status != 0) {
+    throw std::runtime_error(command + "\n" + testing::PrintToString(ran));
+  }
+  return std::string(trim(ran.out));
+}
+
+void reset_guests() {
+  guests_are_ready = false;
+  output_of(run({source_path("scripts/lab"), "reset"}), "scripts/lab reset");
+}
+
+const std::string oopses = "dmesg | grep -E 'Oops|BUG:|general protection|nfsordma.*segfault' || true";
+
+}  // namespace
+
+Ran on_server(const std::string& command) { return run({source_path("scripts/lab"), "ssh", "server", command}, 600s); }
+Ran on_client(const std::string& command) { return run({source_path("scripts/lab"), "ssh", "client", command}, 600s); }
+
+std::string server(const std::string& command) { return output_of(on_server(command), command); }
+std::string client(const std::string& command) { return output_of(on_client(command), command); }
+
+bool kernel_is(const std::string& series) { return client("uname -r").starts_with(series + "."); }
+
+void StockLab::SetUp() { reset_guests(); }
+
+void StockLab::TearDown() { EXPECT_EQ(server(oopses) + client(oopses), ""); }
+
+void ReadyLab::SetUp() {
+  if (!guests_are_ready) {
+    reset_guests();
+    server(
+        "set -e; nfsordma setup rxe eth1 --temporary; mkdir /srv/export; mount -t tmpfs -o size=512m export "
+        "/srv/export; "
+        "nfsordma setup server /srv/export --clients 192.0.2.0/24 --temporary");
+    client("nfsordma setup rxe eth1 --temporary && mkdir /mnt/host /root/work");
+    guests_are_ready = true;
+  }
+}
+
+void ReadyLab::TearDown() {
+  if (!std::exchange(guests_are_ready, false)) {
+    EXPECT_EQ(server(oopses) + client(oopses), "");
+    return;
+  }
+  for (; !undos_.empty(); undos_.pop_back()) {
+    undos_.back()();
+  }
+  const std::string processes =
+      "for try in $(seq 50); do pgrep -x nfsordma >/dev/null || break; sleep 0.2; done; pgrep -ax nfsordma; ";
+  EXPECT_EQ(server(processes + "ls -A /srv/export; " + oopses), "");
+  // The kernel lists an NFS client here as long as any mount in any namespace uses it.
+  EXPECT_EQ(client(processes + "rm -rf /root/work/*; grep -s '^v' /proc/fs/nfsfs/servers; " + oopses), "");
+  guests_are_ready = !HasFailure();
+}
+
+void ReadyLab::change_server(const std::string& command, const std::string& undo) {
+  server(command);
+  undos_.emplace_back([undo] { server(undo); });
+}
+
+void ReadyLab::change_client(const std::string& command, const std::string& undo) {
+  client(command);
+  undos_.emplace_back([undo] { client(undo); });
+}
+
+void ReadyLab::mount_on_client(const std::string& options) {
+  change_client("mount -t nfs -o " + options + " " + the_export + " /mnt/host", "umount /mnt/host");
+}
+
+void ReadyLab::spoil() { guests_are_ready = false; }
+
+WireCounter::WireCounter() {
+  server(R"(nft 'table inet wire { counter roce {}; counter nfs {};
+    chain in { type filter hook input priority 0; udp dport 4791 counter name roce; tcp dport 2049 counter name nfs; };
+    chain out { type filter hook output priority 0; udp dport 4791 counter name roce; tcp sport 2049 counter name nfs; }; }')");
+}
+
+WireCounter::~WireCounter() { on_server("nft delete table inet wire"); }
+
+WireCounter::Bytes WireCounter::take() {
+  const std::string counts = server("nft reset counters table inet wire | awk '$1 == \"packets\" { print $4 }'");
+  return {parse_number(words(counts).at(0)).value(), parse_number(words(counts).at(1)).value()};
+}
+
+}  // namespace nfsordma::lab

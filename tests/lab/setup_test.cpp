@@ -1,0 +1,102 @@
+#include "lab/lab.h"
+
+namespace nfsordma::lab {
+namespace {
+
+using SetupOnStock = StockLab;
+using SetupWhenReady = ReadyLab;
+
+const std::string host_state =
+    "rdma link; cat /proc/fs/nfsd/portlist /var/lib/nfs/etab /proc/mounts; ls -R /mnt /run/nfsordma/journal/*.json "
+    "2>&1; "
+    "find /etc -type f -newer /proc/1/cmdline -mmin -10";
+
+TEST_F(SetupOnStock, ThreeCommandsGiveAMountOnRdma) {
+  const std::string export_it = "nfsordma setup server '/srv/my données' --clients 192.0.2.0/24 --temporary";
+  const std::string mount_it = "nfsordma setup client '192.0.2.1:/srv/my données' '/mnt/new/a b' --temporary";
+  server("mkdir -m 777 '/srv/my données'");
+
+  const std::string stock = server(host_state + "; lsmod");
+  EXPECT_THAT(server("nfsordma setup rxe eth1 --temporary --dry-run"),
+              HasSubstr("rdma link add rxe0 type rxe netdev eth1"));
+  const Ran too_early = on_server(export_it + " --dry-run");
+  EXPECT_TRUE(refused(too_early, 3, "no RDMA device"));
+  EXPECT_THAT(too_early.out, HasSubstr("exportfs -i -o rw,sync,root_squash"));
+  EXPECT_EQ(server(host_state + "; lsmod"), stock);
+
+  // The GID is there the moment the command returns.
+  EXPECT_EQ(server("nfsordma setup rxe eth1 --temporary >&2 && ibv_devinfo -v | grep -c '::ffff:192.0.2.1'"), "1");
+  client("nfsordma setup rxe eth1 --temporary");
+  server(export_it);
+  EXPECT_EQ(server("sort -u /proc/fs/nfsd/portlist"), "rdma 20049\ntcp 2049");
+  EXPECT_THAT(server("cat /run/nfsordma/journal/2.json"), HasSubstr("\"add_listener\""));
+  client(mount_it);
+
+  const WireCounter wire;
+  client("dd if=/dev/urandom of='/mnt/new/a b/file' bs=1M count=2 conv=fsync");
+  const auto bytes = WireCounter::take();
+  EXPECT_GT(bytes.roce, 2_MiB);
+  EXPECT_EQ(bytes.tcp, 0U);
+  EXPECT_EQ(server("stat -c %U '/srv/my données/file'"), "nobody");
+
+  for (const Ran& again : {on_server("nfsordma setup rxe eth1 --temporary --json"), on_server(export_it + " --json"),
+                           on_client(mount_it + " --json")}) {
+    EXPECT_TRUE(succeeded(again));
+    EXPECT_EQ(again.json()["changes"], Json::array());
+  }
+}
+
+TEST_F(SetupOnStock, EachMissingPieceIsNamedInTurn) {
+  const std::string compare = "cd /root; nfsordma compare " + the_export + " --size 4m";
+  const std::string mount_it = "nfsordma setup client " + the_export + " /mnt/new --temporary";
+  server("mkdir -m 777 /srv/export; exportfs -o rw 192.0.2.0/24:/srv/export");
+  EXPECT_TRUE(refused(on_client("nfsordma setup rxe eth1"), 2, "--temporary"));
+  EXPECT_TRUE(refused(on_client(compare), 3, "this host has no RDMA device"));
+  EXPECT_TRUE(refused(on_client(mount_it), 3, "this host has no RDMA device"));
+  EXPECT_TRUE(refused(on_client("nfsordma link 192.0.2.1 --ssh server"), 3, "this host has no RDMA device"));
+
+  client("nfsordma setup rxe eth1 --temporary");
+  EXPECT_TRUE(
+      refused(on_client("nfsordma link 192.0.2.1 --ssh server"), 3, "on the server: this host has no RDMA device"));
+  EXPECT_TRUE(refused(on_client(compare), 3, "no answer came"));
+
+  server("nfsordma setup rxe eth1 --temporary");
+  EXPECT_TRUE(refused(on_client(compare), 3, "no NFS server listens on RDMA at 192.0.2.1 port 20049"));
+  EXPECT_TRUE(refused(on_client(mount_it), 3, "nfsordma setup server"));
+
+  server("systemctl stop nfs-server");
+  EXPECT_TRUE(refused(on_client(compare), 3, "no NFS server listens on TCP"));
+  server("nfsordma setup server --temporary");
+  EXPECT_EQ(server("sort -u /proc/fs/nfsd/portlist"), "rdma 20049\ntcp 2049");
+
+  EXPECT_EQ(client("ls /root /mnt"), "/mnt:\n\n/root:");
+  EXPECT_EQ(server("ls -A /srv/export"), "");
+}
+
+TEST_F(SetupWhenReady, AFailureLeavesTheHostAsItWas) {
+  const std::string before = server(host_state) + client(host_state);
+  EXPECT_TRUE(refused(on_client("nfsordma setup client 192.0.2.1:/srv/missing /mnt/new/deep --temporary"), 2,
+                      "does not export that path"));
+  EXPECT_TRUE(
+      refused(on_client("nfsordma setup client " + the_export + " /etc --temporary"), 2, "not an empty folder"));
+  EXPECT_TRUE(refused(on_server("nfsordma setup server /srv --clients 192.0.2.2 --options rdma --temporary"), 2,
+                      "unknown keyword"));
+  EXPECT_TRUE(refused(on_server("nfsordma setup server /proc --clients 192.0.2.2 --temporary"), 3,
+                      "does not support NFS export"));
+  EXPECT_EQ(server(host_state) + client(host_state), before);
+}
+
+TEST_F(SetupWhenReady, AMountThatTcpWouldCaptureIsRefused) {
+  mount_on_client("vers=4.2,proto=tcp");
+  const std::string before = client(host_state);
+  const std::string mount_it = "nfsordma setup client " + the_export + " /mnt/new --temporary";
+  EXPECT_TRUE(refused(on_client(mount_it), 1, "the mount at /mnt/host uses TCP"));
+  EXPECT_TRUE(refused(on_client(mount_it + " --options vers=4.2 --dry-run"), 1, "the mount at /mnt/host uses TCP"));
+  EXPECT_EQ(client(host_state), before);
+
+  change_client(mount_it + " --options vers=4.1", "umount /mnt/new && rmdir /mnt/new");
+  EXPECT_THAT(client("findmnt -no OPTIONS /mnt/new"), HasSubstr("proto=rdma"));
+}
+
+}  // namespace
+}  // namespace nfsordma::lab

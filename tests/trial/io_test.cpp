@@ -1,0 +1,70 @@
+#include "trial/io.h"
+
+#include "base/files.h"
+#include "support/support.h"
+#include "trial/scratch.h"
+
+namespace nfsordma::trial {
+namespace {
+
+class Io : public testing::Test {
+ protected:
+  TemporaryFolder folder_;
+  IoRequest request_{.place = {.path = folder_.path()}, .job = {.file_size = 1_MiB, .time = 30ms, .warmup = 0s}};
+};
+
+TEST_F(Io, LeavesAFolderAsItWas) {
+  folder_.write("data.0", "precious");
+  request_.job.pattern = workload::Pattern::randwrite;
+  request_.job.jobs = 3;
+  const Outcome outcome = run_io(request_, {}).outcome;
+  EXPECT_GT(outcome.bytes_written, 0U);
+  EXPECT_EQ(outcome.proof.status, mount::ProofStatus::unknown);
+  EXPECT_THAT(list_folder(folder_.path()), ElementsAre("data.0"));
+  EXPECT_EQ(read_file(folder_ / "data.0"), "precious");
+}
+
+TEST_F(Io, OnlyReadsAnExistingFileUnlessToldOtherwise) {
+  const std::string original(64_KiB + 5, 'x');
+  request_.place.path = folder_.write("file", original);
+  EXPECT_EQ(run_io(request_, {}).job.file_size, original.size());
+
+  request_.job.pattern = workload::Pattern::randwrite;
+  EXPECT_THAT(error_of([&] { run_io(request_, {}); }), AllOf(HasSubstr("exit 2"), HasSubstr("--overwrite")));
+  EXPECT_EQ(read_file(request_.place.path), original);
+
+  request_.overwrite = true;
+  run_io(request_, {});
+  EXPECT_NE(read_file(request_.place.path), original);
+  EXPECT_EQ(read_file(request_.place.path).size(), original.size());
+}
+
+TEST_F(Io, ChecksTheSpaceBeforeWriting) {
+  request_.job.file_size = 1_GiB * 1_MiB;
+  EXPECT_THAT(error_of([&] { run_io(request_, {}); }), HasSubstr("exit 3: too little space"));
+  EXPECT_THAT(list_folder(folder_.path()), IsEmpty());
+}
+
+TEST_F(Io, ALocalDiskIsNotRdma) {
+  request_.place.expected = Transport::rdma;
+  EXPECT_TRUE(run_io(request_, {}).outcome.is_void());
+}
+
+TEST_F(Io, RemovesOnlyWhatItMadeAndNamesWhatRemains) {
+  std::string warning;
+  std::string theirs;
+  with_scratch(request_.place, {2, 4_KiB}, {.warn = [&](const std::string& text) { warning = text; }},
+               [&](const Scratch& scratch) { theirs = folder_.write(scratch.folder + "/theirs", "precious"); });
+  EXPECT_THAT(list_folder(parent_of(theirs)), ElementsAre("theirs"));
+  EXPECT_THAT(warning, HasSubstr(parent_of(theirs) + " may remain"));
+}
+
+TEST(Place, ASubfolderCannotLeadOutside) {
+  EXPECT_EQ(parse_subfolder("./a//b/"), "a/b");
+  for (const char* text : {"..", "a/../../b", "/etc"}) {
+    EXPECT_THAT(error_of([&] { parse_subfolder(text); }), HasSubstr("exit 2")) << text;
+  }
+}
+
+}  // namespace
+}  // namespace nfsordma::trial
