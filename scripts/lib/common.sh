@@ -25,7 +25,7 @@ as_root() {
 quietly() {
   local log=$1
   shift
-  "$@" >"$log" 2>&1 && return
+  ("$@") >"$log" 2>&1 && return
   tail -n 40 "$log" >&2
   die "failed: $* (the whole output is in $log)"
 }

@@ -76,6 +76,11 @@ stop_guests() {
   done
 }
 
+die_with_consoles() {
+  tail -n 20 "$run"/*.console >&2 || true
+  die "$@"
+}
+
 # boot_guests FOLDER SECONDS
 boot_guests() {
   local guest
@@ -99,8 +104,7 @@ make_snapshot() {
     touch "$image/kvm-failed"
   fi
   if [[ $(accelerator) == tcg ]] && ! boot_guests "$folder" 400; then
-    tail -n 20 "$run"/*.console >&2
-    die "the guests did not boot"
+    die_with_consoles "the guests did not boot"
   fi
 
   for guest in "${guests[@]}"; do
@@ -139,5 +143,5 @@ start_guests() {
     stop_guests
   fi
   make_snapshot
-  resume_guests || die "the guests did not resume; their consoles are in $run"
+  resume_guests || die_with_consoles "the guests did not resume"
 }

@@ -54,6 +54,12 @@ Address Address::look_up(const std::string& host) {
 
 socklen_t Address::size() const { return is_ipv6() ? sizeof(sockaddr_in6) : sizeof(sockaddr_in); }
 
+std::span<const std::byte> Address::bytes() const {
+  const auto all = std::as_bytes(std::span(&storage_, 1));
+  return is_ipv6() ? all.subspan(offsetof(sockaddr_in6, sin6_addr), sizeof(in6_addr))
+                   : all.subspan(offsetof(sockaddr_in, sin_addr), sizeof(in_addr));
+}
+
 // Both families keep the port in the same place.
 static_assert(offsetof(sockaddr_in, sin_port) == offsetof(sockaddr_in6, sin6_port));
 

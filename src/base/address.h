@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 
 namespace nfsordma {
@@ -23,6 +24,8 @@ class Address {
   socklen_t size() const;
   int family() const { return storage_.ss_family; }
   bool is_ipv6() const { return family() == AF_INET6; }
+
+  std::span<const std::byte> bytes() const;  // 4 or 16 of them.
 
   std::uint16_t port() const;
   Address with_port(std::uint16_t port) const;

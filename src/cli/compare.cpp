@@ -55,7 +55,7 @@ Exit run_compare(const Arguments& arguments, Console& console) {
                                      : report::render_text(document, console.wants_colour()));
   write_atomically(folder + "/report.html", report::render_html(document));
   console.say(fmt::format("Saved {0}/run.json and {0}/report.html", folder));
-  return record.has_void_trial() ? Exit::failed : Exit::ok;
+  return record.exit_status();
 }
 
 }  // namespace

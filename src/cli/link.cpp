@@ -52,6 +52,13 @@ std::vector<link::Test> read_tests(const Arguments& arguments) {
   return tests;
 }
 
+void show_results(Console& console, const std::string& host, const Address& server,
+                  const std::vector<link::Result>& results, Json json) {
+  const auto facts = host::collect_facts(source_address_for(server));
+  json.update({{"host", host}, {"client_host", encode(facts)}, {"results", encode(results)}});
+  console.show(report::describe_link(host, results, facts.emulated), json);
+}
+
 Exit run_link(const Arguments& arguments, Console& console) {
   if (arguments.has("listen")) {
     return listen_for_client(arguments, console);
@@ -68,13 +75,17 @@ Exit run_link(const Arguments& arguments, Console& console) {
   }
   const auto remote = ssh ? std::make_unique<agent::Remote>(*ssh) : std::make_unique<agent::Remote>(server);
   std::vector<link::Result> results;
-  results.reserve(tests.size());
-  for (const link::Test& test : tests) {
-    results.push_back(link::run_test(remote->channel(), server, test, console.observer().progress));
+  try {
+    for (const link::Test& test : tests) {
+      results.push_back(link::run_test(remote->channel(), server, test, console.observer().progress));
+    }
+  } catch (const Error& error) {
+    if (!results.empty()) {
+      show_results(console, host, server, results, {{"error", json_of(error)}});
+    }
+    throw;
   }
-  const auto facts = host::collect_facts(source_address_for(server));
-  console.show(report::describe_link(host, results, facts.emulated),
-               {{"host", host}, {"client_host", encode(facts)}, {"results", encode(results)}});
+  show_results(console, host, server, results, Json::object());
   return Exit::ok;
 }
 

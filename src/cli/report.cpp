@@ -21,7 +21,7 @@ Exit run_report(const Arguments& arguments, Console& console) {
   } else {
     console.print(report::render_text(report::describe_run(record), console.wants_colour()));
   }
-  return record.has_void_trial() ? Exit::failed : Exit::ok;
+  return record.exit_status();
 }
 
 }  // namespace

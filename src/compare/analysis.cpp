@@ -70,6 +70,7 @@ Summary summarize(const Record& record, const Cell& cell) {
   double log_operations = 0;
   for (const Trial* trial : trials_of(record, cell)) {
     ++summary.trials;
+    summary.voided += trial->outcome.is_void() ? 1U : 0U;
     if (counts(*trial)) {
       ++summary.proved;
       log_bytes += std::log(trial->outcome.measured.bytes_per_second());

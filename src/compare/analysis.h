@@ -17,6 +17,7 @@ std::vector<const Trial*> trials_of(const Record& record, const Cell& cell);
 struct Summary {
   unsigned trials = 0;
   unsigned proved = 0;
+  unsigned voided = 0;
   double bytes_per_second = 0;  // Geometric means, like the ratios, so that the two agree.
   double ops_per_second = 0;
   stats::Percentiles latency;  // Of the merged histograms.

@@ -115,7 +115,7 @@ class Experiment {
       }
     } catch (const Error& error) {
       record_.link.not_measured = error.what();
-      observer_.warn(fmt::format("The link baseline stopped: {}", error.what()));
+      observer_.warn(fmt::format("The link baseline stopped: {}. {}", error.what(), error.fix()));
     }
     remote_.reset();
   }

@@ -82,7 +82,8 @@ std::vector<Workload> plan_workloads(const Request& request, const Plan& plan, D
 }
 
 // The server carries an NFS read with RDMA Write and an NFS write with RDMA Read, so it initiates both here.
-// Small messages go first: if a narrow hop stops the large ones, those results stand.
+// The first failure ends the list. So large messages, which a narrow hop stops, follow small ones, and TCP, which a
+// firewall stops, comes last.
 std::vector<link::Test> plan_link_tests(Duration time, bool rdma) {
   using enum link::Op;
   using enum link::End;
@@ -95,13 +96,15 @@ std::vector<link::Test> plan_link_tests(Duration time, bool rdma) {
       tests.back().warmup = warmup_for(time);
     }
   };
-  for (const link::Op op : {write, read, send, tcp}) {
+  for (const link::Op op : {write, read, send}) {
     add(link::Mode::latency, op, client);
   }
-  for (const auto& [op, initiator] :
-       {std::pair{write, server}, {read, server}, {send, client}, {tcp, server}, {tcp, client}}) {
-    add(link::Mode::bandwidth, op, initiator);
-  }
+  add(link::Mode::bandwidth, write, server);
+  add(link::Mode::bandwidth, read, server);
+  add(link::Mode::bandwidth, send, client);
+  add(link::Mode::latency, tcp, client);
+  add(link::Mode::bandwidth, tcp, server);
+  add(link::Mode::bandwidth, tcp, client);
   return tests;
 }
 

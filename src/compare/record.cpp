@@ -34,8 +34,14 @@ void check_references(const Record& record) {
 
 }  // namespace
 
-bool Record::has_void_trial() const {
-  return std::any_of(trials.begin(), trials.end(), [](const Trial& trial) { return trial.outcome.is_void(); });
+Exit Record::exit_status() const {
+  const auto any = [&](auto holds) {
+    return std::any_of(trials.begin(), trials.end(), [&](const Trial& trial) { return (trial.outcome.*holds)(); });
+  };
+  if (any(&trial::Outcome::is_void)) {
+    return Exit::failed;
+  }
+  return trials.empty() || any(&trial::Outcome::is_proved) ? Exit::ok : Exit::cannot_test;
 }
 
 std::string to_json_text(const Record& record) { return pretty_json(with_schema(encode(record))); }

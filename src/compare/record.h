@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "host/facts.h"
 #include "host/nfs.h"
 #include "link/test.h"
@@ -116,7 +117,8 @@ struct Record {
   LinkBaseline link;
   std::vector<Trial> trials;
 
-  bool has_void_trial() const;
+  // 1 if any trial is void, 3 if trials ran and none could be proved.
+  Exit exit_status() const;
 
   static void fields(auto& self, auto& field) {
     field("nfsordma_version", self.version);

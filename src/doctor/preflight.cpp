@@ -37,8 +37,7 @@ void probe_rdma(const Address& server) {
           fmt::format("On the server, run: nfsordma setup server{} --temporary",
                       server.port() == default_port(Transport::rdma) ? "" : fmt::format(" --port {}", server.port())));
     }
-    // Anything else is a fault of user space, such as a missing provider library, which the kernel's client does not
-    // need.
+    // The rest need not stop the kernel's client: a missing provider library, or a server that rejects a bare probe.
     if (error.code() == ENETUNREACH || error.code() == EHOSTUNREACH || error.code() == ETIMEDOUT) {
       throw;
     }

@@ -4,6 +4,8 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include <algorithm>
+#include <climits>
 #include <limits>
 
 #include <fmt/core.h>
@@ -80,6 +82,22 @@ std::string ExportName::text() const {
 }
 
 Identity Identity::current() { return {::geteuid(), ::getegid()}; }
+
+std::vector<std::uint32_t> Identity::groups() const {
+  std::vector<gid_t> list(NGROUPS_MAX);
+  int count = 0;
+  passwd account{};
+  passwd* found = nullptr;
+  std::array<char, 16_KiB> strings{};
+  if (*this == current()) {
+    count = ::getgroups(NGROUPS_MAX, list.data());
+  } else if (::getpwuid_r(uid, &account, strings.data(), strings.size(), &found) == 0 && found != nullptr &&
+             account.pw_gid == gid) {
+    count = NGROUPS_MAX;
+    count = ::getgrouplist(account.pw_name, gid, list.data(), &count);
+  }
+  return {list.begin(), list.begin() + std::max(count, 0)};
+}
 
 Identity Identity::parse(const std::string& text) {
   const auto [user, group] = split_once(text, ':');

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 // The words of NFS that every layer above shares.
 namespace nfsordma {
@@ -42,6 +43,9 @@ struct Identity {
 
   // "UID[:GID]" or "NAME[:GROUP]". Without a group: the user's own, or else the same number.
   static Identity parse(const std::string& text);
+
+  // The supplementary groups: our own, or those of the account that has this user and group.
+  std::vector<std::uint32_t> groups() const;
 
   bool operator==(const Identity&) const = default;
 

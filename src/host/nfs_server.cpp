@@ -23,7 +23,11 @@ std::vector<Listener> parse_portlist(std::string_view text) {
 
 std::vector<Listener> read_listeners() { return parse_portlist(read_attribute(portlist_path).value_or("")); }
 
-bool nfs_server_is_running() { return parse_number(read_attribute("/proc/fs/nfsd/threads").value_or("")) > 0; }
+bool nfs_server_is_running() {
+  // Only root may read the number of threads.
+  const auto threads = read_attribute("/proc/fs/nfsd/threads");
+  return threads ? parse_number(*threads) > 0 : !read_listeners().empty();
+}
 
 std::vector<ActiveExport> parse_etab(std::string_view text) {
   std::vector<ActiveExport> exports;

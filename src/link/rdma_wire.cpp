@@ -242,8 +242,8 @@ std::unique_ptr<Wire> connect_rdma(const Test& test, const Address& server, std:
   try {
     wire->connection().connect(token_bytes(token), deadline);
   } catch (const Error& error) {
-    if (error.code() == ECONNREFUSED) {
-      control.receive(Deadline(stall_timeout));  // The server listened, so it gave up, and is about to say why.
+    if (error.code() == ECONNABORTED && control.wait_for_input(Deadline(2s))) {
+      control.receive(Deadline(2s));  // The server gave up, and says why.
     }
     throw;
   }

@@ -135,7 +135,14 @@ bool sends_token(const Fd& socket, std::uint64_t token) {
 }  // namespace
 
 std::unique_ptr<Wire> connect_tcp(const Test& test, const Address& server, std::uint64_t token) {
-  auto wire = std::make_unique<TcpWire>(test, tcp_connect(server, Deadline(stall_timeout)));
+  Fd socket;
+  try {
+    socket = tcp_connect(server, Deadline(stall_timeout));
+  } catch (const Error& error) {
+    throw cannot_test(error.what(),
+                      fmt::format("The TCP test needs port {} open in the server's firewall.", server.port()));
+  }
+  auto wire = std::make_unique<TcpWire>(test, std::move(socket));
   wire->send_all(token_bytes(token));
   return wire;
 }

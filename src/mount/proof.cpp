@@ -20,6 +20,8 @@ struct Evidence {
   const host::MountCounters& after;
   const std::vector<std::string>& shared_with;
 
+  bool uses_pnfs() const { return after.operation("LAYOUTGET").calls > 0; }
+
   std::uint64_t bytes_read() const { return rise(before.bytes_read, after.bytes_read); }
   std::uint64_t bytes_written() const { return rise(before.bytes_written, after.bytes_written); }
 
@@ -72,7 +74,8 @@ Objection check_connection_count(const Evidence& evidence) {
                      evidence.shared_with.empty()
                          ? "this kernel ignored nconnect (Linux 6.1 does for NFSv4 over RDMA), or a mount that is not "
                            "visible here set the count"
-                         : "it shares those of the mount at " + join(evidence.shared_with, ", "));
+                         : fmt::format("it shares those of the mount at {} (unmount that, or ask for nconnect={})",
+                                       join(evidence.shared_with, ", "), count));
 }
 
 Objection check_no_reconnect(const Evidence& evidence) {
@@ -110,6 +113,9 @@ Objection check_bytes(const Evidence& evidence) {
 Objection check_calls(const Evidence& evidence) {
   // READ_PLUS describes a hole instead of sending it. Our own files have none.
   const bool holes = !evidence.claim.exclusive && evidence.of("READ_PLUS", &OperationCounters::calls) > 0;
+  if (evidence.uses_pnfs()) {
+    return std::nullopt;
+  }
   if ((holes || evidence.of_reads(&OperationCounters::bytes_received) >= evidence.bytes_read()) &&
       evidence.of_writes(&OperationCounters::bytes_sent) >= evidence.bytes_written() &&
       evidence.of_connections(&ConnectionCounters::calls) >= evidence.of_data_calls(&OperationCounters::calls)) {
@@ -121,6 +127,12 @@ Objection check_calls(const Evidence& evidence) {
 
 constexpr std::array checks{check_transport, check_connection_count, check_no_reconnect, check_no_timeout, check_bytes,
                             check_calls};
+
+Objection doubt_about_pnfs(const Evidence& evidence) {
+  return evidence.uses_pnfs() ? "with pNFS the data may have gone to other servers, whose connections the kernel does "
+                                "not list; NFS version 3 has no pNFS"
+                              : Objection();
+}
 
 // Buffered I/O is allowed to use the cache, but then its figures are not the transport's.
 Objection doubt_about_cache(const Evidence& evidence) {
@@ -157,9 +169,11 @@ Proof prove(const Claim& claim, const host::MountCounters& before, const host::M
       proof.reasons.push_back(*objection);
     }
   }
-  if (const Objection doubt = doubt_about_cache(evidence); doubt && proof.status == ProofStatus::proved) {
-    proof.status = ProofStatus::unknown;
-    proof.reasons.push_back(*doubt);
+  for (const auto doubt_about : {doubt_about_pnfs, doubt_about_cache}) {
+    if (const Objection doubt = doubt_about(evidence); doubt && proof.status != ProofStatus::void_) {
+      proof.status = ProofStatus::unknown;
+      proof.reasons.push_back(*doubt);
+    }
   }
   return proof;
 }

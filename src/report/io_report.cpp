@@ -24,7 +24,7 @@ std::string work_done(const trial::IoResult& result) {
                      format_bytes(outcome.measured.bytes - outcome.bytes_written), format_bytes(outcome.bytes_written),
                      format_duration(outcome.measured.elapsed), outcome.engine.name,
                      outcome.bytes_written > 0 ? " The time includes bringing the writes to stable storage." : "",
-                     result.job.verify ? " Every block was checked, and is intact." : "");
+                     result.job.verify ? " Every block read or written was checked, and is intact." : "");
 }
 
 Paragraph verdict(const mount::Proof& proof) {

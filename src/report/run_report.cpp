@@ -88,7 +88,7 @@ std::vector<std::string> workload_cells(const compare::Workload& workload) {
 
 std::vector<std::string> figure_cells(const compare::Summary& summary) {
   if (summary.proved == 0) {
-    return {summary.trials == 0 ? "not run" : "void", "", "", ""};
+    return {summary.trials == 0 ? "not run" : summary.voided > 0 ? "void" : "not proved", "", "", ""};
   }
   return {format_byte_rate(summary.bytes_per_second), format_count(summary.ops_per_second),
           format_duration(summary.latency.p50), format_duration(summary.latency.p99)};
@@ -126,7 +126,7 @@ std::string method(const Record& record) {
   return fmt::format(
       "Ratio is throughput over that of {}, paired by round, with its 95% interval. {} of {} trials, with direct I/O "
       "on files of {}. "
-      "Reads can come from the server's memory; writes are timed to stable storage.",
+      "Reads can come from the server's memory; writes are timed until it calls them stable.",
       label_of(record.sides.front().name), count_of(record.rounds, "round"), format_duration(job.time),
       format_bytes(job.file_size));
 }
@@ -175,15 +175,16 @@ void add_proof(Document& document, const Record& record) {
   }
   document.blocks.insert(document.blocks.end(), {Heading{"Proof"}, table});
 
-  std::map<std::pair<std::string, std::string>, std::size_t> voided;
+  std::map<std::array<std::string, 3>, std::size_t> left_out;
   for (const compare::Trial& trial : record.trials) {
     if (!trial.outcome.is_proved()) {
-      ++voided[{label_of(trial.side), join(trial.outcome.proof.reasons, "; ")}];
+      ++left_out[{trial.outcome.is_void() ? "void trial" : "unproved trial", label_of(trial.side),
+                  join(trial.outcome.proof.reasons, "; ")}];
     }
   }
-  for (const auto& [cause, count] : voided) {
-    document.blocks.emplace_back(
-        notice(fmt::format("Left out, {} on {}: {}.", count_of(count, "void trial"), cause.first, cause.second)));
+  for (const auto& [cause, count] : left_out) {
+    const auto& [kind, side, reasons] = cause;
+    document.blocks.emplace_back(notice(fmt::format("Left out, {} on {}: {}.", count_of(count, kind), side, reasons)));
   }
 }
 

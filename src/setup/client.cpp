@@ -144,7 +144,9 @@ void MountExport::apply() const {
 }
 
 void MountExport::revert() const {
-  if (const auto mounted = mounted_at(path); mounted && mounted->source == source.text()) {
+  // By host, since NFSv4 lists the path with its symbolic links resolved.
+  const auto mounted = mounted_at(path);
+  if (mounted && mounted->is_nfs() && ExportName::match(mounted->source).value_or(ExportName{}).host == source.host) {
     run_program({"umount", "--no-canonicalize", path}, mount::mount_timeout);
   }
 }

@@ -14,6 +14,35 @@
 
 namespace nfsordma::setup {
 
+namespace {
+
+// As a string of '0' and '1', cut to the prefix. exportfs also takes a dotted netmask.
+std::optional<std::string> network_bits(const std::string& text) {
+  const auto bits_of = [](std::string_view numeric) {
+    std::string bits;
+    const auto address = Address::parse(std::string(numeric));
+    for (const std::byte byte : address ? address->bytes() : std::span<const std::byte>()) {
+      bits += fmt::format("{:08b}", std::to_integer<unsigned>(byte));
+    }
+    return bits;
+  };
+  const auto [host, mask] = split_once(text, '/');
+  const std::string bits = bits_of(host);
+  const std::size_t length = mask.empty() ? bits.size() : parse_number(mask).value_or(bits_of(mask).find('0'));
+  return bits.empty() ? std::nullopt : std::optional(fmt::format("{}:{}", bits.size(), bits.substr(0, length)));
+}
+
+}  // namespace
+
+bool covers(const std::string& existing, const std::string& clients) {
+  const auto outer = network_bits(existing);
+  return existing == "*" || (outer && network_bits(clients).value_or("").starts_with(*outer));
+}
+
+bool may_be_outranked(const std::string& existing) {
+  return existing.find_first_of("*?[@") != std::string::npos || existing.starts_with("gss/");
+}
+
 std::string parse_clients(const std::string& text) {
   const auto [host, prefix] = split_once(text, '/');
   const auto address = Address::parse(std::string(host));

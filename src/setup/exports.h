@@ -11,6 +11,13 @@ namespace nfsordma::setup {
 // An address or a network in CIDR form. Returns it as exportfs lists it.
 std::string parse_clients(const std::string& text);
 
+// Whether an etab client ("*", an address, a network) includes every address of `clients`.
+bool covers(const std::string& existing, const std::string& clients);
+
+// Whether a new export to a network could take clients from this one: exports(5) ranks networks above patterns,
+// netgroups and Kerberos flavours, and nothing here can tell whom those match.
+bool may_be_outranked(const std::string& existing);
+
 // mounts/export.options, and then the user's, which win.
 std::string export_options(const std::string& extra);
 

@@ -70,14 +70,28 @@ void plan_export(Plan& plan, const ExportRequest& request) {
                     "Make it first, and let the clients' users write to it.");
   }
   plan.outcome += fmt::format(" It exports {} to {}.", step.path, step.clients);
-  if (const auto existing = find_export(step.path, step.clients)) {
-    if (!request.options.empty()) {
-      plan.notes.push_back(fmt::format("The export exists, and keeps the options that it has: {}", existing->options));
+  const auto active = host::read_active_exports();
+  bool exported_without_fsid = false;
+  for (const host::ActiveExport& other : active) {
+    if (other.path == step.path && covers(other.client, step.clients)) {
+      plan.notes.push_back(
+          fmt::format("It is already exported to {}, and keeps those options: {}", other.client, other.options));
+      return;
     }
-    return;
   }
-  if (needs_fsid(step.path) && !host::MountOptions(step.options).has("fsid")) {
-    step.options += ",fsid=" + choose_fsid(step.path, host::read_active_exports());
+  for (const host::ActiveExport& other : active) {
+    if (other.path == step.path && may_be_outranked(other.client) && request.options.empty()) {
+      throw bad_input(
+          fmt::format(
+              "{} is already exported to {}, and an export to {} would override its options for any client in both",
+              step.path, other.client, step.clients),
+          "To add only the listener, leave out PATH. To export it anyway, say how with --options.");
+    }
+    exported_without_fsid =
+        exported_without_fsid || (other.path == step.path && !host::MountOptions(other.options).has("fsid"));
+  }
+  if (needs_fsid(step.path) && !exported_without_fsid && !host::MountOptions(step.options).has("fsid")) {
+    step.options += ",fsid=" + choose_fsid(step.path, active);
   }
   plan.changes.push_back({step, fmt::format("Export {} to {}", step.path, step.clients)});
 }

@@ -16,10 +16,12 @@ namespace {
 struct Found {
   std::string path;
   std::optional<std::uint64_t> size;  // Absent for a folder.
+  bool sparse = false;
 
   static void fields(auto& self, auto& field) {
     field("path", self.path);
     field("size_bytes", self.size);
+    field("sparse", self.sparse);
   }
 };
 
@@ -35,7 +37,7 @@ Found inspect(const std::string& path) {
     return {resolve_path(path), std::nullopt};
   }
   if (S_ISREG(status.st_mode)) {
-    return {resolve_path(path), status.st_size};
+    return {resolve_path(path), status.st_size, status.st_blocks * 512 < status.st_size / 2};
   }
   if (S_ISBLK(status.st_mode)) {
     return {resolve_path(path), check(::lseek(open_file(path, O_RDONLY).get(), 0, SEEK_END), "find the size of", path)};
@@ -71,8 +73,13 @@ Outcome run_on_file(IoRequest& request, const Found& file, const Observer& obser
   request.job.file_size = request.size_given ? request.job.file_size : *file.size;
   workload::validate(request.job);
   request.place.path = parent_of(file.path);
-  return run_trial(request.place, {.names = {file.path.substr(file.path.rfind('/') + 1)}}, request.job, 0,
-                   observer.progress);
+  Outcome outcome = run_trial(request.place, {.names = {file.path.substr(file.path.rfind('/') + 1)}}, request.job, 0,
+                              observer.progress);
+  if (file.sparse) {
+    outcome.engine.notes.emplace_back(
+        "Most of this file takes no space on its disk. Reading holes measures no storage.");
+  }
+  return outcome;
 }
 
 Outcome run_in_scratch(const IoRequest& request, const Observer& observer) {

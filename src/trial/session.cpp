@@ -20,7 +20,7 @@ void act_as(const Identity& identity) {
   if (identity == Identity::current()) {
     return;
   }
-  if (::setgroups(0, nullptr) < 0) {
+  if (const auto groups = identity.groups(); ::setgroups(groups.size(), groups.data()) < 0) {
     throw cannot_test("acting as another user needs root", "Run it with sudo, or leave out --user.");
   }
   ::setfsgid(identity.gid);

@@ -7,6 +7,8 @@
 namespace nfsordma::trial {
 namespace {
 
+constexpr std::uint64_t slowest_flush_per_second = 10_MiB;
+
 mount::Proof without_counters(const Place& place) {
   if (place.expected || place.target) {
     return {.status = mount::ProofStatus::void_, .reasons = {"it did not run on NFS"}};
@@ -17,16 +19,23 @@ mount::Proof without_counters(const Place& place) {
 Outcome measure(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
                 Pulse& pulse) {
   Session session(place, pulse);
-  session.begin("running " + job.title());
+  // Flushing all that the cache holds shows no progress, and a slow disk can need minutes for it.
+  const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
+  session.begin("running " + job.title(), std::chrono::seconds(cached / slowest_flush_per_second));
   std::optional<host::MountCounters> before;
   std::optional<host::MountCounters> after;
-  const auto [tally, engine] = workload::run(session.folder(), files, job, order_seed,
-                                             {.on_progress = [&](double done) { pulse.advance(done); },
-                                              .before_timing = [&] { before = session.counters(); },
-                                              .after_timing = [&] { after = session.counters(); }});
+  auto [tally, engine] = workload::run(session.folder(), files, job, order_seed,
+                                       {.on_progress = [&](double done) { pulse.advance(done); },
+                                        .before_timing = [&] { before = session.counters(); },
+                                        .after_timing = [&] { after = session.counters(); }});
   const mount::Claim claim{
       .bytes_read = tally.bytes_read(), .bytes_written = tally.bytes_written, .direct = !job.buffered};
   const auto options = session.options();
+  if (after && after->operation("READ_PLUS").calls > 0) {
+    engine.notes.emplace_back(
+        "This kernel reads with READ_PLUS on NFS 4.2 over TCP, and with READ over RDMA. To compare like with like, add "
+        "--vers 4.1.");
+  }
   return {.client = place.client,
           .engine = engine,
           .mount_options = options ? std::optional(options->text()) : std::nullopt,

@@ -99,6 +99,9 @@ void Connection::create_queue_pair(QueueSizes sizes) {
 
 const ibv_mr& Connection::register_memory(std::span<std::byte> memory, unsigned access) {
   const std::string device = endpoint_.device_name();
+  // Optional, so a device without it ignores it. Nothing here watches memory: only a completion says that data is
+  // there.
+  access |= IBV_ACCESS_RELAXED_ORDERING;
   const std::string action = fmt::format("register {} with", format_bytes(memory.size()));
   return *regions_.emplace_back(
       pinned(::ibv_reg_mr(domain_.get(), memory.data(), memory.size(), access), action, device));

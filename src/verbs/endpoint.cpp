@@ -9,6 +9,12 @@ namespace {
 
 constexpr int listen_backlog = 8;
 
+// The InfiniBand CM's reason 8, "invalid service ID".
+constexpr int no_such_service = 8;
+
+// The kernel can miss a neighbour's answer that comes very quickly, and then looks again only at its timeout.
+constexpr int address_try_ms = 500;
+
 rdma_event_channel* open_event_channel() {
   require_device();
   rdma_event_channel* channel = ::rdma_create_event_channel();
@@ -27,7 +33,7 @@ int milliseconds_left(const Deadline& deadline) { return static_cast<int>(deadli
 int code_of(const Event& event) {
   switch (event.type) {
     case RDMA_CM_EVENT_REJECTED:
-      return ECONNREFUSED;
+      return event.status == no_such_service || event.status == -ECONNREFUSED ? ECONNREFUSED : ECONNABORTED;
     case RDMA_CM_EVENT_ADDR_ERROR:
       return event.status == -ENODEV || event.status == -EADDRNOTAVAIL ? ENETUNREACH : EHOSTUNREACH;
     case RDMA_CM_EVENT_UNREACHABLE:
@@ -59,15 +65,28 @@ void Endpoint::create_id() {
 Endpoint Endpoint::toward(const Address& peer, const Deadline& deadline) {
   Endpoint endpoint(peer.text());
   endpoint.create_id();
-  if (::rdma_resolve_addr(endpoint.id(), nullptr, const_cast<sockaddr*>(peer.get()), milliseconds_left(deadline)) < 0) {
-    throw endpoint.failure(errno == ENODEV ? ENETUNREACH : errno);
-  }
-  endpoint.expect(RDMA_CM_EVENT_ADDR_RESOLVED, deadline);
+  endpoint.resolve_address(peer, deadline);
   if (::rdma_resolve_route(endpoint.id(), milliseconds_left(deadline)) < 0) {
     throw endpoint.failure(errno);
   }
   endpoint.expect(RDMA_CM_EVENT_ROUTE_RESOLVED, deadline);
   return endpoint;
+}
+
+void Endpoint::resolve_address(const Address& peer, const Deadline& deadline) {
+  int code = EHOSTUNREACH;
+  while (code == EHOSTUNREACH && !deadline.passed()) {
+    if (::rdma_resolve_addr(id(), nullptr, const_cast<sockaddr*>(peer.get()), address_try_ms) < 0) {
+      throw failure(errno == ENODEV ? ENETUNREACH : errno);
+    }
+    const auto event = next_event(deadline);
+    if (event && event->type == RDMA_CM_EVENT_ADDR_RESOLVED) {
+      return;
+    }
+    code = event ? code_of(*event) : code;
+    pause_for(10ms);
+  }
+  throw failure(code);
 }
 
 Endpoint Endpoint::listening_on(const Address& local) {
@@ -119,12 +138,12 @@ std::optional<Event> Endpoint::next_event(const Deadline& deadline) {
 Event Endpoint::expect(rdma_cm_event_type type, const Deadline& deadline) {
   auto event = next_event(deadline);
   if (!event || event->type != type) {
-    throw failure(event ? code_of(*event) : type == RDMA_CM_EVENT_ADDR_RESOLVED ? EHOSTUNREACH : ETIMEDOUT);
+    throw failure(event ? code_of(*event) : ETIMEDOUT, event ? event->status : 0);
   }
   return std::move(*event);
 }
 
-Error Endpoint::failure(int code) const {
+Error Endpoint::failure(int code, int reason) const {
   const auto error = [&](std::string_view cause, const char* fix) {
     return Error(Exit::cannot_test, fmt::format("cannot connect over RDMA to {}: {}", peer_name_, cause), fix, code);
   };
@@ -136,6 +155,9 @@ Error Endpoint::failure(int code) const {
       return error("no host answers to that address", "Check the address, the cable and the switch.");
     case ECONNREFUSED:
       return error("nothing is listening there", "");
+    case ECONNABORTED:
+      return error(fmt::format("the other host rejected the connection, for reason {}", reason),
+                   "The other host's kernel log may say why.");
     case ETIMEDOUT:
       return error("no answer came",
                    "Check that the other host has an RDMA device on that address (`rdma link`). "

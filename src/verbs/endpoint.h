@@ -29,7 +29,7 @@ struct Event {
 // A connection manager's id, with an event channel of its own. Like NFS, we find device, port and GID by IP address.
 //
 // Errors carry a code: ENODEV (no RDMA device), ENETUNREACH (none on the route), EHOSTUNREACH (no such neighbour),
-// ECONNREFUSED (nobody listens) or ETIMEDOUT (no answer).
+// ECONNREFUSED (nobody listens), ECONNABORTED (rejected) or ETIMEDOUT (no answer).
 class Endpoint {
  public:
   // Bound to the device that leads to the peer, and ready to connect.
@@ -57,7 +57,8 @@ class Endpoint {
   explicit Endpoint(std::string peer_name);
 
   void create_id();
-  Error failure(int code) const;
+  void resolve_address(const Address& peer, const Deadline& deadline);
+  Error failure(int code, int reason = 0) const;
 
   std::string peer_name_;
   Event request_;

@@ -11,7 +11,10 @@
 namespace nfsordma::workload {
 namespace {
 
-// The smallest unit that storage deduplicates.
+// Storage compresses no further apart than this. A smaller block gets new content for every write, or neighbours that
+// came from one buffer would compress together. A larger one need only differ in every unit of deduplication, which
+// spares a fast link the cost of refilling it.
+constexpr std::size_t compression_window = 1_MiB;
 constexpr std::size_t stamp_interval = 4_KiB;
 
 std::uint64_t usable_size(const Assignment& assignment) {
@@ -115,13 +118,9 @@ void Worker::issue(Phase phase, const Sequence::Step& step, Clock::time_point& n
   slot.busy = true;
 
   const auto buffer = buffer_of(index);
-  if (job_.verify) {
-    prepare_content(phase, step, slot, buffer);
+  if (job_.verify || slot.write) {
+    job_.verify ? prepare_content(phase, step, slot, buffer) : renew_content(buffer);
     now = Clock::now();  // Making and checking data is our time, not the storage's.
-  } else if (slot.write) {
-    for (std::size_t at = 0; at + sizeof stamp_ <= buffer.size(); at += stamp_interval, ++stamp_) {
-      std::memcpy(&buffer[at], &stamp_, sizeof stamp_);
-    }
   }
   slot.issued = now;
   engine_->queue({slot.write ? engine::Op::write : engine::Op::read, index, slot.offset, buffer});
@@ -141,6 +140,15 @@ void Worker::prepare_content(Phase phase, const Sequence::Step& step, Slot& slot
   slot.generation = sequence_.generation_after(step.position, visits);
   // The buffer may hold this very block from its last use, and a read that delivers nothing must not pass.
   std::memset(buffer.data(), 0, buffer.size());
+}
+
+void Worker::renew_content(std::span<std::byte> buffer) {
+  if (buffer.size() < compression_window || job_.read_percent() > 0) {
+    return fill_content(buffer, {.generation = ++stamp_});
+  }
+  for (std::size_t at = 0; at + sizeof stamp_ <= buffer.size(); at += stamp_interval, ++stamp_) {
+    std::memcpy(&buffer[at], &stamp_, sizeof stamp_);
+  }
 }
 
 void Worker::retire(const engine::Completion& completion, Clock::time_point now, Tally& tally) {

@@ -72,6 +72,7 @@ class Worker : Pinned {
   bool block_is_busy(const Sequence::Step& step) const;
   void issue(Phase phase, const Sequence::Step& step, Clock::time_point& now);
   void prepare_content(Phase phase, const Sequence::Step& step, Slot& slot, std::span<std::byte> buffer);
+  void renew_content(std::span<std::byte> buffer);
   void retire(const engine::Completion& completion, Clock::time_point now, Tally& tally);
   std::span<std::byte> buffer_of(std::uint32_t slot) const;
   Error failure() const;

@@ -86,6 +86,15 @@ TEST_F(SetupWhenReady, AFailureLeavesTheHostAsItWas) {
   EXPECT_EQ(server(host_state) + client(host_state), before);
 }
 
+TEST_F(SetupWhenReady, AnExistingExportIsNeverOverridden) {
+  change_server("exportfs -o ro '*:/usr' '*.example.org:/opt'", "exportfs -u '*:/usr' '*.example.org:/opt'");
+  const std::string before = server(host_state);
+  EXPECT_THAT(server("nfsordma setup server /usr --clients 192.0.2.0/24 --temporary"),
+              HasSubstr("already exported to *"));
+  EXPECT_TRUE(refused(on_server("nfsordma setup server /opt --clients 192.0.2.0/24 --temporary"), 2, "would override"));
+  EXPECT_EQ(server(host_state), before);
+}
+
 TEST_F(SetupWhenReady, AMountThatTcpWouldCaptureIsRefused) {
   mount_on_client("vers=4.2,proto=tcp");
   const std::string before = client(host_state);

@@ -53,7 +53,8 @@ TEST_F(ProofTest, OneStrayConnectionIsEnough) {
 TEST_F(ProofTest, ALostConnectionCountNamesTheMountThatFixedIt) {
   claim_.connections = 4;
   shared_with_ = {"/mnt/home"};
-  EXPECT_EQ(verdict(), "void: it had 1 connection instead of 4, because it shares those of the mount at /mnt/home");
+  EXPECT_THAT(verdict(),
+              HasSubstr("void: it had 1 connection instead of 4, because it shares those of the mount at /mnt/home"));
 }
 
 TEST_F(ProofTest, AReconnectIsVoidButAFirstConnectIsNot) {
@@ -86,6 +87,11 @@ TEST_F(ProofTest, CachedReadsProveNothing) {
   claim_.direct = false;
   claim_.bytes_read = 1_GiB;
   EXPECT_THAT(verdict(), HasSubstr("unknown: only 48 MiB of 1.02 GiB crossed the network"));
+}
+
+TEST_F(ProofTest, PnfsHidesTheDataPath) {
+  after_.operations["LAYOUTGET"].calls = 1;
+  EXPECT_THAT(verdict(), HasSubstr("unknown: with pNFS"));
 }
 
 TEST_F(ProofTest, NoConnectionLineIsUnknownNotAPass) {

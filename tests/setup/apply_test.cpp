@@ -65,6 +65,17 @@ TEST(Exports, ClientsAreAnAddressOrANetwork) {
   }
 }
 
+TEST(Exports, KnowsWhenAnExportAlreadyCoversTheClients) {
+  for (const char* existing : {"*", "192.0.2.0/25", "192.0.0.0/16", "192.0.2.0/255.255.255.0"}) {
+    EXPECT_TRUE(covers(existing, "192.0.2.0/25")) << existing;
+  }
+  for (const char* existing : {"192.0.2.0/26", "192.0.2.128/25", "192.0.2.1", "::/0", "*.example.org", "nas"}) {
+    EXPECT_FALSE(covers(existing, "192.0.2.0/25")) << existing;
+  }
+  EXPECT_TRUE(may_be_outranked("@staff"));
+  EXPECT_FALSE(may_be_outranked("nas"));
+}
+
 TEST(Exports, RootStaysSquashedAndOptionsStayOptions) {
   EXPECT_EQ(export_options(""), "rw,sync,root_squash,no_subtree_check");
   EXPECT_EQ(export_options("ro"), "rw,sync,root_squash,no_subtree_check,ro");

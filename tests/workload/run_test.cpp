@@ -143,16 +143,10 @@ TEST_F(WorkloadRun, TheWarmUpComesBeforeTheTimedPart) {
   EXPECT_LE(result.tally.measured.elapsed, after - before);
 }
 
-TEST_F(WorkloadRun, UncheckedWritesDoNotDeduplicate) {
-  job_ = {.pattern = Pattern::write, .depth = 64, .file_size = 256_KiB, .time = 50ms, .warmup = 0s};
+TEST_F(WorkloadRun, UncheckedWritesDoNotCompress) {
+  job_ = {.pattern = Pattern::write, .depth = 1, .file_size = 256_KiB, .time = 200ms, .warmup = 0s};
   run_job();
-  const std::string first = read_file(folder_ / "a");
-  job_.depth = 1;
-  job_.block_size = 64_KiB;
-  run_job();
-  const std::string second = read_file(folder_ / "a");
-  EXPECT_NE(second.substr(0, 4_KiB), second.substr(64_KiB, 4_KiB));
-  EXPECT_NE(first, second);
+  EXPECT_GE(nfsordma::run({"gzip", "-9c", folder_ / "a"}).out.size(), job_.file_size);
 }
 
 }  // namespace
