@@ -17,7 +17,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # Designated initialisers leave members at their defaults on purpose.
-add_compile_options(-Wall -Wextra -Wconversion -Wno-missing-field-initializers -fstack-protector-strong)
+add_compile_options(-Wall -Wextra -Wconversion -Wno-missing-field-initializers -fstack-protector-strong
+  -fno-semantic-interposition)
 if(NFSORDMA_WERROR)
   add_compile_options(-Werror)
 endif()
@@ -34,6 +35,7 @@ find_package(nlohmann_json 3.9 REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(rdma REQUIRED IMPORTED_TARGET libibverbs librdmacm)
 pkg_check_modules(uring REQUIRED IMPORTED_TARGET liburing>=2.3)
+pkg_check_modules(libnfs REQUIRED IMPORTED_TARGET libnfs)
 pkg_check_modules(mnl REQUIRED IMPORTED_TARGET libmnl)
 pkg_check_modules(libmount REQUIRED IMPORTED_TARGET mount)
 find_library(aio_library aio REQUIRED)
@@ -41,6 +43,9 @@ find_library(aio_library aio REQUIRED)
 # Everything that `cmake --install` installs.
 add_custom_target(product)
 
+set(engine_file nfsordma-fio.so)
+set(engine_folder ${CMAKE_INSTALL_LIBDIR}/nfsordma)
+add_subdirectory(fio-engine)
 add_subdirectory(src)
 if(NFSORDMA_TESTS)
   enable_testing()

@@ -12,6 +12,7 @@ namespace nfsordma {
 // An IPv4 or IPv6 address, with a port.
 class Address {
  public:
+  Address() = default;  // No address at all.
   explicit Address(const sockaddr& address);
 
   // Numeric text only.

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cerrno>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
+#include <type_traits>
 
 namespace nfsordma {
 
@@ -33,6 +35,24 @@ Error check_failed(const std::string& message, std::string fix = {});
 // "cannot <action> <object>: <what the errno means>"
 Error os_error(int code, std::string_view action, std::string_view object = {});
 std::string errno_text(int code);
+
+// What an action returns (true, if it returns nothing), or else nothing (false) if it fails with that errno.
+auto unless(int code, const auto& action) {
+  using Result = decltype(action());
+  try {
+    if constexpr (std::is_void_v<Result>) {
+      action();
+      return true;
+    } else {
+      return std::optional<Result>(action());
+    }
+  } catch (const Error& error) {
+    if (error.code() != code) {
+      throw;
+    }
+  }
+  return std::conditional_t<std::is_void_v<Result>, bool, std::optional<Result>>{};
+}
 
 // One helper for each C error convention.
 

@@ -81,7 +81,8 @@ Child::~Child() {
 
 bool Child::reap() {
   int status = 0;
-  if (!status_ && ::waitpid(id_, &status, WNOHANG) == id_) {
+  // It fails if a program that has loaded us, such as fio, reaps children itself.
+  if (!status_ && ::waitpid(id_, &status, WNOHANG) != 0) {
     status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   }
   return status_.has_value();

@@ -73,7 +73,7 @@ std::optional<std::uint64_t> Arguments::size(const std::string& name) const {
   const auto given = text(name);
   const auto bytes = given ? parse_size(*given) : std::nullopt;
   if (given && bytes.value_or(0) == 0) {
-    throw nonsense(name, "a size above zero, such as 4k, 1MiB or 2g");
+    throw nonsense(name, *given, "a size above zero, such as 4k, 1MiB or 2g");
   }
   return bytes;
 }
@@ -82,8 +82,9 @@ std::optional<Duration> Arguments::duration(const std::string& name, Duration sh
   const auto given = text(name);
   const auto time = given ? parse_duration(*given) : std::nullopt;
   if (given && (!time || *time < shortest || *time > 24h)) {
-    throw nonsense(name, fmt::format("a time from {} to a day, such as 30s or 2m",
-                                     shortest > 0s ? format_duration(shortest) : "0"));
+    throw nonsense(
+        name, *given,
+        fmt::format("a time from {} to a day, such as 30s or 2m", shortest > 0s ? format_duration(shortest) : "0"));
   }
   return time;
 }
@@ -92,7 +93,7 @@ std::optional<unsigned> Arguments::number(const std::string& name, unsigned lowe
   const auto given = text(name);
   const auto value = given ? parse_number(*given) : std::nullopt;
   if (given && (!value || *value < lowest || *value > highest)) {
-    throw nonsense(name, fmt::format("a number from {} to {}", lowest, highest));
+    throw nonsense(name, *given, fmt::format("a number from {} to {}", lowest, highest));
   }
   return value;
 }
@@ -109,8 +110,8 @@ Error Arguments::usage_error(const std::string& message) const {
   return bad_input(message, fmt::format("See: nfsordma {} --help", command_.name));
 }
 
-Error Arguments::nonsense(const std::string& name, const std::string& expected) const {
-  return bad_input(fmt::format("--{} must be {}, not '{}'", name, expected, text(name).value_or("")));
+Error Arguments::nonsense(const std::string& name, const std::string& given, const std::string& expected) {
+  return bad_input(fmt::format("--{} must be {}, not '{}'", name, expected, given));
 }
 
 std::string help_text(const Command& command) {

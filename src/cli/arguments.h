@@ -33,11 +33,17 @@ class Arguments {
   template <NamedEnum Enum>
   std::optional<Enum> choice(const std::string& name) const {
     const auto given = text(name);
-    const auto chosen = given ? from_name<Enum>(*given) : std::nullopt;
-    if (given && !chosen) {
-      throw nonsense(name, "one of " + choices<Enum>());
+    return given ? std::optional(chosen<Enum>(name, *given)) : std::nullopt;
+  }
+
+  // For an option that may be repeated.
+  template <NamedEnum Enum>
+  std::vector<Enum> choices_made(const std::string& name) const {
+    std::vector<Enum> made;
+    for (const std::string& given : all(name)) {
+      made.push_back(chosen<Enum>(name, given));
     }
-    return chosen;
+    return made;
   }
 
   // Throws if any of these was given: an option is never silently ignored.
@@ -46,7 +52,15 @@ class Arguments {
   Error usage_error(const std::string& message) const;
 
  private:
-  Error nonsense(const std::string& name, const std::string& expected) const;
+  static Error nonsense(const std::string& name, const std::string& given, const std::string& expected);
+
+  template <NamedEnum Enum>
+  static Enum chosen(const std::string& name, const std::string& given) {
+    if (const auto value = from_name<Enum>(given)) {
+      return *value;
+    }
+    throw nonsense(name, given, "one of " + choices<Enum>());
+  }
 
   const Command& command_;
   std::vector<std::string> command_line_;

@@ -33,6 +33,7 @@ Command link_command();
 Command io_command();
 Command compare_command();
 Command report_command();
+Command engine_path_command();
 Command agent_command();
 
 }  // namespace nfsordma::cli

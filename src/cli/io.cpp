@@ -52,6 +52,9 @@ trial::Place read_io_place(const Arguments& arguments) {
   if (ExportName::match(operand)) {
     place.target = read_target(arguments, operand);
   } else {
+    if (trial::is_user_space(place.client)) {
+      throw arguments.usage_error("--client " + name_of(place.client) + " uses no mount, so it needs HOST:/EXPORT");
+    }
     arguments.refuse({"vers", "mount"}, "a path, which is already mounted; give HOST:/EXPORT");
     place.path = operand;
     place.expected = arguments.choice<Transport>("proto");
@@ -80,25 +83,28 @@ scratch folder, and removes them afterwards. An existing file or block device is
 I/O is direct, and writes are timed until they are on stable storage.
 )",
       .options =
-          std::vector<Option>{{"rw", "PATTERN", choices<workload::Pattern>() + " (default: randread)"},
-                              {"rwmixread", "PERCENT", "share of reads in randrw (default: 50)"},
-                              {"bs", "SIZE", "bytes a request (default: 4k)"},
-                              {"depth", "N", "requests in flight in each job (default: 16)"},
-                              {"jobs", "N", "threads, each with a file of its own (default: 1)"},
-                              {"size", "SIZE", "of each file (default: 1g, or all of an existing one)"},
-                              {"time", "TIME", "length of the timed part (default: 5s)"},
-                              {"warmup", "TIME", "untimed lead-in (default: up to 1s)"},
-                              {"buffered", "", "go through the page cache"},
-                              {"verify", "", "check every block read, and read back every block written"},
-                              {"overwrite", "", "allow writing to an existing file or device, destroying its data"},
-                              {"client", "CLIENT", choices<trial::Client>() + " (default: kernel); null does no I/O"},
-                              {"proto", "rdma|tcp", "the transport to use (default: tcp), or to expect of a PATH"},
-                              {"vers", "VERSION", "the NFS version (default: the server's newest)"},
-                              {"mount", "OPTS", "more mount options, such as nconnect=4"}} +
+          std::vector<Option>{
+              {"rw", "PATTERN", choices<workload::Pattern>() + " (default: randread)"},
+              {"rwmixread", "PERCENT", "share of reads in randrw (default: 50)"},
+              {"bs", "SIZE", "bytes a request (default: 4k)"},
+              {"depth", "N", "requests in flight in each job (default: 16)"},
+              {"jobs", "N", "threads, each with a file of its own (default: 1)"},
+              {"size", "SIZE", "of each file (default: 1g, or all of an existing one)"},
+              {"time", "TIME", "length of the timed part (default: 5s)"},
+              {"warmup", "TIME", "untimed lead-in (default: up to 1s)"},
+              {"buffered", "", "go through the page cache; for native and libnfs, commit writes only at the end"},
+              {"verify", "", "check every block read, and read back every block written"},
+              {"overwrite", "", "allow writing to an existing file or device, destroying its data"},
+              {"client", "CLIENT",
+               choices<trial::Client>() + " (default: kernel); native and libnfs need no mount, and null does no I/O"},
+              {"proto", "rdma|tcp", "the transport to use (default: tcp), or to expect of a PATH"},
+              {"vers", "VERSION", "the NFS version (default: the server's newest)"},
+              {"mount", "OPTS", "more mount options, such as nconnect=4"}} +
           place_options(),
       .examples = R"(
   nfsordma io /mnt/data --rw read --bs 1m --depth 8
   nfsordma io 192.0.2.1:/srv/export --proto rdma --rw randrw --jobs 4 --verify
+  nfsordma io 192.0.2.1:/srv/export --proto rdma --client native
   nfsordma io /dev/nvme0n1 --depth 64          the server's own disk, read only
 )",
       .run = run_io};

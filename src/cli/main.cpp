@@ -15,7 +15,8 @@ namespace nfsordma::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {setup_command(), link_command(), io_command(), compare_command(), report_command(), agent_command()};
+  return {setup_command(),  link_command(),        io_command(),   compare_command(),
+          report_command(), engine_path_command(), agent_command()};
 }
 
 std::string overview() {

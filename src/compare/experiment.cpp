@@ -1,6 +1,7 @@
 #include "compare/experiment.h"
 
 #include <algorithm>
+#include <map>
 
 #include <fmt/core.h>
 
@@ -40,30 +41,60 @@ class Experiment {
                 .workloads = plan_.workloads} {}
 
   Record run() {
-    settle_sides();
+    settle_places();
     meet_hosts();
     announce();
     const Observer recording{observer_.progress, observer_.say, [this](const std::string& text) { warn(text); }};
-    trial::with_scratch(places_.front(), {plan_.files, plan_.file_size}, recording,
+    trial::with_scratch(*first_place(0), {plan_.files, plan_.file_size}, recording,
                         [this](const trial::Scratch& scratch) { measure(scratch); });
     save();
     return std::move(record_);
   }
 
  private:
-  // A side that names no version takes the baseline's, so that the transport is all that differs.
-  void settle_sides() {
-    for (const auto& [name, spec] : plan_.sides) {
-      observer_.progress(fmt::format("checking {}", name), 0);
-      trial::Place place = request_.place;
-      place.target = mount::Target{request_.target, address_, spec};
-      if (!spec.version && !places_.empty()) {
-        place.target->spec.version = places_.front().target->spec.version;
+  // The first client must work on every side. Another is left out where it cannot, unless that is everywhere and the
+  // user asked for it.
+  void settle_places() {
+    for (std::size_t client = 0; client < plan_.clients.size(); ++client) {
+      for (std::size_t side = 0; side < plan_.sides.size(); ++side) {
+        try {
+          places_.emplace(std::pair{client, side}, settle_place(client, side));
+        } catch (const Error& error) {
+          const bool nowhere = side + 1 == plan_.sides.size() && first_place(client) == nullptr;
+          if (client == 0 || (nowhere && !request_.clients.empty())) {
+            throw;
+          }
+          record_.not_run.push_back({plan_.clients[client], plan_.sides[side].name, error.what()});
+        }
       }
-      places_.push_back(trial::settle(place));
-      record_.sides.push_back(
-          {name, spec.options.text(), spec.transport, places_.back().target->spec.version, spec.connections});
     }
+    for (std::size_t side = 0; side < plan_.sides.size(); ++side) {
+      const mount::Spec& spec = places_.at({0, side}).target->spec;
+      record_.sides.push_back(
+          {plan_.sides[side].name, spec.options.text(), spec.transport, spec.version, spec.connections});
+    }
+    turns_ = schedule(plan_);
+    std::erase_if(turns_, [this](const Turn& turn) { return !places_.contains({turn.client, turn.side}); });
+  }
+
+  // A side that names no version takes that of the client's first side, so that the transport is all that differs.
+  trial::Place settle_place(std::size_t client, std::size_t side) const {
+    trial::Place place = request_.place;
+    place.client = plan_.clients[client];
+    observer_.progress(fmt::format("checking the {} client on {}", name_of(place.client), plan_.sides[side].name), 0);
+    place.target = mount::Target{request_.target, address_, plan_.sides[side].spec};
+    auto& version = place.target->spec.version;
+    if (const trial::Place* first = first_place(client); !version && first != nullptr) {
+      version = first->target->spec.version;
+    } else if (version == "4.2" && place.client == trial::Client::native) {
+      version = "4.1";  // They read and write alike.
+    }
+    return trial::settle(place);
+  }
+
+  const trial::Place* first_place(std::size_t client) const {
+    const auto found = places_.lower_bound({client, 0});
+    return found == places_.end() || found->first.first != client ? nullptr : &found->second;
   }
 
   void meet_hosts() {
@@ -83,24 +114,24 @@ class Experiment {
 
   void announce() const {
     Duration time{};
-    for (const Turn& turn : schedule(plan_)) {
+    for (const Turn& turn : turns_) {
       time += plan_.workloads[turn.workload].job.time + plan_.workloads[turn.workload].job.warmup;
     }
     observer_.say(fmt::format("{} will load the server fully for about {:.0f} s, using {} in {}.",
-                              count_of(schedule(plan_).size(), "trial"), to_seconds(time),
-                              format_bytes(plan_.files * plan_.file_size), places_.front().text()));
+                              count_of(turns_.size(), "trial"), to_seconds(time),
+                              format_bytes(plan_.files * plan_.file_size), first_place(0)->text()));
   }
 
   void measure(const trial::Scratch& scratch) {
     save();
     try {
       measure_link();
-      const auto turns = schedule(plan_);
       std::size_t done = 0;
-      while (done < turns.size() && take_turn(turns[done], scratch, fmt::format("[{}/{}]", done + 1, turns.size()))) {
+      while (done < turns_.size() &&
+             take_turn(turns_[done], scratch, fmt::format("[{}/{}]", done + 1, turns_.size()))) {
         ++done;
       }
-      record_.complete = done == turns.size();
+      record_.complete = done == turns_.size();
     } catch (const Interrupted&) {
       warn("The run was interrupted.");
     }
@@ -130,9 +161,9 @@ class Experiment {
   bool take_turn(const Turn& turn, const trial::Scratch& scratch, const std::string& counter) {
     const Workload& workload = plan_.workloads[turn.workload];
     Trial trial{turn.round, workload.name, plan_.sides[turn.side].name, {.client = plan_.clients[turn.client]}};
-    const std::string activity = fmt::format("{} round {}: {} on {}", counter, turn.round, workload.name, trial.side);
-    trial::Place place = places_[turn.side].inside(scratch.folder);
-    place.client = trial.outcome.client;
+    const std::string activity = fmt::format("{} round {}: {}, {} client, {}", counter, turn.round, workload.name,
+                                             name_of(trial.outcome.client), trial.side);
+    const trial::Place place = places_.at({turn.client, turn.side}).inside(scratch.folder);
     bool sound = true;
     try {
       // Each trial has its own order, or the second side would read just what the first had brought into the cache.
@@ -181,7 +212,8 @@ class Experiment {
   Plan plan_;
   Address address_;
   Record record_;
-  std::vector<trial::Place> places_;  // One a side.
+  std::map<std::pair<std::size_t, std::size_t>, trial::Place> places_;  // By client and side, where it can run.
+  std::vector<Turn> turns_;
   std::optional<agent::Remote> remote_;
 };
 

@@ -21,7 +21,7 @@ struct Effort {
 };
 
 // In the order of Profile.
-constexpr std::array efforts{Effort{4, 2s, 64_MiB, 1, 1s}, Effort{6, 5s, 1_GiB, 4, 3s}, Effort{12, 10s, 8_GiB, 8, 10s}};
+constexpr std::array efforts{Effort{4, 1s, 64_MiB, 1, 1s}, Effort{6, 5s, 1_GiB, 4, 3s}, Effort{12, 10s, 8_GiB, 8, 10s}};
 
 struct Shape {
   const char* name;
@@ -54,6 +54,25 @@ std::vector<PlannedSide> plan_sides(const Request& request) {
     sides.push_back({repeats == 0 ? *text : fmt::format("{} #{}", *text, repeats + 1), std::move(spec)});
   }
   return sides;
+}
+
+std::vector<trial::Client> plan_clients(const Request& request, const mount::Spec& baseline) {
+  std::vector<trial::Client> clients;
+  for (const trial::Client client : request.clients) {
+    if (client == trial::Client::null) {
+      throw bad_input("the null client has no transport to compare");
+    }
+    if (std::find(clients.begin(), clients.end(), client) == clients.end()) {
+      clients.push_back(client);
+    }
+  }
+  if (clients.empty()) {
+    clients = {trial::Client::kernel, trial::Client::native};
+    if (baseline.version == "3" && baseline.transport == Transport::tcp) {
+      clients.push_back(trial::Client::libnfs);
+    }
+  }
+  return clients;
 }
 
 std::vector<Workload> plan_workloads(const Request& request, const Plan& plan, Duration time) {
@@ -120,10 +139,11 @@ Plan make_plan(const Request& request, unsigned cpu_count) {
   const Effort& effort = efforts.at(static_cast<std::size_t>(request.profile));
   const Duration time = request.time.value_or(effort.time);
   Plan plan{.sides = plan_sides(request),
-            .clients = {trial::Client::kernel},
+
             .rounds = request.rounds.value_or(effort.rounds),
             .files = request.jobs.value_or(std::clamp(cpu_count, 1U, effort.most_jobs))};
   plan.file_size = request.size.value_or(effort.size) / plan.files / 4_KiB * 4_KiB;
+  plan.clients = plan_clients(request, plan.sides.front().spec);
   plan.workloads = plan_workloads(request, plan, time);
   if (request.ssh) {
     const bool rdma = std::any_of(plan.sides.begin(), plan.sides.end(),

@@ -20,6 +20,7 @@ struct Request {
   std::vector<std::string> mounts;
   std::optional<std::string> version;  // For the sides that name none.
   Profile profile = Profile::standard;
+  std::vector<trial::Client> clients;
   std::vector<std::string> workloads;
   std::optional<unsigned> rounds;
   std::optional<Duration> time;

@@ -34,6 +34,16 @@ void check_references(const Record& record) {
 
 }  // namespace
 
+bool Record::runs(trial::Client which, const std::string& side) const {
+  return std::none_of(not_run.begin(), not_run.end(),
+                      [&](const NotRun& each) { return each.client == which && each.side == side; });
+}
+
+std::size_t Record::planned_trials() const {
+  const std::size_t cells = clients.size() * sides.size();
+  return rounds * workloads.size() * (cells - std::min(cells, not_run.size()));
+}
+
 Exit Record::exit_status() const {
   const auto any = [&](auto holds) {
     return std::any_of(trials.begin(), trials.end(), [&](const Trial& trial) { return (trial.outcome.*holds)(); });

@@ -88,6 +88,19 @@ struct Comparison {
   }
 };
 
+// A client that could not be used on a side.
+struct NotRun {
+  trial::Client client = trial::Client::kernel;
+  std::string side;
+  std::string reason;
+
+  static void fields(auto& self, auto& field) {
+    field("client", self.client);
+    field("side", self.side);
+    field("reason", self.reason);
+  }
+};
+
 struct LinkBaseline {
   std::vector<link::Result> results;
   std::optional<std::string> not_measured;  // Why some or all of it is missing.
@@ -111,11 +124,15 @@ struct Record {
   std::optional<host::HostFacts> server;
   std::vector<Side> sides;  // The first is the baseline.
   std::vector<trial::Client> clients;
+  std::vector<NotRun> not_run;
   std::vector<Workload> workloads;
   std::vector<std::string> warnings;
   std::vector<Comparison> comparisons;
   LinkBaseline link;
   std::vector<Trial> trials;
+
+  bool runs(trial::Client which, const std::string& side) const;
+  std::size_t planned_trials() const;
 
   // 1 if any trial is void, 3 if trials ran and none could be proved.
   Exit exit_status() const;
@@ -133,6 +150,7 @@ struct Record {
     field("server_host", self.server);
     field("sides", self.sides);
     field("clients", self.clients);
+    field.added("not_run", self.not_run);
     field("workloads", self.workloads);
     field("warnings", self.warnings);
     field("comparisons", self.comparisons);

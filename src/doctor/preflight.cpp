@@ -1,9 +1,8 @@
 #include "doctor/preflight.h"
 
-#include <fmt/core.h>
-
 #include "base/isolate.h"
 #include "base/socket.h"
+#include "nfs/refusals.h"
 #include "verbs/connection.h"
 
 namespace nfsordma::doctor {
@@ -16,8 +15,7 @@ void probe_tcp(const Address& server) {
     tcp_connect(server, Deadline(probe_timeout));
   } catch (const Error& error) {
     if (error.code() == ECONNREFUSED) {
-      throw cannot_test(fmt::format("no NFS server listens on TCP at {}", server.text()),
-                        "On the server, run: systemctl start nfs-server");
+      throw nfs::no_listener(server, Transport::tcp);
     }
     throw cannot_test(error.what(), "Check the address, the route, and the firewalls of both hosts.");
   }
@@ -28,14 +26,12 @@ void probe_rdma(const Address& server) {
     // In a child, because librdmacm keeps its devices open for good, and they would be useless to later children.
     run_isolated([&](Pulse& /*pulse*/) {
       const Deadline deadline(probe_timeout);
-      verbs::Connection(verbs::Endpoint::toward(server, deadline), {}, verbs::Waiting::events).connect({}, deadline);
+      verbs::Connection(verbs::Endpoint::toward(server, deadline), {}, verbs::Waiting::events)
+          .connect({}, verbs::Reads::incoming, deadline);
     });
   } catch (const Error& error) {
     if (error.code() == ECONNREFUSED) {
-      throw cannot_test(
-          fmt::format("no NFS server listens on RDMA at {}", server.text()),
-          fmt::format("On the server, run: nfsordma setup server{} --temporary",
-                      server.port() == default_port(Transport::rdma) ? "" : fmt::format(" --port {}", server.port())));
+      throw nfs::no_listener(server, Transport::rdma);
     }
     // The rest need not stop the kernel's client: a missing provider library, or a server that rejects a bare probe.
     if (error.code() == ENETUNREACH || error.code() == EHOSTUNREACH || error.code() == ETIMEDOUT) {

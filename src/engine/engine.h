@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "base/handle.h"
 #include "base/units.h"
 
@@ -58,6 +59,9 @@ class Engine : Pinned {
   virtual void drop_cache() = 0;
 
   virtual Description describe() const = 0;
+
+  // The cause of a request that failed with this errno.
+  virtual std::string explain(int code) const { return errno_text(code); }
 };
 
 }  // namespace nfsordma::engine

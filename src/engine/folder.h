@@ -5,6 +5,7 @@
 #include <string>
 
 #include "engine/engine.h"
+#include "nfs/client.h"
 
 namespace nfsordma::engine {
 
@@ -33,10 +34,16 @@ class Folder : Pinned {
   virtual std::optional<std::uint64_t> free_bytes() = 0;
 
   virtual std::unique_ptr<Engine> open(const OpenRequest& request) = 0;
+
+  // A user-space client's own, summed over its open engines, which must be idle. The kernel keeps its own elsewhere.
+  virtual std::optional<host::MountCounters> counters() const { return std::nullopt; }
 };
 
 // Through the kernel: io_uring, or libaio where that is disabled. `shown_as` names it in messages.
 std::unique_ptr<Folder> open_kernel_folder(const std::string& path, const std::string& shown_as);
+
+// An export, through the native client or libnfs.
+std::unique_ptr<Folder> open_nfs_folder(const nfs::Settings& settings);
 
 // Stores nothing and completes every request at once, which leaves only the cost of the caller.
 std::unique_ptr<Folder> open_null_folder();

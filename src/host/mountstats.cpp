@@ -67,8 +67,8 @@ void add_line(MountCounters& mount, const CounterLine& line) {
   } else if (label == "xprt:") {
     mount.connections.push_back(parse_connection(line));
   } else if (names_operation(label)) {
-    mount.operations[std::string(label.substr(0, label.size() - 1))] = {line.number(1), line.number(2), line.number(3),
-                                                                        line.number(4), line.number(5)};
+    mount.operations[std::string(label.substr(0, label.size() - 1))] = {line.number(1), line.number(3), line.number(4),
+                                                                        line.number(5)};
   }
 }
 
@@ -77,6 +77,20 @@ void add_line(MountCounters& mount, const CounterLine& line) {
 OperationCounters MountCounters::operation(std::string_view name) const {
   const auto found = operations.find(name);
   return found == operations.end() ? OperationCounters{} : found->second;
+}
+
+MountCounters& MountCounters::operator+=(const MountCounters& other) {
+  bytes_read += other.bytes_read;
+  bytes_written += other.bytes_written;
+  connections.insert(connections.end(), other.connections.begin(), other.connections.end());
+  for (const auto& [name, theirs] : other.operations) {
+    OperationCounters& ours = operations[name];
+    ours.calls += theirs.calls;
+    ours.timeouts += theirs.timeouts;
+    ours.bytes_sent += theirs.bytes_sent;
+    ours.bytes_received += theirs.bytes_received;
+  }
+  return *this;
 }
 
 std::vector<MountCounters> parse_mountstats(std::string_view text) {

@@ -20,7 +20,6 @@ struct ConnectionCounters {
 // A per-operation line. The bytes include RPC headers, and data that travelled in RDMA chunks.
 struct OperationCounters {
   std::uint64_t calls = 0;
-  std::uint64_t transmissions = 0;
   std::uint64_t timeouts = 0;
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
@@ -38,6 +37,9 @@ struct MountCounters {
 
   // Zeros for an operation that this NFS version lacks.
   OperationCounters operation(std::string_view name) const;
+
+  // Takes in another client's connections and counts.
+  MountCounters& operator+=(const MountCounters& other);
 };
 
 // The NFS mounts, in the order of mounting. Throws on a counter line that it cannot read.

@@ -240,7 +240,7 @@ std::unique_ptr<Wire> connect_rdma(const Test& test, const Address& server, std:
   const Deadline deadline(stall_timeout);
   auto wire = std::make_unique<RdmaWire>(test, verbs::Endpoint::toward(server, deadline));
   try {
-    wire->connection().connect(token_bytes(token), deadline);
+    wire->connection().connect(token_bytes(token), verbs::Reads::both_ways, deadline);
   } catch (const Error& error) {
     if (error.code() == ECONNABORTED && control.wait_for_input(Deadline(2s))) {
       control.receive(Deadline(2s));  // The server gave up, and says why.

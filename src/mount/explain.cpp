@@ -3,8 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/files.h"
-#include "base/socket.h"
-#include "base/text.h"
+#include "nfs/refusals.h"
 
 namespace nfsordma::mount {
 
@@ -18,13 +17,8 @@ Error explain_mount_failure(int code, const Target& target) {
     case ENOENT:
     case EACCES:
     case EPERM:
-    case ENOTDIR: {
-      const std::string source = source_address_for(target.address).host();
-      return bad_input(because(fmt::format("the server does not export that path to {}", source)),
-                       fmt::format("On the server, `exportfs -v` lists the exports. To add one, run there: "
-                                   "nfsordma setup server {} --clients {} --temporary",
-                                   shell_word(target.name.path), source));
-    }
+    case ENOTDIR:
+      return nfs::not_exported(target.name, target.address);
     case EPROTONOSUPPORT:
       return cannot_test(because(target.spec.version ? "the server does not offer NFS version " + *target.spec.version
                                                      : "the server offers no NFS version that this kernel has"));

@@ -87,7 +87,7 @@ std::string PrivateMount::path() { return std::string(covered_folder) + "/nfsord
 void require_mount_privilege() {
   if (::geteuid() != 0) {
     throw cannot_test("mounting needs root",
-                      "Run it with sudo. To do the I/O as yourself, add --user \"$(id -u):$(id -g)\".");
+                      "Run it with sudo, or use the client that needs no mount: --client native");
   }
 }
 

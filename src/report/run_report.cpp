@@ -36,6 +36,12 @@ const compare::Comparison* find_comparison(const Record& record, const compare::
   return found == record.comparisons.end() ? nullptr : &*found;
 }
 
+std::vector<compare::Side> sides_run(const Record& record, trial::Client client) {
+  std::vector<compare::Side> sides = record.sides;
+  std::erase_if(sides, [&](const compare::Side& side) { return !record.runs(client, side.name); });
+  return sides;
+}
+
 void add_caveats(Document& document, const Record& record) {
   const bool uses_rdma = std::any_of(record.sides.begin(), record.sides.end(),
                                      [](const auto& side) { return side.transport == Transport::rdma; });
@@ -48,9 +54,8 @@ void add_caveats(Document& document, const Record& record) {
     document.blocks.emplace_back(notice("Under emulation: these figures say nothing about real hardware."));
   }
   if (!record.complete) {
-    document.blocks.emplace_back(
-        notice(fmt::format("Partial: this run ended after {} of its {} trials.", record.trials.size(),
-                           record.rounds * record.clients.size() * record.workloads.size() * record.sides.size())));
+    document.blocks.emplace_back(notice(fmt::format("Partial: this run ended after {} of its {} trials.",
+                                                    record.trials.size(), record.planned_trials())));
   }
 }
 
@@ -107,10 +112,10 @@ Table file_table(const Record& record, trial::Client client) {
                {"95%", right},
                {"Verdict"}}};
   for (const compare::Workload& workload : record.workloads) {
-    for (const compare::Side& side : record.sides) {
+    auto lead = workload_cells(workload);
+    for (const compare::Side& side : sides_run(record, client)) {
       const compare::Cell cell{workload.name, client, side.name};
-      auto& row = table.rows.emplace_back(&side == record.sides.data() ? workload_cells(workload)
-                                                                       : std::vector<std::string>(2));
+      auto& row = table.rows.emplace_back(std::exchange(lead, std::vector<std::string>(lead.size())));
       row.push_back(label_of(side.name));
       for (const auto& cells : {figure_cells(compare::summarize(record, cell)),
                                 ratio_cells(find_comparison(record, cell, workload.metric))}) {
@@ -121,10 +126,36 @@ Table file_table(const Record& record, trial::Client client) {
   return table;
 }
 
+void add_verdicts(Document& document, const Record& record) {
+  for (const trial::Client client : record.clients) {
+    for (const compare::Side& side : std::span(record.sides).subspan(1)) {
+      if (record.runs(client, side.name) && record.runs(client, record.sides.front().name)) {
+        document.blocks.emplace_back(Paragraph{verdict_on(record, client, side)});
+      }
+    }
+  }
+}
+
+// A table for each client: between clients, far more than the transport differs.
+void add_files(Document& document, const Record& record, trial::Client client) {
+  document.blocks.emplace_back(Heading{fmt::format("Files, through the {} client{}", name_of(client),
+                                                   trial::is_user_space(client) ? " (user space)" : "")});
+  if (!sides_run(record, client).empty()) {
+    document.blocks.emplace_back(file_table(record, client));
+  }
+  for (const compare::NotRun& missing : record.not_run) {
+    if (missing.client == client) {
+      document.blocks.emplace_back(
+          Paragraph{fmt::format("Not run on {}: {}.", label_of(missing.side), missing.reason)});
+    }
+  }
+}
+
 std::string method(const Record& record) {
   const workload::Job job = record.workloads.empty() ? workload::Job{} : record.workloads.front().job;
   return fmt::format(
-      "Ratio is throughput over that of {}, paired by round, with its 95% interval. {} of {} trials, with direct I/O "
+      "Ratio is throughput over that of {} with the same client, paired by round, with its 95% interval. {} of {} "
+      "trials, with direct I/O "
       "on files of {}. "
       "Reads can come from the server's memory; writes are timed until it calls them stable.",
       label_of(record.sides.front().name), count_of(record.rounds, "round"), format_duration(job.time),
@@ -169,7 +200,7 @@ void add_proof(Document& document, const Record& record) {
                {"rsize", right},
                {"wsize", right}}};
   for (const trial::Client client : record.clients) {
-    for (const compare::Side& side : record.sides) {
+    for (const compare::Side& side : sides_run(record, client)) {
       table.rows.push_back(proof_row(record, client, side));
     }
   }
@@ -213,15 +244,9 @@ Paragraph describe_host(const std::string& role, const host::HostFacts& facts) {
 Document describe_run(const Record& record) {
   Document document{"NFS transports compared on " + record.target.text()};
   add_caveats(document, record);
+  add_verdicts(document, record);
   for (const trial::Client client : record.clients) {
-    for (const compare::Side& side : std::span(record.sides).subspan(1)) {
-      document.blocks.emplace_back(Paragraph{verdict_on(record, client, side)});
-    }
-  }
-  for (const trial::Client client : record.clients) {
-    document.blocks.insert(
-        document.blocks.end(),
-        {Heading{fmt::format("Files, through the {} client", name_of(client))}, file_table(record, client)});
+    add_files(document, record, client);
   }
   document.blocks.emplace_back(Paragraph{method(record)});
   add_proof(document, record);

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/enum.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -20,6 +21,33 @@ Place Place::inside(const std::string& name) const {
   Place inner = *this;
   inner.subfolder = joined(subfolder, name);
   return inner;
+}
+
+nfs::Settings user_space_settings(const Place& place) {
+  const auto& [name, address, spec] = place.target.value();
+  const std::string version = spec.version == "4" ? "4.1" : spec.version.value_or("3");
+  if (!from_name<nfs::Version>(version)) {
+    throw bad_input(fmt::format("the {} client does not speak NFS {}", name_of(place.client), version),
+                    "Use version 3, or 4.1 with the native client.");
+  }
+  if (spec.options.value("sec").value_or("sys") != "sys" || spec.options.value("xprtsec").value_or("none") != "none") {
+    throw bad_input(fmt::format("the {} client has only sec=sys, and no TLS", name_of(place.client)));
+  }
+  nfs::Settings settings{
+      .name = name,
+      .address = address,
+      .implementation = place.client == Client::native ? nfs::Implementation::native : nfs::Implementation::libnfs,
+      .transport = spec.transport,
+      .version = *from_name<nfs::Version>(version),
+      .port = spec.port,
+      .mount_port = static_cast<std::uint16_t>(spec.options.number("mountport", 0, UINT16_MAX).value_or(0)),
+      .connections = spec.connections,
+      .read_size = spec.options.number("rsize", 512, UINT32_MAX),
+      .write_size = spec.options.number("wsize", 512, UINT32_MAX),
+      .identity = place.identity,
+      .timeout = place.timeout};
+  nfs::validate(settings);
+  return settings;
 }
 
 std::string parse_subfolder(const std::string& text) {

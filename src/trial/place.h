@@ -5,11 +5,14 @@
 #include <string>
 
 #include "mount/spec.h"
+#include "nfs/client.h"
 
 namespace nfsordma::trial {
 
-enum class Client { kernel, null };
-constexpr auto names(Client /*unused*/) { return std::array{"kernel", "null"}; }
+enum class Client { kernel, native, libnfs, null };
+constexpr auto names(Client /*unused*/) { return std::array{"kernel", "native", "libnfs", "null"}; }
+
+constexpr bool is_user_space(Client client) { return client == Client::native || client == Client::libnfs; }
 
 // Where a workload runs, through which client, and as whom. Plain data: each step opens it anew, in its own child.
 struct Place {
@@ -24,6 +27,10 @@ struct Place {
   std::string text() const;
   Place inside(const std::string& name) const;
 };
+
+// For an export and a user-space client. Throws if that client cannot do what the mount options ask. Those that only
+// tune the kernel's caches do not apply.
+nfs::Settings user_space_settings(const Place& place);
 
 // Checks a --scratch argument, and returns it without its idle slashes and dots.
 std::string parse_subfolder(const std::string& text);

@@ -5,14 +5,12 @@
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "nfs/status.h"
 #include "trial/session.h"
 #include "workload/run.h"
 
 namespace nfsordma::trial {
 namespace {
-
-// An NFSv4 server that has just started refuses to open files for this long, by default.
-constexpr Duration grace_period = 90s;
 
 // Cleaning up must not keep the user waiting for a server that has died.
 constexpr Duration cleanup_timeout = 15s;
@@ -67,7 +65,7 @@ void lay_out(const Place& place, const ScratchPlan& plan, const workload::Files&
   run_isolated(
       [&](Pulse& pulse) {
         Session session(place, pulse);
-        session.begin(activity, grace_period);
+        session.begin(activity, nfs::grace_period);  // Opening a file waits for it to end.
         bool opened = false;
         const auto on_progress = [&](double done) {
           std::exchange(opened, true) ? pulse.advance(done) : session.begin(activity);
@@ -77,25 +75,12 @@ void lay_out(const Place& place, const ScratchPlan& plan, const workload::Files&
       [&](const std::string& /*activity*/, double done) { observer.progress(activity, done); });
 }
 
-// Returns false if the action failed with that errno.
-bool succeeds_unless(int code, const std::function<void()>& action) {
-  try {
-    action();
-    return true;
-  } catch (const Error& error) {
-    if (error.code() != code) {
-      throw;
-    }
-    return false;
-  }
-}
-
 // By name, never by listing: whatever someone else has put in the folder stays, and so does the folder.
 void remove_contents(Session& session, const Scratch& scratch) {
   const auto inside = session.folder().enter(scratch.folder);
   for (const std::string& name : scratch.files.names) {
     session.begin("removing " + name);
-    succeeds_unless(ENOENT, [&] { inside->remove_file(name); });
+    unless(ENOENT, [&] { inside->remove_file(name); });
   }
 }
 
@@ -107,8 +92,8 @@ void remove_scratch(Place place, const Scratch& scratch, const Observer& observe
       Session session(place, pulse);
       const auto remove_folder = [&] { session.folder().remove_folder(scratch.folder); };
       // NFS keeps a removed file as ".nfsXXXX" until a killed child has let go of it.
-      if (succeeds_unless(ENOENT, [&] { remove_contents(session, scratch); }) &&
-          !wait_until(Deadline(2s), [&] { return succeeds_unless(ENOTEMPTY, remove_folder); })) {
+      if (unless(ENOENT, [&] { remove_contents(session, scratch); }) &&
+          !wait_until(Deadline(2s), [&] { return unless(ENOTEMPTY, remove_folder); })) {
         remove_folder();
       }
     });

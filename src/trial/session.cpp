@@ -37,23 +37,33 @@ void act_as(const Identity& identity) {
 Session::Session(const Place& place, Pulse& pulse) : place_(place), pulse_(pulse) {
   if (place.client == Client::null) {
     folder_ = engine::open_null_folder();
-    return;
-  }
-  if (place.target) {
-    pulse.begin(fmt::format("mounting {} over {}", place.target->name.text(), title_of(place.target->spec.transport)),
+  } else if (place.client == Client::kernel) {
+    open_through_kernel();
+  } else {
+    pulse.begin(fmt::format("opening {} over {}", place.target->name.text(), title_of(place.target->spec.transport)),
                 mount::mount_timeout);
-    mount_.emplace(*place.target, place.timeout);
+    folder_ = engine::open_nfs_folder(user_space_settings(place));
+    begin("opening " + place.text());
+    enter_subfolder();
   }
-  begin("opening " + place.text());
-  const std::string root = mount_ ? mount::PrivateMount::path() : place.path;
+}
+
+void Session::open_through_kernel() {
+  if (const auto& target = place_.target) {
+    pulse_.begin(fmt::format("mounting {} over {}", target->name.text(), title_of(target->spec.transport)),
+                 mount::mount_timeout);
+    mount_.emplace(*target, place_.timeout);
+  }
+  begin("opening " + place_.text());
+  const std::string root = mount_ ? mount::PrivateMount::path() : place_.path;
   Fd mountstats = mount::open_mountstats();
-  act_as(place.identity);
-  folder_ = engine::open_kernel_folder(root, place.target ? place.target->name.text() : root);
+  act_as(place_.identity);
+  folder_ = engine::open_kernel_folder(root, place_.target ? place_.target->name.text() : root);
   enter_subfolder();
 
   // Only now, because the way down may have crossed into another file system, which NFS mounts by itself.
   const auto table = host::read_mount_table();
-  if (const auto mounted = host::mount_holding(table, resolve_path(root + "/" + place.subfolder));
+  if (const auto mounted = host::mount_holding(table, resolve_path(root + "/" + place_.subfolder));
       mounted && mounted->is_nfs()) {
     watch_.emplace(*mounted, std::move(mountstats));
     shared_with_ = mount::mounts_sharing(*mounted, table);
@@ -80,10 +90,13 @@ void Session::begin(const std::string& activity, Duration extra) {
 }
 
 std::optional<host::MountCounters> Session::counters() const {
-  return watch_ ? std::optional(watch_->counters()) : std::nullopt;
+  return watch_ ? std::optional(watch_->counters()) : folder_->counters();
 }
 
 std::optional<host::MountOptions> Session::options() const {
+  if (const auto own = folder_->counters()) {
+    return host::MountOptions(own->options);
+  }
   return watch_ ? std::optional(watch_->mounted().options) : std::nullopt;
 }
 
@@ -91,7 +104,9 @@ mount::Proof Session::prove(mount::Claim claim, const host::MountCounters& befor
                             const host::MountCounters& after) const {
   claim.exclusive = place_.target.has_value();
   claim.transport = place_.target ? place_.target->spec.transport : place_.expected;
-  claim.connections = place_.target ? std::optional(place_.target->spec.connections) : std::nullopt;
+  // A user-space client has no cache, and makes the connections that it is told to, for each job.
+  claim.direct = claim.direct || is_user_space(place_.client);
+  claim.connections = mount_ ? std::optional(place_.target->spec.connections) : std::nullopt;
   return mount::prove(claim, before, after, shared_with_);
 }
 

@@ -30,6 +30,7 @@ class Session : Pinned {
   mount::Proof prove(mount::Claim claim, const host::MountCounters& before, const host::MountCounters& after) const;
 
  private:
+  void open_through_kernel();
   void enter_subfolder();
 
   const Place& place_;

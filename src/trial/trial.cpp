@@ -44,6 +44,32 @@ Outcome measure(const Place& place, const workload::Files& files, const workload
           .proof = before && after ? session.prove(claim, *before, *after) : without_counters(place)};
 }
 
+std::optional<std::string> version_agreed(Place place, const std::optional<std::string>& asked) {
+  place.subfolder.clear();
+  place.target->spec.version = asked;
+  return run_isolated(
+      [&](Pulse& pulse) { return Session(place, pulse).options().value_or(host::MountOptions()).version(); });
+}
+
+// As with a mount: NFSv3 may find a path that NFSv4 cannot, and otherwise the first error is the more telling.
+std::optional<std::string> newest_native_version(const Place& place) {
+  try {
+    return version_agreed(place, "4.1");
+  } catch (const Error& error) {
+    if (error.code() == EPROTONOSUPPORT) {
+      return version_agreed(place, "3");
+    }
+    if (error.code() != ENOENT) {
+      throw;
+    }
+    try {
+      return version_agreed(place, "3");
+    } catch (const Error&) {
+      throw error;
+    }
+  }
+}
+
 }  // namespace
 
 Outcome run_trial(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
@@ -52,12 +78,15 @@ Outcome run_trial(const Place& place, const workload::Files& files, const worklo
 }
 
 Place settle(Place place) {
-  mount::require_mount_privilege();
+  if (place.client == Client::kernel) {
+    mount::require_mount_privilege();
+  } else {
+    user_space_settings(place);  // Refuses what cannot work before anything is tried.
+  }
   doctor::require_listener(place.target.value());
-  Place top = place;
-  top.subfolder.clear();
-  place.target->spec.version = run_isolated(
-      [&](Pulse& pulse) { return Session(top, pulse).options().value_or(host::MountOptions()).version(); });
+  const bool negotiates = place.client == Client::native && !place.target->spec.version;
+  place.target->spec.version =
+      negotiates ? newest_native_version(place) : version_agreed(place, place.target->spec.version);
   return place;
 }
 

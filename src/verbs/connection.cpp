@@ -107,11 +107,12 @@ const ibv_mr& Connection::register_memory(std::span<std::byte> memory, unsigned 
       pinned(::ibv_reg_mr(domain_.get(), memory.data(), memory.size(), access), action, device));
 }
 
-std::vector<std::byte> Connection::connect(std::span<const std::byte> private_data, const Deadline& deadline) {
+std::vector<std::byte> Connection::connect(std::span<const std::byte> private_data, Reads reads,
+                                           const Deadline& deadline) {
   rdma_conn_param offer{.private_data = private_data.data(),
                         .private_data_len = static_cast<std::uint8_t>(private_data.size()),
                         .responder_resources = at_most_255(limits_.max_qp_rd_atom),
-                        .initiator_depth = at_most_255(limits_.max_qp_init_rd_atom),
+                        .initiator_depth = at_most_255(reads == Reads::both_ways ? limits_.max_qp_init_rd_atom : 0),
                         .retry_count = most_retries};
   check(::rdma_connect(endpoint_.id(), &offer), "connect over RDMA to", endpoint_.peer_name());
   return endpoint_.expect(RDMA_CM_EVENT_ESTABLISHED, deadline).private_data;
@@ -150,44 +151,49 @@ std::span<ibv_wc> Connection::wait(std::span<ibv_wc> space, Duration timeout, in
     if (const auto ready = poll(space); !ready.empty()) {
       return ready;
     }
-    if (waiting_ == Waiting::poll && polls % polls_per_look != 0) {
-      continue;
-    }
-    if (waiting_ == Waiting::events && !armed_) {
-      // Then poll once more: a completion that came before this call raises no event.
-      check_code(::ibv_req_notify_cq(completions_.get(), 0), "ask for completion events from", endpoint_.peer_name());
-      armed_ = true;
+    std::array<pollfd, 3> watched{{{}, {}, {also, POLLIN, 0}}};
+    const auto ours = std::span(watched).first<2>();
+    if ((waiting_ == Waiting::poll && polls % polls_per_look != 0) || !prepare_to_sleep(ours)) {
       continue;
     }
     if (!deadline) {
       deadline.emplace(timeout);
     }
-    if (!sleep(waiting_ == Waiting::poll ? Deadline(0s) : *deadline, also) || deadline->passed()) {
+    wait_for_any(watched, waiting_ == Waiting::poll ? Deadline(0s) : *deadline);
+    if (watched.back().revents != 0 || deadline->passed()) {
       return poll(space);
     }
+    wake(ours);
   }
 }
 
-// Returns false if `also` is readable.
-bool Connection::sleep(const Deadline& deadline, int also) {
-  std::array<pollfd, 3> watched{{{events_->fd, POLLIN, 0}, {also, POLLIN, 0}, {endpoint_.descriptor(), POLLIN, 0}}};
-  wait_for_any(watched, deadline);
-  if (watched[0].revents != 0) {
+bool Connection::prepare_to_sleep(std::span<pollfd, 2> watch) {
+  watch[0] = {events_->fd, POLLIN, 0};
+  watch[1] = {endpoint_.descriptor(), POLLIN, 0};
+  if (waiting_ == Waiting::poll || armed_) {
+    return true;
+  }
+  // A completion that came before this call raises no event.
+  check_code(::ibv_req_notify_cq(completions_.get(), 0), "ask for completion events from", endpoint_.peer_name());
+  armed_ = true;
+  return false;
+}
+
+void Connection::wake(std::span<pollfd, 2> watch) {
+  if (watch[0].revents != 0) {
     ibv_cq* queue = nullptr;
     void* context = nullptr;
     check(::ibv_get_cq_event(events_.get(), &queue, &context), "read a completion event from", endpoint_.peer_name());
     ::ibv_ack_cq_events(queue, 1);
     armed_ = false;
-  } else if (watched[1].revents == 0 && watched[2].revents != 0) {
-    const rdma_cm_event_type type = endpoint_.next_event(deadline).value_or(Event{}).type;
+  } else if (watch[1].revents != 0) {
+    const rdma_cm_event_type type = endpoint_.next_event(Deadline(0s)).value_or(Event{}).type;
     if (type == RDMA_CM_EVENT_DISCONNECTED || type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
-      throw Error(Exit::cannot_test,
-                  fmt::format("the RDMA connection to {} ended: {}", endpoint_.peer_name(),
-                              type == RDMA_CM_EVENT_DISCONNECTED ? "the peer closed it" : "our device was removed"),
+      const char* cause = type == RDMA_CM_EVENT_DISCONNECTED ? "the peer closed it" : "our device was removed";
+      throw Error(Exit::cannot_test, fmt::format("the RDMA connection to {} ended: {}", endpoint_.peer_name(), cause),
                   {}, ECONNRESET);
     }
   }
-  return watched[1].revents == 0;
 }
 
 }  // namespace nfsordma::verbs

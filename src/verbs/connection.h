@@ -16,6 +16,9 @@ struct QueueSizes {
   unsigned inline_bytes = 0;  // A wish: see Connection::inline_limit.
 };
 
+// Who will issue RDMA Reads on a connection.
+enum class Reads { incoming, both_ways };
+
 // One reliable connection, with one completion queue for both directions.
 // Memory that is registered with it must outlive it: the peer can reach that memory until the queue pair is gone.
 class Connection : Pinned {
@@ -27,7 +30,7 @@ class Connection : Pinned {
   const ibv_mr& register_memory(std::span<std::byte> memory, unsigned access);
 
   // Post receives first. Returns the peer's private data.
-  std::vector<std::byte> connect(std::span<const std::byte> private_data, const Deadline& deadline);
+  std::vector<std::byte> connect(std::span<const std::byte> private_data, Reads reads, const Deadline& deadline);
   void accept(const Deadline& deadline);
 
   // Each takes a linked list, and rings the doorbell once.
@@ -46,13 +49,17 @@ class Connection : Pinned {
   // Like poll, but returns none only after `timeout`, or once `also` is readable. Throws if the peer disconnects.
   std::span<ibv_wc> wait(std::span<ibv_wc> space, Duration timeout, int also = -1);
 
+  // For waiting on several connections at once. Says what to sleep on, and returns false if `poll` must be called once
+  // more first. After the sleep, `wake` takes in the events, and throws if the peer has disconnected.
+  bool prepare_to_sleep(std::span<pollfd, 2> watch);
+  void wake(std::span<pollfd, 2> watch);
+
   const Endpoint& endpoint() const { return endpoint_; }
   Waiting waiting() const { return waiting_; }
   unsigned inline_limit() const { return inline_limit_; }
 
  private:
   void create_queue_pair(QueueSizes sizes);
-  bool sleep(const Deadline& deadline, int also);
 
   Endpoint endpoint_;
   Waiting waiting_;

@@ -188,13 +188,13 @@ Error Worker::failure() const {
                      "Direct I/O on a local disk needs a multiple of its sector size. Use such a --bs, or --buffered.");
   }
   if (result == -ENOSPC || result == -EDQUOT || result == -EFBIG) {
-    return {Exit::cannot_test, fmt::format("{} failed: {}", what, errno_text(-result)), "Give a smaller --size.",
+    return {Exit::cannot_test, fmt::format("{} failed: {}", what, engine_->explain(-result)), "Give a smaller --size.",
             -result};
   }
   return {Exit::failed,
-          fmt::format(
-              "{} failed: {}", what,
-              result < 0 ? errno_text(-result) : "it moved only " + format_bytes(static_cast<std::uint64_t>(result))),
+          fmt::format("{} failed: {}", what,
+                      result < 0 ? engine_->explain(-result)
+                                 : "it moved only " + format_bytes(static_cast<std::uint64_t>(result))),
           {},
           result < 0 ? -result : EIO};
 }

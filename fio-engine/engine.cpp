@@ -1,0 +1,136 @@
+// The entry points that fio calls. No exception leaves this file.
+
+#include <dlfcn.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "job.h"
+#include "layout.h"
+#include "options.h"
+
+// Last: see there.
+#include "fio_api.h"
+
+namespace nfsordma::fio {
+namespace {
+
+Job& job_of(thread_data* td) { return *static_cast<Job*>(td->io_ops_data); }
+
+int report(thread_data* td, const Error& error) {
+  const int code = error.code() != 0 ? error.code() : error.exit() == Exit::bad_input ? EINVAL : EIO;
+  log_err("nfsordma: %s\n", printable(error.what()).c_str());
+  if (!error.fix().empty()) {
+    log_err("  %s\n", printable(error.fix()).c_str());
+  }
+  td_verror(td, code, "nfsordma");
+  return code;
+}
+
+// Returns 0, or the errno, having told both fio and the user.
+int guarded(thread_data* td, const auto& action) noexcept {
+  try {
+    action();
+    return 0;
+  } catch (const Error& error) {
+    return report(td, error);
+  } catch (const std::exception& error) {
+    return report(td, cannot_test(error.what()));
+  }
+}
+
+int setup(thread_data* td) {
+  return guarded(td, [&] { prepare_files(*td, read_settings(*td)); });
+}
+
+int init(thread_data* td) {
+  return guarded(td, [&] { td->io_ops_data = new Job(*td); });
+}
+
+int post_init(thread_data* td) {
+  return guarded(td, [&] { job_of(td).expose_buffers(); });
+}
+
+void cleanup(thread_data* td) { delete static_cast<Job*>(std::exchange(td->io_ops_data, nullptr)); }
+
+// fio frees its requests, then their buffers, and only then calls cleanup. The server must lose its access first.
+void io_u_free(thread_data* td, io_u* /*request*/) { cleanup(td); }
+
+int open_file(thread_data* td, fio_file* file) {
+  return guarded(td, [&] { job_of(td).open(*file); });
+}
+
+int close_file(thread_data* td, fio_file* file) {
+  return guarded(td, [&] { job_of(td).close(*file); });
+}
+
+int unlink_file(thread_data* td, fio_file* file) {
+  // fio also removes the files of a job that never started.
+  return td->io_ops_data == nullptr ? 0 : guarded(td, [&] { job_of(td).unlink(*file); });
+}
+
+fio_q_status queue(thread_data* td, io_u* request) {
+  bool in_flight = false;
+  request->error = static_cast<unsigned>(guarded(td, [&] { in_flight = job_of(td).queue(*request); }));
+  return in_flight ? FIO_Q_QUEUED : FIO_Q_COMPLETED;
+}
+
+int commit(thread_data* td) {
+  return -guarded(td, [&] { job_of(td).commit(); });
+}
+
+int get_events(thread_data* td, unsigned least, unsigned most, const timespec* limit) {
+  const auto timeout =
+      limit == nullptr ? std::nullopt : std::optional(std::chrono::seconds(limit->tv_sec) + Duration(limit->tv_nsec));
+  unsigned count = 0;
+  const int code = guarded(td, [&] { count = job_of(td).reap(least, most, timeout); });
+  return code != 0 ? -code : static_cast<int>(count);
+}
+
+io_u* event(thread_data* td, int index) { return job_of(td).reaped(static_cast<unsigned>(index)); }
+
+ioengine_ops make_ops() {
+  ioengine_ops ops{};
+  ops.name = "nfsordma";
+  ops.version = FIO_IOOPS_VERSION;
+  ops.flags = FIO_DISKLESSIO | FIO_NODISKUTIL | FIO_NO_OFFLOAD | FIO_ASYNCIO_SETS_ISSUE_TIME;
+  ops.setup = setup;
+  ops.init = init;
+  ops.post_init = post_init;
+  ops.cleanup = cleanup;
+  ops.io_u_free = io_u_free;
+  ops.open_file = open_file;
+  ops.close_file = close_file;
+  ops.unlink_file = unlink_file;
+  ops.queue = queue;
+  ops.commit = commit;
+  ops.getevents = get_events;
+  ops.event = event;
+  ops.options = option_table();
+  ops.option_struct_size = option_struct_size();
+  return ops;
+}
+
+// fio's structures change between releases that share an FIO_IOOPS_VERSION, so only the very same release will do.
+// Nothing of fio's may be called before this is known.
+bool runs_in_our_fio() {
+  const auto* running = static_cast<const char*>(::dlsym(RTLD_DEFAULT, "fio_version_string"));
+  if (running != nullptr && std::strcmp(running, NFSORDMA_FIO_VERSION) == 0) {
+    return true;
+  }
+  static_cast<void>(std::fprintf(stderr,
+                                 "nfsordma: this engine was built for %s, and cannot run in %s\n"
+                                 "  Build it for that release: scripts/build -DFIO_SOURCE_DIR=/path/to/its/source\n",
+                                 NFSORDMA_FIO_VERSION, running == nullptr ? "this fio" : running));
+  return false;
+}
+
+}  // namespace
+}  // namespace nfsordma::fio
+
+extern "C" [[gnu::visibility("default")]] void get_ioengine(ioengine_ops** found) {
+  static ioengine_ops ops = nfsordma::fio::make_ops();
+  *found = nfsordma::fio::runs_in_our_fio() ? &ops : nullptr;
+}

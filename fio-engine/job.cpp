@@ -1,0 +1,156 @@
+#include "job.h"
+
+#include <fmt/core.h>
+
+#include "base/deadline.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "layout.h"
+#include "options.h"
+
+// Last: see there.
+#include "fio_api.h"
+
+namespace nfsordma::fio {
+namespace {
+
+nfs::Settings job_settings(const thread_data& td) {
+  nfs::Settings settings = read_settings(td);
+  settings.depth = td.o.iodepth;
+  settings.request_size = td_max_bs(const_cast<thread_data*>(&td));
+  if (settings.request_size > INT32_MAX) {
+    throw bad_input("the block size must be below 2 GiB");
+  }
+  return settings;
+}
+
+nfs::File& opened(const fio_file& file) { return *static_cast<nfs::File*>(file.engine_data); }
+
+}  // namespace
+
+Job::Job(thread_data& td)
+    : td_(td),
+      settings_(job_settings(td)),
+      requests_(td.o.iodepth),
+      completions_(td.o.iodepth),
+      client_(nfs::connect(settings_)) {
+  uncommitted_.reserve(td.o.iodepth);
+  // Closing a file always commits it. With this set, fio would call fsync(2) on a descriptor that we do not have.
+  if (std::exchange(td.o.fsync_on_close, 0) != 0) {
+    td.o.end_fsync = 1;
+  }
+}
+
+void Job::expose_buffers() {
+  if (td_.orig_buffer != nullptr) {
+    client_->expose({reinterpret_cast<std::byte*>(td_.orig_buffer), td_.orig_buffer_size});
+  }
+}
+
+void Job::open(fio_file& file) {
+  ensure_data(file);
+  const bool write = td_write(&td_) && td_.o.verify_only == 0;
+  file.engine_data = (files_[&file] = open_for_job(*client_, td_, file, write)).get();
+}
+
+// An earlier job or loop may have removed what was laid out. A read of nothing would look very fast.
+void Job::ensure_data(fio_file& file) {
+  if (td_.o.read_iolog_file != nullptr) {
+    file.real_file_size = client_->stat(file.file_name).value_or(nfs::Attributes{}).size;
+    return;
+  }
+  const std::uint64_t end = file.file_offset + file.io_size;
+  file.real_file_size = std::max(file.real_file_size, end);
+  if (needs_data(td_) && client_->stat(file.file_name).value_or(nfs::Attributes{}).size < end) {
+    lay_out(td_, file, settings_, end);
+  }
+}
+
+void Job::close(fio_file& file) {
+  file.engine_data = nullptr;
+  if (auto entry = files_.extract(&file); entry && entry.mapped()) {
+    client_->close(std::move(entry.mapped()));
+  }
+}
+
+void Job::unlink(const fio_file& file) {
+  // fio removes a file before it closes it, and by then the server could no longer commit the writes.
+  if (file.engine_data != nullptr) {
+    client_->commit(opened(file));
+  }
+  unless(ENOENT, [&] { client_->remove_file(file.file_name); });
+}
+
+bool Job::queue(io_u& request) {
+  fio_ro_check(&td_, &request);
+  if (ddir_sync(request.ddir)) {
+    client_->commit(opened(*request.file));
+    return false;
+  }
+  if (request.ddir != DDIR_READ && request.ddir != DDIR_WRITE) {
+    throw os_error(EOPNOTSUPP, io_ddir_name(request.ddir), request.file->file_name);
+  }
+  requests_[request.index] = &request;
+  uncommitted_.push_back(&request);
+  client_->queue({request.ddir == DDIR_WRITE,
+                  request.index,
+                  &opened(*request.file),
+                  request.offset,
+                  {static_cast<std::byte*>(request.xfer_buf), request.xfer_buflen}});
+  return true;
+}
+
+// By default fio reaps one request, replaces it and commits, however many have completed. While more completions wait,
+// it will be back at once, and sending their replacements together saves a system call and a packet for each. The
+// requests' clocks start here either way, so the wait counts as latency.
+void Job::commit() {
+  if (!uncommitted_.empty() && fio_fill_issue_time(&td_)) {
+    timespec now{};
+    fio_gettime(&now, nullptr);
+    for (io_u* request : uncommitted_) {
+      request->issue_time = now;
+      io_u_queued(&td_, request);
+    }
+    td_.last_issue = now;
+  }
+  if (!uncommitted_.empty()) {
+    io_u_mark_submit(&td_, static_cast<unsigned>(uncommitted_.size()));
+    uncommitted_.clear();
+  }
+  if (client_->completions_ready() == 0) {
+    client_->flush();
+  }
+}
+
+unsigned Job::reap(unsigned least, unsigned most, std::optional<Duration> timeout) {
+  const auto deadline = timeout ? std::optional(Deadline(*timeout)) : std::nullopt;
+  const auto space = std::span(completions_).first(std::min<std::size_t>(most, completions_.size()));
+  std::size_t count = 0;
+  do {
+    count += client_->reap(space.subspan(count), least == 0 ? 0s : deadline ? deadline->remaining() : 1s);
+  } while (count < least && !(deadline && deadline->passed()));
+  for (const nfs::Completion& completion : space.first(count)) {
+    settle(completion);
+  }
+  return static_cast<unsigned>(count);
+}
+
+void Job::settle(const nfs::Completion& completion) {
+  io_u& request = *requests_[completion.tag];
+  if (completion.result > 0) [[likely]] {
+    request.resid = request.xfer_buflen - static_cast<unsigned>(completion.result);
+    return;
+  }
+  // fio would count a read at the end of the file as one more I/O done.
+  request.error = completion.result == 0 ? ENODATA : static_cast<unsigned>(-completion.result);
+  const std::string cause = completion.result == 0 ? "the file ends before this offset" : client_->last_failure();
+  if (std::exchange(reported_, cause) != cause) {
+    log_err("%s\n", printable(fmt::format("nfsordma: cannot {} {}: {}", io_ddir_name(request.ddir),
+                                          request.file->file_name, cause))
+                        .c_str());
+  }
+}
+
+io_u* Job::reaped(unsigned index) { return requests_[completions_[index].tag]; }
+
+}  // namespace nfsordma::fio

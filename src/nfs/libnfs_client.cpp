@@ -1,0 +1,306 @@
+#include <fcntl.h>
+#include <linux/tcp.h>
+#include <netinet/in.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <cstring>
+#include <functional>
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "nfs/clients.h"
+#include "nfs/libnfs_api.h"
+#include "nfs/mountd.h"
+#include "nfs/refusals.h"
+#include "nfs/ring.h"
+
+namespace nfsordma::nfs {
+namespace {
+
+struct LibnfsFile final : File {
+  std::string path;
+  nfsfh* handle = nullptr;
+};
+
+// A second opinion on the native client: it shares no protocol code with it.
+//
+// libnfs does not compare write verifiers. It is told never to reconnect, so a server that restarts ends the run.
+class LibnfsClient final : public Client {
+ public:
+  explicit LibnfsClient(Settings settings)
+      : settings_(std::move(settings)),
+        requests_(settings_.depth),
+        completions_(settings_.depth),
+        nfs_(non_null(::nfs_init_context(), "start libnfs")) {
+    ::nfs_set_uid(nfs_.get(), static_cast<int>(settings_.identity.uid));
+    ::nfs_set_gid(nfs_.get(), static_cast<int>(settings_.identity.gid));
+    ::nfs_set_autoreconnect(nfs_.get(), 0);
+    ::nfs_set_dircache(nfs_.get(), 0);
+    ::nfs_set_timeout(nfs_.get(), 0);  // Ours covers connecting too.
+    // Before libnfs 6 these have no setters, and parsing a URL is the way to set them.
+    const std::string url = fmt::format("nfs://server/export?auto-traverse-mounts=0&nfsport={}&mountport={}",
+                                        settings_.endpoint().port(), settings_.mount_port);
+    ::nfs_destroy_url(non_null(::nfs_parse_url_dir(nfs_.get(), url.c_str()), "configure libnfs"));
+    try {
+      mount_root_handle(settings_);  // Its errors say more than libnfs's own do.
+      await("open " + settings_.name.text(), [&] {
+        return ::nfs_mount_async(nfs_.get(), settings_.address.host().c_str(), settings_.name.path.c_str(), on_done,
+                                 this);
+      });
+    } catch (const Error& error) {
+      throw explain_refusal(error, settings_);
+    }
+    read_size_ = ::nfs_get_readmax(nfs_.get());
+    write_size_ = ::nfs_get_writemax(nfs_.get());
+  }
+
+  std::optional<Attributes> stat(const std::string& path) override {
+    return unless(ENOENT, [&] {
+      Attributes found;
+      await(
+          "open " + shown(path), [&] { return ::nfs_lstat64_async(nfs_.get(), absolute(path).c_str(), on_done, this); },
+          [&](void* result) {
+            const auto& status = *static_cast<nfs_stat_64*>(result);
+            found = {S_ISREG(status.nfs_mode)   ? FileType::regular
+                     : S_ISDIR(status.nfs_mode) ? FileType::folder
+                                                : FileType::other,
+                     status.nfs_size};
+          });
+      return found;
+    });
+  }
+
+  std::optional<std::uint64_t> free_bytes(const std::string& path) override {
+    struct statvfs status {};
+    await(
+        "read the free space of " + shown(path),
+        [&] { return ::nfs_statvfs_async(nfs_.get(), absolute(path).c_str(), on_done, this); },
+        [&](void* result) { status = *static_cast<struct statvfs*>(result); });
+    return status.f_blocks == 0 ? std::nullopt : std::optional(std::uint64_t{status.f_bavail} * status.f_frsize);
+  }
+
+  void make_folder(const std::string& path, unsigned permissions) override {
+    refuse_links_above(path);
+    await("make the folder " + shown(path), [&] {
+      return ::nfs_mkdir2_async(nfs_.get(), absolute(path).c_str(), static_cast<int>(permissions), on_done, this);
+    });
+  }
+
+  void remove_folder(const std::string& path) override { remove(path, ::nfs_rmdir_async); }
+  void remove_file(const std::string& path) override { remove(path, ::nfs_unlink_async); }
+
+  std::unique_ptr<File> open(const std::string& path, const OpenMode& mode) override {
+    refuse_links_above(path);
+    const auto found = stat(path);
+    if (found && found->type != FileType::regular) {
+      throw not_a_file(shown(path));
+    }
+    const int flags = (mode.write ? O_RDWR : O_RDONLY) | (mode.stable ? O_SYNC : 0);
+    std::unique_ptr<File> file;
+    const auto create = [&] { file = open_with(path, flags | O_CREAT | O_EXCL, mode.permissions); };
+    if (mode.create == Create::exclusively) {
+      create();
+    } else if (found || mode.create == Create::never || !unless(EEXIST, create)) {
+      file = open_with(path, flags, 0);
+    }
+    return file;
+  }
+
+  void resize(File& file, std::uint64_t size) override {
+    const auto& opened = static_cast<LibnfsFile&>(file);
+    await("resize " + opened.path,
+          [&] { return ::nfs_ftruncate_async(nfs_.get(), opened.handle, size, on_done, this); });
+  }
+
+  void commit(File& file) override {
+    const auto& opened = static_cast<LibnfsFile&>(file);
+    drain();
+    await("commit the writes to " + opened.path,
+          [&] { return ::nfs_fsync_async(nfs_.get(), opened.handle, on_done, this); });
+  }
+
+  void close(std::unique_ptr<File> file) override {
+    const auto& opened = static_cast<LibnfsFile&>(*file);
+    drain();
+    await("close " + opened.path, [&] { return ::nfs_close_async(nfs_.get(), opened.handle, on_done, this); });
+  }
+
+  void expose(std::span<std::byte> /*buffers*/) override {}
+
+  void queue(const Request& request) override {
+    Pending& pending = requests_[request.tag] = {this, request, true};
+    if (active_++ == 0) {
+      last_progress_ = Clock::now();
+    }
+    const auto start = request.write ? libnfs::write : libnfs::read;
+    if (!nfs_ || !start(nfs_.get(), static_cast<LibnfsFile&>(*request.file).handle, request.offset, request.buffer,
+                        on_io_done, &pending)) {
+      on_io_done(-EIO, nfs_.get(), nullptr, &pending);
+    }
+  }
+
+  void flush() override {
+    if (nfs_ && (::nfs_which_events(nfs_.get()) & POLLOUT) != 0 && ::nfs_service(nfs_.get(), POLLOUT) < 0) {
+      abandon(libnfs::last_error(rpc()));
+    }
+  }
+
+  std::size_t reap(std::span<Completion> space, Duration timeout) override {
+    if (completions_.empty() && active_ > 0) {
+      flush();
+      serve(timeout);
+    }
+    return completions_.pop_into(space);
+  }
+
+  std::size_t completions_ready() const override { return completions_.size(); }
+  std::string last_failure() const override { return last_failure_; }
+
+  // libnfs counts nothing, so the bytes in its calls are those that the kernel has seen on its socket.
+  host::MountCounters counters() const override {
+    tcp_info socket{};
+    socklen_t size = sizeof socket;
+    ::getsockopt(nfs_ ? ::nfs_get_fd(nfs_.get()) : -1, IPPROTO_TCP, TCP_INFO, &socket, &size);
+    host::MountCounters counters = counters_;
+    counters.options = options_text(settings_, read_size_, write_size_);
+    counters.connections = {{.protocol = "tcp", .connects = 1, .calls = reads_ + writes_, .replies = reads_ + writes_}};
+    counters.operations = {{"READ", {.calls = reads_, .bytes_received = socket.tcpi_bytes_received}},
+                           {"WRITE", {.calls = writes_, .bytes_sent = socket.tcpi_bytes_acked}}};
+    return counters;
+  }
+
+ private:
+  struct Pending {
+    LibnfsClient* client = nullptr;
+    Request request;
+    bool active = false;
+  };
+
+  static std::string absolute(const std::string& path) { return "/" + join(components(path), "/"); }
+  std::string shown(const std::string& path) const { return path_in(settings_.name, path); }
+  rpc_context* rpc() const { return ::nfs_get_rpc_context(nfs_.get()); }
+
+  // libnfs follows symbolic links.
+  void refuse_links_above(const std::string& path) {
+    const auto names = components(path);
+    std::string folder;
+    for (std::size_t index = 0; index + 1 < names.size(); ++index) {
+      const auto found = stat(folder += "/" + names[index]);
+      check_code(!found ? ENOENT : found->type != FileType::folder ? ENOTDIR : 0, "open", shown(path));
+    }
+  }
+
+  void remove(const std::string& path, int (*start)(nfs_context*, const char*, nfs_cb, void*)) {
+    refuse_links_above(path);
+    await("remove " + shown(path), [&] { return start(nfs_.get(), absolute(path).c_str(), on_done, this); });
+  }
+
+  std::unique_ptr<File> open_with(const std::string& path, int flags, unsigned permissions) {
+    auto file = std::make_unique<LibnfsFile>();
+    file->path = shown(path);
+    await(
+        "open " + file->path,
+        [&] {
+          return libnfs::open(nfs_.get(), absolute(path).c_str(), flags, static_cast<int>(permissions), on_done, this);
+        },
+        [&](void* result) { file->handle = static_cast<nfsfh*>(result); });
+    return file;
+  }
+
+  static void on_done(int status, nfs_context* /*nfs*/, void* result, void* opaque) noexcept {
+    auto& self = *static_cast<LibnfsClient*>(opaque);
+    self.status_ = status;
+    if (status >= 0 && self.read_result_) {
+      self.read_result_(result);
+    }
+  }
+
+  // `read_result` is called from inside libnfs, and must not throw.
+  void await(const std::string& action, const std::function<int()>& start,
+             std::function<void(void*)> read_result = {}) {
+    status_.reset();
+    read_result_ = std::move(read_result);
+    last_progress_ = Clock::now();
+    const bool started = nfs_ && start() == 0;
+    while (started && nfs_ && !status_) {
+      serve(100ms);
+    }
+    read_result_ = nullptr;
+    if (const int status = nfs_ ? status_.value_or(-EIO) : -EIO; status < 0) {
+      const int code = status == -EFAULT ? EIO : -status;  // Its word for any failed call.
+      const std::string cause = !nfs_ ? last_failure_ : code == EIO ? libnfs::last_error(rpc()) : errno_text(code);
+      throw Error(Exit::cannot_test, fmt::format("cannot {}: {}", action, cause), {}, code);
+    }
+  }
+
+  static void on_io_done(int status, nfs_context* /*nfs*/, void* data, void* opaque) noexcept {
+    auto& [self, request, active] = *static_cast<Pending*>(opaque);
+    if (!std::exchange(active, false)) {
+      return;
+    }
+    if (status < 0 || static_cast<std::size_t>(status) > request.buffer.size()) {
+      self->last_failure_ = self->nfs_ ? libnfs::last_error(self->rpc()) : self->last_failure_;
+      status = -EIO;
+    } else {
+      if (!request.write && !libnfs::reads_in_place && status > 0) {
+        std::memcpy(request.buffer.data(), data, static_cast<std::size_t>(status));
+      }
+      ++(request.write ? self->writes_ : self->reads_);
+      (request.write ? self->counters_.bytes_written : self->counters_.bytes_read) +=
+          static_cast<std::uint64_t>(status);
+    }
+    --self->active_;
+    self->progressed_ = true;
+    self->completions_.push({request.tag, status});
+  }
+
+  void serve(Duration timeout) {
+    if (nfs_ && !libnfs::serve(rpc(), timeout)) {
+      abandon(
+          fmt::format("the TCP connection to {} failed: {}", settings_.endpoint().text(), libnfs::last_error(rpc())));
+    } else if (const auto now = Clock::now(); std::exchange(progressed_, false)) {
+      last_progress_ = now;
+    } else if (nfs_ && now - last_progress_ > settings_.timeout) {
+      abandon(fmt::format("{} did not answer a call within {}", settings_.endpoint().text(),
+                          format_duration(settings_.timeout)));
+    }
+  }
+
+  void drain() {
+    while (active_ > 0) {
+      serve(100ms);
+    }
+  }
+
+  void abandon(std::string cause) {
+    nfs_.reset();
+    last_failure_ = std::move(cause);
+    for (Pending& pending : requests_) {
+      on_io_done(-EIO, nullptr, nullptr, &pending);
+    }
+  }
+
+  Settings settings_;
+  std::uint64_t read_size_ = 0;
+  std::uint64_t write_size_ = 0;
+  std::optional<int> status_;
+  std::function<void(void*)> read_result_;
+  std::vector<Pending> requests_;
+  Ring<Completion> completions_;
+  std::size_t active_ = 0;
+  bool progressed_ = false;
+  Clock::time_point last_progress_;
+  std::string last_failure_;
+  host::MountCounters counters_;
+  std::uint64_t reads_ = 0;
+  std::uint64_t writes_ = 0;
+  Handle<nfs_context, ::nfs_destroy_context> nfs_;  // Null after a failure. Last: destroying it calls back.
+};
+
+}  // namespace
+
+std::unique_ptr<Client> connect_libnfs(const Settings& settings) { return std::make_unique<LibnfsClient>(settings); }
+
+}  // namespace nfsordma::nfs

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "base/deadline.h"
+#include "base/error.h"
+
+// NFSv3 and NFSv4 number their errors alike (RFC 1813, section 2.6; RFC 8881, section 15.1).
+namespace nfsordma::nfs {
+
+using Status = std::uint32_t;
+
+inline constexpr Status status_ok = 0;
+inline constexpr Status status_delay = 10008;  // NFS3ERR_JUKEBOX too.
+inline constexpr Status status_grace = 10013;
+
+// A server that has just started refuses most work for this long, by default.
+inline constexpr Duration grace_period = 90s;
+inline constexpr Duration retry_pause = 100ms;
+
+int errno_of(Status status);
+
+// "No space left on device (NFS error 28, NOSPC)"
+std::string describe(Status status);
+
+// `action` is "open a/b", or the like.
+Error status_error(Status status, const std::string& action);
+
+inline void check_status(Status status, const std::string& action) {
+  if (status != status_ok) {
+    throw status_error(status, action);
+  }
+}
+
+// How long to go on trying after this status: not at all, unless the server asks for patience.
+constexpr Duration patience_for(Status status, Duration timeout) {
+  return status == status_grace ? timeout + grace_period : status == status_delay ? timeout : 0s;
+}
+
+// Repeats a call for as long as the server asks for patience, and we have any.
+auto patiently(Duration timeout, const auto& call) {
+  for (const auto start = Clock::now(); true; pause_for(retry_pause)) {
+    try {
+      return call();
+    } catch (const Error& error) {
+      const Status status = error.code() == errno_of(status_grace)   ? status_grace
+                            : error.code() == errno_of(status_delay) ? status_delay
+                                                                     : status_ok;
+      if (Clock::now() - start >= patience_for(status, timeout)) {
+        throw;
+      }
+    }
+  }
+}
+
+}  // namespace nfsordma::nfs

@@ -1,0 +1,213 @@
+#include "nfs/v4_session.h"
+
+#include <condition_variable>
+#include <mutex>
+
+#include "base/interrupt.h"
+#include "base/random.h"
+
+namespace nfsordma::nfs {
+namespace {
+
+using rpc::XdrReader;
+using rpc::XdrWriter;
+
+constexpr std::uint32_t minor_version = 1;
+constexpr std::uint32_t use_non_pnfs = 0x0001'0000;
+constexpr std::uint32_t callback_program = 0x4000'0000;
+constexpr Status status_retry_uncached = 10068;
+
+// Beside its data, a READ or WRITE and its reply never need more than this.
+constexpr std::uint32_t message_overhead = 1024;
+
+// Nobody waits long to say goodbye, or for a renewal that will be tried again.
+constexpr Duration errand_timeout = 3s;
+
+struct Channel {
+  std::uint32_t request_size;
+  std::uint32_t reply_size;
+  std::uint32_t cached_reply_size;
+  std::uint32_t operations;
+  std::uint32_t slots;
+};
+
+// No call is ever repeated, so no reply need be cached. Linux grants more slots the less each may cache.
+Channel fore_channel(std::uint32_t slots) { return {1_MiB + 4_KiB, 1_MiB + 4_KiB, 256, 8, slots}; }
+
+// We ask for no callbacks, but the server checks these all the same.
+constexpr Channel back_channel{4_KiB, 4_KiB, 0, 2, 1};
+
+void write_channel(XdrWriter& out, const Channel& channel) {
+  out.u32(0).u32(channel.request_size).u32(channel.reply_size).u32(channel.cached_reply_size);
+  out.u32(channel.operations).u32(channel.slots).u32(0);
+}
+
+Channel read_channel(XdrReader& in) {
+  in.u32();  // Header padding.
+  return {in.u32(), in.u32(), in.u32(), in.u32(), in.u32()};
+}
+
+XdrWriter& write_compound(XdrWriter& out, std::uint32_t operations) {
+  return out.u32(0).u32(minor_version).u32(operations);
+}
+
+// The overall status, and whether any results follow.
+std::pair<Status, bool> read_compound(XdrReader& in) {
+  const Status status = in.u32();
+  in.opaque();  // The tag.
+  return {status, in.u32() > 0};
+}
+
+std::uint64_t room_in(std::uint32_t message_size) { return message_size - std::min(message_size, message_overhead); }
+
+}  // namespace
+
+Sequenced read_sequenced(XdrReader& in) {
+  const auto [overall, has_results] = read_compound(in);
+  if (!has_results || read_op(in, Op::sequence) != status_ok) {
+    if (overall == status_ok) {
+      rpc::throw_bad_reply("a success without its results");
+    }
+    return {.overall = overall};
+  }
+  in.skip(28);  // The session, the sequence, the slot and the highest slot.
+  const std::uint32_t target = in.u32();
+  in.u32();  // Flags. They tell of the callbacks that we lack, and of lost state, which the next I/O reports too.
+  return {overall, true, std::min(target, rpc::max_slots) + 1};
+}
+
+Session::Session(rpc::Client& rpc, Duration timeout) : rpc_(rpc), timeout_(timeout) {
+  patiently(timeout, [this] { establish(); });
+  try {
+    // Until a new client says that it has nothing to reclaim, the server treats it as in a grace period.
+    call(1, "start an NFS session", [](XdrWriter& out) { write_op(out, Op::reclaim_complete).u32(0); });
+  } catch (...) {
+    end();
+    throw;
+  }
+}
+
+Session::~Session() {
+  keeper_ = {};
+  end();
+}
+
+void Session::establish() {
+  const std::string action = "start an NFS session";
+  XdrReader identified = call_alone(Op::exchange_id, action, [](XdrWriter& out) {
+    out.u64(random_number()).string("nfsordma-" + random_name() + random_name()).u32(use_non_pnfs).u32(0).u32(0);
+  });
+  client_id_ = identified.u64();
+  const std::uint32_t sequence = identified.u32();
+
+  XdrReader created = call_alone(Op::create_session, action, [&](XdrWriter& out) {
+    write_channel(out.u64(client_id_).u32(sequence).u32(0), fore_channel(rpc_.slot_limit() + 1));
+    write_channel(out, back_channel);
+    out.u32(callback_program).u32(1).u32(0);  // One way to authenticate callbacks: none.
+  });
+  std::copy_n(created.raw(id_.size()).begin(), id_.size(), id_.begin());
+  created.skip(8);  // The sequence and flags.
+  const Channel granted = read_channel(created);
+  if (granted.slots < 2) {
+    end();
+    throw cannot_test("the server grants an NFS session only one slot, and this client needs two",
+                      "Use NFS version 3.");
+  }
+  limits_ = {room_in(granted.reply_size), room_in(granted.request_size)};
+  rpc_.limit_slots(granted.slots - 1);
+  sequences_.assign(rpc_.slot_limit() + 1, 1);
+}
+
+// The server would find out when the lease ends. Until then it would keep our state, and extend its next grace period.
+void Session::end() noexcept {
+  try {
+    const CleanupScope cleanup;
+    rpc_.set_timeout(errand_timeout);
+    call_alone(Op::destroy_session, "end an NFS session", [this](XdrWriter& out) { out.raw(id_); });
+    call_alone(Op::destroy_clientid, "end an NFS session", [this](XdrWriter& out) { out.u64(client_id_); });
+  } catch (const std::exception&) {
+    // Then the lease it is.
+  }
+}
+
+XdrReader Session::call_alone(Op op, const std::string& action,
+                              const std::function<void(XdrWriter&)>& write_arguments) {
+  // The server's own names, in the reply to EXCHANGE_ID, can outgrow any inline size.
+  answer_ = rpc_.call(
+      compound_procedure,
+      [&](XdrWriter& out, std::uint32_t /*slot*/) { write_arguments(write_op(write_compound(out, 1), op)); },
+      op == Op::exchange_id);
+  XdrReader in(answer_.results);
+  check_status(read_compound(in).first, action);
+  check_status(read_op(in, op), action);
+  return in;
+}
+
+void Session::begin(XdrWriter& out, std::uint32_t slot, std::uint32_t operations) const {
+  const auto highest_slot = static_cast<std::uint32_t>(sequences_.size() - 1);
+  write_op(write_compound(out, operations + 1), Op::sequence)
+      .raw(id_)
+      .u32(sequences_[slot])
+      .u32(slot)
+      .u32(highest_slot)
+      .u32(0);
+}
+
+Status Session::finish(XdrReader& in, std::uint32_t slot) {
+  const Sequenced reply = read_sequenced(in);
+  if (reply.accepted) {
+    ++sequences_[slot];
+    rpc_.limit_slots(reply.slots_wanted);
+    renewed_.store(true, std::memory_order_relaxed);
+  }
+  return reply.overall;
+}
+
+XdrReader Session::call(std::uint32_t operations, const std::string& action,
+                        const std::function<void(XdrWriter&)>& write_operations) {
+  return patiently(timeout_, [&] {
+    answer_ = rpc_.call(compound_procedure, [&](XdrWriter& out, std::uint32_t slot) {
+      begin(out, slot, operations);
+      write_operations(out);
+    });
+    XdrReader in(answer_.results);
+    check_status(finish(in, answer_.slot), action);
+    return in;
+  });
+}
+
+void Session::keep_lease(Duration lease) {
+  rpc::Settings connection = rpc_.settings();
+  connection.connections = 1;
+  connection.slots = 1;
+  connection.timeout = errand_timeout;
+  // A renewal comes at most two intervals after the last call.
+  keeper_ = std::jthread([this, connection, interval = std::max<Duration>(lease / 4, 1s)](const std::stop_token& stop) {
+    std::mutex mutex;
+    std::unique_lock lock(mutex);
+    std::condition_variable_any never;
+    while (!never.wait_for(lock, stop, interval, [&] { return stop.stop_requested(); })) {
+      if (!renewed_.exchange(false, std::memory_order_relaxed)) {
+        renew(connection);
+      }
+    }
+  });
+}
+
+// A new connection joins the session with its first SEQUENCE (RFC 8881, section 2.10.3.1).
+void Session::renew(const rpc::Settings& connection) {
+  const auto slot = static_cast<std::uint32_t>(sequences_.size() - 1);
+  try {
+    const rpc::Answer answer =
+        rpc::Client(connection).call(compound_procedure, [&](XdrWriter& out, std::uint32_t /*its own*/) {
+          begin(out, slot, 0);
+        });
+    XdrReader in(answer.results);
+    const Sequenced reply = read_sequenced(in);
+    sequences_[slot] += reply.accepted || reply.overall == status_retry_uncached ? 1 : 0;
+  } catch (const std::exception&) {
+    // If the server is really gone, the caller's next call says so.
+  }
+}
+
+}  // namespace nfsordma::nfs

@@ -1,0 +1,245 @@
+#include "rpc/client.h"
+
+#include <bit>
+
+#include <fmt/core.h>
+
+#include "base/enum.h"
+#include "base/random.h"
+
+namespace nfsordma::rpc {
+namespace {
+
+constexpr Duration connect_timeout = 10s;
+constexpr Duration check_interval = 250ms;
+
+// Servers close connections that stay idle for minutes.
+constexpr Duration idle_time = 1s;
+
+// Between two looks at the clock and the descriptors, while polling: about a millisecond.
+constexpr unsigned spins_per_look = 10'000;
+
+}  // namespace
+
+// An XID's low bits are its slot. The rest count that slot's calls from a random start, so that the server's cache of
+// replies never takes a call for an earlier one, of ours or of another process.
+Client::Client(const Settings& settings)
+    : settings_(settings),
+      header_(settings.program, settings.identity),
+      slots_(std::clamp(settings.slots, 1U, max_slots)),
+      slot_limit_(static_cast<unsigned>(slots_.size())),
+      counters_(settings.connections, {.protocol = name_of(settings.transport)}),
+      watches_(std::size_t{settings.connections} * 2),
+      wires_(settings.connections) {
+  const std::uint64_t seed = random_number();
+  for (std::uint32_t slot = 0; slot < slots_.size(); ++slot) {
+    slots_[slot].call = {.xid = static_cast<std::uint32_t>(scramble(seed + slot)) / max_slots * max_slots + slot,
+                         .slot = slot};
+  }
+  for (std::size_t index = 0; index < wires_.size(); ++index) {
+    open_wire(index);
+  }
+  last_pump_ = Clock::now();
+}
+
+void Client::open_wire(std::size_t index) {
+  const auto open = settings_.transport == Transport::rdma ? open_rdma_wire : open_tcp_wire;
+  wires_[index].reset();
+  wires_[index] = open(settings_.server, static_cast<unsigned>(slots_.size()), Deadline(connect_timeout));
+  ++counters_[index].connects;
+  if (!exposed_.empty()) {
+    wires_[index]->expose(exposed_);
+  }
+}
+
+void Client::guarded(const auto& action) {
+  if (failure_) [[unlikely]] {
+    throw Error(*failure_);
+  }
+  try {
+    action();
+  } catch (const Error& error) {
+    failure_ = error;
+    wires_.clear();
+    throw;
+  } catch (...) {
+    failure_ = os_error(EINTR, "finish a call to", settings_.server.text());
+    wires_.clear();
+    throw;
+  }
+}
+
+void Client::expose(std::span<std::byte> buffers) {
+  guarded([&] {
+    exposed_ = buffers;
+    for (const auto& wire : wires_) {
+      wire->expose(buffers);
+    }
+  });
+}
+
+// With no call in flight nothing can be lost or done twice, so this is the one time that a reconnect is safe.
+void Client::reopen_dropped_wires() {
+  for (receiving_wire_ = 0; receiving_wire_ < wires_.size(); ++receiving_wire_) {
+    Wire& wire = *wires_[receiving_wire_];
+    try {
+      std::array<pollfd, 2> watch{};
+      wire.prepare_to_sleep(watch);
+      ::poll(watch.data(), watch.size(), 0);
+      wire.wake(watch);
+      wire.receive(*this);
+    } catch (const Error&) {
+      open_wire(receiving_wire_);
+    }
+  }
+  last_pump_ = Clock::now();
+}
+
+std::optional<std::uint32_t> Client::free_slot() {
+  if (failure_ || (in_flight_ == 0 && Clock::now() - last_pump_ > idle_time)) [[unlikely]] {
+    guarded([this] { reopen_dropped_wires(); });
+  }
+  std::uint32_t slot = 0;
+  for (const std::uint64_t word : busy_) {
+    slot += static_cast<std::uint32_t>(std::countr_one(word));
+    if (word != UINT64_MAX) {
+      break;
+    }
+  }
+  for (std::size_t tried = 0; slot < slot_limit_ && tried < wires_.size(); ++tried) {
+    next_wire_ = next_wire_ + 1 == wires_.size() ? 0 : next_wire_ + 1;
+    if (wires_[next_wire_]->has_room()) {
+      return slot;
+    }
+  }
+  return std::nullopt;
+}
+
+XdrWriter Client::begin(std::uint32_t slot, std::uint32_t procedure) {
+  XdrWriter out(slots_[slot].head);
+  header_.write(out, slots_[slot].call.xid += max_slots, procedure);
+  return out;
+}
+
+void Client::send(std::uint32_t slot, const XdrWriter& call, const Bulk& bulk, ReplyHandler* handler) {
+  Slot& taken = slots_[slot];
+  taken.call.head = call.written();
+  taken.call.bulk = bulk;
+  taken.handler = handler;
+  taken.wire = next_wire_;
+  taken.waiting_since.reset();
+  wires_[next_wire_]->queue(taken.call);
+  busy_[slot / 64] |= std::uint64_t{1} << slot % 64;
+  ++in_flight_;
+  ++counters_[next_wire_].calls;
+}
+
+const Call& Client::call_for(std::uint32_t xid) {
+  const std::uint32_t slot = xid % max_slots;
+  if (!is_busy(slot) || slots_[slot].call.xid != xid || slots_[slot].wire != receiving_wire_) {
+    throw_bad_reply("a reply to no call of ours");
+  }
+  return slots_[slot].call;
+}
+
+void Client::deliver(const Call& call, std::span<const std::byte> message, std::uint32_t placed) {
+  XdrReader in(message);
+  read_reply_header(in, call.xid);
+  busy_[call.slot / 64] &= ~(std::uint64_t{1} << call.slot % 64);
+  --in_flight_;
+  ++counters_[receiving_wire_].replies;
+  counters_[receiving_wire_].bytes_placed += settings_.transport == Transport::rdma ? placed : 0;
+  if (ReplyHandler* handler = slots_[call.slot].handler) {
+    handler->on_reply(call.slot, in, placed);
+  } else {
+    answer_ = {call.slot, {in.rest().begin(), in.rest().end()}};
+  }
+}
+
+void Client::flush() {
+  guarded([this] {
+    for (const auto& wire : wires_) {
+      wire->flush();
+    }
+  });
+}
+
+void Client::pump(Duration timeout) {
+  flush();
+  guarded([&] {
+    wait(timeout);
+    last_pump_ = Clock::now();
+    if (last_pump_ - last_check_ >= check_interval) [[unlikely]] {
+      check_deadlines();
+    }
+  });
+}
+
+bool Client::receive() {
+  bool any = false;
+  for (receiving_wire_ = 0; receiving_wire_ < wires_.size(); ++receiving_wire_) {
+    any = wires_[receiving_wire_]->receive(*this) || any;
+  }
+  return any;
+}
+
+// An interrupt does not end this wait: the caller lets its calls finish, and then says goodbye to the server.
+void Client::wait(Duration timeout) {
+  const bool spins = wires_.front()->spins();
+  for (unsigned spun = 0; spins && timeout > 0s && spun < spins_per_look; ++spun) {
+    if (receive()) {
+      return;
+    }
+  }
+  for (bool ready = false; !ready;) {
+    if (receive()) {
+      return;
+    }
+    ready = true;
+    for (std::size_t index = 0; index < wires_.size(); ++index) {
+      ready = wires_[index]->prepare_to_sleep(watch_of(index)) && ready;
+    }
+  }
+  const timespec slice{.tv_sec = 0, .tv_nsec = spins ? 0 : std::min(timeout, check_interval).count()};
+  if (::ppoll(watches_.data(), watches_.size(), &slice, nullptr) > 0) {
+    for (std::size_t index = 0; index < wires_.size(); ++index) {
+      wires_[index]->wake(watch_of(index));
+    }
+    receive();
+  }
+}
+
+// A call is dated when it is first seen here, which keeps the clock out of `send`.
+void Client::check_deadlines() {
+  last_check_ = last_pump_;
+  for (Slot& slot : slots_) {
+    if (!is_busy(slot.call.slot)) {
+      continue;
+    }
+    if (!slot.waiting_since) {
+      slot.waiting_since = last_pump_;
+    } else if (last_pump_ - *slot.waiting_since > settings_.timeout) {
+      throw Error(Exit::cannot_test,
+                  fmt::format("{} did not answer a call within {}", settings_.server.text(),
+                              format_duration(settings_.timeout)),
+                  {}, ETIMEDOUT);
+    }
+  }
+}
+
+Answer Client::call(std::uint32_t procedure, const std::function<void(XdrWriter&, std::uint32_t)>& write_arguments,
+                    bool long_reply) {
+  std::optional<std::uint32_t> slot;
+  while (!(slot = free_slot())) {
+    pump(check_interval);
+  }
+  XdrWriter out = begin(*slot, procedure);
+  write_arguments(out, *slot);
+  send(*slot, out, {.long_reply = long_reply}, nullptr);
+  while (!answer_) {
+    pump(check_interval);
+  }
+  return *std::exchange(answer_, std::nullopt);
+}
+
+}  // namespace nfsordma::rpc

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "host/mountstats.h"
+#include "rpc/message.h"
+#include "rpc/wire.h"
+
+namespace nfsordma::rpc {
+
+inline constexpr unsigned max_slots = 1024;
+
+struct Settings {
+  Address server;
+  Transport transport = Transport::tcp;
+  Program program;
+  Identity identity;
+  unsigned connections = 1;
+  unsigned slots = 1;      // Calls in flight, over all connections.
+  Duration timeout = 60s;  // For each call.
+};
+
+class ReplyHandler {
+ public:
+  // `results` is valid only during this call, which must send nothing.
+  virtual void on_reply(std::uint32_t slot, XdrReader& results, std::uint32_t placed) = 0;
+
+ protected:
+  ~ReplyHandler() = default;
+};
+
+// The results of a call that was waited for.
+struct Answer {
+  std::uint32_t slot = 0;
+  std::vector<std::byte> results;
+};
+
+// Calls in flight on one or more connections, for one thread. Each call has a slot, and a slot's number is also its
+// NFSv4.1 session slot. Sending and receiving allocate nothing.
+//
+// A call is never sent twice. A lost connection, a missed deadline or a malformed reply ends the client: it closes
+// every connection, so that the server cannot touch a buffer again, and throws that error from then on.
+class Client final : Receiver, Pinned {
+ public:
+  explicit Client(const Settings& settings);
+
+  void expose(std::span<std::byte> buffers);
+
+  // The lowest free slot, if a connection has room for its call. Then `begin` and `send`, with nothing between.
+  std::optional<std::uint32_t> free_slot();
+  XdrWriter begin(std::uint32_t slot, std::uint32_t procedure);
+  void send(std::uint32_t slot, const XdrWriter& call, const Bulk& bulk, ReplyHandler* handler);
+
+  void flush();
+
+  // Flushes, and hands out the replies that have come. Waits at most `timeout`, and may return early with none.
+  void pump(Duration timeout);
+
+  // Sends one call and waits for it. Other calls go on meanwhile.
+  Answer call(std::uint32_t procedure, const std::function<void(XdrWriter&, std::uint32_t slot)>& write_arguments,
+              bool long_reply = false);
+
+  // It only ever shrinks.
+  void limit_slots(unsigned count) { slot_limit_ = std::clamp(count, 1U, slot_limit_); }
+  unsigned slot_limit() const { return slot_limit_; }
+
+  void set_timeout(Duration timeout) { settings_.timeout = timeout; }
+  const Settings& settings() const { return settings_; }
+  const std::vector<host::ConnectionCounters>& counters() const { return counters_; }
+
+ private:
+  struct Slot {
+    Call call;
+    ReplyHandler* handler = nullptr;  // Null for a call that is waited for.
+    std::size_t wire = 0;
+    std::optional<Clock::time_point> waiting_since;
+    std::array<std::byte, longest_head> head{};
+  };
+
+  const Call& call_for(std::uint32_t xid) override;
+  void deliver(const Call& call, std::span<const std::byte> message, std::uint32_t placed) override;
+
+  bool is_busy(std::uint32_t slot) const { return (busy_[slot / 64] >> slot % 64 & 1U) != 0; }
+  Watch watch_of(std::size_t wire) { return Watch(&watches_[wire * 2], 2); }
+  void open_wire(std::size_t index);
+  void reopen_dropped_wires();
+  bool receive();
+  void wait(Duration timeout);
+  void check_deadlines();
+  void guarded(const auto& action);
+
+  Settings settings_;
+  CallHeader header_;
+  std::vector<Slot> slots_;
+  std::array<std::uint64_t, max_slots / 64> busy_{};
+  unsigned slot_limit_;
+  unsigned in_flight_ = 0;
+  std::size_t next_wire_ = 0;
+  std::size_t receiving_wire_ = 0;
+  Clock::time_point last_pump_;
+  Clock::time_point last_check_;
+  std::optional<Answer> answer_;
+  std::optional<Error> failure_;
+  std::span<std::byte> exposed_;
+  std::vector<host::ConnectionCounters> counters_;
+  std::vector<pollfd> watches_;
+  std::vector<std::unique_ptr<Wire>> wires_;
+};
+
+}  // namespace nfsordma::rpc

@@ -1,0 +1,84 @@
+#include "rpc/message.h"
+
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+namespace nfsordma::rpc {
+namespace {
+
+constexpr std::uint32_t call_message = 0;
+constexpr std::uint32_t reply_message = 1;
+constexpr std::uint32_t rpc_version = 2;
+constexpr std::uint32_t auth_none = 0;
+constexpr std::uint32_t auth_sys = 1;
+constexpr std::size_t longest_auth = 400;
+constexpr std::size_t most_groups = 16;
+
+std::vector<std::byte> encoded(const auto& write) {
+  std::array<std::byte, longest_auth> space{};
+  XdrWriter out(space);
+  write(out);
+  return {out.written().begin(), out.written().end()};
+}
+
+std::vector<std::byte> credentials(const Identity& identity) {
+  return encoded([&](XdrWriter& out) {
+    utsname system{};
+    ::uname(&system);
+    auto groups = identity.groups();
+    groups.resize(std::min(groups.size(), most_groups));
+    out.u32(0)
+        .string(system.nodename)
+        .u32(identity.uid)
+        .u32(identity.gid)
+        .u32(static_cast<std::uint32_t>(groups.size()));
+    for (const gid_t group : groups) {
+      out.u32(group);
+    }
+  });
+}
+
+[[noreturn]] void throw_denied(XdrReader& in) {
+  if (in.u32() == 0) {
+    throw_bad_reply("a refusal of RPC version 2");
+  }
+  throw Error(Exit::cannot_test, fmt::format("the server refuses our credentials (AUTH_SYS, reason {})", in.u32()),
+              "The export must allow sec=sys.", EACCES);
+}
+
+[[noreturn]] void throw_not_run(std::uint32_t status) {
+  constexpr std::uint32_t program_mismatch = 2;
+  if (status <= program_mismatch) {
+    throw Error(Exit::cannot_test, "the server does not offer this NFS version", {}, EPROTONOSUPPORT);
+  }
+  constexpr std::array reasons{"PROC_UNAVAIL", "GARBAGE_ARGS", "SYSTEM_ERR", "an unknown status"};
+  throw_bad_reply(fmt::format("{} for a call",
+                              reasons.at(std::min<std::size_t>(status - program_mismatch - 1, reasons.size() - 1))));
+}
+
+}  // namespace
+
+CallHeader::CallHeader(Program program, const Identity& identity)
+    : before_(encoded(
+          [&](XdrWriter& out) { out.u32(call_message).u32(rpc_version).u32(program.number).u32(program.version); })),
+      after_(encoded([&](XdrWriter& out) { out.u32(auth_sys).opaque(credentials(identity)).u32(auth_none).u32(0); })) {}
+
+void read_reply_header(XdrReader& in, std::uint32_t xid) {
+  if (in.u32() != xid || in.u32() != reply_message) {
+    throw_bad_reply("a message that is not the reply it claims to be");
+  }
+  if (in.u32() != 0) {
+    throw_denied(in);
+  }
+  in.u32();  // The verifier, of whatever flavour.
+  in.opaque(longest_auth);
+  if (const std::uint32_t status = in.u32(); status != 0) {
+    throw_not_run(status);
+  }
+}
+
+}  // namespace nfsordma::rpc

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "host/nfs.h"
+#include "rpc/xdr.h"
+
+// The headers of ONC RPC calls and replies (RFC 5531, section 9), with AUTH_SYS.
+namespace nfsordma::rpc {
+
+struct Program {
+  std::uint32_t number = 0;
+  std::uint32_t version = 0;
+};
+
+// Encoded once. Only the XID and the procedure differ from call to call.
+class CallHeader {
+ public:
+  CallHeader(Program program, const Identity& identity);
+
+  void write(XdrWriter& out, std::uint32_t xid, std::uint32_t procedure) const {
+    out.u32(xid).raw(before_).u32(procedure).raw(after_);
+  }
+
+ private:
+  std::vector<std::byte> before_;
+  std::vector<std::byte> after_;
+};
+
+// Reads up to the results. Throws unless the server accepted the call.
+void read_reply_header(XdrReader& in, std::uint32_t xid);
+
+}  // namespace nfsordma::rpc

@@ -1,0 +1,109 @@
+#include "rpc/rdma_header.h"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace nfsordma::rpc {
+namespace {
+
+constexpr std::uint32_t rdma_version = 1;
+enum : std::uint32_t { rdma_msg = 0, rdma_nomsg = 1, rdma_error = 4 };
+enum : std::uint32_t { err_vers = 1, err_chunk = 2 };
+
+constexpr std::uint32_t private_data_magic = 0xf6ab0e18;
+constexpr std::uint32_t size_unit = 1024;
+
+void write_segment(XdrWriter& out, const Segment& segment) {
+  out.u32(segment.key).u32(segment.length).u64(segment.address);
+}
+
+// The server repeats the chunk that we offered, with the length that it used. It may leave out an unused segment.
+std::uint32_t read_chunk_length(XdrReader& in) {
+  const std::uint32_t segments = in.u32();
+  if (segments > 1) {
+    throw_bad_reply("a chunk with more segments than we offered");
+  }
+  if (segments == 0) {
+    return 0;
+  }
+  in.u32();
+  const std::uint32_t length = in.u32();
+  in.u64();
+  return length;
+}
+
+[[noreturn]] void throw_rdma_error(XdrReader& in) {
+  const std::uint32_t error = in.u32();
+  if (error == err_vers) {
+    const std::uint32_t lowest = in.u32();
+    throw_bad_reply(
+        fmt::format("RDMA_ERROR: it speaks RPC-over-RDMA versions {} to {}, and we speak 1", lowest, in.u32()));
+  }
+  throw_bad_reply(error == err_chunk ? "RDMA_ERROR: it could not use the chunks of a call (ERR_CHUNK)"
+                                     : "an unknown RDMA_ERROR");
+}
+
+}  // namespace
+
+void write_rdma_call(XdrWriter& out, const RdmaCall& call) {
+  out.u32(call.xid).u32(rdma_version).u32(call.credits).u32(rdma_msg);
+  if (call.chunk == Chunk::read) {
+    write_segment(out.u32(1).u32(call.position), call.segment);
+  }
+  out.u32(0);
+  if (call.chunk == Chunk::write) {
+    write_segment(out.u32(1).u32(1), call.segment);
+  }
+  out.u32(0);
+  if (call.chunk == Chunk::reply) {
+    write_segment(out.u32(1).u32(1), call.segment);
+  } else {
+    out.u32(0);
+  }
+}
+
+RdmaReply read_rdma_reply(XdrReader& in) {
+  RdmaReply reply{.xid = in.u32()};
+  const std::uint32_t version = in.u32();
+  reply.credits = in.u32();
+  const std::uint32_t type = in.u32();
+  if (type == rdma_error) {
+    throw_rdma_error(in);
+  }
+  if (version != rdma_version || (type != rdma_msg && type != rdma_nomsg) || in.boolean()) {
+    throw_bad_reply("a malformed RPC-over-RDMA header");
+  }
+  if (reply.credits == 0) {
+    throw_bad_reply("a grant of zero credits, which would allow no further call");
+  }
+  if (in.boolean()) {
+    reply.written = read_chunk_length(in);
+    if (in.boolean()) {
+      throw_bad_reply("more Write chunks than we offered");
+    }
+  }
+  const std::uint32_t in_reply_chunk = in.boolean() ? read_chunk_length(in) : 0;
+  reply.in_reply_chunk = type == rdma_nomsg ? std::optional(in_reply_chunk) : std::nullopt;
+  return reply;
+}
+
+std::array<std::byte, 8> offer_inline_size(std::uint32_t size) {
+  std::array<std::byte, 8> offer{};
+  const std::uint32_t code = size / size_unit - 1;
+  XdrWriter(offer).u32(private_data_magic).u32(rdma_version << 24U | code << 8U | code);
+  return offer;
+}
+
+InlineSizes agree_inline_sizes(std::uint32_t offered, std::span<const std::byte> answer) {
+  XdrReader in(answer);
+  if (answer.size() < 8 || in.u32() != private_data_magic || answer[4] != std::byte{rdma_version}) {
+    return {};
+  }
+  const auto agreed = [&](std::byte code) {
+    return std::min(offered, (std::to_integer<std::uint32_t>(code) + 1) * size_unit);
+  };
+  return {.call = agreed(answer[7]), .reply = agreed(answer[6])};
+}
+
+}  // namespace nfsordma::rpc
