@@ -1,6 +1,6 @@
 find_package(GTest REQUIRED)
 
-add_library(support STATIC support/support.cpp)
+add_library(support STATIC support/allocations.cpp support/support.cpp)
 target_include_directories(support PUBLIC .)
 target_link_libraries(support PUBLIC base GTest::gmock GTest::gtest_main)
 target_compile_definitions(support PRIVATE
@@ -8,7 +8,7 @@ target_compile_definitions(support PRIVATE
 
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "/tests/lab/")
-add_executable(unit_tests ${unit_sources})
+add_executable(unit_tests ${unit_sources} nfs/scripted_server.cpp)
 target_link_libraries(unit_tests PRIVATE cli support)
 add_dependencies(unit_tests product)
 add_test(NAME unit COMMAND unit_tests)
@@ -18,6 +18,13 @@ file(GLOB lab_sources CONFIGURE_DEPENDS lab/*.cpp)
 add_executable(lab_tests ${lab_sources})
 target_link_libraries(lab_tests PRIVATE support)
 
+add_executable(nfs_copy lab/tools/nfs_copy.cpp)
+target_link_libraries(nfs_copy PRIVATE nfs)
+add_dependencies(lab_tests nfs_copy)
+
+add_executable(bench EXCLUDE_FROM_ALL bench/bench.cpp lab/lab.cpp)
+target_link_libraries(bench PRIVATE stats support)
+
 # GoogleTest's headers take longer to compile than most test files do. Nobody times the tests' own code.
-set_target_properties(unit_tests lab_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 12)
+set_target_properties(unit_tests lab_tests bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
 target_compile_options(support PUBLIC -O0)

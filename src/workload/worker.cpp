@@ -144,7 +144,7 @@ void Worker::prepare_content(Phase phase, const Sequence::Step& step, Slot& slot
 
 void Worker::renew_content(std::span<std::byte> buffer) {
   if (buffer.size() < compression_window || job_.read_percent() > 0) {
-    return fill_content(buffer, {.generation = ++stamp_});
+    return fill_content(buffer, {.seed = scramble(++stamp_)});
   }
   for (std::size_t at = 0; at + sizeof stamp_ <= buffer.size(); at += stamp_interval, ++stamp_) {
     std::memcpy(&buffer[at], &stamp_, sizeof stamp_);

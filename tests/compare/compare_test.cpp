@@ -25,7 +25,8 @@ Record record_of(std::vector<Trial> trials) {
 
 TEST(Plan, SidesAlternateFromRoundToRound) {
   std::string order;
-  for (const Turn& turn : schedule(make_plan({.workloads = {"read-1m", "write-1m"}, .rounds = 3}, 1))) {
+  for (const Turn& turn : schedule(
+           make_plan({.clients = {trial::Client::kernel}, .workloads = {"read-1m", "write-1m"}, .rounds = 3}, 1))) {
     order += "AB"[turn.side];
   }
   EXPECT_EQ(order,

@@ -9,7 +9,7 @@ using Compare = ReadyLab;
 
 class CompareOnVersion : public ReadyLab, public testing::WithParamInterface<const char*> {};
 
-const std::string brief_compare = "cd /root/work && nfsordma compare --size 4m ";
+const std::string brief_compare = "cd /root/work && nfsordma compare --client kernel --size 4m ";
 const std::string one_short_round = " --rounds 1 --time 300ms ";
 
 std::map<std::string, std::uint64_t> proved_bytes_by_side(const Json& record) {
@@ -31,10 +31,12 @@ Ran compare_disturbed(const std::string& options, int trial, const std::string& 
 }
 
 TEST_F(Compare, TheWholeJobGivesARecordThatReportPrintsAgain) {
-  const Ran ran = on_client(brief_compare + the_export + " --ssh server --rounds 2 --time 200ms --out out");
+  const Ran ran =
+      on_client(brief_compare + the_export +
+                " --ssh server --rounds 2 --time 200ms --out out --workload write-1m --workload randread-4k-depth1");
   ASSERT_TRUE(succeeded(ran));
-  EXPECT_THAT(ran.out, AllOf(HasSubstr("Software RDMA (rxe)"), HasSubstr("12 of 12"), HasSubstr("RDMA Write")));
-  EXPECT_THAT(ran.err, HasSubstr("[24/24] round 2"));
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("Software RDMA (rxe)"), HasSubstr("4 of 4"), HasSubstr("RDMA Write")));
+  EXPECT_THAT(ran.err, HasSubstr("[8/8] round 2"));
   EXPECT_EQ(on_client("nfsordma report /root/work/out/run.json").out, ran.out);
   client("nfsordma report /root/work/out --format html | cmp - /root/work/out/report.html");
 

@@ -29,7 +29,10 @@ Ran on_client(const std::string& command) { return run({source_path("scripts/lab
 std::string server(const std::string& command) { return output_of(on_server(command), command); }
 std::string client(const std::string& command) { return output_of(on_client(command), command); }
 
-bool kernel_is(const std::string& series) { return client("uname -r").starts_with(series + "."); }
+void copy_to_client(const std::string& file, const std::string& folder) {
+  const std::string script = R"sh(tar -C "${1%/*}" -c "${1##*/}" | "$0" ssh client tar -C "$2" -xm)sh";
+  output_of(run({"sh", "-c", script, source_path("scripts/lab"), file, folder}), "copy " + file);
+}
 
 void StockLab::SetUp() { reset_guests(); }
 

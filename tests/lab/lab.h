@@ -13,7 +13,7 @@ Ran on_client(const std::string& command);
 std::string server(const std::string& command);
 std::string client(const std::string& command);
 
-bool kernel_is(const std::string& series);
+void copy_to_client(const std::string& file, const std::string& folder);
 
 // Stock guests: no RDMA device, no export. A kernel oops fails the test.
 class StockLab : public testing::Test {

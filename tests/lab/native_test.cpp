@@ -1,0 +1,143 @@
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "lab/lab.h"
+
+namespace nfsordma::lab {
+namespace {
+
+using NativeClient = ReadyLab;
+
+class EveryClient : public ReadyLab, public testing::WithParamInterface<const char*> {};
+
+// Around a word, the inline limits of a reply and of a call on either version, a page, and the server's 256 KiB.
+const std::string awkward_lengths =
+    "1 2 3 4 5 1021 3427 3428 3429 3780 3850 3900 3950 4095 4096 4097 65537 262144 262145 4194305";
+
+const std::string native_io = "nfsordma io --client native --size 2m --time 300ms ";
+const std::string as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups ";
+
+TEST_P(EveryClient, ReadsBackWhatEachOtherWrote) {
+  const std::string version = GetParam();
+  std::vector<std::string> clients{"native-rdma", "native-tcp", "kernel"};
+  if (version == "3") {
+    clients.emplace_back("libnfs-tcp");
+  }
+  copy_to_client(built_path("nfs_copy"), "/root/work");
+  mount_on_client("proto=rdma,noac,vers=" + version);
+  change_server("true", "rm -rf /srv/export/*");
+  const std::string script = fmt::format(R"sh(set -e; cd /root/work; lengths='{}'; clients='{}'
+    copy() {{  # put|get CLIENT REMOTE LOCAL
+      if [ $2 != kernel ]; then ./nfs_copy $1 ${{2%-*}} ${{2#*-}} "nfs://192.0.2.1/srv/export/$3?version={}" $4 $lengths
+      elif [ $1 = put ]; then cp $4/* /mnt/host/$3; else cp /mnt/host/$3/* $4; fi
+    }}
+    for writer in $clients; do
+      mkdir $writer /mnt/host/$writer
+      for length in $lengths; do head -c $length /dev/urandom >$writer/$length; done
+      copy put $writer $writer $writer
+      for reader in $clients; do
+        mkdir $writer.$reader; copy get $reader $writer $writer.$reader; diff -r $writer $writer.$reader >&2
+      done
+    done)sh",
+                                         awkward_lengths, join(clients, " "), version);
+  client(script);
+  const std::string sums = "; for each in " + join(clients, " ") + "; do cksum $each/*; done";
+  EXPECT_EQ(server("cd /srv/export" + sums), client("cd /root/work" + sums));
+}
+
+INSTANTIATE_TEST_SUITE_P(Lab, EveryClient, testing::Values("3", "4.1"));
+
+TEST_F(NativeClient, TheServerPlacesEveryByteOverSeveralConnectionsAndIpv6) {
+  change_server(
+      "exportfs -o rw,fsid=$(sed -n 's/.*fsid=\\([0-9]*\\).*/\\1/p' /var/lib/nfs/etab) '[2001:db8::]/64:/srv/export'",
+      "exportfs -u '[2001:db8::]/64:/srv/export'");
+  const WireCounter wire;
+  for (const char* version : {"3", "4.1"}) {
+    const Ran ran = on_client(native_io +
+                              "'[2001:db8::1]:/srv/export' --proto rdma --mount nconnect=2 --jobs 2 --rw randrw --bs "
+                              "8k --depth 100 --verify --json --vers " +
+                              version);
+    ASSERT_TRUE(succeeded(ran));
+    Json result = ran.json()["results"][0];
+    EXPECT_EQ(result["proof"]["status"], "proved");
+    EXPECT_EQ(result["proof"]["connections"], 4);
+    EXPECT_EQ(result["proof"]["rdma_placed_bytes"], result["proof"]["read_bytes"]);
+    const auto counted = WireCounter::take();
+    EXPECT_GT(counted.roce, result["bytes"].get<std::uint64_t>());
+    EXPECT_EQ(counted.tcp, 0U);
+  }
+  EXPECT_THAT(client(native_io + "'[2001:db8::1]:/srv/export' --proto tcp"), HasSubstr("Proved"));
+  EXPECT_EQ(server("ls /proc/fs/nfsd/clients; grep -c 2001:db8 /var/lib/nfs/rmtab || true"), "0");
+}
+
+TEST_F(NativeClient, AnOrdinaryUserGetsInOrIsToldWhatItTakes) {
+  EXPECT_THAT(client(as_nobody + native_io + the_export + " --proto rdma --rw write"), HasSubstr("Proved"));
+  EXPECT_TRUE(refused(on_client(as_nobody + native_io + the_export + " --proto tcp"), 3, "reserved port"));
+  EXPECT_TRUE(refused(on_client(as_nobody + native_io + the_export + " --proto rdma --vers 3"), 3, "reserved port"));
+  EXPECT_TRUE(
+      refused(on_client("ulimit -l 512; " + as_nobody + native_io + the_export + " --proto rdma"), 3, "memlock"));
+
+  change_server(
+      "exportfs -o rw,insecure,fsid=$(sed -n 's/.*fsid=\\([0-9]*\\).*/\\1/p' /var/lib/nfs/etab) 192.0.2.2:/srv/export; "
+      "exportfs -f",
+      "exportfs -u 192.0.2.2:/srv/export; exportfs -f");
+  EXPECT_THAT(
+      client(as_nobody + "nfsordma io --client libnfs --size 2m --time 300ms --rw randrw --verify " + the_export),
+      HasSubstr("Proved"));
+}
+
+TEST_F(NativeClient, NamesWhatIsWrong) {
+  EXPECT_TRUE(refused(on_client(native_io + "192.0.2.1:/srv/missing --proto rdma"), 2,
+                      "It exports /srv/export (to 192.0.2.0/24)"));
+  EXPECT_TRUE(refused(on_client(native_io + the_export + " --vers 4.2"), 2, "does not speak NFS 4.2"));
+  EXPECT_TRUE(refused(on_client("nfsordma io --client libnfs --vers 4.1 " + the_export), 2,
+                      "libnfs cannot do file I/O over NFS 4.1"));
+  EXPECT_TRUE(refused(on_client("nfsordma io --client native --size 1g " + the_export), 3, "too little space"));
+  change_server("ln -s /etc /srv/export/link", "rm /srv/export/link");
+  EXPECT_TRUE(refused(on_client(native_io + the_export + " --scratch link"), 2, "follows no symbolic link"));
+}
+
+TEST_F(NativeClient, CompareKeepsEachClientToItself) {
+  const Ran ran = on_client("cd /root/work; nfsordma compare " + the_export +
+                            " --vers 3 --size 2m --rounds 1 --time 200ms --workload randread-4k --out out");
+  ASSERT_TRUE(succeeded(ran));
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("through the kernel client"), HasSubstr("through the native client"),
+                             HasSubstr("Not run on rdma: libnfs has no RDMA transport")));
+  Json record = on_client("cat /root/work/out/run.json").json();
+  std::vector<std::string> trials;
+  for (const Json& trial : record["trials"]) {
+    trials.push_back(fmt::format("{} {}", trial["client"].get<std::string>(), trial["transport"].get<std::string>()));
+    EXPECT_EQ(trial["proof"]["status"], "proved");
+  }
+  EXPECT_THAT(trials, ElementsAre("kernel tcp", "kernel rdma", "native tcp", "native rdma", "libnfs tcp"));
+  EXPECT_EQ(record["comparisons"].size(), 2 * 4U);
+}
+
+TEST_F(NativeClient, SlowTsharkFindsNothingMalformed) {
+  server(
+      "tcpdump -U -i eth1 -s 0 -B 65536 -w /tmp/capture udp port 4791 2>/tmp/tcpdump >/dev/null </dev/null & echo $! "
+      ">/tmp/tcpdump.pid; "
+      "until grep -qs listening /tmp/tcpdump; do sleep 0.1; done");
+  for (const char* options :
+       {"--vers 3 --bs 1001", "--vers 3 --bs 20001", "--vers 4.1 --bs 1001", "--vers 4.1 --bs 20001"}) {
+    client("nfsordma io --client native --proto rdma --size 64k --time 100ms --depth 2 --rw randrw --buffered " +
+           the_export + " " + options);
+  }
+  const TemporaryFolder folder;
+  const std::string capture =
+      folder.write("capture", on_server("sleep 1; kill $(cat /tmp/tcpdump.pid); sleep 1; cat /tmp/capture").out);
+  const auto frames = [&](const std::string& filter) {
+    const Ran ran = run({"tshark", "-r", capture, "-Y", filter, "-T", "fields", "-e", "frame.number"});
+    EXPECT_TRUE(succeeded(ran));
+    return words(ran.out).size();
+  };
+  for (const char* expected : {"rpcordma.reads_count > 0", "rpcordma.writes_count > 0", "rpcordma.reply_count > 0",
+                               "nfs.procedure_v3 == 6", "nfs.procedure_v3 == 7", "nfs.procedure_v3 == 21",
+                               "nfs.opcode == 25", "nfs.opcode == 38", "nfs.opcode == 43"}) {
+    EXPECT_GT(frames(std::string("ip.src == 192.0.2.2 && ") + expected), 0U) << expected;
+  }
+  EXPECT_EQ(frames("_ws.malformed || _ws.expert.severity == error"), 0U);
+}
+
+}  // namespace
+}  // namespace nfsordma::lab

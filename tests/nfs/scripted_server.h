@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <thread>
+
+#include "base/socket.h"
+#include "nfs/client.h"
+#include "rpc/xdr.h"
+
+namespace nfsordma::nfs {
+
+// MOUNT and NFSv3 for one file in memory, on loopback, with the habits that Linux's server cannot be made to show.
+class ScriptedServer : Pinned {
+ public:
+  struct Habits {
+    std::uint32_t most_bytes = UINT32_MAX;  // That it moves in one call, whatever it has promised.
+    unsigned delay_every = 0;               // Every so many READs and WRITEs get JUKEBOX.
+    unsigned restart_after = UINT32_MAX;    // WRITEs, after which its verifier changes.
+    std::uint32_t extra_bytes = 0;          // More than a READ asked for.
+    std::uint32_t xid_offset = 0;
+    bool silent = false;  // To READs and WRITEs.
+  };
+
+  explicit ScriptedServer(Habits habits);
+
+  Settings settings() const;
+  unsigned commits() const { return commits_; }
+
+ private:
+  void serve(const Fd& socket, const std::stop_token& stop);
+  bool answer(rpc::XdrReader in, rpc::XdrWriter& out);
+  void answer_io(std::uint32_t procedure, rpc::XdrReader& in, rpc::XdrWriter& out);
+  std::uint64_t verifier() const { return writes_ > habits_.restart_after ? 2 : 1; }
+
+  Habits habits_;
+  std::vector<std::byte> file_;
+  unsigned calls_ = 0;
+  unsigned writes_ = 0;
+  std::atomic<unsigned> commits_{0};
+  Fd listener_ = tcp_listen(Address::look_up("127.0.0.1"));
+  std::vector<std::jthread> connections_;
+  std::jthread acceptor_;
+};
+
+}  // namespace nfsordma::nfs
