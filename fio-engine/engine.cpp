@@ -50,7 +50,7 @@ int init(thread_data* td) {
 }
 
 int post_init(thread_data* td) {
-  return guarded(td, [&] { job_of(td).expose_buffers(); });
+  return guarded(td, [&] { job_of(td).get_ready(); });
 }
 
 void cleanup(thread_data* td) { delete static_cast<Job*>(std::exchange(td->io_ops_data, nullptr)); }
@@ -72,9 +72,11 @@ int unlink_file(thread_data* td, fio_file* file) {
 }
 
 fio_q_status queue(thread_data* td, io_u* request) {
-  bool in_flight = false;
-  request->error = static_cast<unsigned>(guarded(td, [&] { in_flight = job_of(td).queue(*request); }));
-  return in_flight ? FIO_Q_QUEUED : FIO_Q_COMPLETED;
+  auto queued = Job::Queued::finished;
+  request->error = static_cast<unsigned>(guarded(td, [&] { queued = job_of(td).queue(*request); }));
+  return queued == Job::Queued::in_flight  ? FIO_Q_QUEUED
+         : queued == Job::Queued::finished ? FIO_Q_COMPLETED
+                                           : FIO_Q_BUSY;
 }
 
 int commit(thread_data* td) {
@@ -95,7 +97,7 @@ ioengine_ops make_ops() {
   ioengine_ops ops{};
   ops.name = "nfsordma";
   ops.version = FIO_IOOPS_VERSION;
-  ops.flags = FIO_DISKLESSIO | FIO_NODISKUTIL | FIO_NO_OFFLOAD | FIO_ASYNCIO_SETS_ISSUE_TIME;
+  ops.flags = FIO_DISKLESSIO | FIO_NODISKUTIL | FIO_ASYNCIO_SETS_ISSUE_TIME;
   ops.setup = setup;
   ops.init = init;
   ops.post_init = post_init;

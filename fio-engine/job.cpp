@@ -24,8 +24,6 @@ nfs::Settings job_settings(const thread_data& td) {
   return settings;
 }
 
-nfs::File& opened(const fio_file& file) { return *static_cast<nfs::File*>(file.engine_data); }
-
 }  // namespace
 
 Job::Job(thread_data& td)
@@ -41,63 +39,110 @@ Job::Job(thread_data& td)
   }
 }
 
-void Job::expose_buffers() {
-  if (td_.orig_buffer != nullptr) {
-    client_->expose({reinterpret_cast<std::byte*>(td_.orig_buffer), td_.orig_buffer_size});
+Job::~Job() {
+  for (auto& [unused, file] : files_) {
+    try {
+      client_->close(std::move(file));
+    } catch (const std::exception&) {
+      // Only an offloading worker leaves files open, and its writes are stable.
+    }
   }
+}
+
+void Job::get_ready() {
+  expose_buffers_of(td_);
+  // Otherwise the files are yet to be laid out.
+  if (needs_data(td_) && td_.o.create_serialize != 0 && td_.o.read_iolog_file == nullptr) {
+    for (const fio_file* file : std::span(td_.files, td_.o.nr_files)) {
+      ensure_data(*file);
+    }
+  }
+}
+
+// An earlier job may have removed what was laid out, or left holes in it. A read of nothing would look very fast.
+void Job::ensure_data(const fio_file& file) {
+  const nfs::Attributes found = client_->stat(file.file_name).value_or(nfs::Attributes{});
+  if (td_read(&td_) && found.used < found.size / 2) {
+    log_err("nfsordma: warning: most of %s takes no space on the server, and reading holes measures no storage\n",
+            printable(file.file_name).c_str());
+  }
+  if (found.size < file.file_offset + file.io_size) {
+    lay_out(td_, file, settings_, file.file_offset + file.io_size);
+  }
+}
+
+void Job::expose_buffers_of(const thread_data& owner) {
+  if (owner.orig_buffer != nullptr) {
+    client_->expose({reinterpret_cast<std::byte*>(owner.orig_buffer), owner.orig_buffer_size});
+  }
+}
+
+nfs::File& Job::open_on_server(const fio_file& file) {
+  const bool write = td_write(&td_) && td_.o.verify_only == 0;
+  return *files_.insert_or_assign(&file, open_for_job(*client_, td_, file, write)).first->second;
 }
 
 void Job::open(fio_file& file) {
-  ensure_data(file);
-  const bool write = td_write(&td_) && td_.o.verify_only == 0;
-  file.engine_data = (files_[&file] = open_for_job(*client_, td_, file, write)).get();
+  file.engine_data = &open_on_server(file);
+  file.real_file_size = std::max<std::uint64_t>(file.real_file_size, file.file_offset + file.io_size);
 }
 
-// An earlier job or loop may have removed what was laid out. A read of nothing would look very fast.
-void Job::ensure_data(fio_file& file) {
-  if (td_.o.read_iolog_file != nullptr) {
-    file.real_file_size = client_->stat(file.file_name).value_or(nfs::Attributes{}).size;
-    return;
+// With io_submit_mode=offload, each of fio's workers is a job of depth 1 that is handed its parent's requests, on its
+// parent's files and buffers.
+nfs::File& Job::opened(const fio_file& file) {
+  if (td_.parent == nullptr) [[likely]] {
+    return *static_cast<nfs::File*>(file.engine_data);
   }
-  const std::uint64_t end = file.file_offset + file.io_size;
-  file.real_file_size = std::max(file.real_file_size, end);
-  if (needs_data(td_) && client_->stat(file.file_name).value_or(nfs::Attributes{}).size < end) {
-    lay_out(td_, file, settings_, end);
+  if (files_.empty()) {
+    expose_buffers_of(*td_.parent);
   }
+  return files_.contains(&file) ? *files_.at(&file) : open_on_server(file);
 }
 
 void Job::close(fio_file& file) {
-  file.engine_data = nullptr;
-  if (auto entry = files_.extract(&file); entry && entry.mapped()) {
+  if (auto entry = files_.extract(&file)) {
     client_->close(std::move(entry.mapped()));
   }
 }
 
 void Job::unlink(const fio_file& file) {
   // fio removes a file before it closes it, and by then the server could no longer commit the writes.
-  if (file.engine_data != nullptr) {
-    client_->commit(opened(file));
+  if (files_.contains(&file)) {
+    client_->commit(*files_.at(&file));
   }
   unless(ENOENT, [&] { client_->remove_file(file.file_name); });
 }
 
-bool Job::queue(io_u& request) {
+Job::Queued Job::queue(io_u& request) {
   fio_ro_check(&td_, &request);
   if (ddir_sync(request.ddir)) {
-    client_->commit(opened(*request.file));
-    return false;
+    return sync(request);
   }
   if (request.ddir != DDIR_READ && request.ddir != DDIR_WRITE) {
     throw os_error(EOPNOTSUPP, io_ddir_name(request.ddir), request.file->file_name);
   }
-  requests_[request.index] = &request;
-  uncommitted_.push_back(&request);
+  const std::uint32_t tag = td_.parent == nullptr ? request.index : 0;
   client_->queue({request.ddir == DDIR_WRITE,
-                  request.index,
+                  tag,
                   &opened(*request.file),
                   request.offset,
                   {static_cast<std::byte*>(request.xfer_buf), request.xfer_buflen}});
-  return true;
+  requests_[tag] = &request;
+  uncommitted_.push_back(&request);
+  ++unreaped_;
+  return Queued::in_flight;
+}
+
+// A sync must follow the writes before it. fio reaps them first, or its wait would count as their latency.
+Job::Queued Job::sync(io_u& request) {
+  if (unreaped_ > 0) {
+    return Queued::try_later;
+  }
+  if (fio_fill_issue_time(&td_)) {
+    fio_gettime(&request.issue_time, nullptr);
+  }
+  client_->commit(opened(*request.file));
+  return Queued::finished;
 }
 
 // By default fio reaps one request, replaces it and commits, however many have completed. While more completions wait,
@@ -132,6 +177,7 @@ unsigned Job::reap(unsigned least, unsigned most, std::optional<Duration> timeou
   for (const nfs::Completion& completion : space.first(count)) {
     settle(completion);
   }
+  unreaped_ -= count;
   return static_cast<unsigned>(count);
 }
 

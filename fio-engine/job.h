@@ -18,22 +18,28 @@ namespace nfsordma::fio {
 class Job : Pinned {
  public:
   explicit Job(thread_data& td);
+  ~Job();
 
-  // Once fio has allocated its buffers.
-  void expose_buffers();
+  // Once fio has allocated its buffers, and before it starts the job's clock.
+  void get_ready();
 
   void open(fio_file& file);
   void close(fio_file& file);
   void unlink(const fio_file& file);
 
-  // Returns whether the request is in flight. A sync is finished at once.
-  bool queue(io_u& request);
+  enum class Queued { in_flight, finished, try_later };
+
+  Queued queue(io_u& request);
   void commit();
   unsigned reap(unsigned least, unsigned most, std::optional<Duration> timeout);
   io_u* reaped(unsigned index);
 
  private:
-  void ensure_data(fio_file& file);
+  void expose_buffers_of(const thread_data& owner);
+  nfs::File& open_on_server(const fio_file& file);
+  nfs::File& opened(const fio_file& file);
+  void ensure_data(const fio_file& file);
+  Queued sync(io_u& request);
   void settle(const nfs::Completion& completion);
 
   thread_data& td_;
@@ -41,6 +47,7 @@ class Job : Pinned {
   std::vector<io_u*> requests_;  // By tag.
   std::vector<io_u*> uncommitted_;
   std::vector<nfs::Completion> completions_;
+  std::size_t unreaped_ = 0;
   std::string reported_;
   std::map<const fio_file*, std::unique_ptr<nfs::File>> files_;
   std::unique_ptr<nfs::Client> client_;

@@ -85,6 +85,20 @@ std::uint64_t end_of_io(thread_data& td, fio_file& file, unsigned index) {
   return share == 0 ? file.real_file_size : get_start_offset(&td, &file) + share;
 }
 
+// With offload, no COMMIT would cover the other workers' writes. And when a disk fills up, Linux changes its verifier.
+bool writes_stably(const thread_data& td) {
+  return td.o.odirect != 0 || td.o.sync_io != 0 || td.o.io_submit_mode == IO_MODE_OFFLOAD || td.o.fill_device != 0;
+}
+
+// Sized only on request, and only while no job runs: a later job would take the hole for data.
+void create_empty(nfs::Client& client, const thread_data& td, const fio_file& file, std::uint64_t size) {
+  auto opened = open_for_job(client, td, file, true);
+  if (td.o.create_serialize != 0 && (td.o.create_only != 0 || td.o.fallocate_mode == FIO_FALLOCATE_TRUNCATE)) {
+    client.resize(*opened, size);
+  }
+  client.close(std::move(opened));
+}
+
 std::vector<std::uint64_t> size_files(thread_data& td, const nfs::Settings& settings) {
   Writer writer(settings);
   std::vector<std::uint64_t> sizes;
@@ -98,10 +112,8 @@ std::vector<std::uint64_t> size_files(thread_data& td, const nfs::Settings& sett
     const std::uint64_t wanted = end_of_io(td, file, index);
     if (present < wanted && needs_data(td)) {
       writer.extend(td, file, present, wanted);
-    } else if (present < wanted && td.o.create_on_open == 0 && td.o.verify_only == 0 && td.o.file_append == 0) {
-      auto opened = open_for_job(writer.client(), td, file, true);
-      writer.client().resize(*opened, wanted);
-      writer.client().close(std::move(opened));
+    } else if (!found && td.o.create_on_open == 0 && td.o.verify_only == 0 && wanted > 0) {
+      create_empty(writer.client(), td, file, wanted);
     }
     // An appending job starts at the size that we report, and makes room when it opens the file.
     sizes.push_back(td.o.file_append != 0 ? present : std::max(present, wanted));
@@ -112,7 +124,8 @@ std::vector<std::uint64_t> size_files(thread_data& td, const nfs::Settings& sett
 }  // namespace
 
 bool needs_data(const thread_data& td) {
-  return td.o.verify_only == 0 && (td_read(&td) || (td.o.overwrite != 0 && td.o.file_append == 0));
+  return td.o.verify_only == 0 && td.o.fill_device == 0 &&
+         (td_read(&td) || (td.o.overwrite != 0 && td.o.file_append == 0));
 }
 
 void prepare_files(thread_data& td, const nfs::Settings& settings) {
@@ -137,7 +150,7 @@ std::unique_ptr<nfs::File> open_for_job(nfs::Client& client, const thread_data& 
   const nfs::OpenMode mode{.write = write,
                            .create = write && td.o.allow_create != 0 ? nfs::Create::if_missing : nfs::Create::never,
                            .permissions = 0644,
-                           .stable = td.o.odirect != 0 || td.o.sync_io != 0};
+                           .stable = writes_stably(td)};
   const auto names = nfs::components(file.file_name);
   std::string folder;
   for (std::size_t index = 0; mode.create != nfs::Create::never && index + 1 < names.size(); ++index) {

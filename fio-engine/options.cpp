@@ -54,8 +54,14 @@ void refuse_unsupported(const thread_data& td) {
   if (td.o.zone_mode == ZONE_MODE_ZBD) {
     throw bad_input("zonemode=zbd needs a block device");
   }
-  if (td.o.fill_device != 0) {
-    throw bad_input("fill_device is not supported", "Give size= instead.");
+  if (td.o.pre_read != 0) {
+    throw bad_input("pre_read fills the page cache, and this engine uses none");
+  }
+  if (td.o.unlink_each_loop != 0 && td_read(&td)) {
+    throw bad_input("unlink_each_loop would leave a job that reads with no data");
+  }
+  if (td.o.fill_device != 0 && td_read(&td)) {
+    throw bad_input("fill_device needs a job that only writes");
   }
 }
 

@@ -92,7 +92,7 @@ I/O is direct, and writes are timed until they are on stable storage.
               {"size", "SIZE", "of each file (default: 1g, or all of an existing one)"},
               {"time", "TIME", "length of the timed part (default: 5s)"},
               {"warmup", "TIME", "untimed lead-in (default: up to 1s)"},
-              {"buffered", "", "go through the page cache; for native and libnfs, commit writes only at the end"},
+              {"buffered", "", "go through the page cache; for native, commit writes only at the end"},
               {"verify", "", "check every block read, and read back every block written"},
               {"overwrite", "", "allow writing to an existing file or device, destroying its data"},
               {"client", "CLIENT",

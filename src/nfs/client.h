@@ -47,6 +47,7 @@ enum class FileType { regular, folder, other };
 struct Attributes {
   FileType type = FileType::other;
   std::uint64_t size = 0;
+  std::uint64_t used = 0;  // On the disk.
 };
 
 enum class Create { never, if_missing, exclusively };
@@ -92,7 +93,8 @@ class Client : Pinned {
   virtual std::unique_ptr<File> open(const std::string& path, const OpenMode& mode) = 0;
   virtual void resize(File& file, std::uint64_t size) = 0;
 
-  // Waits for the requests in flight, and returns once every write is on stable storage. Throws if any may be lost.
+  // Waits for the file's requests in flight, and returns once every write is on stable storage. Throws if any may be
+  // lost.
   virtual void commit(File& file) = 0;
 
   // Commits first, if there is anything to commit.

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
+#include <algorithm>
 #include <cstring>
 #include <functional>
 
@@ -26,7 +27,7 @@ struct LibnfsFile final : File {
 
 // A second opinion on the native client: it shares no protocol code with it.
 //
-// libnfs does not compare write verifiers. It is told never to reconnect, so a server that restarts ends the run.
+// libnfs does not compare write verifiers, so it could not tell if an unstable write were lost. Every write is stable.
 class LibnfsClient final : public Client {
  public:
   explicit LibnfsClient(Settings settings)
@@ -66,7 +67,7 @@ class LibnfsClient final : public Client {
             found = {S_ISREG(status.nfs_mode)   ? FileType::regular
                      : S_ISDIR(status.nfs_mode) ? FileType::folder
                                                 : FileType::other,
-                     status.nfs_size};
+                     status.nfs_size, status.nfs_used};
           });
       return found;
     });
@@ -97,15 +98,14 @@ class LibnfsClient final : public Client {
     if (found && found->type != FileType::regular) {
       throw not_a_file(shown(path));
     }
-    const int flags = (mode.write ? O_RDWR : O_RDONLY) | (mode.stable ? O_SYNC : 0);
-    std::unique_ptr<File> file;
-    const auto create = [&] { file = open_with(path, flags | O_CREAT | O_EXCL, mode.permissions); };
+    // Only the call that opens is known to take O_SYNC.
+    const auto create = [&] { close(open_with(path, O_RDWR | O_CREAT | O_EXCL, mode.permissions)); };
     if (mode.create == Create::exclusively) {
       create();
-    } else if (found || mode.create == Create::never || !unless(EEXIST, create)) {
-      file = open_with(path, flags, 0);
+    } else if (!found && mode.create == Create::if_missing) {
+      unless(EEXIST, create);
     }
-    return file;
+    return open_with(path, mode.write ? O_RDWR | O_SYNC : O_RDONLY, 0);
   }
 
   void resize(File& file, std::uint64_t size) override {
@@ -114,26 +114,19 @@ class LibnfsClient final : public Client {
           [&] { return ::nfs_ftruncate_async(nfs_.get(), opened.handle, size, on_done, this); });
   }
 
-  void commit(File& file) override {
-    const auto& opened = static_cast<LibnfsFile&>(file);
-    drain();
-    await("commit the writes to " + opened.path,
-          [&] { return ::nfs_fsync_async(nfs_.get(), opened.handle, on_done, this); });
-  }
+  void commit(File& file) override { drain(file); }
 
   void close(std::unique_ptr<File> file) override {
     const auto& opened = static_cast<LibnfsFile&>(*file);
-    drain();
+    drain(opened);
     await("close " + opened.path, [&] { return ::nfs_close_async(nfs_.get(), opened.handle, on_done, this); });
   }
 
   void expose(std::span<std::byte> /*buffers*/) override {}
 
   void queue(const Request& request) override {
-    Pending& pending = requests_[request.tag] = {this, request, true};
-    if (active_++ == 0) {
-      last_progress_ = Clock::now();
-    }
+    Pending& pending = requests_[request.tag] = {this, request, true, std::nullopt};
+    ++active_;
     const auto start = request.write ? libnfs::write : libnfs::read;
     if (!nfs_ || !start(nfs_.get(), static_cast<LibnfsFile&>(*request.file).handle, request.offset, request.buffer,
                         on_io_done, &pending)) {
@@ -176,6 +169,7 @@ class LibnfsClient final : public Client {
     LibnfsClient* client = nullptr;
     Request request;
     bool active = false;
+    std::optional<Clock::time_point> waiting_since;
   };
 
   static std::string absolute(const std::string& path) { return "/" + join(components(path), "/"); }
@@ -222,10 +216,10 @@ class LibnfsClient final : public Client {
              std::function<void(void*)> read_result = {}) {
     status_.reset();
     read_result_ = std::move(read_result);
-    last_progress_ = Clock::now();
+    const Deadline deadline(settings_.timeout);
     const bool started = nfs_ && start() == 0;
     while (started && nfs_ && !status_) {
-      serve(100ms);
+      deadline.passed() ? give_up() : serve(100ms);
     }
     read_result_ = nullptr;
     if (const int status = nfs_ ? status_.value_or(-EIO) : -EIO; status < 0) {
@@ -236,13 +230,13 @@ class LibnfsClient final : public Client {
   }
 
   static void on_io_done(int status, nfs_context* /*nfs*/, void* data, void* opaque) noexcept {
-    auto& [self, request, active] = *static_cast<Pending*>(opaque);
+    auto& [self, request, active, waiting_since] = *static_cast<Pending*>(opaque);
     if (!std::exchange(active, false)) {
       return;
     }
     if (status < 0 || static_cast<std::size_t>(status) > request.buffer.size()) {
       self->last_failure_ = self->nfs_ ? libnfs::last_error(self->rpc()) : self->last_failure_;
-      status = -EIO;
+      status = status < 0 && status != -EFAULT ? status : -EIO;
     } else {
       if (!request.write && !libnfs::reads_in_place && status > 0) {
         std::memcpy(request.buffer.data(), data, static_cast<std::size_t>(status));
@@ -252,7 +246,7 @@ class LibnfsClient final : public Client {
           static_cast<std::uint64_t>(status);
     }
     --self->active_;
-    self->progressed_ = true;
+
     self->completions_.push({request.tag, status});
   }
 
@@ -260,18 +254,32 @@ class LibnfsClient final : public Client {
     if (nfs_ && !libnfs::serve(rpc(), timeout)) {
       abandon(
           fmt::format("the TCP connection to {} failed: {}", settings_.endpoint().text(), libnfs::last_error(rpc())));
-    } else if (const auto now = Clock::now(); std::exchange(progressed_, false)) {
-      last_progress_ = now;
-    } else if (nfs_ && now - last_progress_ > settings_.timeout) {
-      abandon(fmt::format("{} did not answer a call within {}", settings_.endpoint().text(),
-                          format_duration(settings_.timeout)));
+    } else if (const auto now = Clock::now(); now - last_check_ > 250ms) {
+      last_check_ = now;
+      check_deadlines();
     }
   }
 
-  void drain() {
-    while (active_ > 0) {
+  // A request is dated when it is first seen here, which keeps the clock out of `queue`.
+  void check_deadlines() {
+    for (Pending& pending : requests_) {
+      pending.waiting_since = pending.waiting_since.value_or(last_check_);
+      if (pending.active && last_check_ - *pending.waiting_since > settings_.timeout) {
+        give_up();
+      }
+    }
+  }
+
+  void drain(const File& file) {
+    while (std::any_of(requests_.begin(), requests_.end(),
+                       [&](const Pending& each) { return each.active && each.request.file == &file; })) {
       serve(100ms);
     }
+  }
+
+  void give_up() {
+    abandon(fmt::format("{} did not answer a call within {}", settings_.endpoint().text(),
+                        format_duration(settings_.timeout)));
   }
 
   void abandon(std::string cause) {
@@ -290,8 +298,7 @@ class LibnfsClient final : public Client {
   std::vector<Pending> requests_;
   Ring<Completion> completions_;
   std::size_t active_ = 0;
-  bool progressed_ = false;
-  Clock::time_point last_progress_;
+  Clock::time_point last_check_;
   std::string last_failure_;
   host::MountCounters counters_;
   std::uint64_t reads_ = 0;

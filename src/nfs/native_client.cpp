@@ -95,7 +95,7 @@ class NativeClient final : public Client {
 
   void commit(File& file) override {
     auto& native = static_cast<NativeFile&>(file);
-    pipeline_.drain();
+    pipeline_.drain(&file);
     if (native.durability.lost ||
         (native.durability.awaiting && !native.durability.holds_under(protocol_->commit(native)))) {
       throw Error(Exit::failed, fmt::format("cannot commit the writes to {}: {}", native.path, writes_were_lost), {},

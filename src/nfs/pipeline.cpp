@@ -7,9 +7,10 @@ Pipeline::Pipeline(rpc::Client& rpc, Protocol& protocol, Limits limits, unsigned
       protocol_(protocol),
       limits_(limits),
       transfers_(depth),
-      pieces_(rpc.slot_limit()),
+      pieces_(rpc.settings().slots),
       waiting_(depth),
-      repeats_(rpc.slot_limit()),  // A new piece is cut only while none waits here, so they never outnumber the slots.
+      repeats_(
+          rpc.settings().slots),  // A new piece is cut only while none waits here, so they never outnumber the slots.
       completions_(depth) {}
 
 // When the RPC client fails it has closed its connections, so the buffers are the caller's again.
@@ -58,8 +59,11 @@ std::size_t Pipeline::reap(std::span<Completion> space, Duration timeout) {
   return completions_.pop_into(space);
 }
 
-void Pipeline::drain() {
-  while (active_ > 0) {
+void Pipeline::drain(const File* file) {
+  const auto in_flight = [file](const Transfer& transfer) {
+    return transfer.active && (file == nullptr || transfer.request.file == file);
+  };
+  while (active_ > 0 && std::any_of(transfers_.begin(), transfers_.end(), in_flight)) {
     step(1s);
   }
 }
@@ -161,10 +165,14 @@ Transferred Pipeline::take_write(std::uint32_t slot, rpc::XdrReader& results) {
   writes_.bytes_sent += reply.count;
   if (reply.status == status_ok) {
     Transfer& transfer = transfers_[pieces_[slot].tag];
-    Durability& durability = static_cast<NativeFile&>(*transfer.request.file).durability;
+    auto& file = static_cast<NativeFile&>(*transfer.request.file);
+    Durability& durability = file.durability;
     if (!durability.holds_under(reply.verifier)) [[unlikely]] {
       transfer.error = EIO;
       last_failure_ = writes_were_lost;
+    } else if (!reply.stable && file.stable) [[unlikely]] {
+      transfer.error = EPROTO;
+      last_failure_ = "the server answered a stable write without making it stable";
     } else if (!reply.stable) {
       durability.awaiting = reply.verifier;
     }

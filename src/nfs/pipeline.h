@@ -17,8 +17,8 @@ class Pipeline final : rpc::ReplyHandler, Pinned {
   void flush();
   std::size_t reap(std::span<Completion> space, Duration timeout);
 
-  // Until no request is in flight. Their completions stay, for `reap`.
-  void drain();
+  // Until no request is in flight, on that file or on any. Their completions stay, for `reap`.
+  void drain(const File* file = nullptr);
 
   std::size_t completions_ready() const { return completions_.size(); }
   std::string last_failure() const;

@@ -74,7 +74,7 @@ class Protocol : Pinned {
 
   virtual FileHandle export_root() = 0;
   virtual Limits limits(const FileHandle& root) = 0;
-  virtual Attributes attributes(const FileHandle& handle, const std::string& path) = 0;
+
   virtual Node look_up(const FileHandle& folder, const std::string& name, const std::string& path) = 0;
   virtual std::optional<std::uint64_t> free_bytes(const FileHandle& handle, const std::string& path) = 0;
   virtual void make_folder(const FileHandle& folder, const std::string& name, unsigned permissions,

@@ -32,7 +32,7 @@ Attributes read_fattr3(XdrReader& in) {
   XdrReader fields(in.raw(fattr3_size));
   const FileType type = file_type_of(fields.u32());
   fields.skip(16);  // Mode, links, owner and group.
-  return {type, fields.u64()};
+  return {type, fields.u64(), fields.u64()};
 }
 
 void skip_post_op_attr(XdrReader& in) { in.skip(in.boolean() ? fattr3_size : 0); }
@@ -72,11 +72,6 @@ class V3 final : public Protocol {
     const std::uint32_t read = in.u32();
     in.skip(8);  // The preferred size and multiple.
     return {read, in.u32()};
-  }
-
-  Attributes attributes(const FileHandle& handle, const std::string& path) override {
-    XdrReader in = call(Procedure::getattr, handle, "open " + path);
-    return read_fattr3(in);
   }
 
   Node look_up(const FileHandle& folder, const std::string& name, const std::string& path) override {
@@ -157,13 +152,18 @@ class V3 final : public Protocol {
     if (reply.status == status_ok) {
       skip_wcc_data(results);
       reply.count = results.u32();
-      reply.stable = results.u32() == write_file_sync;
+      reply.stable = results.u32() != write_unstable;
       reply.verifier = results.u64();
     }
     return reply;
   }
 
  private:
+  Attributes attributes(const FileHandle& handle, const std::string& path) {
+    XdrReader in = call(Procedure::getattr, handle, "open " + path);
+    return read_fattr3(in);
+  }
+
   // Every procedure takes a handle first, and returns a status first. The results last until the next call.
   XdrReader call(Procedure procedure, const FileHandle& handle, const std::string& action,
                  const std::function<void(XdrWriter&)>& write_rest = {}) {

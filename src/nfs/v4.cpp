@@ -19,7 +19,8 @@ enum class Attribute : unsigned {
   max_write = 31,
   mode = 33,
   space_available = 42,
-  space_total = 44
+  space_total = 44,
+  space_used = 45
 };
 using Values = std::map<Attribute, std::uint64_t>;
 
@@ -69,7 +70,10 @@ Values read_getattr(XdrReader& in) {
   return values;
 }
 
-Attributes attributes_in(Values values) { return {file_type_of(values[Attribute::type]), values[Attribute::size]}; }
+Attributes attributes_in(Values values) {
+  values.try_emplace(Attribute::space_used, values[Attribute::size]);
+  return {file_type_of(values[Attribute::type]), values[Attribute::size], values[Attribute::space_used]};
+}
 
 FileHandle read_getfh(XdrReader& in) {
   read_op(in, Op::getfh);
@@ -122,14 +126,10 @@ class V4 final : public Protocol {
     return {within(Attribute::max_read, session_.limits().read), within(Attribute::max_write, session_.limits().write)};
   }
 
-  Attributes attributes(const FileHandle& handle, const std::string& path) override {
-    return attributes_in(get(handle, {Attribute::type, Attribute::size}, "open " + path));
-  }
-
   Node look_up(const FileHandle& folder, const std::string& name, const std::string& path) override {
     XdrReader in = on(folder, 3, "open " + path, [&](XdrWriter& out) {
       write_op(write_op(out, Op::lookup).string(name), Op::getfh);
-      write_bitmap(write_op(out, Op::getattr), {Attribute::type, Attribute::size});
+      write_bitmap(write_op(out, Op::getattr), {Attribute::type, Attribute::size, Attribute::space_used});
     });
     read_op(in, Op::lookup);
     return {read_getfh(in), attributes_in(read_getattr(in))};
@@ -219,7 +219,7 @@ class V4 final : public Protocol {
       read_op(results, Op::putfh);
       read_op(results, Op::write);
       reply.count = results.u32();
-      reply.stable = results.u32() == write_file_sync;
+      reply.stable = results.u32() != write_unstable;
       reply.verifier = results.u64();
     }
     return reply;

@@ -70,10 +70,11 @@ Sequenced read_sequenced(XdrReader& in) {
     }
     return {.overall = overall};
   }
-  in.skip(28);  // The session, the sequence, the slot and the highest slot.
+  in.skip(24);  // The session, the sequence and the slot.
+  const std::uint32_t highest = in.u32();
   const std::uint32_t target = in.u32();
   in.u32();  // Flags. They tell of the callbacks that we lack, and of lost state, which the next I/O reports too.
-  return {overall, true, std::min(target, rpc::max_slots) + 1};
+  return {overall, true, highest, target};
 }
 
 Session::Session(rpc::Client& rpc, Duration timeout) : rpc_(rpc), timeout_(timeout) {
@@ -101,7 +102,7 @@ void Session::establish() {
   const std::uint32_t sequence = identified.u32();
 
   XdrReader created = call_alone(Op::create_session, action, [&](XdrWriter& out) {
-    write_channel(out.u64(client_id_).u32(sequence).u32(0), fore_channel(rpc_.slot_limit() + 1));
+    write_channel(out.u64(client_id_).u32(sequence).u32(0), fore_channel(rpc_.settings().slots + 1));
     write_channel(out, back_channel);
     out.u32(callback_program).u32(1).u32(0);  // One way to authenticate callbacks: none.
   });
@@ -115,7 +116,8 @@ void Session::establish() {
   }
   limits_ = {room_in(granted.reply_size), room_in(granted.request_size)};
   rpc_.limit_slots(granted.slots - 1);
-  sequences_.assign(rpc_.slot_limit() + 1, 1);
+  sequences_.assign(rpc_.settings().slots + 1, 1);
+  highest_slot_ = std::min(granted.slots - 1, rpc_.settings().slots);
 }
 
 // The server would find out when the lease ends. Until then it would keep our state, and extend its next grace period.
@@ -143,21 +145,33 @@ XdrReader Session::call_alone(Op op, const std::string& action,
   return in;
 }
 
-void Session::begin(XdrWriter& out, std::uint32_t slot, std::uint32_t operations) const {
-  const auto highest_slot = static_cast<std::uint32_t>(sequences_.size() - 1);
+void Session::write_sequence(XdrWriter& out, std::uint32_t slot, std::uint32_t highest,
+                             std::uint32_t operations) const {
   write_op(write_compound(out, operations + 1), Op::sequence)
       .raw(id_)
       .u32(sequences_[slot])
       .u32(slot)
-      .u32(highest_slot)
+      .u32(highest)
       .u32(0);
 }
 
+void Session::begin(XdrWriter& out, std::uint32_t slot, std::uint32_t operations) const {
+  write_sequence(out, slot + 1, std::max(slot + 1, rpc_.slots_spanned()), operations);
+}
+
+// The server may take slots away and give them back. One that it has retired starts afresh (RFC 8881,
+// section 2.10.6.1).
 Status Session::finish(XdrReader& in, std::uint32_t slot) {
   const Sequenced reply = read_sequenced(in);
   if (reply.accepted) {
-    ++sequences_[slot];
-    rpc_.limit_slots(reply.slots_wanted);
+    ++sequences_[slot + 1];
+    const std::uint32_t highest =
+        std::clamp(reply.highest_slot, std::max(slot + 1, rpc_.slots_spanned()), rpc_.settings().slots);
+    for (std::uint32_t retired = highest_slot_.load(std::memory_order_relaxed); retired > highest; --retired) {
+      sequences_[retired] = 1;
+    }
+    highest_slot_.store(highest, std::memory_order_relaxed);
+    rpc_.limit_slots(std::min(reply.target_slot, reply.highest_slot));
     renewed_.store(true, std::memory_order_relaxed);
   }
   return reply.overall;
@@ -196,15 +210,14 @@ void Session::keep_lease(Duration lease) {
 
 // A new connection joins the session with its first SEQUENCE (RFC 8881, section 2.10.3.1).
 void Session::renew(const rpc::Settings& connection) {
-  const auto slot = static_cast<std::uint32_t>(sequences_.size() - 1);
   try {
     const rpc::Answer answer =
         rpc::Client(connection).call(compound_procedure, [&](XdrWriter& out, std::uint32_t /*its own*/) {
-          begin(out, slot, 0);
+          write_sequence(out, 0, highest_slot_, 0);
         });
     XdrReader in(answer.results);
     const Sequenced reply = read_sequenced(in);
-    sequences_[slot] += reply.accepted || reply.overall == status_retry_uncached ? 1 : 0;
+    sequences_[0] += reply.accepted || reply.overall == status_retry_uncached ? 1 : 0;
   } catch (const std::exception&) {
     // If the server is really gone, the caller's next call says so.
   }

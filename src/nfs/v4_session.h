@@ -44,9 +44,10 @@ inline Status read_op(rpc::XdrReader& in, Op op) {
 
 // What the reply to a COMPOUND says up to the end of its SEQUENCE.
 struct Sequenced {
-  Status overall = status_ok;  // That of the operation that failed, if any did.
-  bool accepted = false;       // The slot's sequence has moved on.
-  std::uint32_t slots_wanted = 0;
+  Status overall = status_ok;      // That of the operation that failed, if any did.
+  bool accepted = false;           // The slot's sequence has moved on.
+  std::uint32_t highest_slot = 0;  // That the server will accept, and
+  std::uint32_t target_slot = 0;   // that it would like us to keep to.
 };
 
 Sequenced read_sequenced(rpc::XdrReader& in);
@@ -57,7 +58,7 @@ class Session : Pinned {
   Session(rpc::Client& rpc, Duration timeout);
   ~Session();
 
-  // Starts a COMPOUND of SEQUENCE and so many more operations.
+  // Starts a COMPOUND of SEQUENCE and so many more operations. `slot` is that of the RPC client.
   void begin(rpc::XdrWriter& out, std::uint32_t slot, std::uint32_t operations) const;
 
   // Reads a reply up to those operations' results, which follow only if the status is good.
@@ -81,6 +82,7 @@ class Session : Pinned {
   void establish();
   rpc::XdrReader call_alone(Op op, const std::string& action,
                             const std::function<void(rpc::XdrWriter&)>& write_arguments);
+  void write_sequence(rpc::XdrWriter& out, std::uint32_t slot, std::uint32_t highest, std::uint32_t operations) const;
   void renew(const rpc::Settings& connection);
   void end() noexcept;
 
@@ -92,7 +94,8 @@ class Session : Pinned {
   std::vector<std::uint32_t> sequences_;  // For each slot, the number of its next call.
   rpc::Answer answer_;
 
-  // The last slot is the renewing thread's alone, so that it shares only this flag with the caller.
+  // Slot 0 is the renewing thread's alone, so that it shares only these two with the caller.
+  std::atomic<std::uint32_t> highest_slot_{0};
   std::atomic<bool> renewed_{false};
   std::jthread keeper_;
 };

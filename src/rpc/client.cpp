@@ -16,8 +16,8 @@ constexpr Duration check_interval = 250ms;
 // Servers close connections that stay idle for minutes.
 constexpr Duration idle_time = 1s;
 
-// Between two looks at the clock and the descriptors, while polling: about a millisecond.
-constexpr unsigned spins_per_look = 10'000;
+// Some tens of microseconds. A card can answer sooner than a sleeper wakes; a slow disk should not cost a whole core.
+constexpr unsigned spins_before_sleep = 2000;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ constexpr unsigned spins_per_look = 10'000;
 Client::Client(const Settings& settings)
     : settings_(settings),
       header_(settings.program, settings.identity),
-      slots_(std::clamp(settings.slots, 1U, max_slots)),
+      slots_(settings.slots),
       slot_limit_(static_cast<unsigned>(slots_.size())),
       counters_(settings.connections, {.protocol = name_of(settings.transport)}),
       watches_(std::size_t{settings.connections} * 2),
@@ -115,6 +115,14 @@ std::optional<std::uint32_t> Client::free_slot() {
   return std::nullopt;
 }
 
+unsigned Client::slots_spanned() const {
+  unsigned word = (settings_.slots - 1) / 64;
+  while (word > 0 && busy_[word] == 0) {
+    --word;
+  }
+  return word * 64 + static_cast<unsigned>(std::bit_width(busy_[word]));
+}
+
 XdrWriter Client::begin(std::uint32_t slot, std::uint32_t procedure) {
   XdrWriter out(slots_[slot].head);
   header_.write(out, slots_[slot].call.xid += max_slots, procedure);
@@ -186,7 +194,7 @@ bool Client::receive() {
 // An interrupt does not end this wait: the caller lets its calls finish, and then says goodbye to the server.
 void Client::wait(Duration timeout) {
   const bool spins = wires_.front()->spins();
-  for (unsigned spun = 0; spins && timeout > 0s && spun < spins_per_look; ++spun) {
+  for (unsigned spun = 0; spins && timeout > 0s && spun < spins_before_sleep; ++spun) {
     if (receive()) {
       return;
     }
@@ -200,7 +208,7 @@ void Client::wait(Duration timeout) {
       ready = wires_[index]->prepare_to_sleep(watch_of(index)) && ready;
     }
   }
-  const timespec slice{.tv_sec = 0, .tv_nsec = spins ? 0 : std::min(timeout, check_interval).count()};
+  const timespec slice{.tv_sec = 0, .tv_nsec = std::min(timeout, check_interval).count()};
   if (::ppoll(watches_.data(), watches_.size(), &slice, nullptr) > 0) {
     for (std::size_t index = 0; index < wires_.size(); ++index) {
       wires_[index]->wake(watch_of(index));

@@ -19,7 +19,7 @@ struct Settings {
   Program program;
   Identity identity;
   unsigned connections = 1;
-  unsigned slots = 1;      // Calls in flight, over all connections.
+  unsigned slots = 1;      // Calls in flight, over all connections: from 1 to max_slots.
   Duration timeout = 60s;  // For each call.
 };
 
@@ -38,8 +38,8 @@ struct Answer {
   std::vector<std::byte> results;
 };
 
-// Calls in flight on one or more connections, for one thread. Each call has a slot, and a slot's number is also its
-// NFSv4.1 session slot. Sending and receiving allocate nothing.
+// Calls in flight on one or more connections, for one thread. Each call has a slot, which NFSv4.1 maps to
+// one of its session's. Sending and receiving allocate nothing.
 //
 // A call is never sent twice. A lost connection, a missed deadline or a malformed reply ends the client: it closes
 // every connection, so that the server cannot touch a buffer again, and throws that error from then on.
@@ -63,9 +63,11 @@ class Client final : Receiver, Pinned {
   Answer call(std::uint32_t procedure, const std::function<void(XdrWriter&, std::uint32_t slot)>& write_arguments,
               bool long_reply = false);
 
-  // It only ever shrinks.
-  void limit_slots(unsigned count) { slot_limit_ = std::clamp(count, 1U, slot_limit_); }
-  unsigned slot_limit() const { return slot_limit_; }
+  // For new calls. Those in flight keep their slots.
+  void limit_slots(unsigned count) { slot_limit_ = std::clamp(count, 1U, settings_.slots); }
+
+  // One more than the highest slot in use.
+  unsigned slots_spanned() const;
 
   void set_timeout(Duration timeout) { settings_.timeout = timeout; }
   const Settings& settings() const { return settings_; }

@@ -21,16 +21,17 @@ void write_segment(XdrWriter& out, const Segment& segment) {
 // The server repeats the chunk that we offered, with the length that it used. It may leave out an unused segment.
 std::uint32_t read_chunk_length(XdrReader& in) {
   const std::uint32_t segments = in.u32();
-  if (segments > 1) {
+  if (segments > 2) {
     throw_bad_reply("a chunk with more segments than we offered");
   }
-  if (segments == 0) {
-    return 0;
+  std::uint32_t data_length = 0;
+  for (std::uint32_t index = 0; index < segments; ++index) {
+    in.u32();
+    const std::uint32_t length = in.u32();
+    in.u64();
+    data_length = index == 0 ? length : data_length;
   }
-  in.u32();
-  const std::uint32_t length = in.u32();
-  in.u64();
-  return length;
+  return data_length;
 }
 
 [[noreturn]] void throw_rdma_error(XdrReader& in) {
@@ -53,7 +54,10 @@ void write_rdma_call(XdrWriter& out, const RdmaCall& call) {
   }
   out.u32(0);
   if (call.chunk == Chunk::write) {
-    write_segment(out.u32(1).u32(1), call.segment);
+    write_segment(out.u32(1).u32(call.padding.length > 0 ? 2 : 1), call.segment);
+    if (call.padding.length > 0) {
+      write_segment(out, call.padding);
+    }
   }
   out.u32(0);
   if (call.chunk == Chunk::reply) {
@@ -96,14 +100,16 @@ std::array<std::byte, 8> offer_inline_size(std::uint32_t size) {
 }
 
 InlineSizes agree_inline_sizes(std::uint32_t offered, std::span<const std::byte> answer) {
-  XdrReader in(answer);
-  if (answer.size() < 8 || in.u32() != private_data_magic || answer[4] != std::byte{rdma_version}) {
-    return {};
-  }
   const auto agreed = [&](std::byte code) {
     return std::min(offered, (std::to_integer<std::uint32_t>(code) + 1) * size_unit);
   };
-  return {.call = agreed(answer[7]), .reply = agreed(answer[6])};
+  // The transport may put data of its own first.
+  for (; answer.size() >= 8; answer = answer.subspan(1)) {
+    if (XdrReader(answer).u32() == private_data_magic && answer[4] == std::byte{rdma_version}) {
+      return {.call = agreed(answer[7]), .reply = agreed(answer[6])};
+    }
+  }
+  return {};
 }
 
 }  // namespace nfsordma::rpc

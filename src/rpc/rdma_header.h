@@ -5,12 +5,12 @@
 
 #include "rpc/xdr.h"
 
-// The transport header of RPC-over-RDMA version 1 (RFC 8166, section 4), with one segment to a chunk.
+// The transport header of RPC-over-RDMA version 1 (RFC 8166, section 4), with one segment of data to a chunk.
 namespace nfsordma::rpc {
 
 // Without chunks, and with the largest that we send.
 inline constexpr std::size_t bare_rdma_header = 28;
-inline constexpr std::size_t longest_rdma_header = 52;
+inline constexpr std::size_t longest_rdma_header = 68;
 
 struct Segment {
   std::uint32_t key = 0;
@@ -26,6 +26,7 @@ struct RdmaCall {
   std::uint32_t credits = 0;
   Chunk chunk = Chunk::none;
   Segment segment;
+  Segment padding;             // Ends a Write chunk, unless it is empty.
   std::uint32_t position = 0;  // Of a Read chunk's data in the RPC message.
 };
 

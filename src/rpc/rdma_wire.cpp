@@ -34,12 +34,12 @@ class RdmaWire final : public Wire {
   RdmaWire(const Address& server, unsigned slots, const Deadline& deadline)
       : credits_wanted_(std::min(slots, most_credits)),
         messages_(std::size_t{slots + credits_wanted_} * inline_size),
-        reply_chunk_(longest_reply),
+        reply_chunk_(longest_reply + 4),
         sends_(slots),
         receives_(credits_wanted_),
         completions_(credits_wanted_),
         connection_(verbs::Endpoint::toward(server, deadline), {send_queue_size(), credits_wanted_, doorbell_data},
-                    verbs::Waiting::automatic),
+                    verbs::Waiting::events),
         messages_key_(connection_.register_memory(messages_.bytes(), IBV_ACCESS_LOCAL_WRITE).lkey),
         reply_key_(
             connection_.register_memory(reply_chunk_.bytes(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE).rkey) {
@@ -111,7 +111,7 @@ class RdmaWire final : public Wire {
     return !ready.empty();
   }
 
-  bool spins() const override { return connection_.waiting() == verbs::Waiting::poll; }
+  bool spins() const override { return !connection_.is_software(); }
   bool prepare_to_sleep(Watch watch) override { return connection_.prepare_to_sleep(watch); }
   void wake(Watch watch) override { connection_.wake(watch); }
 
@@ -146,6 +146,8 @@ class RdmaWire final : public Wire {
     } else if (header.chunk != Chunk::none) {
       const std::span<const std::byte> data = header.chunk == Chunk::read ? call.bulk.payload : call.bulk.sink;
       header.segment = {exposed_key_, static_cast<std::uint32_t>(data.size()), address_of(data.data())};
+      // Older servers write it all the same, so it gets a place of its own.
+      header.padding = {reply_key_, data.size() % 4 == 0 ? 0U : 4U, address_of(&reply_chunk_.bytes()[longest_reply])};
     }
     return header;
   }
@@ -155,8 +157,7 @@ class RdmaWire final : public Wire {
     const RdmaReply header = read_rdma_reply(in);
     const Call& call = receiver.call_for(header.xid);
     const Chunk offered = chunk_for(call);
-    // An older server counts the padding too.
-    if (header.written > (offered == Chunk::write ? padded(call.bulk.sink.size()) : 0) ||
+    if (header.written > (offered == Chunk::write ? call.bulk.sink.size() : 0) ||
         header.in_reply_chunk.value_or(0) > (offered == Chunk::reply ? longest_reply : 0)) {
       throw_bad_reply("a length beyond the chunk that we offered");
     }

@@ -68,7 +68,7 @@ class Wire : Pinned {
   // Returns whether anything had happened.
   virtual bool receive(Receiver& receiver) = 0;
 
-  // Whether waiting means calling `receive` over and over.
+  // Whether it pays to call `receive` over and over for a moment before sleeping.
   virtual bool spins() const = 0;
 
   // Says what to sleep on. Returns false if `receive` must be called once more first.

@@ -16,10 +16,6 @@ constexpr unsigned polls_per_look = 20'000;
 
 constexpr std::uint8_t most_retries = 7;
 
-Waiting suited_to(const std::string& device) {
-  return host::is_software_driver(host::read_rdma_driver(device)) ? Waiting::events : Waiting::poll;
-}
-
 // Queues and registered memory are pinned, and count against the memlock limit.
 template <class Object>
 Object* pinned(Object* object, std::string_view action, const std::string& device) {
@@ -58,7 +54,10 @@ std::uint8_t at_most_255(int count) { return static_cast<std::uint8_t>(std::clam
 
 Connection::Connection(Endpoint endpoint, QueueSizes sizes, Waiting waiting)
     : endpoint_(std::move(endpoint)),
-      waiting_(waiting == Waiting::automatic ? suited_to(endpoint_.device_name()) : waiting) {
+      software_(host::is_software_driver(host::read_rdma_driver(endpoint_.device_name()))),
+      waiting_(waiting != Waiting::automatic ? waiting
+               : software_                   ? Waiting::events
+                                             : Waiting::poll) {
   ibv_context* context = endpoint_.id()->verbs;
   const std::string device = endpoint_.device_name();
   check_code(::ibv_query_device(context, &limits_), "read the limits of", device);

@@ -55,6 +55,7 @@ class Connection : Pinned {
   void wake(std::span<pollfd, 2> watch);
 
   const Endpoint& endpoint() const { return endpoint_; }
+  bool is_software() const { return software_; }
   Waiting waiting() const { return waiting_; }
   unsigned inline_limit() const { return inline_limit_; }
 
@@ -62,6 +63,7 @@ class Connection : Pinned {
   void create_queue_pair(QueueSizes sizes);
 
   Endpoint endpoint_;
+  bool software_;
   Waiting waiting_;
   ibv_device_attr limits_{};
   unsigned inline_limit_ = 0;

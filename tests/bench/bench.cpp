@@ -70,25 +70,28 @@ const std::vector<Contest> contests{
      {{&Sample::ops_per_second, 1.2}}},
 };
 
-// The guest has one CPU, so what it used is its uptime less its idle time. fio notes both around the job itself.
+// "cpu user nice system idle iowait ...", then /proc/uptime. The guest has one CPU, and the kernel times its idling
+// exactly.
+double busy_seconds(const std::string& noted) {
+  const auto fields = words(noted);
+  const auto field = [&](std::size_t index) { return std::stod(std::string(fields.at(index))); };
+  return field(fields.size() - 2) - (field(4) + field(5)) / 100;
+}
+
+// fio notes the CPU time just before and after the job itself, so that its start-up is left out.
 Sample measure(const std::string& options) {
-  const Json result = on_client(
-                          "cd /root/work; fio --name=job --direct=1 --size=64m --time_based --runtime=4 "
-                          "--output-format=json --output=result "
-                          "--exec_prerun='(head -n1 /proc/stat; cat /proc/uptime) | tee before' --exec_postrun='(head "
-                          "-n1 /proc/stat; cat /proc/uptime) | tee after' " +
-                          options + " && sed -n '/^{/,$p' result")
-                          .json()["jobs"][0];
-  const auto busy_seconds = [](const char* file) {
-    const std::string noted = client(std::string("cat /root/work/") + file);
-    const auto fields = words(noted);  // cpu user nice system idle iowait ... uptime idle
-    return std::stod(std::string(fields.at(fields.size() - 2))) -
-           (std::stod(std::string(fields.at(4))) + std::stod(std::string(fields.at(5)))) / 100;
-  };
+  const std::string note = "='read a </proc/stat; read b </proc/uptime; echo $a $b >>cpu; true' ";
+  const std::string output = client(
+      "cd /root/work; rm -f cpu; fio --name=job --direct=1 --size=64m --time_based --runtime=3 --output-format=json "
+      "--output=result --exec_prerun" +
+      note + "--exec_postrun" + note + options + " && cat cpu && sed -n '/^{/,$p' result");
+  const auto lines = split(output, '\n');
+  const Json result = parse_json(output.substr(output.find('{')))["jobs"][0];
   const auto both = [&](const char* key) {
     return result["read"][key].get<double>() + result["write"][key].get<double>();
   };
-  return {both("iops"), (busy_seconds("after") - busy_seconds("before")) / both("total_ios")};
+  return {both("iops"),
+          (busy_seconds(std::string(lines.at(1))) - busy_seconds(std::string(lines.at(0)))) / both("total_ios")};
 }
 
 void print_ratio(const Contest& contest, const Target& target, const std::vector<std::array<Sample, 2>>& rounds) {

@@ -1,3 +1,5 @@
+#include <map>
+
 #include "base/files.h"
 #include "base/text.h"
 #include "lab/lab.h"
@@ -35,14 +37,14 @@ TEST_F(FioEngine, VerifiesUnalignedSizesAtDepthAndCatchesAChangedByte) {
   const std::string job =
       "--filename=file --rw=randwrite --bsrange=1021-70001 --bs_unaligned --iodepth=64 --size=4m --verify=crc32c "
       "--verify_fatal=1 ";
-  for (const char* how :
-       {"--nfs_client=libnfs", "--nfs_version=4.1", "--nfs_proto=rdma --nfs_version=4.1", "--nfs_proto=rdma"}) {
+  for (const char* how : {"--nfs_client=libnfs", "--nfs_version=4.1", "--nfs_proto=rdma --nfs_version=4.1",
+                          "--nfs_proto=rdma --io_submit_mode=offload --iodepth=2", "--nfs_proto=rdma"}) {
     EXPECT_TRUE(succeeded(fio(job + how))) << how;
   }
   EXPECT_TRUE(succeeded(fio(job + "--nfs_proto=rdma --verify_only")));
   server(
       "printf $(dd if=/srv/export/file bs=1 skip=700 count=1 | grep -qa x && echo y || echo x) | dd "
-      "of=/srv/export/file bs=1 seek=700 conv=notrunc");
+      "of=/srv/export/file bs=1 seek=700 conv=notrunc,nocreat");
   EXPECT_TRUE(fails_with(fio(job + "--nfs_proto=rdma --verify_only"), "crc32c: verify failed"));
 }
 
@@ -61,6 +63,21 @@ TEST_F(FioEngine, LaysOutFilesForThreadsAndProcessesAndKeepsTheQueueFull) {
     EXPECT_EQ(server("cd /srv/export/sub; echo * $(($(cat * | gzip -1 | wc -c) >= 2097152)); rm *"),
               "0.0 0.1 1.0 1.1 1")
         << how;
+  }
+}
+
+TEST_F(FioEngine, AJobThatReadsNeverGetsHolesUnawares) {
+  const std::string both =
+      "cd /root/work; fio " + fio_engine + fio_url + "--filename=file --size=1m --name=w --rw=randwrite --io_size=8k ";
+  EXPECT_TRUE(succeeded(on_client(both + "--name=r --stonewall --rw=randread")));
+  EXPECT_EQ(server("du -k /srv/export/file | cut -f1; rm /srv/export/file"), "1024");
+
+  for (const std::string version : {"3", "4.1"}) {
+    EXPECT_TRUE(
+        succeeded(fio("--size=1m --rw=write --create_only=1 --filename=" + version + " --nfs_version=" + version)));
+    EXPECT_EQ(server("stat -c '%s %b' /srv/export/" + version), "1048576 0");
+    EXPECT_THAT(fio("--size=1m --rw=read --bs=1m --filename=" + version + " --nfs_version=" + version).err,
+                HasSubstr("takes no space on the server"));
   }
 }
 
@@ -99,6 +116,9 @@ TEST_F(FioEngine, HonoursOrRefusesWhatTheJobAsks) {
   change_server("mount -o remount,size=1m /srv/export", "mount -o remount,size=512m /srv/export");
   EXPECT_TRUE(fails_with(fio("--nfs_proto=rdma --rw=write --bs=64k --size=4m --iodepth=8"),
                          "No space left on device (NFS error 28, NOSPC)"));
+  server("rm /srv/export/job.*");
+  EXPECT_TRUE(succeeded(fio("--nfs_proto=rdma --rw=write --bs=64k --fill_device=1")));
+  EXPECT_EQ(server("df --output=avail /srv/export | tail -n 1"), "0");
 }
 
 TEST_F(FioEngine, AnotherFioReleaseIsRefusedClearly) {
@@ -148,55 +168,34 @@ TEST_F(FioEngine, SlowTheReadyJobsRun) {
   }
 }
 
-// Those of fio's own examples that work on plain files, with the engine, the place and the sizes replaced.
+// Those of fio's own examples that need only plain files, with the engine, the place, the sizes and the times replaced.
 TEST_F(FioEngine, SlowFiosExampleJobsRun) {
-  const std::string examples = built_path("fio-engine/fio/source/examples/");
-  for (const char* name : {"1mbs_clients",
-                           "aio-read",
-                           "backwards-read",
-                           "basic-verify",
-                           "butterfly",
-                           "cmdprio-percentage",
-                           "cross-stripe-verify",
-                           "dedupe-global",
-                           "disk-zone-profile",
-                           "exitwhat",
-                           "fio-rand-RW",
-                           "fio-rand-read",
-                           "fio-rand-write",
-                           "fio-seq-RW",
-                           "fio-seq-read",
-                           "fio-seq-write",
-                           "fixed-rate-submission",
-                           "flow",
-                           "fsx",
-                           "iometer-file-access-server",
-                           "jesd219",
-                           "latency-profile",
-                           "nfs",
-                           "poisson-rate-submission",
-                           "rand-zones",
-                           "ssd-steadystate",
-                           "ssd-test",
-                           "steadystate",
-                           "surface-scan",
-                           "test",
-                           "tiobench-example",
-                           "waitfor",
-                           "zipf"}) {
+  const std::map<std::string, std::string> replaced{{"ioengine", ""},
+                                                    {"nfs_url", ""},
+                                                    {"directory", ""},
+                                                    {"size", ""},
+                                                    {"io_size", ""},
+                                                    {"ramp_time", ""},
+                                                    {"startdelay", ""},
+                                                    {"filesize", "filesize=8m"},
+                                                    {"filename", "filename=file"},
+                                                    {"numjobs", "numjobs=2"},
+                                                    {"runtime", "runtime=1"},
+                                                    {"number_ios", "number_ios=20"},
+                                                    {"rate_iops", "rate_iops=1000"}};
+  for (const std::string_view name : words("1mbs_clients aio-read backwards-read basic-verify butterfly "
+                                           "cross-stripe-verify dedupe-global disk-zone-profile exitwhat "
+                                           "fio-rand-RW fio-rand-read fio-rand-write fio-seq-RW fio-seq-read "
+                                           "fio-seq-write fixed-rate-submission flow fsx "
+                                           "iometer-file-access-server jesd219 latency-profile nfs "
+                                           "poisson-rate-submission rand-zones ssd-steadystate ssd-test "
+                                           "steadystate surface-scan tiobench-example waitfor zipf")) {
     std::string job =
-        "[global]\nioengine=external:${ENGINE}\nnfs_url=nfs://192.0.2.1/srv/"
-        "export\nnfs_proto=rdma\nsize=8m\nruntime=1\n";
-    const std::string original = read_file(examples + name + ".fio");
+        "[global]\nioengine=external:${ENGINE}\nnfs_url=nfs://192.0.2.1/srv/export\nnfs_proto=rdma\nsize=8m\n";
+    const std::string original = read_file(built_path("fio-engine/fio/source/examples/" + std::string(name) + ".fio"));
     for (const std::string_view line : split(original, '\n')) {
-      const std::string key(trim(split_once(line, '=').first));
-      const bool dropped =
-          std::string(" ioengine nfs_url directory size runtime ramp_time io_size startdelay ").find(" " + key + " ") !=
-          std::string::npos;
-      job += dropped             ? ""
-             : key == "filename" ? "filename=file\n"
-             : key == "numjobs"  ? "numjobs=2\n"
-                                 : std::string(line) + "\n";
+      const auto found = replaced.find(std::string(trim(split_once(line, '=').first)));
+      job += (found == replaced.end() ? std::string(line) : found->second) + "\n";
     }
     EXPECT_TRUE(succeeded(on_client("cd /root/work; printf %s " + shell_word(job) +
                                     " >job.fio; ENGINE=$(nfsordma engine-path) timeout 100 fio job.fio")))

@@ -113,13 +113,15 @@ TEST_F(NativeClient, CompareKeepsEachClientToItself) {
   EXPECT_EQ(record["comparisons"].size(), 2 * 4U);
 }
 
+// Reads stay below 16 KiB. Linux's server fills a larger Write chunk with several RDMA Writes, and tshark 4.0 then
+// reassembles only one of them and calls the reply malformed, with the kernel's own client too.
 TEST_F(NativeClient, SlowTsharkFindsNothingMalformed) {
   server(
       "tcpdump -U -i eth1 -s 0 -B 65536 -w /tmp/capture udp port 4791 2>/tmp/tcpdump >/dev/null </dev/null & echo $! "
       ">/tmp/tcpdump.pid; "
       "until grep -qs listening /tmp/tcpdump; do sleep 0.1; done");
   for (const char* options :
-       {"--vers 3 --bs 1001", "--vers 3 --bs 20001", "--vers 4.1 --bs 1001", "--vers 4.1 --bs 20001"}) {
+       {"--vers 3 --bs 1001", "--vers 3 --bs 9001", "--vers 4.1 --bs 1001", "--vers 4.1 --bs 9001"}) {
     client("nfsordma io --client native --proto rdma --size 64k --time 100ms --depth 2 --rw randrw --buffered " +
            the_export + " " + options);
   }

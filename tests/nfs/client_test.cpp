@@ -64,6 +64,12 @@ TEST(NativeOverTcp, AChangedVerifierIsNeverIgnored) {
   EXPECT_THAT(error_of([&] { at_write.client->commit(*at_write.file); }), HasSubstr("write verifier changed"));
 }
 
+TEST(NativeOverTcp, AStableWriteThatIsNotMadeStableFails) {
+  Scripted scripted({.never_stable = true});
+  scripted.file = scripted.client->open("file", {.write = true, .stable = true});
+  EXPECT_EQ(scripted.write(100), -EPROTO);
+}
+
 TEST(NativeOverTcp, NoServerHoldsARequestForEver) {
   Scripted silent({.silent = true}, 1s);
   EXPECT_EQ(silent.write(100), -ETIMEDOUT);

@@ -103,7 +103,7 @@ void ScriptedServer::answer_io(std::uint32_t procedure, rpc::XdrReader& in, rpc:
     file_.resize(std::max(file_.size(), offset + count));
     std::copy_n(in.opaque().begin(), count, file_.data() + offset);
     ++writes_;
-    out.u32(0).u64(0).u32(count).u32(stable).u64(verifier());
+    out.u32(0).u64(0).u32(count).u32(habits_.never_stable ? 0 : stable).u64(verifier());
   } else {
     const auto rest = std::span(file_).subspan(std::min(file_.size(), offset));
     const auto data = rest.first(std::min<std::size_t>(rest.size(), count + habits_.extra_bytes));

@@ -18,6 +18,7 @@ class ScriptedServer : Pinned {
     unsigned restart_after = UINT32_MAX;    // WRITEs, after which its verifier changes.
     std::uint32_t extra_bytes = 0;          // More than a READ asked for.
     std::uint32_t xid_offset = 0;
+    bool never_stable = false;
     bool silent = false;  // To READs and WRITEs.
   };
 

@@ -70,7 +70,7 @@ TEST(RdmaHeader, EachChunkIsWhereRfc8166PutsIt) {
   const auto written = [](Chunk chunk) {
     Bytes bytes(longest_rdma_header);
     XdrWriter out(bytes);
-    write_rdma_call(out, {9, 32, chunk, {0xaa, 4096, 0x1'0000'0002}, 120});
+    write_rdma_call(out, {9, 32, chunk, {0xaa, 4096, 0x1'0000'0002}, {}, 120});
     bytes.resize(out.written().size());
     return bytes;
   };
@@ -97,6 +97,7 @@ TEST(RdmaHeader, InlineSizesAreTheSmallerOfEachPair) {
   EXPECT_EQ(agreed.reply, 4096U);
   EXPECT_EQ(agreed.call, 2048U);
   EXPECT_EQ(agree_inline_sizes(4096, from_words({0, 0x01000303})).call, 1024U);
+  EXPECT_EQ(agree_inline_sizes(4096, from_words({7, 0xf6ab0e18, 0x01000303})).call, 4096U);
   EXPECT_EQ(agree_inline_sizes(4096, {}).reply, 1024U);
 }
 
