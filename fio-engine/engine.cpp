@@ -46,6 +46,10 @@ int setup(thread_data* td) {
 }
 
 int init(thread_data* td) {
+  // Offloading workers load the engine again, by a path that fio has freed if it came from a [global] section.
+  if (Dl_info self{}; td->o.ioengine_so_path != nullptr && ::dladdr(reinterpret_cast<void*>(init), &self) != 0) {
+    td->o.ioengine_so_path = const_cast<char*>(self.dli_fname);
+  }
   return guarded(td, [&] { td->io_ops_data = new Job(*td); });
 }
 

@@ -115,7 +115,7 @@ void Job::unlink(const fio_file& file) {
 
 Job::Queued Job::queue(io_u& request) {
   fio_ro_check(&td_, &request);
-  if (ddir_sync(request.ddir)) {
+  if (ddir_sync(request.ddir) != 0) {
     return sync(request);
   }
   if (request.ddir != DDIR_READ && request.ddir != DDIR_WRITE) {

@@ -37,6 +37,7 @@ in_network() {
 start_network() {
   local flags=(--net) guest
   ((EUID == 0)) || flags+=(--map-root-user)
+  [[ -w /dev/net/tun ]] || die "cannot use /dev/net/tun; run the lab as root"
   unshare "${flags[@]}" true || die "cannot make a network namespace; allow user namespaces, or run the lab as root"
   # shellcheck disable=SC2016  # The inner shell expands these.
   setsid --fork unshare "${flags[@]}" bash -c 'echo $$ >"$0/network.pid"; exec -a "$0/network" sleep infinity' "$run" \

@@ -14,8 +14,8 @@ std::string find_engine() {
       return resolve_path(path);
     }
   }
-  const std::string_view why_not_built = NFSORDMA_ENGINE_MISSING;
-  throw why_not_built.empty()
+  const char* const why_not_built = NFSORDMA_ENGINE_MISSING;
+  throw *why_not_built == '\0'
       ? cannot_test("the fio engine is not installed beside this program", "`cmake --install` installs both.")
       : cannot_test("the fio engine was not built: " + std::string(why_not_built));
 }

@@ -125,13 +125,8 @@ class LibnfsClient final : public Client {
   void expose(std::span<std::byte> /*buffers*/) override {}
 
   void queue(const Request& request) override {
-    Pending& pending = requests_[request.tag] = {this, request, true, std::nullopt};
     ++active_;
-    const auto start = request.write ? libnfs::write : libnfs::read;
-    if (!nfs_ || !start(nfs_.get(), static_cast<LibnfsFile&>(*request.file).handle, request.offset, request.buffer,
-                        on_io_done, &pending)) {
-      on_io_done(-EIO, nfs_.get(), nullptr, &pending);
-    }
+    start_rest(requests_[request.tag] = {.client = this, .request = request, .active = true});
   }
 
   void flush() override {
@@ -169,6 +164,7 @@ class LibnfsClient final : public Client {
     LibnfsClient* client = nullptr;
     Request request;
     bool active = false;
+    std::size_t moved = 0;
     std::optional<Clock::time_point> waiting_since;
   };
 
@@ -229,25 +225,43 @@ class LibnfsClient final : public Client {
     }
   }
 
-  static void on_io_done(int status, nfs_context* /*nfs*/, void* data, void* opaque) noexcept {
-    auto& [self, request, active, waiting_since] = *static_cast<Pending*>(opaque);
-    if (!std::exchange(active, false)) {
-      return;
+  void start_rest(Pending& pending) {
+    const Request& request = pending.request;
+    const auto start = request.write ? libnfs::write : libnfs::read;
+    if (!nfs_ || !start(nfs_.get(), static_cast<LibnfsFile&>(*request.file).handle, request.offset + pending.moved,
+                        request.buffer.subspan(pending.moved), on_io_done, &pending)) {
+      finish(pending, -EIO);
     }
-    if (status < 0 || static_cast<std::size_t>(status) > request.buffer.size()) {
-      self->last_failure_ = self->nfs_ ? libnfs::last_error(self->rpc()) : self->last_failure_;
-      status = status < 0 && status != -EFAULT ? status : -EIO;
-    } else {
-      if (!request.write && !libnfs::reads_in_place && status > 0) {
-        std::memcpy(request.buffer.data(), data, static_cast<std::size_t>(status));
-      }
-      ++(request.write ? self->writes_ : self->reads_);
-      (request.write ? self->counters_.bytes_written : self->counters_.bytes_read) +=
-          static_cast<std::uint64_t>(status);
-    }
-    --self->active_;
+  }
 
-    self->completions_.push({request.tag, status});
+  // From version 6, libnfs moves no more than one call's worth, and leaves the rest to us.
+  static void on_io_done(int status, nfs_context* /*nfs*/, void* data, void* opaque) noexcept {
+    auto& pending = *static_cast<Pending*>(opaque);
+    LibnfsClient& self = *pending.client;
+    const bool write = pending.request.write;
+    const auto rest = pending.request.buffer.subspan(pending.moved);
+    const auto count = static_cast<std::size_t>(status);
+    if (status < 0 || count > rest.size() || (write && count == 0 && !rest.empty())) {
+      return self.finish(pending, status < 0 && status != -EFAULT ? status : -EIO);
+    }
+    if (!write && !libnfs::reads_in_place && count > 0) {
+      std::memcpy(rest.data(), data, count);
+    }
+    ++(write ? self.writes_ : self.reads_);
+    (write ? self.counters_.bytes_written : self.counters_.bytes_read) += count;
+    pending.moved += count;
+    count == 0 || count == rest.size() ? self.finish(pending, static_cast<int>(pending.moved))
+                                       : self.start_rest(pending);
+  }
+
+  void finish(Pending& pending, int result) {
+    if (std::exchange(pending.active, false)) {
+      if (result < 0 && nfs_) {
+        last_failure_ = libnfs::last_error(rpc());
+      }
+      --active_;
+      completions_.push({pending.request.tag, result});
+    }
   }
 
   void serve(Duration timeout) {
@@ -286,7 +300,7 @@ class LibnfsClient final : public Client {
     nfs_.reset();
     last_failure_ = std::move(cause);
     for (Pending& pending : requests_) {
-      on_io_done(-EIO, nullptr, nullptr, &pending);
+      finish(pending, -EIO);
     }
   }
 

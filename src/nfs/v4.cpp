@@ -104,15 +104,15 @@ class V4 final : public Protocol {
   V4(rpc::Client& rpc, const Settings& settings) : rpc_(rpc), settings_(settings), session_(rpc, settings.timeout) {}
 
   FileHandle export_root() override {
-    const std::string name = settings_.name.text();
+    const std::string path = settings_.name.text();
     XdrReader in =
-        session_.call(2, "open " + name, [](XdrWriter& out) { write_op(write_op(out, Op::putrootfh), Op::getfh); });
+        session_.call(2, "open " + path, [](XdrWriter& out) { write_op(write_op(out, Op::putrootfh), Op::getfh); });
     read_op(in, Op::putrootfh);
     Node node{read_getfh(in), {FileType::folder}};
-    for (const std::string& component : components(settings_.name.path)) {
-      node = look_up(node.handle, component, name);
+    for (const std::string& name : components(settings_.name.path)) {
+      node = look_up(node.handle, name, path);
     }
-    check_code(node.attributes.type == FileType::folder ? 0 : ENOTDIR, "open", name);
+    check_code(node.attributes.type == FileType::folder ? 0 : ENOTDIR, "open", path);
     return node.handle;
   }
 

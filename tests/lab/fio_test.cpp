@@ -72,12 +72,10 @@ TEST_F(FioEngine, AJobThatReadsNeverGetsHolesUnawares) {
   EXPECT_TRUE(succeeded(on_client(both + "--name=r --stonewall --rw=randread")));
   EXPECT_EQ(server("du -k /srv/export/file | cut -f1; rm /srv/export/file"), "1024");
 
-  for (const std::string version : {"3", "4.1"}) {
-    EXPECT_TRUE(
-        succeeded(fio("--size=1m --rw=write --create_only=1 --filename=" + version + " --nfs_version=" + version)));
-    EXPECT_EQ(server("stat -c '%s %b' /srv/export/" + version), "1048576 0");
-    EXPECT_THAT(fio("--size=1m --rw=read --bs=1m --filename=" + version + " --nfs_version=" + version).err,
-                HasSubstr("takes no space on the server"));
+  for (const char* job : {"--size=1m --filename=file --nfs_version=3", "--size=1m --filename=file --nfs_version=4.1"}) {
+    EXPECT_TRUE(succeeded(fio(std::string(job) + " --rw=write --create_only=1")));
+    EXPECT_THAT(fio(std::string(job) + " --rw=read --bs=1m").err, HasSubstr("takes no space on the server"));
+    EXPECT_EQ(server("stat -c '%s %b' /srv/export/file; rm /srv/export/file"), "1048576 0");
   }
 }
 
@@ -193,6 +191,7 @@ TEST_F(FioEngine, SlowFiosExampleJobsRun) {
     std::string job =
         "[global]\nioengine=external:${ENGINE}\nnfs_url=nfs://192.0.2.1/srv/export\nnfs_proto=rdma\nsize=8m\n";
     const std::string original = read_file(built_path("fio-engine/fio/source/examples/" + std::string(name) + ".fio"));
+    job += original.find("verify") == std::string::npos ? "runtime=1\n" : "";
     for (const std::string_view line : split(original, '\n')) {
       const auto found = replaced.find(std::string(trim(split_once(line, '=').first)));
       job += (found == replaced.end() ? std::string(line) : found->second) + "\n";

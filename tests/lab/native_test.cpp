@@ -48,9 +48,8 @@ TEST_P(EveryClient, ReadsBackWhatEachOtherWrote) {
 INSTANTIATE_TEST_SUITE_P(Lab, EveryClient, testing::Values("3", "4.1"));
 
 TEST_F(NativeClient, TheServerPlacesEveryByteOverSeveralConnectionsAndIpv6) {
-  change_server(
-      "exportfs -o rw,fsid=$(sed -n 's/.*fsid=\\([0-9]*\\).*/\\1/p' /var/lib/nfs/etab) '[2001:db8::]/64:/srv/export'",
-      "exportfs -u '[2001:db8::]/64:/srv/export'");
+  change_server("exportfs -o rw,$(grep -om1 'fsid=[0-9]*' /var/lib/nfs/etab) '[2001:db8::]/64:/srv/export'",
+                "exportfs -u '[2001:db8::]/64:/srv/export'");
   const WireCounter wire;
   for (const char* version : {"3", "4.1"}) {
     const Ran ran = on_client(native_io +
@@ -78,7 +77,7 @@ TEST_F(NativeClient, AnOrdinaryUserGetsInOrIsToldWhatItTakes) {
       refused(on_client("ulimit -l 512; " + as_nobody + native_io + the_export + " --proto rdma"), 3, "memlock"));
 
   change_server(
-      "exportfs -o rw,insecure,fsid=$(sed -n 's/.*fsid=\\([0-9]*\\).*/\\1/p' /var/lib/nfs/etab) 192.0.2.2:/srv/export; "
+      "exportfs -o rw,insecure,$(grep -om1 'fsid=[0-9]*' /var/lib/nfs/etab) 192.0.2.2:/srv/export; "
       "exportfs -f",
       "exportfs -u 192.0.2.2:/srv/export; exportfs -f");
   EXPECT_THAT(
