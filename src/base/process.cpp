@@ -68,12 +68,13 @@ Child::Child(const std::function<int()>& body, Streams streams) {
 Child::Child(const std::vector<std::string>& arguments, Streams streams) : Child(executor(arguments), streams) {}
 
 Child::~Child() {
-  for (const int signal : {SIGTERM, SIGKILL}) {
+  // Time to finish its I/O and unmount: an NFSv4 server holds a killed client's files for a whole lease.
+  for (const auto& [signal, patience] : {std::pair{SIGTERM, 3s}, {SIGKILL, 1s}}) {
     if (reap()) {
       return;
     }
     ::kill(id_, signal);
-    for (const Deadline deadline(1500ms); !reap() && !deadline.passed();) {
+    for (const Deadline deadline(patience); !reap() && !deadline.passed();) {
       std::this_thread::sleep_for(5ms);
     }
   }

@@ -107,7 +107,7 @@ TEST_F(Compare, ConnectionsLostToAHostMountVoidTheTrial) {
   EXPECT_EQ(record["comparisons"], Json::array());
 }
 
-TEST_F(Compare, AReconnectVoidsItsTrialAlone) {
+TEST_F(Compare, SlowAReconnectVoidsItsTrialAlone) {
   const Ran ran = compare_disturbed("--rounds 1 --time 8s --mount proto=tcp --mount proto=rdma", 1,
                                     "sleep 3; ss -K dport = 2049 >/dev/null");
   EXPECT_EQ(ran.status, 1) << ran;
@@ -132,7 +132,7 @@ TEST_F(Compare, NoMountOutlivesAKill) {
             "client");
 }
 
-TEST_F(Compare, ASilentServerEndsTheRunAndTheRestIsNamed) {
+TEST_F(Compare, SlowASilentServerEndsTheRunAndTheRestIsNamed) {
   spoil();
   const Ran ran =
       compare_disturbed("--rounds 1 --time 5m --timeout 2s", 1,

@@ -66,7 +66,7 @@ TEST_F(NativeClient, TheServerPlacesEveryByteOverSeveralConnectionsAndIpv6) {
     EXPECT_EQ(counted.tcp, 0U);
   }
   EXPECT_THAT(client(native_io + "'[2001:db8::1]:/srv/export' --proto tcp"), HasSubstr("Proved"));
-  EXPECT_EQ(server("ls /proc/fs/nfsd/clients; grep -c 2001:db8 /var/lib/nfs/rmtab || true"), "0");
+  EXPECT_EQ(server("grep -hs 2001:db8 /proc/fs/nfsd/clients/*/info /var/lib/nfs/rmtab || true"), "");
 }
 
 TEST_F(NativeClient, AnOrdinaryUserGetsInOrIsToldWhatItTakes) {
@@ -112,32 +112,44 @@ TEST_F(NativeClient, CompareKeepsEachClientToItself) {
   EXPECT_EQ(record["comparisons"].size(), 2 * 4U);
 }
 
-// Reads stay below 16 KiB. Linux's server fills a larger Write chunk with several RDMA Writes, and tshark 4.0 then
-// reassembles only one of them and calls the reply malformed, with the kernel's own client too.
-TEST_F(NativeClient, SlowTsharkFindsNothingMalformed) {
-  server(
-      "tcpdump -U -i eth1 -s 0 -B 65536 -w /tmp/capture udp port 4791 2>/tmp/tcpdump >/dev/null </dev/null & echo $! "
-      ">/tmp/tcpdump.pid; "
-      "until grep -qs listening /tmp/tcpdump; do sleep 0.1; done");
-  for (const char* options :
-       {"--vers 3 --bs 1001", "--vers 3 --bs 9001", "--vers 4.1 --bs 1001", "--vers 4.1 --bs 9001"}) {
-    client("nfsordma io --client native --proto rdma --size 64k --time 100ms --depth 2 --rw randrw --buffered " +
-           the_export + " " + options);
+// Counts the frames of a capture that match a filter.
+class Dissection {
+ public:
+  explicit Dissection(const std::string& client_command) {
+    server(
+        "rm -f /tmp/capture /tmp/tcpdump; tcpdump -U -i eth1 -s 0 -B 65536 -w /tmp/capture udp port 4791 "
+        "2>/tmp/tcpdump >/dev/null </dev/null & "
+        "echo $! >/tmp/tcpdump.pid; timeout 30 sh -c 'until grep -qs listening /tmp/tcpdump; do sleep 0.1; done'");
+    client(client_command);
+    folder_.write("capture", on_server("sleep 2; kill $(cat /tmp/tcpdump.pid); sleep 1; cat /tmp/capture").out);
   }
-  const TemporaryFolder folder;
-  const std::string capture =
-      folder.write("capture", on_server("sleep 1; kill $(cat /tmp/tcpdump.pid); sleep 1; cat /tmp/capture").out);
-  const auto frames = [&](const std::string& filter) {
-    const Ran ran = run({"tshark", "-r", capture, "-Y", filter, "-T", "fields", "-e", "frame.number"});
+
+  std::size_t frames(const std::string& filter) const {
+    const Ran ran = run({"tshark", "-r", folder_ / "capture", "-Y", filter, "-T", "fields", "-e", "frame.number"});
     EXPECT_TRUE(succeeded(ran));
     return words(ran.out).size();
-  };
+  }
+
+ private:
+  TemporaryFolder folder_;
+};
+
+TEST_F(NativeClient, SlowTsharkFindsNothingMalformed) {
+  const std::string io = "nfsordma io --proto rdma --size 64k --time 100ms --depth 2 --rw randrw " + the_export;
+  const Dissection ours("for version in 3 4.1; do for size in 1001 9001; do " + io +
+                        " --client native --buffered --vers $version --bs $size || exit; done; done");
   for (const char* expected : {"rpcordma.reads_count > 0", "rpcordma.writes_count > 0", "rpcordma.reply_count > 0",
                                "nfs.procedure_v3 == 6", "nfs.procedure_v3 == 7", "nfs.procedure_v3 == 21",
                                "nfs.opcode == 25", "nfs.opcode == 38", "nfs.opcode == 43"}) {
-    EXPECT_GT(frames(std::string("ip.src == 192.0.2.2 && ") + expected), 0U) << expected;
+    EXPECT_GT(ours.frames(std::string("ip.src == 192.0.2.2 && ") + expected), 0U) << expected;
   }
-  EXPECT_EQ(frames("_ws.malformed || _ws.expert.severity == error"), 0U);
+
+  // tshark 4.0 cannot put a Write chunk back into the server's READ reply, whichever client asked for it.
+  const std::string malformed = "(_ws.malformed || _ws.expert.severity == error)";
+  const bool tshark_has_that_fault = Dissection(io + " --client kernel --vers 3 --bs 9001").frames(malformed) > 0;
+  EXPECT_EQ(
+      ours.frames(malformed + (tshark_has_that_fault ? " && !(ip.src == 192.0.2.1 && rpcordma.writes_count > 0)" : "")),
+      0U);
 }
 
 }  // namespace

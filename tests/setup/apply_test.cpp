@@ -56,6 +56,13 @@ TEST_F(Apply, WhatCannotBeTakenBackStaysInTheJournal) {
   EXPECT_THAT(journalled_states(), ElementsAre("done", "reverted"));
 }
 
+TEST(Journal, AReleasedEntryOpensWhole) {
+  for (const char* role : {"rxe", "server", "client"}) {
+    const Json saved = parse_json(read_file(fixture_path(std::string("records/journal-1-") + role + ".json")));
+    EXPECT_EQ(with_schema(encode(decode<Entry>(saved))), saved) << role;
+  }
+}
+
 TEST(Exports, ClientsAreAnAddressOrANetwork) {
   EXPECT_EQ(parse_clients("192.0.2.0/24"), "192.0.2.0/24");
   EXPECT_EQ(parse_clients("[2001:DB8::]/64"), "2001:db8::/64");
