@@ -19,6 +19,9 @@ math(EXPR bits_per_long "${CMAKE_SIZEOF_VOID_P} * 8")
 target_compile_definitions(fio_engine PRIVATE
   NFSORDMA_FIO_VERSION="${answer}" BITS_PER_LONG=${bits_per_long} _FILE_OFFSET_BITS=64)
 
+# fio prints the source file of an error.
+target_compile_options(fio_engine PRIVATE -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
 # fio's headers are GNU C, and each file needs them after all its other includes, which rules out a unity build.
 set_target_properties(fio_engine PROPERTIES CXX_EXTENSIONS ON UNITY_BUILD OFF
   PREFIX "" SUFFIX "" OUTPUT_NAME ${engine_file} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -44,7 +44,8 @@ Enum choice(const char* name, const char* value, Enum otherwise) {
 }
 
 void refuse_unsupported(const thread_data& td) {
-  if ((td.o.td_ddir & TD_DDIR_TRIM) != 0 || td.o.trim_percentage != 0) {
+  const bool trims = (td.o.td_ddir & TD_DDIR_TRIM) != 0;
+  if (trims || td.o.trim_percentage > 0) {
     throw bad_input("NFS 3 and 4.1 have no trim");
   }
   // fio would replace its buffers in the middle of the run, and ours are registered once.

@@ -93,7 +93,7 @@ I/O is direct, and writes are timed until they are on stable storage.
               {"time", "TIME", "length of the timed part (default: 5s)"},
               {"warmup", "TIME", "untimed lead-in (default: up to 1s)"},
               {"buffered", "", "go through the page cache; for native, commit writes only at the end"},
-              {"verify", "", "check every block read, and read back every block written"},
+              {"verify", "", "check every block read, and read back every block written; not on an existing file"},
               {"overwrite", "", "allow writing to an existing file or device, destroying its data"},
               {"client", "CLIENT",
                choices<trial::Client>() + " (default: kernel); native and libnfs need no mount, and null does no I/O"},

@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "compare/analysis.h"
+#include "doctor/preflight.h"
 #include "link/session.h"
 #include "trial/scratch.h"
 
@@ -55,6 +56,10 @@ class Experiment {
   // The first client must work on every side. Another is left out where it cannot, unless that is everywhere and the
   // user asked for it.
   void settle_places() {
+    // Before any mount. With the address of the wrong port, a TCP mount would fail first, and blame the export.
+    for (const PlannedSide& side : plan_.sides) {
+      doctor::require_listener({request_.target, address_, side.spec});
+    }
     for (std::size_t client = 0; client < plan_.clients.size(); ++client) {
       for (std::size_t side = 0; side < plan_.sides.size(); ++side) {
         try {
@@ -117,9 +122,12 @@ class Experiment {
     for (const Turn& turn : turns_) {
       time += plan_.workloads[turn.workload].job.time + plan_.workloads[turn.workload].job.warmup;
     }
-    observer_.say(fmt::format("{} will load the server fully for about {:.0f} s, using {} in {}.",
-                              count_of(turns_.size(), "trial"), to_seconds(time),
-                              format_bytes(plan_.files * plan_.file_size), first_place(0)->text()));
+    for (const link::Test& test : plan_.link_tests) {
+      time += test.time + test.warmup;
+    }
+    observer_.say(fmt::format("{} and {} will load the server fully for about {:.0f} s, using {} in {}.",
+                              count_of(plan_.link_tests.size(), "link test"), count_of(turns_.size(), "trial"),
+                              to_seconds(time), format_bytes(plan_.files * plan_.file_size), first_place(0)->text()));
   }
 
   void measure(const trial::Scratch& scratch) {

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "base/random.h"
+#include "host/network.h"
 #include "link/wire.h"
 
 namespace nfsordma::link {
@@ -75,8 +76,9 @@ std::unique_ptr<Wire> accept_on(const Address& address, const Request& request, 
 
 std::unique_ptr<Wire> accept(const Request& request, Channel& control) {
   const auto address = Address::parse(request.address);
-  if (!address) {
-    throw bad_input(fmt::format("'{}' is not an address", request.address));
+  if (!address || !host::interface_with(*address)) {
+    throw bad_input(fmt::format("no interface has the address {}", request.address),
+                    "HOST must be an address of the host that --ssh or --listen leads to.");
   }
   try {
     return accept_on(address->with_port(preferred_data_port), request, control);

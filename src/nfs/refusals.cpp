@@ -12,15 +12,12 @@ namespace {
 
 constexpr std::size_t most_exports_shown = 8;
 
-std::string what_it_exports(const Address& server) {
+std::string summary_of(const std::vector<ListedExport>& exports) {
   std::vector<std::string> shown;
-  try {
-    for (const ListedExport& listed : list_exports(server, 3s)) {
-      shown.push_back(listed.clients.empty() ? listed.path
-                                             : fmt::format("{} (to {})", listed.path, join(listed.clients, ", ")));
-    }
-  } catch (const Error&) {
-    return "On the server, `exportfs -v` lists the exports.";
+  shown.reserve(exports.size());
+  for (const ListedExport& listed : exports) {
+    shown.push_back(listed.clients.empty() ? listed.path
+                                           : fmt::format("{} (to {})", listed.path, join(listed.clients, ", ")));
   }
   if (shown.size() > most_exports_shown) {
     shown[most_exports_shown] = fmt::format("and {} more", shown.size() - most_exports_shown);
@@ -29,13 +26,36 @@ std::string what_it_exports(const Address& server) {
   return shown.empty() ? "It exports nothing." : fmt::format("It exports {}.", join(shown, ", "));
 }
 
+std::string advice_on(const ExportName& name, const Address& server, const std::string& source) {
+  if (source == server.host()) {
+    return source + " is an address of this host. Give the server's.";
+  }
+  std::vector<ListedExport> exports;
+  try {
+    exports = list_exports(server, 3s);
+  } catch (const Error&) {
+    return "On the server, `exportfs -v` lists the exports.";
+  }
+  for (const ListedExport& listed : exports) {
+    if (name.path == listed.path) {
+      return summary_of({listed}) + " Use the server's address on that network, or add this host to the export.";
+    }
+  }
+  return fmt::format(
+      "{} If the path is right and the folder exists, run on the server: nfsordma setup server {} --clients {} "
+      "--temporary",
+      summary_of(exports), shell_word(name.path), source);
+}
+
 }  // namespace
 
 Error no_listener(const Address& server, Transport transport) {
-  const std::string port = server.port() == default_port(transport) ? "" : fmt::format(" --port {}", server.port());
+  const std::string start =
+      transport == Transport::rdma ? "nfsordma setup server --temporary" : "systemctl start nfs-server";
   return {Exit::cannot_test, fmt::format("no NFS server listens on {} at {}", title_of(transport), server.text()),
-          transport == Transport::rdma ? fmt::format("On the server, run: nfsordma setup server{} --temporary", port)
-                                       : "On the server, run: systemctl start nfs-server",
+          server.port() == default_port(transport)
+              ? "On the server, run: " + start
+              : fmt::format("NFS over {} normally uses port {}.", title_of(transport), default_port(transport)),
           ECONNREFUSED};
 }
 
@@ -43,9 +63,7 @@ Error not_exported(const ExportName& name, const Address& server) {
   const std::string source = source_address_for(server).host();
   return {Exit::bad_input,
           fmt::format("cannot open {}: the server does not export that path to {}", name.text(), source),
-          fmt::format("{} To add this one, run on the server: nfsordma setup server {} --clients {} --temporary",
-                      what_it_exports(server), shell_word(name.path), source),
-          ENOENT};
+          advice_on(name, server, source), ENOENT};
 }
 
 Error explain_refusal(const Error& error, const Settings& settings) {

@@ -42,7 +42,7 @@ Entry apply(const Plan& plan, const std::vector<std::string>& command, const Jou
   try {
     for (auto& [change, state] : entry.changes) {
       throw_if_interrupted();
-      observer.progress(change.reason, 0);
+      observer.progress("running " + command_of(change.step), 0);
       state = StepState::started;
       journal.save(entry);
       std::visit([](const auto& step) { step.apply(); }, change.step);

@@ -171,7 +171,8 @@ Plan plan_client(const ExportName& source, const std::string& path, const std::s
     }
     prove_rdma(*mounted);
     if (!options.empty()) {
-      plan.notes.push_back("The mount exists, and keeps the options that it has: " + mounted->options.text());
+      plan.notes.push_back("The mount exists, so --options was not applied. Unmount it first to change these: " +
+                           mounted->options.text());
     }
     return plan;
   }

@@ -74,8 +74,9 @@ void plan_export(Plan& plan, const ExportRequest& request) {
   bool exported_without_fsid = false;
   for (const host::ActiveExport& other : active) {
     if (other.path == step.path && covers(other.client, step.clients)) {
-      plan.notes.push_back(
-          fmt::format("It is already exported to {}, and keeps those options: {}", other.client, other.options));
+      plan.notes.push_back(fmt::format(
+          "It is already exported to {}, and that export stays as it is{}. `exportfs -v` shows its options.",
+          other.client, request.options.empty() ? "" : ", so --options was not applied"));
       return;
     }
   }
@@ -92,6 +93,13 @@ void plan_export(Plan& plan, const ExportRequest& request) {
   }
   if (needs_fsid(step.path) && !exported_without_fsid && !host::MountOptions(step.options).has("fsid")) {
     step.options += ",fsid=" + choose_fsid(step.path, active);
+  }
+  if (struct stat status{};
+      ::stat(step.path.c_str(), &status) == 0 && status.st_uid == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
+    plan.notes.push_back(
+        fmt::format("Only root may write to it, and a client's root counts as nobody. For a folder that is just for "
+                    "testing, run: {}",
+                    shell_command({"chown", "nobody", step.path})));
   }
   plan.changes.push_back({step, fmt::format("Export {} to {}", step.path, step.clients)});
 }

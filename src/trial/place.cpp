@@ -54,7 +54,7 @@ std::string parse_subfolder(const std::string& text) {
   std::string subfolder;
   for (const std::string_view name : split(text, '/')) {
     if (name == ".." || text.starts_with('/')) {
-      throw bad_input(fmt::format("--scratch must name a folder inside the one under test, and '{}' may not be", text),
+      throw bad_input(fmt::format("--scratch takes a path relative to the folder under test, not '{}'", text),
                       "Give a relative path without '..', such as: --scratch projects/tmp");
     }
     subfolder = name == "." ? subfolder : joined(subfolder, std::string(name));

@@ -26,7 +26,7 @@ Error cannot_write(const Place& place, const Error& cause) {
   return cannot_test(message,
                      std::string(squashed ? "Servers normally treat root as nobody. " : "") +
                          "Name a user who may write there with --user UID:GID, or a folder that this one may write to "
-                         "with --scratch SUBDIR.");
+                         "with --scratch SUBDIR. Or change the folder's owner on the server.");
 }
 
 void require_space(engine::Folder& folder, const Place& place, const ScratchPlan& plan) {

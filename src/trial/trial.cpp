@@ -21,7 +21,8 @@ Outcome measure(const Place& place, const workload::Files& files, const workload
   Session session(place, pulse);
   // Flushing all that the cache holds shows no progress, and a slow disk can need minutes for it.
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
-  session.begin("running " + job.title(), std::chrono::seconds(cached / slowest_flush_per_second));
+  session.begin("running " + job.title() + ", for " + format_duration(job.time),
+                std::chrono::seconds(cached / slowest_flush_per_second));
   std::optional<host::MountCounters> before;
   std::optional<host::MountCounters> after;
   auto [tally, engine] = workload::run(session.folder(), files, job, order_seed,

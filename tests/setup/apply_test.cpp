@@ -48,9 +48,10 @@ TEST_F(Apply, AFailureTakesBackTheEarlierChanges) {
 
 TEST_F(Apply, WhatCannotBeTakenBackStaysInTheJournal) {
   std::string warning;
-  const Observer observer{.progress = [&](const std::string& reason,
-                                          double /*done*/) { folder_.write(reason == "a" ? "other" : "a/theirs", ""); },
-                          .warn = [&](const std::string& text) { warning = text; }};
+  const Observer observer{
+      .progress = [&](const std::string& reason,
+                      double /*done*/) { folder_.write(reason.ends_with("/a") ? "other" : "a/theirs", ""); },
+      .warn = [&](const std::string& text) { warning = text; }};
   EXPECT_THAT(error_of([&] { apply(making({"a", "no/way"}), {}, journal_, observer); }), HasSubstr("No such file"));
   EXPECT_THAT(warning, HasSubstr("Directory not empty"));
   EXPECT_THAT(journalled_states(), ElementsAre("done", "reverted"));
