@@ -49,7 +49,7 @@ void refuse_unsupported(const thread_data& td) {
     throw bad_input("NFS 3 and 4.1 have no trim");
   }
   // fio would replace its buffers in the middle of the run, and ours are registered once.
-  if (td.o.read_iolog_chunked != 0) {
+  if (td.o.read_iolog_chunked) {
     throw bad_input("read_iolog_chunked is not supported");
   }
   if (td.o.zone_mode == ZONE_MODE_ZBD) {
