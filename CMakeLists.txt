@@ -4,6 +4,11 @@ project(nfsordma VERSION 0.1.0 LANGUAGES CXX)
 option(NFSORDMA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(NFSORDMA_WERROR "Treat warnings as errors" OFF)
 option(NFSORDMA_TESTS "Build the tests, which need GoogleTest" OFF)
+option(NFSORDMA_MERGE "Build src/ as one library: the quickest whole build, and the slowest after a small change" OFF)
+
+# Library headers take longer to compile than our files do, so many files are compiled at once.
+set(CMAKE_UNITY_BUILD ON CACHE BOOL "")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 12 CACHE STRING "")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

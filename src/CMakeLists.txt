@@ -1,11 +1,22 @@
-# Each folder is one library, and uses only those above it.
+# Each folder is one library, and uses only those above it. NFSORDMA_MERGE makes them all one.
 function(add_part name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main.cpp$")
-  add_library(${name} STATIC ${sources})
-  set_target_properties(${name} PROPERTIES OUTPUT_NAME nfsordma_${name})
-  target_include_directories(${name} PUBLIC .)
-  target_link_libraries(${name} PUBLIC ${ARGN})
+  set(library ${name})
+  if(NFSORDMA_MERGE)
+    set(library merged)
+  endif()
+  if(NOT TARGET ${library})
+    add_library(${library} STATIC)
+    set_target_properties(${library} PROPERTIES OUTPUT_NAME nfsordma_${library})
+    target_include_directories(${library} PUBLIC . PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+  endif()
+  if(NFSORDMA_MERGE)
+    add_library(${name} ALIAS merged)
+    list(FILTER ARGN INCLUDE REGEX "::|/")
+  endif()
+  target_sources(${library} PRIVATE ${sources})
+  target_link_libraries(${library} PUBLIC ${ARGN})
 endfunction()
 
 add_part(base fmt::fmt nlohmann_json::nlohmann_json Threads::Threads)
@@ -26,10 +37,8 @@ add_part(compare agent trial)
 add_part(report compare)
 add_part(cli report setup Boost::program_options)
 
-target_compile_definitions(base PRIVATE NFSORDMA_VERSION="${PROJECT_VERSION}")
-
 file(RELATIVE_PATH engine_from_program /${CMAKE_INSTALL_BINDIR} /${engine_folder})
-target_compile_definitions(cli PRIVATE NFSORDMA_ENGINE_FOLDER="${engine_from_program}"
+add_compile_definitions(NFSORDMA_VERSION="${PROJECT_VERSION}" NFSORDMA_ENGINE_FOLDER="${engine_from_program}"
   NFSORDMA_ENGINE_FILE="${engine_file}" NFSORDMA_ENGINE_MISSING="${engine_missing}")
 
 # Each template in mounts/ becomes a string literal, so that setup and the files that people read cannot differ.
@@ -39,7 +48,6 @@ foreach(template IN LISTS templates)
   file(READ ${PROJECT_SOURCE_DIR}/${template} content)
   file(CONFIGURE OUTPUT ${template}.inc CONTENT [[R"template(@content@)template"]] @ONLY)
 endforeach()
-target_include_directories(setup PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 add_executable(nfsordma cli/main.cpp)
 target_link_libraries(nfsordma PRIVATE cli)

@@ -25,6 +25,5 @@ add_dependencies(lab_tests nfs_copy)
 add_executable(bench EXCLUDE_FROM_ALL bench/bench.cpp lab/lab.cpp)
 target_link_libraries(bench PRIVATE stats support)
 
-# GoogleTest's headers take longer to compile than most test files do. Nobody times the tests' own code.
-set_target_properties(unit_tests lab_tests bench PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 10)
+# Nobody times the tests' own code.
 target_compile_options(support PUBLIC -O0)

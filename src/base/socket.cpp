@@ -1,7 +1,7 @@
 #include "base/socket.h"
 
+#include <linux/tcp.h>
 #include <netinet/in.h>
-#include <netinet/tcp.h>
 
 #include "base/error.h"
 

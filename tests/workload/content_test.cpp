@@ -52,7 +52,7 @@ TEST(Content, DoesNotCompress) {
   const TemporaryFolder folder;
   const auto bytes = content(1_MiB, {5, 0, 0});
   const std::string path = folder.write("data", {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
-  EXPECT_GE(run({"gzip", "-9c", path}).out.size(), bytes.size());
+  EXPECT_GE(nfsordma::run({"gzip", "-9c", path}).out.size(), bytes.size());
 }
 
 TEST(Sequence, EachPassVisitsEveryBlockOnce) {
