@@ -76,7 +76,8 @@ TEST_P(CompareOnVersion, EachSideRunsOnItsOwnTransportBesideATcpMount) {
   EXPECT_LT(counted.tcp, 4_KiB);
 }
 
-INSTANTIATE_TEST_SUITE_P(Lab, CompareOnVersion, testing::Values("3", "4.1", "4.2"));
+INSTANTIATE_TEST_SUITE_P(Lab, CompareOnVersion, testing::Values("4.2"));
+INSTANTIATE_TEST_SUITE_P(Slow, CompareOnVersion, testing::Values("3", "4.1"));
 
 TEST_F(Compare, TheTcpSideIsNotCapturedByAnRdmaMount) {
   mount_on_client("proto=rdma,vers=4.2");
@@ -116,7 +117,7 @@ TEST_F(Compare, SlowAReconnectVoidsItsTrialAlone) {
   EXPECT_EQ(record["trials"][1]["proof"]["status"], "proved");
 }
 
-TEST_F(Compare, AnInterruptKeepsTheFinishedTrials) {
+TEST_F(Compare, SlowAnInterruptKeepsTheFinishedTrials) {
   const Ran ran = compare_disturbed("--rounds 50 --time 1s", 2, "kill $(pgrep -ox nfsordma)");
   EXPECT_EQ(ran.status, 143) << ran;
   EXPECT_EQ(ran.json()["complete"], false);
@@ -124,7 +125,7 @@ TEST_F(Compare, AnInterruptKeepsTheFinishedTrials) {
   EXPECT_EQ(on_client("cat /root/work/out/run.json").json()["trials"][0]["proof"]["status"], "proved");
 }
 
-TEST_F(Compare, NoMountOutlivesAKill) {
+TEST_F(Compare, SlowNoMountOutlivesAKill) {
   spoil();
   compare_disturbed("--rounds 50 --time 1s", 2, "kill -KILL $(pgrep -ox nfsordma)");
   EXPECT_EQ(on_client("cat /root/work/out/run.json").json()["trials"][0]["proof"]["status"], "proved");
@@ -143,7 +144,7 @@ TEST_F(Compare, SlowASilentServerEndsTheRunAndTheRestIsNamed) {
   EXPECT_THAT(ran.err, HasSubstr("The scratch folder " + the_export + "/" + server("ls /srv/export") + " may remain"));
 }
 
-TEST_F(Compare, BadInputGetsOneMessageAndLeavesNothing) {
+TEST_F(Compare, SlowBadInputGetsOneMessageAndLeavesNothing) {
   EXPECT_TRUE(refused(on_client(brief_compare + "no-such-host:/srv/export"), 2, "unknown host 'no-such-host'"));
   EXPECT_TRUE(refused(on_client(brief_compare + "192.0.2.99:/srv/export"), 3, "No route to host"));
   EXPECT_TRUE(

@@ -45,7 +45,8 @@ TEST_P(EveryClient, ReadsBackWhatEachOtherWrote) {
   EXPECT_EQ(server("cd /srv/export" + sums), client("cd /root/work" + sums));
 }
 
-INSTANTIATE_TEST_SUITE_P(Lab, EveryClient, testing::Values("3", "4.1"));
+INSTANTIATE_TEST_SUITE_P(Lab, EveryClient, testing::Values("3"));
+INSTANTIATE_TEST_SUITE_P(Slow, EveryClient, testing::Values("4.1"));
 
 TEST_F(NativeClient, TheServerPlacesEveryByteOverSeveralConnectionsAndIpv6) {
   change_server("exportfs -o rw,$(grep -om1 'fsid=[0-9]*' /var/lib/nfs/etab) '[2001:db8::]/64:/srv/export'",

@@ -46,7 +46,7 @@ TEST_F(SetupOnStock, ThreeCommandsGiveAMountOnRdma) {
   }
 }
 
-TEST_F(SetupOnStock, EachMissingPieceIsNamedInTurn) {
+TEST_F(SetupOnStock, SlowEachMissingPieceIsNamedInTurn) {
   const std::string compare = "cd /root; nfsordma compare " + the_export + " --size 4m";
   const std::string mount_it = "nfsordma setup client " + the_export + " /mnt/new --temporary";
   server("mkdir -m 777 /srv/export; exportfs -o rw 192.0.2.0/24:/srv/export");
@@ -73,7 +73,7 @@ TEST_F(SetupOnStock, EachMissingPieceIsNamedInTurn) {
   EXPECT_EQ(server("ls -A /srv/export"), "");
 }
 
-TEST_F(SetupWhenReady, AFailureLeavesTheHostAsItWas) {
+TEST_F(SetupWhenReady, SlowAFailureLeavesTheHostAsItWas) {
   const std::string before = server(host_state) + client(host_state);
   EXPECT_TRUE(refused(on_client("nfsordma setup client 192.0.2.1:/srv/missing /mnt/new/deep --temporary"), 2,
                       "does not export that path"));
