@@ -93,6 +93,20 @@ boot_guests() {
   done
 }
 
+# A mount that waits for its server may keep systemd "starting", so this asks only for the login target.
+has_rebooted() { guest_ssh -n "$1" 'test ! -e /run/lab-rebooting && systemctl -q is-active multi-user.target' 2>/dev/null; }
+
+reboot_guests() {
+  local guest
+  for guest; do
+    guest_ssh -n "$guest" 'touch /run/lab-rebooting && systemctl reboot' || true # It may take the connection with it.
+    guest_ssh -O exit "$guest" 2>/dev/null || true
+  done
+  for guest; do
+    wait_until 400 has_rebooted "$guest" || die_with_consoles "the $guest guest did not come back"
+  done
+}
+
 make_snapshot() {
   local folder=$image/booted-partial guest
   rm -rf "$image"/booted-*
