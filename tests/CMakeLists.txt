@@ -8,7 +8,7 @@ target_compile_definitions(support PRIVATE
 
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "/tests/lab/")
-add_executable(unit_tests ${unit_sources} nfs/scripted_server.cpp)
+add_executable(unit_tests ${unit_sources} nfs/scripted_server.cpp support/fake_host.cpp)
 target_link_libraries(unit_tests PRIVATE cli support)
 add_dependencies(unit_tests product)
 add_test(NAME unit COMMAND unit_tests)
@@ -16,7 +16,7 @@ add_test(NAME unit COMMAND unit_tests)
 # These need `scripts/lab up`, so ctest leaves them to scripts/test.
 file(GLOB lab_sources CONFIGURE_DEPENDS lab/*.cpp)
 add_executable(lab_tests ${lab_sources})
-target_link_libraries(lab_tests PRIVATE support)
+target_link_libraries(lab_tests PRIVATE host support)
 
 add_executable(nfs_copy lab/tools/nfs_copy.cpp)
 target_link_libraries(nfs_copy PRIVATE nfs)

@@ -6,6 +6,7 @@
 #include "base/socket.h"
 #include "base/version.h"
 #include "host/facts.h"
+#include "host/survey.h"
 #include "link/session.h"
 
 namespace nfsordma::agent {
@@ -18,6 +19,10 @@ void answer(Channel& client, const Json& request, Caller caller) {
     link::serve_test(client, request["link"]);
   } else if (request.contains("facts") && caller == Caller::authenticated) {
     client.send(encode(host::collect_facts(Address::look_up(decode<std::string>(request["facts"], "facts")))));
+  } else if (request.contains("tree") && caller == Caller::authenticated) {
+    const host::Tree tree;
+    host::survey(tree);
+    client.send({{"paths", encode(tree.recording())}});
   } else {
     throw cannot_test(fmt::format("nfsordma {} does not know this request", version()),
                       "Install the same release on both hosts.");

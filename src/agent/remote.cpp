@@ -44,7 +44,7 @@ std::vector<std::string> ssh_command(const SshTarget& target, bool may_prompt) {
     throw bad_input(fmt::format("'{}' is not an ssh destination", target.destination),
                     "Write --ssh HOST or --ssh USER@HOST.");
   }
-  std::vector<std::string> command{"ssh", "-T", "-o", "ConnectTimeout=15"};
+  std::vector<std::string> command{"ssh", "-T", "-o", fmt::format("ConnectTimeout={}", target.connect_timeout / 1s)};
   if (!may_prompt) {
     command.insert(command.end(), {"-o", "BatchMode=yes"});
   }
@@ -103,6 +103,11 @@ bool Remote::await_greeting(const Deadline& deadline) {
 host::HostFacts Remote::facts(const Address& address) {
   channel_->send({{"facts", address.host()}});
   return decode<host::HostFacts>(channel_->receive(Deadline(answer_timeout)));
+}
+
+host::Tree Remote::tree() {
+  channel_->send({{"tree", true}});
+  return host::Tree(decode<std::vector<host::Node>>(channel_->receive(Deadline(answer_timeout))["paths"], "paths"));
 }
 
 }  // namespace nfsordma::agent

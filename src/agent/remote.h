@@ -7,12 +7,14 @@
 #include "base/channel.h"
 #include "base/process.h"
 #include "host/facts.h"
+#include "host/tree.h"
 
 namespace nfsordma::agent {
 
 struct SshTarget {
   std::string destination;  // [USER@]HOST
   std::string program = "nfsordma";
+  Duration connect_timeout = 15s;
 };
 
 // The ssh command line. The destination cannot pass for an option, nor the program for more than one word.
@@ -31,6 +33,9 @@ class Remote : Pinned {
 
   // The far host, and its port that has this address. Only over ssh.
   host::HostFacts facts(const Address& address);
+
+  // All that `doctor` reads of the far host. Only over ssh.
+  host::Tree tree();
 
   Channel& channel() { return *channel_; }
 

@@ -9,11 +9,19 @@
 #include <fmt/core.h>
 
 #include "base/isolate.h"
+#include "base/text.h"
 
 namespace nfsordma {
 namespace {
 
-constexpr Duration lookup_timeout = 15s;
+std::string bits_of(std::string_view numeric) {
+  std::string bits;
+  const auto address = Address::parse(std::string(numeric));
+  for (const std::byte byte : address ? address->bytes() : std::span<const std::byte>()) {
+    bits += fmt::format("{:08b}", std::to_integer<unsigned>(byte));
+  }
+  return bits;
+}
 
 std::string without_brackets(const std::string& host) {
   return host.starts_with('[') && host.ends_with(']') ? host.substr(1, host.size() - 2) : host;
@@ -84,12 +92,24 @@ std::string Address::host() const {
 
 std::string Address::text() const { return fmt::format("{} port {}", host(), port()); }
 
-Address resolve(const std::string& host) {
+std::optional<Subnet> Subnet::parse(const std::string& text) {
+  const auto [host, mask] = split_once(text, '/');
+  const std::string bits = bits_of(host);
+  if (bits.empty() || (!mask.empty() && !parse_number(mask) && bits_of(mask).empty())) {
+    return std::nullopt;
+  }
+  const std::size_t length = mask.empty() ? bits.size() : parse_number(mask).value_or(bits_of(mask).find('0'));
+  Subnet subnet;
+  subnet.bits_ = fmt::format("{}:{}", bits.size(), bits.substr(0, length));
+  return subnet;
+}
+
+Address resolve(const std::string& host, Duration timeout) {
   if (const auto numeric = Address::parse(host)) {
     return *numeric;
   }
   return Address::look_up(run_isolated([&](Pulse& pulse) {
-    pulse.begin(fmt::format("looking up the host '{}'", host), lookup_timeout);
+    pulse.begin(fmt::format("looking up the host '{}'", host), timeout);
     return Address::look_up(host).host();
   }));
 }

@@ -7,6 +7,8 @@
 #include <span>
 #include <string>
 
+#include "base/units.h"
+
 namespace nfsordma {
 
 // An IPv4 or IPv6 address, with a port.
@@ -38,7 +40,20 @@ class Address {
   sockaddr_storage storage_{};
 };
 
+// A range of addresses.
+class Subnet {
+ public:
+  // "192.0.2.0/24", "192.0.2.0/255.255.255.0", or one address.
+  static std::optional<Subnet> parse(const std::string& text);
+
+  bool contains(const Subnet& inner) const { return inner.bits_.starts_with(bits_); }
+  bool overlaps(const Subnet& other) const { return contains(other) || other.contains(*this); }
+
+ private:
+  std::string bits_;  // The family, and then the prefix as '0' and '1'.
+};
+
 // Address::look_up, with a deadline. The process must have only one thread.
-Address resolve(const std::string& host);
+Address resolve(const std::string& host, Duration timeout = 15s);
 
 }  // namespace nfsordma

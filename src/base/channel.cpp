@@ -14,7 +14,7 @@
 namespace nfsordma {
 namespace {
 
-constexpr std::size_t max_message_size = 1_MiB;
+constexpr std::size_t max_message_size = 16_MiB;
 constexpr Duration send_timeout = 30s;
 
 struct SentError {

@@ -17,12 +17,15 @@
 namespace nfsordma {
 namespace {
 
-void write_durably(const Fd& file, std::string_view content, const std::string& name) {
+constexpr const char* draft_prefix = ".nfsordma-draft-";
+
+Fd write_exclusively(const std::string& path, std::string_view content, const std::string& name) {
+  Fd file(check(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644), "write", name));
   while (!content.empty()) {
     content.remove_prefix(
         static_cast<std::size_t>(check(::write(file.get(), content.data(), content.size()), "write", name)));
   }
-  check(::fsync(file.get()), "write", name);
+  return file;
 }
 
 }  // namespace
@@ -60,9 +63,7 @@ std::vector<std::string> list_folder(const std::string& path) {
   for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
     found.push_back(entry->path().filename());
   }
-  std::sort(found.begin(), found.end(), [](const std::string& left, const std::string& right) {
-    return ::strverscmp(left.c_str(), right.c_str()) < 0;
-  });
+  sort_by_version(found);
   return found;
 }
 
@@ -76,6 +77,17 @@ bool is_folder(const std::string& path) {
 std::string parent_of(const std::string& path) {
   const std::string parent = std::filesystem::path(path).parent_path();
   return parent.empty() ? "." : parent;
+}
+
+std::string name_of_file(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+std::string normal_path(const std::string& path) {
+  const std::string normal = std::filesystem::path("/" + path + "/").lexically_normal();
+  return normal.find_first_not_of('/') == std::string::npos ? "/" : normal.substr(0, normal.size() - 1);
+}
+
+bool lies_within(const std::string& path, const std::string& folder) {
+  return folder == "/" || path == folder || path.starts_with(folder + "/");
 }
 
 std::string resolve_path(const std::string& path) {
@@ -106,17 +118,32 @@ void make_folders(const std::string& path) {
 
 void write_atomically(const std::string& path, std::string_view content) {
   const std::string folder = parent_of(path);
-  const std::string draft = fmt::format("{}/.nfsordma-draft-{}", folder, random_name());
+  const std::string draft = fmt::format("{}/{}{}", folder, draft_prefix, random_name());
   try {
-    write_durably(Fd(check(::open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644), "write", path)),
-                  content, path);
+    check(::fsync(write_exclusively(draft, content, path).get()), "write", path);
     check(::rename(draft.c_str(), path.c_str()), "replace", path);
   } catch (const Error&) {
     ::unlink(draft.c_str());
     throw;
   }
-  ::fsync(open_file(folder, O_RDONLY | O_DIRECTORY).get());  // Some file systems cannot sync a folder.
+  sync_folder(folder);
 }
+
+void sync_folder(const std::string& folder) {
+  ::fsync(Fd(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
+}
+
+bool is_draft(const std::string& name) { return name.starts_with(draft_prefix); }
+
+void remove_drafts(const std::string& folder) {
+  for (const std::string& name : list_folder(folder)) {
+    if (is_draft(name)) {
+      ::unlink(fmt::format("{}/{}", folder, name).c_str());
+    }
+  }
+}
+
+void write_new_file(const std::string& path, std::string_view content) { write_exclusively(path, content, path); }
 
 void write_control_file(const std::string& path, std::string_view content) {
   check(::write(open_file(path, O_WRONLY).get(), content.data(), content.size()), "write to", path);

@@ -30,6 +30,15 @@ bool is_folder(const std::string& path);
 // The part before the last slash: "." if there is none.
 std::string parent_of(const std::string& path);
 
+// The part after it.
+std::string name_of_file(const std::string& path);
+
+// Absolute, with no ".", ".." or idle slash, by its text alone. Appended to a folder, it stays inside.
+std::string normal_path(const std::string& path);
+
+// Whether a normal path is the folder, or leads through it.
+bool lies_within(const std::string& path, const std::string& folder);
+
 // Absolute, with symbolic links resolved as far as the path exists.
 std::string resolve_path(const std::string& path);
 
@@ -39,6 +48,16 @@ void make_folders(const std::string& path);
 
 // A reader sees the old content or the new, never a mixture, even after a crash.
 void write_atomically(const std::string& path, std::string_view content);
+
+// Makes the names in it last through a crash, where the file system can.
+void sync_folder(const std::string& folder);
+
+// Removes what a killed write_atomically has left. Nobody may be writing in the folder.
+void remove_drafts(const std::string& folder);
+bool is_draft(const std::string& name);
+
+// Fails if the name exists.
+void write_new_file(const std::string& path, std::string_view content);
 
 // One write(2), as the kernel's control files need.
 void write_control_file(const std::string& path, std::string_view content);

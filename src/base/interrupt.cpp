@@ -32,6 +32,16 @@ void throw_if_interrupted() {
   }
 }
 
+DeferredInterrupts::DeferredInterrupts() {
+  sigset_t signals{};
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+    ::sigaddset(&signals, signal);
+  }
+  ::pthread_sigmask(SIG_BLOCK, &signals, &before_);
+}
+
+DeferredInterrupts::~DeferredInterrupts() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
 CleanupScope::CleanupScope() : signal_(pending_signal.exchange(0)) {}
 
 CleanupScope::~CleanupScope() {

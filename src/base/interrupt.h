@@ -1,5 +1,6 @@
 #pragma once
 
+#include <csignal>
 #include <exception>
 
 #include "base/handle.h"
@@ -27,6 +28,16 @@ class CleanupScope : Pinned {
 
  private:
   int signal_;
+};
+
+// While one of these exists, interrupts wait, here and in new children.
+class DeferredInterrupts : Pinned {
+ public:
+  DeferredInterrupts();
+  ~DeferredInterrupts();
+
+ private:
+  sigset_t before_{};
 };
 
 }  // namespace nfsordma

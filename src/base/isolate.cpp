@@ -2,6 +2,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <deque>
 
 #include <fmt/core.h>
 
@@ -70,6 +71,35 @@ Json run_isolated_json(const std::function<Json(Pulse&)>& work, const OnProgress
       on_progress(activity, message.value("done", 0.0));
     }
   }
+}
+
+std::vector<Outcome> run_together(std::size_t count, const std::function<Json(std::size_t)>& work, Duration timeout) {
+  // Each child answers into a file in memory, so none waits for us, and none holds another's socket open.
+  std::deque<std::pair<Capture, std::optional<Child>>> children(count);
+  const Deadline deadline(timeout);
+  for (std::size_t index = 0; index < count; ++index) {
+    auto& [answer, child] = children[index];
+    const auto serve = [&] {
+      return serve_parent(Channel(Fd(STDOUT_FILENO), "the main process"),
+                          [&](Pulse& /*pulse*/) { return work(index); });
+    };
+    child.emplace(serve, Streams{.output = answer.descriptor()});
+  }
+  std::vector<Outcome> outcomes;
+  for (auto& [answer, child] : children) {
+    const bool ended = child->wait(deadline).has_value();
+    child->kill();
+    try {
+      if (!ended) {
+        throw Error(Exit::cannot_test, "no answer came within " + format_duration(timeout), {}, ETIMEDOUT);
+      }
+      ::lseek(answer.descriptor(), 0, SEEK_SET);
+      outcomes.push_back({Channel(Fd(::dup(answer.descriptor())), "a worker process").receive(deadline)["result"]});
+    } catch (const Error& error) {
+      outcomes.push_back({{}, error});
+    }
+  }
+  return outcomes;
 }
 
 }  // namespace nfsordma

@@ -24,6 +24,15 @@ class Pulse {
 
 Json run_isolated_json(const std::function<Json(Pulse&)>& work, const OnProgress& on_progress);
 
+struct Outcome {
+  Json result;
+  std::optional<Error> error;  // Its code is ETIMEDOUT if the time ran out.
+};
+
+// Runs work(0) to work(count - 1) side by side, each in a child. For questions that leave nothing to clean up: a child
+// that is not done in time is killed.
+std::vector<Outcome> run_together(std::size_t count, const std::function<Json(std::size_t)>& work, Duration timeout);
+
 // Runs `work` in a child process and returns its result, or throws its error. A call that never comes back from the
 // kernel or a library then costs a child, not the whole run, and namespaces that the work enters end with it.
 template <class Work>

@@ -46,6 +46,22 @@ std::function<int()> executor(const std::vector<std::string>& arguments) {
   };
 }
 
+void run_to_end(const std::vector<std::string>& arguments, Duration timeout, const Capture& output,
+                const Capture& errors) {
+  const auto status =
+      Child(arguments, {.output = output.descriptor(), .errors = errors.descriptor()}).wait(Deadline(timeout));
+  if (!status) {
+    throw Error(Exit::cannot_test,
+                fmt::format("`{}` did not finish within {}", shell_command(arguments), format_duration(timeout)), {},
+                ETIMEDOUT);
+  }
+  if (*status != 0) {
+    const std::string text = errors.text();
+    throw cannot_test(fmt::format("`{}` failed: {}", shell_command(arguments),
+                                  text.empty() ? fmt::format("exit status {}", *status) : text));
+  }
+}
+
 }  // namespace
 
 Child::Child(const std::function<int()>& body, Streams streams) {
@@ -70,7 +86,7 @@ Child::Child(const std::vector<std::string>& arguments, Streams streams) : Child
 Child::~Child() {
   // Time to finish its I/O and unmount: an NFSv4 server holds a killed client's files for a whole lease.
   for (const auto& [signal, patience] : {std::pair{SIGTERM, 3s}, {SIGKILL, 1s}}) {
-    if (reap()) {
+    if (reap() || is_killed_) {
       return;
     }
     ::kill(id_, signal);
@@ -79,6 +95,8 @@ Child::~Child() {
     }
   }
 }
+
+void Child::kill() { is_killed_ = reap() || ::kill(id_, SIGKILL) == 0; }
 
 bool Child::reap() {
   int status = 0;
@@ -111,6 +129,11 @@ std::optional<std::string> find_program(const std::string& name) {
 
 Capture::Capture() : file_(check(::memfd_create("output", MFD_CLOEXEC), "make a file in memory")) {}
 
+std::string Capture::whole() const {
+  check(::lseek(file_.get(), 0, SEEK_SET), "read a program's output");
+  return read_to_end(file_, "a program's output");
+}
+
 std::string Capture::text() const {
   std::string all(16_KiB, '\0');
   all.resize(
@@ -126,19 +149,14 @@ std::string Capture::text() const {
 
 std::string run_program(const std::vector<std::string>& arguments, Duration timeout) {
   const Capture output;
-  const auto status =
-      Child(arguments, {.output = output.descriptor(), .errors = output.descriptor()}).wait(Deadline(timeout));
-  if (!status) {
-    throw Error(Exit::cannot_test,
-                fmt::format("`{}` did not finish within {}", shell_command(arguments), format_duration(timeout)), {},
-                ETIMEDOUT);
-  }
-  if (*status != 0) {
-    const std::string text = output.text();
-    throw cannot_test(fmt::format("`{}` failed: {}", shell_command(arguments),
-                                  text.empty() ? fmt::format("exit status {}", *status) : text));
-  }
+  run_to_end(arguments, timeout, output, output);
   return output.text();
+}
+
+std::string output_of(const std::vector<std::string>& arguments, Duration timeout) {
+  const Capture output;
+  run_to_end(arguments, timeout, output, Capture());
+  return output.whole();
 }
 
 }  // namespace nfsordma

@@ -35,11 +35,15 @@ class Child : Pinned {
   // The exit status, or 128 plus the signal. Nothing if it still runs at the deadline.
   std::optional<int> wait(const Deadline& deadline);
 
+  // For one that has nothing to clean up. It does not wait.
+  void kill();
+
  private:
   bool reap();
 
   pid_t id_;
   std::optional<int> status_;
+  bool is_killed_ = false;
 };
 
 // In a child: be killed when the parent dies. The kernel forgets this whenever the process changes its identity.
@@ -54,6 +58,7 @@ class Capture {
   Capture();
 
   int descriptor() const { return file_.get(); }
+  std::string whole() const;
   std::string text() const;  // Trimmed, on one line.
 
  private:
@@ -62,5 +67,8 @@ class Capture {
 
 // Returns what it printed. Throws, with that text, if it fails or misses the deadline.
 std::string run_program(const std::vector<std::string>& arguments, Duration timeout);
+
+// The same, but returns all of its standard output, unchanged.
+std::string output_of(const std::vector<std::string>& arguments, Duration timeout);
 
 }  // namespace nfsordma

@@ -15,6 +15,15 @@ constexpr std::uint64_t scramble(std::uint64_t value) {
   return value ^ value >> 31U;
 }
 
+// The same in every release: file names and fsids are made of it.
+constexpr std::uint64_t stable_hash(std::string_view text) {
+  std::uint64_t hash = 0;
+  for (const char letter : text) {
+    hash = scramble(hash + static_cast<unsigned char>(letter));
+  }
+  return hash;
+}
+
 // Incompressible bytes, the same for the same seed. Not for secrets.
 void fill_with_noise(std::span<std::byte> bytes, std::uint64_t seed);
 

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cctype>
+#include <cstring>
 
 #include <fmt/core.h>
+
+#include "base/ranges.h"
 
 namespace nfsordma {
 namespace {
@@ -78,6 +81,29 @@ std::string join(const std::vector<std::string>& parts, std::string_view separat
     joined += part;
   }
   return joined;
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+  std::string replaced;
+  for (std::size_t at = text.find(from); at != std::string_view::npos && !from.empty(); at = text.find(from)) {
+    replaced.append(text.substr(0, at)).append(to);
+    text.remove_prefix(at + from.size());
+  }
+  return replaced.append(text);
+}
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return contains(choices, text);
+}
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> parts) {
+  return any_of(parts, [&](std::string_view part) { return text.find(part) != std::string_view::npos; });
+}
+
+void sort_by_version(std::vector<std::string>& names) {
+  std::sort(names.begin(), names.end(), [](const std::string& left, const std::string& right) {
+    return ::strverscmp(left.c_str(), right.c_str()) < 0;
+  });
 }
 
 std::string count_of(std::size_t count, std::string_view noun) {

@@ -21,6 +21,16 @@ std::vector<std::string_view> words(std::string_view text);
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator);
 
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);
+
+// Whether any of the parts occurs in the text.
+bool mentions(std::string_view text, std::initializer_list<std::string_view> parts);
+
+// "2" before "10".
+void sort_by_version(std::vector<std::string>& names);
+
 // "1 trial", "2 trials"
 std::string count_of(std::size_t count, std::string_view noun);
 

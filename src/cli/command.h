@@ -29,6 +29,8 @@ struct Command {
 
 // One file each.
 Command setup_command();
+Command doctor_command();
+Command verify_command();
 Command link_command();
 Command io_command();
 Command compare_command();

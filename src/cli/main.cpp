@@ -15,20 +15,21 @@ namespace nfsordma::cli {
 namespace {
 
 std::vector<Command> all_commands() {
-  return {setup_command(),  link_command(),        io_command(),   compare_command(),
-          report_command(), engine_path_command(), agent_command()};
+  return {setup_command(),   doctor_command(), verify_command(),      link_command(), io_command(),
+          compare_command(), report_command(), engine_path_command(), agent_command()};
 }
 
 std::string overview() {
   std::string text =
-      "Usage: nfsordma COMMAND [ARGUMENTS]\n\nSet up NFS over RDMA, and measure it against TCP with proof of the "
-      "transport.\n\nCommands:\n";
+      "Usage: nfsordma COMMAND [ARGUMENTS]\n\nSet up NFS over RDMA, find out why it fails, prove it, and measure it "
+      "against TCP.\n\nCommands:\n";
   for (const Command& command : all_commands()) {
     text += fmt::format("  {:<13}{}\n", command.name, command.summary);
   }
   return text + R"(
 Examples:
-  server# nfsordma setup server /srv/export --clients 192.0.2.0/24 --temporary
+  server# nfsordma setup server /srv/export --clients 192.0.2.0/24
+  client# nfsordma doctor 192.0.2.1:/srv/export --ssh server
   client# nfsordma compare 192.0.2.1:/srv/export --ssh server
 
 Every command takes --help and --json. --version prints the release.

@@ -1,124 +1,185 @@
+#include <sys/stat.h>
+
 #include <fmt/core.h>
 
 #include "base/json.h"
+#include "base/ranges.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "report/setup_report.h"
 #include "setup/apply.h"
 
 namespace nfsordma::cli {
 namespace {
 
-using Planner = std::function<setup::Plan()>;
+using MakePlan = std::function<setup::Plan(const setup::Situation&)>;
 
-Planner read_server(const Arguments& arguments) {
+MakePlan read_device(const Arguments& arguments, const std::string& driver) {
+  arguments.refuse({"clients", "port", "options", "max-block-size", "restart"}, fmt::format("`setup {}`", driver));
+  if (driver == "siw") {
+    arguments.refuse({"link-local"}, "`setup siw`");
+  }
+  const setup::DeviceRequest request{driver, arguments.operands(2, 2)[1], arguments.has("link-local")};
+  return [=](const setup::Situation& situation) { return setup::plan_device(situation, request); };
+}
+
+MakePlan read_server(const Arguments& arguments) {
+  arguments.refuse({"link-local"}, "`setup server`");
   const auto& operands = arguments.operands(1, 2);
-  const auto port =
-      static_cast<std::uint16_t>(arguments.number("port", 1, 65535).value_or(default_port(Transport::rdma)));
-  std::optional<setup::ExportRequest> request;
+  setup::ServerRequest request{.port = arguments.number("port", 1, 65535),
+                               .block_size = arguments.size("max-block-size")};
   if (operands.size() == 1) {
     arguments.refuse({"clients", "options"}, "`setup server` without a PATH");
   } else if (const auto clients = arguments.text("clients")) {
-    request = {operands[1], *clients, arguments.text("options").value_or("")};
+    request.exported = {operands[1], *clients, arguments.text("options").value_or("")};
   } else {
     throw bad_input("an export needs --clients", "Name the clients' RDMA network, such as: --clients 192.0.2.0/24");
   }
-  return [=] { return setup::plan_server(request, port); };
+  return [=](const setup::Situation& situation) { return setup::plan_server(situation, request); };
 }
 
-Planner read_planner(const Arguments& arguments) {
-  const std::string& role = arguments.operands(1, 3).front();
-  if (role == "rxe") {
-    arguments.refuse({"clients", "port", "options"}, "`setup rxe`");
-    return [netdev = arguments.operands(2, 2)[1]] { return setup::plan_rxe(netdev); };
+MakePlan read_client(const Arguments& arguments) {
+  arguments.refuse({"clients", "port", "link-local", "max-block-size", "restart"}, "`setup client`");
+  const auto& operands = arguments.operands(3, 3);
+  const setup::ClientRequest request{ExportName::parse(operands[1]), operands[2],
+                                     arguments.text("options").value_or("")};
+  return [=](const setup::Situation& situation) { return setup::plan_client(situation, request); };
+}
+
+// A real run plans under the journal's lock. Without root it only plans, so that bad input is named first.
+setup::Situation take_stock(const Arguments& arguments, setup::Journal& journal) {
+  if (!arguments.has("dry-run") && ::geteuid() == 0) {
+    ::umask(022);
+    journal.lock();
   }
-  if (role == "server") {
-    return read_server(arguments);
+  return {{}, journal.entries(), arguments.has("temporary"), arguments.has("restart")};
+}
+
+void require_clear_way(const Arguments& arguments, const std::optional<Error>& obstacle) {
+  if (obstacle) {
+    throw Error(*obstacle);
   }
-  if (role == "client") {
-    arguments.refuse({"clients", "port"}, "`setup client`");
-    const auto& operands = arguments.operands(3, 3);
-    return [source = ExportName::parse(operands[1]), path = operands[2],
-            options = arguments.text("options").value_or("")] { return setup::plan_client(source, path, options); };
+  if (!arguments.has("dry-run") && ::geteuid() != 0) {
+    throw cannot_test("setup needs root", "Run it with sudo, or add --dry-run to see what it would do.");
   }
-  throw arguments.usage_error(fmt::format("setup takes rxe, server or client, not '{}'", role));
+}
+
+Json with_obstacle(Json json, const std::optional<Error>& obstacle) {
+  if (obstacle) {
+    json["error"] = json_of(*obstacle);
+  }
+  return json;
 }
 
 void show_plan(Console& console, const setup::Plan& plan, bool dry_run, std::optional<unsigned> id) {
-  using report::Paragraph;
-  report::Document document{plan.changes.empty() ? "Nothing to change."
-                            : dry_run            ? "A real run would make these changes, until the next reboot."
-                                                 : "Made these changes, until the next reboot."};
-  for (const setup::Change& change : plan.changes) {
-    document.blocks.insert(document.blocks.end(),
-                           {Paragraph{change.reason + ":"}, report::Code{setup::command_of(change.step)}});
+  std::vector<std::string> notes = plan.warnings;
+  append(notes, plan.notes);
+  Json changes = encode(plan.to_do());
+  for (Json& change : changes) {
+    change.erase("state");
   }
-  for (const std::string& note : plan.notes) {
-    document.blocks.emplace_back(Paragraph{note});
+  console.show(
+      report::describe_setup(plan, dry_run, id),
+      with_obstacle({{"dry_run", dry_run}, {"id", encode(id)}, {"changes", changes}, {"notes", notes}}, plan.obstacle));
+}
+
+void show_warnings(Console& console, const setup::Plan& plan) {
+  for (const std::string& warning : plan.warnings) {
+    const report::Document notice{"", {report::Paragraph{warning, report::Paragraph::Tone::notice}}};
+    console.wants_json() ? console.say(warning)
+                         : console.print(report::render_text(notice, console.wants_colour()) + "\n");
   }
-  if (!plan.obstacle && (!dry_run || plan.changes.empty())) {
-    document.blocks.emplace_back(Paragraph{plan.outcome});
+}
+
+Exit run_plan(const Arguments& arguments, Console& console, const MakePlan& make_plan) {
+  setup::Journal journal;
+  const setup::Plan plan = make_plan(take_stock(arguments, journal));
+  if (arguments.has("dry-run")) {
+    show_warnings(console, plan);
+    show_plan(console, plan, true, std::nullopt);
   }
-  Json json{{"dry_run", dry_run}, {"id", encode(id)}, {"changes", encode(plan.changes)}, {"notes", plan.notes}};
-  if (plan.obstacle) {
-    json["error"] = json_of(*plan.obstacle);
+  require_clear_way(arguments, plan.obstacle);
+  if (!arguments.has("dry-run")) {
+    show_warnings(console, plan);
+    show_plan(console, plan, false, setup::apply(plan, arguments.command_line(), journal, console.observer()));
   }
-  console.show(document, json);
+  return Exit::ok;
+}
+
+Exit run_undo(const Arguments& arguments, Console& console) {
+  arguments.refuse({"temporary", "clients", "port", "options", "link-local", "max-block-size"}, "`setup undo`");
+  const auto& operands = arguments.operands(1, 2);
+  const auto id = operands.size() == 2 ? parse_number(operands[1]) : std::nullopt;
+  if (operands.size() == 2 && (!id || *id > UINT32_MAX)) {
+    throw bad_input(fmt::format("'{}' is not the number of a setup", operands[1]),
+                    "`nfsordma setup status` lists them.");
+  }
+  setup::Journal journal;
+  const setup::UndoPlan plan = setup::plan_undo(take_stock(arguments, journal), id);
+  const bool dry_run = arguments.has("dry-run");
+  if (!dry_run) {
+    require_clear_way(arguments, plan.obstacle);
+    setup::undo(plan, journal, console.observer());
+  }
+  console.show(report::describe_undo(plan, dry_run),
+               with_obstacle({{"dry_run", dry_run}, {"changes", encode(plan.reversals)}}, plan.obstacle));
+  require_clear_way(arguments, plan.obstacle);
+  return plan.has(setup::Fate::changed) ? Exit::failed : Exit::ok;
+}
+
+Exit run_status(const Arguments& arguments, Console& console) {
+  arguments.operands(1, 1);
+  arguments.refuse({"dry-run", "temporary", "restart", "clients", "port", "options", "link-local", "max-block-size"},
+                   "`setup status`");
+  const auto setups = setup::read_status({{}, setup::Journal().entries()});
+  console.show(report::describe_setups(setups), {{"setups", encode(setups)}});
+  return any_of(setups, [](const setup::SetupStatus& each) { return each.has_drifted(); }) ? Exit::failed : Exit::ok;
 }
 
 Exit run_setup(const Arguments& arguments, Console& console) {
-  const Planner make_plan = read_planner(arguments);
-  if (!arguments.has("temporary")) {
-    throw bad_input("this release changes only the running system, and its changes end at a reboot",
-                    "Add --temporary if that will do.");
+  const std::string& what = arguments.operands(1, 3).front();
+  if (what == "rxe" || what == "siw") {
+    return run_plan(arguments, console, read_device(arguments, what));
   }
-  const bool dry_run = arguments.has("dry-run");
-  std::optional<setup::Journal> journal;
-  if (!dry_run && ::geteuid() == 0) {
-    journal.emplace(setup::temporary_journal);
+  if (what == "server" || what == "client") {
+    return run_plan(arguments, console, what == "server" ? read_server(arguments) : read_client(arguments));
   }
-  const setup::Plan plan = make_plan();
-  if (dry_run) {
-    show_plan(console, plan, true, std::nullopt);
+  if (what == "status" || what == "undo") {
+    return what == "status" ? run_status(arguments, console) : run_undo(arguments, console);
   }
-  if (plan.obstacle) {
-    throw Error(*plan.obstacle);
-  }
-  if (!dry_run && !journal) {
-    throw cannot_test("setup needs root", "Run it with sudo, or add --dry-run to see what it would do.");
-  }
-  if (journal) {
-    const auto id = plan.changes.empty()
-                        ? std::nullopt
-                        : std::optional(setup::apply(plan, arguments.command_line(), *journal, console.observer()).id);
-    show_plan(console, plan, false, id);
-  }
-  return Exit::ok;
+  throw arguments.usage_error(fmt::format("setup takes rxe, siw, server, client, status or undo, not '{}'", what));
 }
 
 }  // namespace
 
 Command setup_command() {
   return {.name = "setup",
-          .summary = "turn on NFS over RDMA: the device, the server or the client",
-          .usages = {"setup rxe NETDEV --temporary", "setup server [PATH --clients CIDR] --temporary",
-                     "setup client HOST:/EXPORT MOUNTPOINT --temporary"},
+          .summary = "turn on NFS over RDMA, now and at boot, or take that back",
+          .usages = {"setup rxe|siw NETDEV", "setup server [PATH --clients CIDR]",
+                     "setup client HOST:/EXPORT MOUNTPOINT", "setup status", "setup undo [ID]"},
           .description = R"(
-  rxe      gives an ordinary network interface a Soft-RoCE device; not needed with an RDMA card
-  server   adds the RDMA listener beside TCP, with no restart, and exports PATH
-  client   mounts an export over RDMA, and proves that it is
+  rxe, siw   give an ordinary interface a Soft-RoCE or SoftiWARP device; not needed with an RDMA card
+  server     adds the RDMA listener beside TCP, with no restart, and exports PATH
+  client     mounts an export over RDMA, and proves that it is
+  status     shows what is in place, and exits with 1 if something has drifted
+  undo       takes back one setup, or all
 
-Each plans first, journals every change before making it, and takes them back if one fails.
-A second run changes nothing.
+Setup writes only drop-in files of its own. It journals every change before making it, and takes
+them back if one fails. A second run changes nothing.
 )",
           .options = {{"dry-run", "", "show the changes, and make none"},
-                      {"temporary", "", "change only the running system; required in this release"},
+                      {"temporary", "", "change only the running system, until the next reboot"},
                       {"clients", "CIDR", "who may mount PATH"},
-                      {"port", "PORT", "the server's RDMA port (default: 20049)"},
-                      {"options", "OPTS", "more export options (server) or mount options (client)"}},
+                      {"port", "PORT", "the server's RDMA port (default: the one in nfs.conf, or 20049)"},
+                      {"options", "OPTS", "more export options (server) or mount options (client)"},
+                      {"max-block-size", "SIZE", "the most that the server moves in one call, such as 1m"},
+                      {"restart", "", "allow a restart of the NFS server, where a change needs one"},
+                      {"link-local", "", "rxe: add the EUI-64 address that tools using GID 0 need"}},
           .examples = R"(
-  nfsordma setup rxe eth1 --temporary
-  nfsordma setup server /srv/export --clients 192.0.2.0/24 --temporary --dry-run
-  nfsordma setup client 192.0.2.1:/srv/export /mnt/data --temporary --options vers=4.1
+  nfsordma setup rxe eth1
+  nfsordma setup server /srv/export --clients 192.0.2.0/24 --dry-run
+  nfsordma setup client 192.0.2.1:/srv/export /mnt/data --options vers=4.1
+  nfsordma setup undo --restart
 )",
           .run = run_setup};
 }

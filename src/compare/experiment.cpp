@@ -58,7 +58,7 @@ class Experiment {
   void settle_places() {
     // Before any mount. With the address of the wrong port, a TCP mount would fail first, and blame the export.
     for (const PlannedSide& side : plan_.sides) {
-      doctor::require_listener({request_.target, address_, side.spec});
+      doctor::require_path({request_.target, address_, side.spec}, doctor::Needs::device);
     }
     for (std::size_t client = 0; client < plan_.clients.size(); ++client) {
       for (std::size_t side = 0; side < plan_.sides.size(); ++side) {

@@ -1,16 +1,24 @@
 #include "doctor/preflight.h"
 
-#include "base/isolate.h"
+#include "base/files.h"
 #include "base/socket.h"
+#include "doctor/rule.h"
 #include "nfs/refusals.h"
-#include "verbs/connection.h"
 
 namespace nfsordma::doctor {
 namespace {
 
 constexpr Duration probe_timeout = 8s;
 
-void probe_tcp(const Address& server) {
+void throw_first_failure(const Case& about, std::initializer_list<std::string_view> ids) {
+  std::vector<Rule> rules = all_rules();
+  std::erase_if(rules, [&](const Rule& rule) { return !is_one_of(rule.id, ids); });
+  if (const auto findings = apply_rules(rules, {about}); !findings.empty() && findings.front().status == Status::fail) {
+    throw findings.front().as_error(Exit::cannot_test);
+  }
+}
+
+void require_tcp(const Address& server) {
   try {
     tcp_connect(server, Deadline(probe_timeout));
   } catch (const Error& error) {
@@ -21,34 +29,32 @@ void probe_tcp(const Address& server) {
   }
 }
 
-void probe_rdma(const Address& server) {
-  try {
-    // In a child, because librdmacm keeps its devices open for good, and they would be useless to later children.
-    run_isolated([&](Pulse& /*pulse*/) {
-      const Deadline deadline(probe_timeout);
-      verbs::Connection(verbs::Endpoint::toward(server, deadline), {}, verbs::Waiting::events)
-          .connect({}, verbs::Reads::incoming, deadline);
-    });
-  } catch (const Error& error) {
-    if (error.code() == ECONNREFUSED) {
-      throw nfs::no_listener(server, Transport::rdma);
-    }
-    // The rest need not stop the kernel's client: a missing provider library, or a server that rejects a bare probe.
-    if (error.code() == ENETUNREACH || error.code() == EHOSTUNREACH || error.code() == ETIMEDOUT) {
-      throw;
-    }
-  }
-}
-
 }  // namespace
 
-void require_listener(const mount::Target& target) {
-  const Address server = target.address.with_port(target.spec.port);
+void require(const host::Survey& host, std::initializer_list<std::string_view> ids) {
+  throw_first_failure({.host = host, .is_server = true}, ids);
+}
+
+void require_path(const mount::Target& target, Needs needs) {
   if (target.spec.transport == Transport::tcp) {
-    probe_tcp(server);
-  } else {
-    verbs::require_device();
-    probe_rdma(server);
+    require_tcp(target.address.with_port(target.spec.port));
+    return;
+  }
+  if (needs == Needs::kernel && !path_exists("/sys/module/rpcrdma")) {
+    require(host::survey_modules({}), {"module.vendor-stack", "module.rpcrdma"});
+  }
+  const Probe found = probe({.host = target.name.host,
+                             .address = target.address,
+                             .rdma_port = target.spec.port,
+                             .timeout = probe_timeout,
+                             .is_rdma_enough = true});
+  // What works needs no explaining. What only our probe cannot do, for want of a provider library, a mount still may.
+  if (!found.rdma.attempt.worked() || (found.ladder && found.ladder->lost)) {
+    const host::Survey host = host::survey({});
+    throw_first_failure(
+        {.host = host, .is_client = true, .probe = &found},
+        {"device.present", "port.state", "port.subnet-manager", "port.bridge", "gid.address", "route.device",
+         "mtu.path", "firewall.rules", "route.reachable", "firewall.dropped", "listener.answers"});
   }
 }
 

@@ -1,11 +1,22 @@
 #pragma once
 
+#include <initializer_list>
+#include <string_view>
+
+#include "host/survey.h"
 #include "mount/spec.h"
 
+// doctor's rules, as a gate before other work. Each function throws the first failure, with its cause and its fix.
 namespace nfsordma::doctor {
 
-// Throws the cause and the fix if nothing answers on the target's transport and port. It mounts and changes nothing.
-// A mount would report the same faults in misleading words, or wait minutes for them.
-void require_listener(const mount::Target& target);
+// Whether the kernel's NFS will be used, or only the device.
+enum class Needs { kernel, device };
+
+// The rules with these ids, on a server that has no probe to go by.
+void require(const host::Survey& host, std::initializer_list<std::string_view> ids);
+
+// That the target's transport and port answer. It mounts and changes nothing. A mount would report the same faults in
+// misleading words, or wait minutes for them.
+void require_path(const mount::Target& target, Needs needs);
 
 }  // namespace nfsordma::doctor

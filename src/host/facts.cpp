@@ -41,16 +41,15 @@ bool is_emulated() {
 }
 
 std::optional<RdmaFacts> rdma_facts(const std::string& netdev) {
-  const auto found = rdma_port_of(read_rdma_devices(), netdev);
-  if (!found) {
+  const auto port = rdma_port_of(read_rdma_ports(), netdev);
+  if (!port) {
     return std::nullopt;
   }
-  const bool software = is_software_driver(found->device.driver);
-  return RdmaFacts{.device = found->device.name,
-                   .driver = found->device.driver,
-                   .software = software,
-                   .link_layer = found->port.link_layer,
-                   .rate = software ? std::nullopt : std::optional(found->port.rate)};
+  return RdmaFacts{.device = port->device,
+                   .driver = port->driver,
+                   .software = port->is_software(),
+                   .link_layer = port->link_layer,
+                   .rate = port->is_software() ? std::nullopt : std::optional(port->rate)};
 }
 
 }  // namespace

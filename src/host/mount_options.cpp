@@ -17,10 +17,6 @@ namespace {
 const MountOptions::Names protocol_names{"proto", "tcp", "udp", "rdma"};
 const MountOptions::Names version_names{"vers", "nfsvers", "v2", "v3", "v4", "v4.0", "v4.1", "v4.2"};
 
-bool is_among(MountOptions::Names names, std::string_view name) {
-  return std::find(names.begin(), names.end(), name) != names.end();
-}
-
 }  // namespace
 
 MountOptions::MountOptions(const std::string& text) {
@@ -43,7 +39,7 @@ MountOptions::MountOptions(const std::string& text) {
 
 const MountOptions::Option* MountOptions::find(Names names) const {
   const auto found = std::find_if(options_.rbegin(), options_.rend(),
-                                  [&](const Option& option) { return is_among(names, option.name); });
+                                  [&](const Option& option) { return is_one_of(option.name, names); });
   return found == options_.rend() ? nullptr : &*found;
 }
 
@@ -84,8 +80,18 @@ std::optional<std::string> MountOptions::version() const {
   return version == "4" && minor ? "4." + *minor : version;
 }
 
+std::vector<std::string> MountOptions::protocol_options() const {
+  std::vector<std::string> found;
+  for (const Option& option : options_) {
+    if (is_one_of(option.name, protocol_names)) {
+      found.push_back(option.value ? option.name + "=" + *option.value : option.name);
+    }
+  }
+  return found;
+}
+
 void MountOptions::remove(Names names) {
-  std::erase_if(options_, [&](const Option& option) { return is_among(names, option.name); });
+  std::erase_if(options_, [&](const Option& option) { return is_one_of(option.name, names); });
 }
 
 void MountOptions::set(const std::string& name, const std::optional<std::string>& value) {
@@ -111,6 +117,18 @@ std::string MountOptions::text() const {
     parts.push_back(option.value ? option.name + "=" + *option.value : option.name);
   }
   return join(parts, ",");
+}
+
+bool share_a_client(const MountOptions& one, const MountOptions& other) {
+  return one.value("addr") == other.value("addr") && one.version() == other.version() &&
+         one.protocol() == other.protocol();
+}
+
+bool would_merge(const MountOptions& one, const MountOptions& other) {
+  const auto settled = [](const MountOptions& options) {
+    return options.version().value_or("4") == "4" ? "4.2" : *options.version();
+  };
+  return settled(one) == settled(other) && settled(one).starts_with('4');
 }
 
 }  // namespace nfsordma::host

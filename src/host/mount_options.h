@@ -30,6 +30,9 @@ class MountOptions {
   // "3", "4" (any minor version), "4.1": from `vers=`, `nfsvers=`, `v4.1` or `minorversion=`.
   std::optional<std::string> version() const;
 
+  // Every option that names a transport, as written.
+  std::vector<std::string> protocol_options() const;
+
   void remove(Names names);
   void set(const std::string& name, const std::optional<std::string>& value = std::nullopt);
 
@@ -49,5 +52,13 @@ class MountOptions {
 
   std::vector<Option> options_;
 };
+
+// For two mounts' options as the kernel lists them. It matches clients by address, port, version and transport
+// (nfs_match_client). The port is left out here: it lists the one asked for, which a captured NFSv4 mount does not use.
+bool share_a_client(const MountOptions& one, const MountOptions& other);
+
+// For what two mounts of one server ask for: whether the later would get the earlier one's connections, whatever
+// transport it names. With no minor version named, a mount takes the newest.
+bool would_merge(const MountOptions& one, const MountOptions& other);
 
 }  // namespace nfsordma::host

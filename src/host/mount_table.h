@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "host/mount_options.h"
+#include "host/tree.h"
 
 namespace nfsordma::host {
 
@@ -22,9 +23,22 @@ struct Mounted {
 };
 
 // In the order of mounting.
-std::vector<Mounted> read_mount_table(const std::string& path = "/proc/self/mountinfo");
+std::vector<Mounted> read_mount_table(const Tree& tree = {});
 
 // The mount that a resolved path lies on.
 std::optional<Mounted> mount_holding(const std::vector<Mounted>& table, const std::string& path);
+
+// The same, only if it is mounted right there.
+std::optional<Mounted> mount_at(const std::vector<Mounted>& table, const std::string& path);
+
+struct FstabEntry {
+  std::string source;
+  std::string path;
+  std::string type;
+  std::string options;
+};
+
+// By libmount, and so as mount(8) reads it. Nothing for a line that it skips.
+std::optional<FstabEntry> parse_fstab_line(const std::string& line);
 
 }  // namespace nfsordma::host

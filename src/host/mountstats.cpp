@@ -49,7 +49,8 @@ ConnectionCounters parse_connection(const CounterLine& line) {
           .connects = field(3),
           .calls = field(6),
           .replies = field(7),
-          .bytes_placed = protocol == "rdma" ? field(15) : 0};
+          .bytes_placed = protocol == "rdma" ? field(15) : 0,
+          .bad_messages = protocol == "rdma" ? field(19) + field(20) : 0};
 }
 
 bool names_operation(std::string_view label) {
@@ -61,6 +62,10 @@ void add_line(MountCounters& mount, const CounterLine& line) {
   const std::string_view label = line.all().front();
   if (label == "opts:" && line.all().size() > 1) {
     mount.options = line.all()[1];
+  } else if (label == "age:") {
+    mount.age = std::chrono::seconds(std::min<std::uint64_t>(line.number(1), UINT32_MAX));
+  } else if (label == "nfsv4:" && line.all().size() > 1) {
+    mount.uses_pnfs = mentions(line.all()[1], {"pnfs=LAYOUT"});
   } else if (label == "bytes:") {
     mount.bytes_read = line.number(5);
     mount.bytes_written = line.number(6);

@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/units.h"
+
 namespace nfsordma::host {
 
 // An `xprt:` line. A connection belongs to the NFS client, which several mounts may share.
@@ -15,6 +17,7 @@ struct ConnectionCounters {
   std::uint64_t calls = 0;
   std::uint64_t replies = 0;
   std::uint64_t bytes_placed = 0;  // Written straight into our memory by the server, over RDMA.
+  std::uint64_t bad_messages = 0;  // Calls that could not be built and replies that could not be read, over RDMA.
 };
 
 // A per-operation line. The bytes include RPC headers, and data that travelled in RDMA chunks.
@@ -30,6 +33,8 @@ struct MountCounters {
   std::string source;
   std::string path;
   std::string options;
+  Duration age{};
+  bool uses_pnfs = false;
   std::uint64_t bytes_read = 0;  // From and to the server, so never from the cache.
   std::uint64_t bytes_written = 0;
   std::vector<ConnectionCounters> connections;

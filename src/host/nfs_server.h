@@ -5,10 +5,14 @@
 #include <string_view>
 #include <vector>
 
+#include "host/tree.h"
+
 // The running state of Linux's NFS server.
 namespace nfsordma::host {
 
 inline constexpr const char* portlist_path = "/proc/fs/nfsd/portlist";
+inline constexpr const char* threads_path = "/proc/fs/nfsd/threads";
+inline constexpr const char* block_size_path = "/proc/fs/nfsd/max_block_size";
 
 struct Listener {
   std::string protocol;
@@ -19,18 +23,15 @@ struct Listener {
 
 // Without repeats: the kernel lists each listener once for IPv4 and once for IPv6.
 std::vector<Listener> parse_portlist(std::string_view text);
-std::vector<Listener> read_listeners();
 
-bool nfs_server_is_running();
+struct NfsServer {
+  bool is_running = false;
+  std::vector<Listener> listeners;
 
-// A line of etab, the table that exportfs keeps: one client of one path, with every option spelled out.
-struct ActiveExport {
-  std::string path;
-  std::string client;
-  std::string options;
+  std::vector<std::uint16_t> ports(std::string_view protocol) const;
+  bool listens_on_rdma(std::uint16_t port) const;
 };
 
-std::vector<ActiveExport> parse_etab(std::string_view text);
-std::vector<ActiveExport> read_active_exports();
+NfsServer read_nfs_server(const Tree& tree = {});
 
 }  // namespace nfsordma::host

@@ -1,108 +1,129 @@
 #include "host/rdma_devices.h"
 
-#include <filesystem>
-
 #include <fmt/core.h>
 
 #include "base/files.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace nfsordma::host {
 namespace {
 
+constexpr std::size_t mac_digits = 12;
 constexpr std::size_t ipoib_address_digits = 40;
 constexpr std::size_t guid_digits = 16;
 
-std::string without_colons(std::string text) {
-  std::erase(text, ':');
-  return text;
-}
-
-// The last 64 bits of a GID, or of an IPoIB hardware address.
-std::string guid_of(const std::string& text) {
-  const std::string digits = without_colons(text);
-  return digits.substr(digits.size() - std::min(digits.size(), guid_digits));
-}
+std::string without_colons(const std::string& text) { return replace_all(text, ":", ""); }
 
 // Tables have holes. An empty slot reads as zeros, after the subnet prefix on InfiniBand.
-std::vector<Gid> read_gids(const std::string& port) {
+std::vector<Gid> read_gids(const Tree& tree, const std::string& port) {
   std::vector<Gid> gids;
-  for (const std::string& slot : list_folder(port + "/gids")) {
+  for (const std::string& slot : tree.names_in(port + "/gids")) {
     const auto index = parse_number(slot);
-    const std::string value = read_attribute(fmt::format("{}/gids/{}", port, slot)).value_or("");
-    const std::string digits = without_colons(value);
-    if (index && digits.find_first_not_of('0', digits.starts_with("fe80") ? 4 : 0) != std::string::npos) {
+    const std::string path = fmt::format("{}/gids/{}", port, slot);
+    const std::string value = tree.attribute(path);
+    if (index && value.find_first_not_of("0:", value.starts_with("fe80") ? 4 : 0) != std::string::npos) {
       gids.push_back({.index = static_cast<unsigned>(*index),
                       .value = value,
-                      .type = read_attribute(fmt::format("{}/gid_attrs/types/{}", port, slot)).value_or(""),
-                      .netdev = read_attribute(fmt::format("{}/gid_attrs/ndevs/{}", port, slot)).value_or("")});
+                      .type = tree.attribute(fmt::format("{}/gid_attrs/types/{}", port, slot)),
+                      .netdev = tree.attribute(fmt::format("{}/gid_attrs/ndevs/{}", port, slot))});
+    } else {
+      tree.forget(path);
     }
   }
   return gids;
 }
 
-RdmaPort read_port(const std::string& folder, unsigned number) {
-  const std::string state = read_attribute(folder + "/state").value_or("");  // "4: ACTIVE"
-  return {.number = number,
-          .state = std::string(trim(split_once(state, ':').second)),
-          .link_layer = read_attribute(folder + "/link_layer").value_or(""),
-          .rate = read_attribute(folder + "/rate").value_or(""),
-          .gids = read_gids(folder)};
+// An IPoIB hardware address ends in its port's GUID (RFC 4391, section 9.1.1). An iWARP GID starts with the MAC.
+bool is_address_of(const RdmaPort& port, const std::string& hardware_address) {
+  const std::string digits = without_colons(hardware_address);
+  return any_of(port.gids, [&](const Gid& gid) {
+    const std::string own = without_colons(gid.value);
+    return port.is_iwarp ? digits.size() == mac_digits && own.starts_with(digits)
+                         : digits.size() == ipoib_address_digits &&
+                               own.ends_with(digits.substr(ipoib_address_digits - guid_digits));
+  });
+}
+
+std::vector<std::string> find_netdevs(const Tree& tree, const RdmaPort& port) {
+  std::vector<std::string> netdevs{tree.attribute(port.device_path() + "/parent")};
+  for (const Gid& gid : port.gids) {
+    add_once(netdevs, gid.netdev);
+  }
+  for (const std::string& name : port.is_roce() ? std::vector<std::string>() : tree.names_in("/sys/class/net")) {
+    if (is_address_of(port, tree.attribute(fmt::format("/sys/class/net/{}/address", name)))) {
+      add_once(netdevs, name);
+    }
+  }
+  std::erase(netdevs, "");
+  return netdevs;
+}
+
+RdmaPort read_port(const Tree& tree, const std::string& device, unsigned number) {
+  RdmaPort port{.device = device, .driver = read_rdma_driver(device, tree), .number = number};
+  const auto named_state = [&](const char* name) {  // "4: ACTIVE"
+    return std::string(trim(split_once(tree.attribute(port.path() + name), ':').second));
+  };
+  port.state = named_state("/state");
+  port.physical_state = named_state("/phys_state");
+  port.link_layer = tree.attribute(port.path() + "/link_layer");
+  port.rate = tree.attribute(port.path() + "/rate");
+  port.is_iwarp = tree.attribute(port.device_path() + "/node_type").ends_with("RNIC");
+  port.gids = read_gids(tree, port.path());
+  port.netdevs = find_netdevs(tree, port);
+  return port;
 }
 
 }  // namespace
 
-bool Gid::is_for(const Address& address) const {
-  const std::string host(split_once(address.host(), '%').first);
-  const auto own = Address::parse(value);
-  return own && own->host() == (address.is_ipv6() ? host : "::ffff:" + host);
+std::string Gid::address() const {
+  const auto parsed = Address::parse(value);
+  const std::string text = parsed ? parsed->host() : value;
+  const std::string mapped = "::ffff:";
+  return text.starts_with(mapped) ? text.substr(mapped.size()) : text;
 }
+
+bool Gid::is_for(const Address& address) const { return this->address() == split_once(address.host(), '%').first; }
+
+bool RdmaPort::is_software() const { return is_software_driver(driver); }
+
+bool RdmaPort::has_gid_for(const Address& address) const {
+  return any_of(gids, [&](const Gid& gid) { return gid.is_for(address); });
+}
+
+std::string RdmaPort::name() const { return fmt::format("{} port {}", device, number); }
+std::string RdmaPort::device_path() const { return fmt::format("{}/{}", rdma_class, device); }
+std::string RdmaPort::path() const { return fmt::format("{}/ports/{}", device_path(), number); }
 
 bool is_software_driver(const std::string& driver) { return driver == "rxe" || driver == "siw"; }
 
-std::string read_rdma_driver(const std::string& device, const std::string& sysfs) {
-  const std::string folder = fmt::format("{}/class/infiniband/{}", sysfs, device);
+std::string read_rdma_driver(const std::string& device, const Tree& tree) {
+  const std::string folder = fmt::format("{}/{}", rdma_class, device);
   // These two come first: a software device's `device` link can lead to the driver of the NIC beneath it.
-  if (path_exists(folder + "/parent")) {
+  if (tree.shows(folder + "/parent")) {
     return "rxe";
   }
-  if (read_attribute(folder + "/node_desc").value_or("").starts_with("Software iWARP")) {
+  if (tree.attribute(folder + "/node_desc").starts_with("Software iWARP")) {
     return "siw";
   }
-  std::error_code unreadable;
-  return std::filesystem::read_symlink(folder + "/device/driver", unreadable).filename();
+  return name_of_file(tree.link_target(folder + "/device/driver"));
 }
 
-std::vector<RdmaDevice> read_rdma_devices(const std::string& sysfs) {
-  std::vector<RdmaDevice> devices;
-  for (const std::string& name : list_folder(sysfs + "/class/infiniband")) {
-    RdmaDevice device{.name = name, .driver = read_rdma_driver(name, sysfs)};
-    const std::string ports = fmt::format("{}/class/infiniband/{}/ports", sysfs, name);
-    for (const std::string& port : list_folder(ports)) {
+std::vector<RdmaPort> read_rdma_ports(const Tree& tree) {
+  std::vector<RdmaPort> ports;
+  for (const std::string& device : tree.list(rdma_class)) {
+    for (const std::string& port : tree.list(fmt::format("{}/{}/ports", rdma_class, device))) {
       if (const auto number = parse_number(port)) {
-        device.ports.push_back(read_port(fmt::format("{}/{}", ports, port), static_cast<unsigned>(*number)));
+        ports.push_back(read_port(tree, device, static_cast<unsigned>(*number)));
       }
     }
-    devices.push_back(std::move(device));
   }
-  return devices;
+  return ports;
 }
 
-std::optional<DevicePort> rdma_port_of(const std::vector<RdmaDevice>& devices, const std::string& netdev,
-                                       const std::string& sysfs) {
-  // An IPoIB hardware address has 20 bytes, and ends in its port's GID (RFC 4391, section 9.1.1).
-  const std::string address = read_attribute(fmt::format("{}/class/net/{}/address", sysfs, netdev)).value_or("");
-  const bool ipoib = without_colons(address).size() == ipoib_address_digits;
-  for (const RdmaDevice& device : devices) {
-    for (const RdmaPort& port : device.ports) {
-      for (const Gid& gid : port.gids) {
-        if (ipoib ? guid_of(gid.value) == guid_of(address) : !netdev.empty() && gid.netdev == netdev) {
-          return DevicePort{device, port};
-        }
-      }
-    }
-  }
-  return std::nullopt;
+std::optional<RdmaPort> rdma_port_of(const std::vector<RdmaPort>& ports, const std::string& netdev) {
+  const RdmaPort* found = first_of(ports, [&](const RdmaPort& port) { return contains(port.netdevs, netdev); });
+  return found == nullptr ? std::nullopt : std::optional(*found);
 }
 
 }  // namespace nfsordma::host

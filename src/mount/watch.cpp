@@ -8,18 +8,11 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "host/nfs_mounts.h"
 
 namespace nfsordma::mount {
-namespace {
 
-constexpr const char* mountstats_path = "/proc/self/mountstats";
-
-// The port is left out. The table shows the one asked for, which a captured NFSv4 mount does not use.
-auto client_of(const host::Mounted& mounted) {
-  return std::tuple(mounted.options.value("addr"), mounted.options.version(), mounted.options.protocol());
-}
-
-}  // namespace
+using host::mountstats_path;
 
 Fd open_mountstats() { return open_file(mountstats_path, O_RDONLY); }
 
@@ -38,7 +31,7 @@ host::MountCounters Watch::counters() const {
 std::vector<std::string> mounts_sharing(const host::Mounted& ours, const std::vector<host::Mounted>& table) {
   std::vector<std::string> paths;
   for (const host::Mounted& other : table) {
-    if (other.is_nfs() && other.path != ours.path && client_of(other) == client_of(ours)) {
+    if (other.is_nfs() && other.path != ours.path && host::share_a_client(other.options, ours.options)) {
       paths.push_back(other.path);
     }
   }

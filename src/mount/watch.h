@@ -25,8 +25,7 @@ class Watch {
   Fd mountstats_;
 };
 
-// The paths of the other mounts that use the same NFS client, and so the same connections. The kernel matches clients
-// by address, port, version and transport (nfs_match_client).
+// The paths of the other mounts that use the same NFS client, and so the same connections.
 std::vector<std::string> mounts_sharing(const host::Mounted& ours, const std::vector<host::Mounted>& table);
 
 }  // namespace nfsordma::mount

@@ -10,6 +10,11 @@ namespace nfsordma::nfs {
 struct ListedExport {
   std::string path;
   std::vector<std::string> clients;  // Empty for everyone.
+
+  static void fields(auto& self, auto& field) {
+    field("path", self.path);
+    field("clients", self.clients);
+  }
 };
 
 std::vector<ListedExport> list_exports(const Address& server, Duration timeout);

@@ -42,16 +42,14 @@ std::string advice_on(const ExportName& name, const Address& server, const std::
     }
   }
   return fmt::format(
-      "{} If the path is right and the folder exists, run on the server: nfsordma setup server {} --clients {} "
-      "--temporary",
+      "{} If the path is right and the folder exists, run on the server: nfsordma setup server {} --clients {}",
       summary_of(exports), shell_word(name.path), source);
 }
 
 }  // namespace
 
 Error no_listener(const Address& server, Transport transport) {
-  const std::string start =
-      transport == Transport::rdma ? "nfsordma setup server --temporary" : "systemctl start nfs-server";
+  const std::string start = transport == Transport::rdma ? "nfsordma setup server" : "systemctl start nfs-server";
   return {Exit::cannot_test, fmt::format("no NFS server listens on {} at {}", title_of(transport), server.text()),
           server.port() == default_port(transport)
               ? "On the server, run: " + start

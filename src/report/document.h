@@ -16,6 +16,7 @@ struct Paragraph {
 
   std::string text;
   Tone tone = Tone::plain;
+  bool continues = false;  // In text, with no empty line before it.
 };
 
 // A command to paste, so it is never wrapped.

@@ -90,10 +90,12 @@ class TextRenderer {
 
 std::string render_text(const Document& document, bool colour) {
   const TextRenderer render(colour);
-  std::string text = render(Heading{document.title}) + "\n";
-  bool joined = false;
+  bool joined = document.title.empty();
+  std::string text = joined ? "" : render(Heading{document.title}) + "\n";
   for (const Block& block : document.blocks) {
-    text += (joined || std::holds_alternative<Code>(block) ? "" : "\n") + std::visit(render, block) + "\n";
+    const auto* paragraph = std::get_if<Paragraph>(&block);
+    joined = joined || std::holds_alternative<Code>(block) || (paragraph != nullptr && paragraph->continues);
+    text += (joined ? "" : "\n") + std::visit(render, block) + "\n";
     joined = std::holds_alternative<Heading>(block);
   }
   return text;

@@ -10,7 +10,6 @@
 namespace nfsordma::rpc {
 namespace {
 
-constexpr Duration connect_timeout = 10s;
 constexpr Duration check_interval = 250ms;
 
 // Servers close connections that stay idle for minutes.
@@ -45,7 +44,7 @@ Client::Client(const Settings& settings)
 void Client::open_wire(std::size_t index) {
   const auto open = settings_.transport == Transport::rdma ? open_rdma_wire : open_tcp_wire;
   wires_[index].reset();
-  wires_[index] = open(settings_.server, static_cast<unsigned>(slots_.size()), Deadline(connect_timeout));
+  wires_[index] = open(settings_.server, static_cast<unsigned>(slots_.size()), Deadline(settings_.connect_timeout));
   ++counters_[index].connects;
   if (!exposed_.empty()) {
     wires_[index]->expose(exposed_);

@@ -21,6 +21,7 @@ struct Settings {
   unsigned connections = 1;
   unsigned slots = 1;      // Calls in flight, over all connections: from 1 to max_slots.
   Duration timeout = 60s;  // For each call.
+  Duration connect_timeout = 10s;
 };
 
 class ReplyHandler {

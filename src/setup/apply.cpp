@@ -3,57 +3,97 @@
 #include <fmt/core.h>
 
 #include "base/interrupt.h"
+#include "base/ranges.h"
 #include "base/units.h"
 #include "base/version.h"
 
 namespace nfsordma::setup {
 namespace {
 
+// Nobody has asked for a restart.
+bool needs_restart_to_revert(const Change& change) {
+  return std::holds_alternative<AddListener>(change.step) &&
+         standing_of(change.step, {}).condition == Condition::in_place;
+}
+
 void roll_back(Entry& entry, const Journal& journal, const Observer& observer) {
   const CleanupScope cleanup;
-  bool clean = true;
-  for (auto each = entry.changes.rbegin(); each != entry.changes.rend(); ++each) {
-    if (each->state == StepState::planned) {
-      continue;
-    }
+  const auto attempt = [&](const Step& step, const std::function<void()>& action) {
     try {
-      std::visit([](const auto& step) { step.revert(); }, each->change.step);
-      each->state = StepState::reverted;
-      journal.save(entry);
+      action();
     } catch (const Error& error) {
-      clean = false;
-      observer.warn(fmt::format("Could not take back `{}`: {}", command_of(each->change.step), error.what()));
+      observer.warn(fmt::format("Could not take back `{}`: {}", subject_of(step), error.what()));
     }
+  };
+  const auto is_ours = [](const Change& each) {
+    return each.state == StepState::started || each.state == StepState::done;
+  };
+  const bool reloads =
+      any_of(entry.changes, [&](const Change& each) { return is_ours(each) && touches_units(each.step); });
+  for (auto each = entry.changes.rbegin(); each != entry.changes.rend(); ++each) {
+    attempt(each->step, [&] {
+      if (is_ours(*each) && !needs_restart_to_revert(*each)) {
+        revert_step(each->step);
+        each->state = StepState::reverted;
+        attempt(each->step, [&] { journal.save(entry); });
+      }
+    });
   }
-  if (clean) {
+  if (reloads) {
+    attempt(ReloadUnits{}, ReloadUnits::apply);
+  }
+  if (any_of(entry.changes, is_ours)) {
+    observer.warn(fmt::format("Some of it is still in place. See `nfsordma setup undo {} --dry-run`.", entry.id));
+  } else {
     journal.remove(entry);
   }
 }
 
+std::vector<Entry> finished_by(const Plan& plan, std::vector<Entry> entries) {
+  const auto is_in_plan = [&](const Change& old) {
+    return !old.is_held() ||
+           any_of(plan.changes, [&](const Change& each) { return subject_of(each.step) == subject_of(old.step); });
+  };
+  std::erase_if(entries, [&](const Entry& entry) {
+    return !entry.was_cut_off() || entry.temporary != plan.temporary || !all_of(entry.changes, is_in_plan);
+  });
+  return entries;
+}
+
 }  // namespace
 
-Entry apply(const Plan& plan, const std::vector<std::string>& command, const Journal& journal,
-            const Observer& observer) {
-  Entry entry{.id = journal.next_id(), .version = version(), .started = utc_timestamp(), .command = command};
-  for (const Change& change : plan.changes) {
-    entry.changes.push_back({change});
+std::optional<unsigned> apply(const Plan& plan, const std::vector<std::string>& command, const Journal& journal,
+                              const Observer& observer) {
+  const std::vector<Entry> replaced = finished_by(plan, journal.entries());
+  if (plan.to_do().empty() && replaced.empty()) {
+    return std::nullopt;
   }
+  Entry entry{journal.next_id(), version(), utc_timestamp(), command, plan.temporary, plan.changes};
   journal.save(entry);
   try {
-    for (auto& [change, state] : entry.changes) {
+    for (Change& change : entry.changes) {
+      if (change.state == StepState::shared) {
+        continue;
+      }
       throw_if_interrupted();
-      observer.progress("running " + command_of(change.step), 0);
-      state = StepState::started;
+      observer.progress(change.reason, 0);
+      change.state = StepState::started;
       journal.save(entry);
-      std::visit([](const auto& step) { step.apply(); }, change.step);
-      state = StepState::done;
+      apply_step(change.step);
+      if (change.confirm) {
+        change.confirm();
+      }
+      change.state = StepState::done;
       journal.save(entry);
     }
   } catch (...) {
     roll_back(entry, journal, observer);
     throw;
   }
-  return entry;
+  for (const Entry& old : replaced) {
+    journal.remove(old);
+  }
+  return entry.id;
 }
 
 }  // namespace nfsordma::setup

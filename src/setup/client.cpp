@@ -1,30 +1,26 @@
-#include <sys/statfs.h>
-
 #include <fmt/core.h>
 
-#include "base/enum.h"
 #include "base/files.h"
 #include "base/isolate.h"
-#include "base/process.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "doctor/preflight.h"
 #include "mount/private_mount.h"
-#include "mount/watch.h"
-#include "setup/plan.h"
+#include "setup/capture.h"
+#include "setup/planner.h"
 #include "setup/templates.h"
 
 namespace nfsordma::setup {
 namespace {
 
-std::optional<host::Mounted> mounted_at(const std::string& path) {
-  auto found = host::mount_holding(host::read_mount_table(), path);
-  return found && found->path == path ? found : std::nullopt;
-}
+constexpr std::size_t longest_unit_name = 255;
+constexpr std::string_view remount_unit = "nfsordma-remount@.service";
 
 // A later option would win anyway, but two spellings of one thing confuse whoever reads the mount command.
 host::MountOptions client_options(const std::string& extra, const Address& server) {
   const host::MountOptions asked(extra);
-  if (words(extra).size() > 1 || printable(extra) != extra || asked.has("bg")) {
+  if (words(extra).size() > 1 || printable(extra) != extra ||
+      any_of(std::array{"bg", "remount", "bind", "rbind", "move"}, [&](const char* name) { return asked.has(name); })) {
     throw bad_input(fmt::format("cannot mount with the options '{}'", extra),
                     "Write them as in nfs(5), with commas and no spaces, and leave out `bg`.");
   }
@@ -36,79 +32,29 @@ host::MountOptions client_options(const std::string& extra, const Address& serve
   if (asked.has("port")) {
     options.remove({"port"});
   }
-  options = host::MountOptions(options.text() + "," + extra);
+  options = host::MountOptions(options.text() + "," + std::string(trim(extra)));
   options.set_transport(Transport::rdma, server.is_ipv6());
   return options;
 }
 
-mount::Target test_target(const ExportName& source, const Address& server, host::MountOptions options) {
-  options.remove({"hard", "sharecache", "ro"});
-  return {source, server, mount::Spec::parse(options.text())};
-}
-
-// mount.nfs blames most faults on the wrong thing. A private mount meets the same fault, and gets its errno.
-void explain_failure(const MountExport& step) {
-  const mount::Target target = test_target(step.source, resolve(step.source.host), host::MountOptions(step.options));
-  run_isolated([&](Pulse& pulse) {
-    pulse.begin("mounting " + step.source.text(), mount::mount_timeout);
-    const mount::PrivateMount rehearsal(target, mount::mount_timeout);
-  });
-}
-
-Error captured_by(const std::string& version, const std::vector<std::string>& paths) {
-  return check_failed(
-      fmt::format("this mount would use TCP, because NFS {} keeps one transport for each server, and {} uses TCP",
-                  version,
-                  paths.empty() ? "a mount of it that is not visible here" : "the mount at " + join(paths, ", ")),
-      fmt::format("Unmount that first, or mount with another version: --options vers={}",
-                  version == "4.1" ? "4.2" : "4.1"));
-}
-
-void refuse_capture(const Address& server, const std::string& version) {
-  const host::Mounted over_tcp{
-      .options = host::MountOptions(fmt::format("addr={},vers={},proto=tcp", server.host(), version))};
-  if (const auto paths = mount::mounts_sharing(over_tcp, host::read_mount_table()); version != "3" && !paths.empty()) {
-    throw captured_by(version, paths);
-  }
-}
-
-// statfs always goes to the server, so it must show on a connection, and every connection must be RDMA.
-void prove_rdma(const host::Mounted& mounted) {
-  run_isolated([&](Pulse& pulse) {
-    pulse.begin("asking the server about " + mounted.path, mount::mount_timeout);
-    const mount::Watch watch(mounted, mount::open_mountstats());
-    const auto replies_over_rdma = [&] {
-      std::uint64_t replies = 0;
-      for (const host::ConnectionCounters& connection : watch.counters().connections) {
-        if (connection.protocol != name_of(Transport::rdma)) {
-          throw captured_by(mounted.options.version().value_or(""),
-                            mount::mounts_sharing(mounted, host::read_mount_table()));
-        }
-        replies += connection.replies;
-      }
-      return replies;
-    };
-    const std::uint64_t before = replies_over_rdma();
-    struct statfs status {};
-    check(::statfs(mounted.path.c_str(), &status), "reach the server of", mounted.path);
-    if (replies_over_rdma() <= before) {
-      throw check_failed(fmt::format("a call on {} did not show in the counters of its RDMA connection", mounted.path));
+// Those of an existing mount that an admin is likely to have chosen.
+std::string chosen_options(const host::Mounted& mounted) {
+  host::MountOptions options;
+  for (const char* name : {"ro", "soft", "noac", "vers", "port", "nconnect", "sec"}) {
+    if (mounted.options.has(name) && mounted.options.value(name) != "sys") {
+      options.set(name, mounted.options.value(name));
     }
-  });
-}
-
-bool is_rdma_mount_of(const host::Mounted& mounted, const ExportName& source, const Address& server) {
-  const auto its_source = ExportName::match(mounted.source);
-  return mounted.is_nfs() && its_source && its_source->path == source.path &&
-         mounted.options.value("addr") == server.host() && mounted.options.protocol() == name_of(Transport::rdma);
+  }
+  return options.text();
 }
 
 // Looking at a path can hang, if it lies on a hard mount of a dead server.
-std::string resolve_safely(const std::string& path) {
+std::string resolve_mount_point(const std::string& path) {
   return run_isolated([&](Pulse& pulse) {
     pulse.begin("opening " + path, mount::mount_timeout);
     std::string resolved = resolve_path(path);
-    if (!mounted_at(resolved) && path_exists(resolved) && (!is_folder(resolved) || !list_folder(resolved).empty())) {
+    if (!host::mount_at(host::read_mount_table(), resolved) && path_exists(resolved) &&
+        (!is_folder(resolved) || !list_folder(resolved).empty())) {
       throw bad_input(
           fmt::format("the mount point {} is not an empty folder, and a mount would hide what it holds", resolved));
     }
@@ -116,78 +62,123 @@ std::string resolve_safely(const std::string& path) {
   });
 }
 
-// retry=0, or mount.nfs would try again for two minutes.
-std::vector<std::string> mount_command(const MountExport& step) {
-  return {"mount", "-t", "nfs", "-o", "retry=0," + step.options, "--source", step.source.text(), "--target", step.path};
+// systemd passes these to mount(8) as a command line, where it expands $ too.
+std::string unit_value(const std::string& text) {
+  if (text.find_first_of("$\\") != std::string::npos || trim(text) != text) {
+    throw bad_input(
+        fmt::format("'{}' cannot be written in a systemd unit: it has a $, a backslash, or a space at its end", text),
+        "Choose another name, or add --temporary.");
+  }
+  return replace_all(text, "%", "%%");
+}
+
+void write_mount_unit(Planner& planner, const MountExport& step) {
+  if (host::unit_name_for(step.path).size() + remount_unit.size() > longest_unit_name) {
+    throw bad_input(fmt::format("the mount point {} is too long for the name of a systemd unit", step.path),
+                    "Choose a shorter one, or add --temporary.");
+  }
+  planner.ensure_file(step.unit_file(),
+                      render("export.mount", fmt::arg("source", unit_value(step.source.text())),
+                             fmt::arg("path", unit_value(step.path)), fmt::arg("options", unit_value(step.options))),
+                      "Mount it at boot, which does not wait for it");
+}
+
+void make_mount_last(Planner& planner, const MountExport& step, const host::MountRequest* entry) {
+  if (entry != nullptr && planner.earlier(WriteFile{entry->line.file}) == nullptr) {
+    const std::string when = entry->at_boot ? "at boot" : "on demand";
+    planner.note(fmt::format("{} already mounts it {}, and stays as it is.", entry->line.where(), when));
+    return;
+  }
+  const std::string fstab_line = fmt::format("{} {} nfs {},nofail 0 0", host::escape_export_path(step.source.text()),
+                                             host::escape_export_path(step.path), step.options);
+  if (!planner.may_write_units("mount it with this line in /etc/fstab: " + fstab_line)) {
+    return;
+  }
+  planner.ensure_file(fmt::format("{}/{}", host::unit_folder, remount_unit), render("remount.service"),
+                      "Keep trying while the server is away");
+  entry == nullptr ? write_mount_unit(planner, step) : planner.rely_on_file(step.unit_file());
+  planner.enable_unit(step.unit_file(), "remote-fs.target", "Enable the mount");
+}
+
+// The host's own entry for the mount point, which must be for the same mount.
+const host::MountRequest* find_entry(const Planner& planner, const MountExport& step) {
+  const host::MountRequest* entry = planner.is_lasting() ? planner.host().requests.or_empty().find(step.path) : nullptr;
+  if (entry != nullptr && (entry->source.text() != step.source.text() || !entry->is_rdma())) {
+    const bool is_ours = planner.earlier(WriteFile{entry->line.file}) != nullptr;
+    throw check_failed(fmt::format("{} already mounts {} on {}, over {}", entry->line.where(), entry->source.text(),
+                                   step.path, entry->protocol()),
+                       is_ours ? "Take that back first: see `nfsordma setup status`."
+                               : "Give that entry proto=rdma,port=20049, or remove it, or choose another mount point. "
+                                 "It is not setup's to change.");
+  }
+  return entry;
+}
+
+void require_same_mount(const host::Mounted& mounted, const MountExport& step, const Address& server,
+                        const MountExport* earlier) {
+  const auto its_source = ExportName::match(mounted.source);
+  // NFSv4 lists the path with its symbolic links resolved.
+  const bool is_same_path = (its_source && its_source->path == step.source.path) ||
+                            (earlier != nullptr && earlier->source.path == step.source.path);
+  if (!mounted.is_nfs() || !is_same_path || mounted.options.value("addr") != server.host() ||
+      mounted.options.protocol() != "rdma") {
+    throw bad_input(
+        fmt::format("{} is already mounted on {}{}", mounted.source, step.path,
+                    mounted.is_nfs() ? ", over " + mounted.options.protocol().value_or("an unknown transport") : ""),
+        "Unmount it first, or choose another mount point.");
+  }
+}
+
+// What is already settled wins over the request: the host's entry, or else the mount that exists.
+std::optional<std::string> settled_options(const host::MountRequest* entry, const std::optional<host::Mounted>& mounted,
+                                           const MountExport* earlier, const Address& server) {
+  if (entry != nullptr) {
+    host::MountOptions options = entry->written;
+    options.remove({"bg", "nofail"});  // With either, mount would call a failure a success.
+    return options.text();
+  }
+  if (mounted) {
+    return earlier != nullptr ? earlier->options : client_options(chosen_options(*mounted), server).text();
+  }
+  return std::nullopt;
 }
 
 }  // namespace
 
-std::string MountExport::command() const {
-  return shell_command({"mount", "-t", "nfs", "-o", options, source.text(), path});
-}
-
-void MountExport::apply() const {
-  try {
-    run_program(mount_command(*this), mount::mount_timeout);
-  } catch (const Error& error) {
-    if (error.code() != ETIMEDOUT) {
-      explain_failure(*this);
+Plan plan_client(const Situation& situation, const ClientRequest& request) {
+  if (const std::string both = request.path + request.source.text(); printable(both) != both || request.path.empty()) {
+    throw bad_input(fmt::format("'{}' or '{}' is empty, holds a control character, or is not UTF-8",
+                                request.source.text(), request.path));
+  }
+  const Address server = resolve(request.source.host);
+  MountExport step{request.source, resolve_mount_point(request.path), client_options(request.options, server).text()};
+  Planner planner(situation);
+  const auto mounted = host::mount_at(*planner.host().mount_table, step.path);
+  const MountExport* earlier = planner.earlier(step);
+  if (mounted) {
+    require_same_mount(*mounted, step, server, earlier);
+  }
+  const host::MountRequest* entry = find_entry(planner, step);
+  if (const auto settled = settled_options(entry, mounted, earlier, server); settled && settled != step.options) {
+    if (!request.options.empty()) {
+      planner.note(fmt::format("The mount {}, so --options was not applied. It has: {}",
+                               entry == nullptr ? "exists" : "is in " + entry->line.where(), *settled));
     }
-    throw;
-  }
-  const auto mounted = mounted_at(path);
-  if (!mounted || !mounted->is_nfs()) {
-    throw check_failed(fmt::format("mount reported success, but {} is no NFS mount", path));
-  }
-  prove_rdma(*mounted);
-}
-
-void MountExport::revert() const {
-  // By host, since NFSv4 lists the path with its symbolic links resolved.
-  const auto mounted = mounted_at(path);
-  if (mounted && mounted->is_nfs() && ExportName::match(mounted->source).value_or(ExportName{}).host == source.host) {
-    run_program({"umount", "--no-canonicalize", path}, mount::mount_timeout);
-  }
-}
-
-Plan plan_client(const ExportName& source, const std::string& path, const std::string& options) {
-  if (printable(path + source.text()) != path + source.text()) {
-    throw bad_input(fmt::format("{} or {} holds a control character, or is not UTF-8", source.text(), path));
-  }
-  const Address server = resolve(source.host);
-  const host::MountOptions wanted = client_options(options, server);
-  const std::string mount_point = resolve_safely(path);
-  Plan plan{.outcome = fmt::format("{} is mounted on {}, and its counters show that it uses RDMA.", source.text(),
-                                   mount_point)};
-
-  if (const auto mounted = mounted_at(mount_point)) {
-    if (!is_rdma_mount_of(*mounted, source, server)) {
-      throw bad_input(
-          fmt::format(
-              "{} is already mounted on {}{}", mounted->source, mount_point,
-              mounted->is_nfs() ? ", over " + mounted->options.protocol().value_or("an unknown transport") : ""),
-          "Unmount it first, or choose another mount point.");
-    }
-    prove_rdma(*mounted);
-    if (!options.empty()) {
-      plan.notes.push_back("The mount exists, so --options was not applied. Unmount it first to change these: " +
-                           mounted->options.text());
-    }
-    return plan;
+    step.options = *settled;
   }
 
-  plan.require_program("mount.nfs", "nfs-common", "nfs-utils");
-  plan.load_module("xprtrdma", "rpcrdma", "Load the NFS client's RDMA transport");
-  for (const std::string& folder : missing_folders(mount_point)) {
-    plan.changes.push_back({MakeFolder{folder}, "Make the mount point"});
+  planner.require_program("mount.nfs", host::Package::nfs_client);
+  planner.ensure_rpcrdma("xprtrdma", "Load the NFS client's RDMA transport");
+  planner.ensure_folder(step.path, "Make the mount point");
+  mounted ? planner.rely_on(step) : static_cast<void>(planner.ensure(step, "Mount over RDMA, and prove it"));
+  make_mount_last(planner, step, entry);
+  planner.require(
+      [&] { mounted ? step.prove() : doctor::require_path(test_target(step, server), doctor::Needs::kernel); });
+  if (!planner.plan().to_do().empty()) {
+    planner.require([&] { refuse_capture(planner.host(), step, server, planner.is_lasting()); });
   }
-  plan.changes.push_back({MountExport{source, mount_point, wanted.text()}, "Mount over RDMA, and prove it"});
-  plan.require([&] { doctor::require_listener(test_target(source, server, wanted)); });
-  if (const auto version = wanted.version()) {
-    refuse_capture(server, *version);
-  }
-  return plan;
+  return planner.finish(
+      fmt::format("{} is mounted on {}, and its counters show that it uses RDMA.", step.source.text(), step.path));
 }
 
 }  // namespace nfsordma::setup

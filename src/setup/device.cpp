@@ -1,107 +1,199 @@
-#include <algorithm>
-
 #include <fmt/core.h>
 
-#include "base/deadline.h"
-#include "base/files.h"
+#include "base/ranges.h"
 #include "base/text.h"
-#include "host/network.h"
-#include "host/rdma_devices.h"
-#include "setup/plan.h"
-#include "setup/soft_device.h"
+#include "setup/planner.h"
+#include "setup/templates.h"
 
 namespace nfsordma::setup {
 namespace {
 
-constexpr Duration gid_timeout = 15s;
+using host::Interface;
+using host::SurveyedPort;
 
-std::vector<Address> addresses_of(const std::string& netdev) {
-  std::vector<Address> addresses;
-  for (const auto& entry : host::read_interface_addresses()) {
-    if (entry.netdev == netdev && !entry.address.host().starts_with("fe80:")) {
-      addresses.push_back(entry.address);
+std::string title_of_driver(const std::string& driver) { return driver == "rxe" ? "Soft-RoCE" : "SoftiWARP"; }
+
+const Interface& find_interface(const host::Survey& host, const std::string& netdev) {
+  std::vector<std::string> all;
+  for (const Interface& each : *host.interfaces) {
+    if (each.name == netdev) {
+      return each;
+    }
+    all.push_back(each.name);
+  }
+  throw bad_input(fmt::format("there is no network interface '{}'", netdev), "This host has: " + join(all, ", "));
+}
+
+// Beneath a VLAN, a bond or a bridge. Interfaces can be stacked only so deep.
+const SurveyedPort* hardware_beneath(const host::Survey& host, const std::string& netdev, unsigned depth = 8) {
+  const SurveyedPort* port = host.port_of(netdev);
+  if (port != nullptr && !port->is_software()) {
+    return port;
+  }
+  const Interface* interface = host.interface(netdev);
+  for (const std::string& lower : interface == nullptr || depth == 0 ? std::vector<std::string>() : interface->lowers) {
+    if (port = hardware_beneath(host, lower, depth - 1); port != nullptr) {
+      return port;
     }
   }
-  return addresses;
+  return nullptr;
 }
 
-// The kernel adds a GID for each of the interface's addresses, some time after the device appears.
-bool has_gids(const std::string& netdev) {
-  const auto found = host::rdma_port_of(host::read_rdma_devices(), netdev);
-  const auto addresses = addresses_of(netdev);
-  return found && found->port.state == "ACTIVE" &&
-         std::all_of(addresses.begin(), addresses.end(), [&](const Address& address) {
-           return std::any_of(found->port.gids.begin(), found->port.gids.end(),
-                              [&](const host::Gid& gid) { return gid.is_for(address); });
-         });
-}
-
-std::string free_name(const std::string& driver) {
-  unsigned number = 0;
-  while (path_exists(fmt::format("/sys/class/infiniband/{}{}", driver, number))) {
-    ++number;
+std::string free_name(const Planner& planner, const std::string& driver) {
+  for (unsigned number = 0; true; ++number) {
+    const std::string name = driver + std::to_string(number);
+    // A device that is gone for now may come back at boot.
+    if (!planner.tree().shows(fmt::format("{}/{}", host::rdma_class, name)) &&
+        !any_of(planner.host().boot_commands,
+                [&](const host::Line& line) { return contains(words(line.text), name); })) {
+      return name;
+    }
   }
-  return driver + std::to_string(number);
 }
 
-void require_usable(const std::string& netdev) {
-  if (read_attribute(fmt::format("/sys/class/net/{}/uevent", netdev)).value_or("").find("DEVTYPE=vlan") !=
-      std::string::npos) {
-    throw bad_input(fmt::format("{} is a VLAN, and Soft-RoCE attaches only to the interface beneath one", netdev),
-                    "Set it up on that interface. The VLAN's addresses then work too.");
+void require_usable(Planner& planner, const DeviceRequest& request, const Interface& interface) {
+  const host::Survey& host = planner.host();
+  if (request.driver == "rxe" && interface.kind == "vlan") {
+    throw bad_input(
+        fmt::format("{} is a VLAN, and Soft-RoCE attaches only to the interface beneath one", interface.name),
+        "Set it up on that interface. The VLAN's addresses then work too.");
   }
-  if (!host::interface_is_up(netdev)) {
-    throw cannot_test(fmt::format("{} is down", netdev),
-                      fmt::format("Check its cable, and run: {}", shell_command({"ip", "link", "set", netdev, "up"})));
+  if (const Interface* master = host.interface(interface.master);
+      master != nullptr && is_one_of(master->kind, {"bridge", "bond"})) {
+    throw bad_input(fmt::format("{} belongs to the {} {}, which is where its packets arrive", interface.name,
+                                master->kind, master->name),
+                    "Run: " + shell_command({"nfsordma", "setup", request.driver, master->name}));
+  }
+  for (const host::IdleCard& card : host.idle_cards) {
+    if (contains(card.netdevs, interface.name)) {
+      planner.refuse(cannot_test(
+          fmt::format("{} is a ConnectX port, which does RDMA itself, but has no RDMA device", interface.name),
+          fmt::format("Run `modprobe {}`. If that does not help, run `nfsordma doctor`.", card.rdma_module())));
+    }
+  }
+  if (!interface.is_enabled || is_one_of(interface.state, {"down", "lowerlayerdown"})) {
+    planner.refuse(
+        cannot_test(interface.name + " is down",
+                    "Check its cable, and run: " + shell_command({"ip", "link", "set", interface.name, "up"})));
+  }
+}
+
+void plan_driver(Planner& planner, const std::string& driver) {
+  const host::Survey& host = planner.host();
+  const std::string module = driver == "rxe" ? "rdma_rxe" : driver;
+  if (host.modules && host.modules->file_of(module).empty() && !planner.tree().shows("/sys/module/" + module)) {
+    planner.refuse(cannot_test(
+        fmt::format("Linux {} has no module {}", host.modules->release, module),
+        driver == "siw" && host.distribution.family == host::Distribution::Family::debian
+            ? "Debian's kernels leave it out. Build it from linux-source, or use `nfsordma setup rxe` on both hosts."
+            : "If the distribution ships it, run: " +
+                  host.distribution.install_command(host::Package::kernel_modules)));
+  }
+  planner.ensure_module(module, fmt::format("Load the {} driver", title_of_driver(driver)));
+}
+
+// Units and sysctl.d would read much else as syntax.
+std::string device_unit_of(const std::string& netdev) {
+  if (shell_word(netdev) != netdev || netdev.find_first_of("%@=") != std::string::npos) {
+    throw bad_input(fmt::format("the name '{}' cannot be written in a systemd unit", netdev),
+                    "Rename the interface, or add --temporary.");
+  }
+  return host::unit_name_for("/sys/subsystem/net/devices/" + netdev) + ".device";
+}
+
+void make_device_last(Planner& planner, const AddSoftDevice& device) {
+  const std::string file = fmt::format("{}/nfsordma-{}-{}.service", host::unit_folder, device.driver,
+                                       host::unit_name_for("/" + device.netdev));
+  const host::Line* maker = host::find_device_maker(planner.host().boot_commands, device.netdev);
+  if (planner.is_lasting() && maker != nullptr && maker->file != file) {
+    planner.note(fmt::format("{} already makes the device at boot, so setup adds no unit for it.", maker->where()));
+  } else if (planner.may_write_units("run: " + device.command())) {
+    const std::string device_unit = device_unit_of(device.netdev);
+    planner.require_program("rdma", host::Package::iproute);
+    planner.ensure_file(file,
+                        render("soft-device.service", fmt::arg("driver", device.driver), fmt::arg("name", device.name),
+                               fmt::arg("netdev", device.netdev), fmt::arg("device_unit", device_unit)),
+                        "Make the device again at boot, before the NFS server and the mounts");
+    planner.enable_unit(file, device_unit, fmt::format("Start that whenever {} appears", device.netdev));
+  }
+}
+
+void plan_link_local(Planner& planner, const DeviceRequest& request, const Interface& interface) {
+  const auto address = interface.eui64_address();
+  const bool has_ipv6 =
+      planner.tree().attribute(fmt::format("/proc/sys/net/ipv6/conf/{}/disable_ipv6", interface.name)) == "0";
+  if (!address || !has_ipv6) {
+    if (request.link_local) {
+      planner.refuse(cannot_test(fmt::format("{} has {}, so it cannot have the address of GID 0", interface.name,
+                                             address ? "IPv6 turned off" : "no Ethernet address"),
+                                 "NFS does not need it. Give other tools -R, or the index of the IPv4 GID."));
+    }
+    return;
+  }
+  const AddLinkLocal step{address->host(), interface.name};
+  if (!request.link_local) {
+    if (step.check(planner.tree()).condition == Condition::missing) {
+      planner.note(
+          fmt::format("{} lacks {}, the EUI-64 link-local address that GID 0 stands for. NFS does not need it, but "
+                      "tools such as ibv_rc_pingpong do. --link-local adds it, and the link stays up.",
+                      interface.name, step.address));
+    }
+    return;
+  }
+  planner.require_program("ip", host::Package::iproute);
+  planner.ensure(step, "Add the link-local address that GID 0 stands for");
+  if (planner.may_write_units("run: " + step.command())) {
+    const std::string name = host::unit_name_for("/" + interface.name);
+    const std::string file = fmt::format("{}/nfsordma-link-local-{}.service", host::unit_folder, name);
+    const std::string device_unit = device_unit_of(interface.name);
+    planner.ensure_file(fmt::format("/etc/sysctl.d/60-nfsordma-{}.conf", interface.name),
+                        render("link-local.sysctl", fmt::arg("netdev", interface.name)),
+                        "Have the kernel make it from the next boot on");
+    planner.ensure_file(file,
+                        render("link-local.service", fmt::arg("address", step.address),
+                               fmt::arg("netdev", interface.name), fmt::arg("device_unit", device_unit)),
+                        "Add it at boot, whatever the network manager prefers");
+    planner.enable_unit(file, device_unit, fmt::format("Start that whenever {} appears", interface.name));
   }
 }
 
 }  // namespace
 
-std::string AddSoftDevice::command() const {
-  return shell_command({"rdma", "link", "add", name, "type", driver, "netdev", netdev});
-}
-
-void AddSoftDevice::apply() const {
-  add_rdma_link(name, driver, netdev);
-  if (!wait_until(Deadline(gid_timeout), [this] { return has_gids(netdev); })) {
-    throw check_failed(fmt::format("{} did not become active with a GID for each address of {} within {}", name, netdev,
-                                   format_duration(gid_timeout)));
+Plan plan_device(const Situation& situation, const DeviceRequest& request) {
+  Planner planner(situation);
+  const host::Survey& host = planner.host();
+  const Interface& interface = find_interface(host, request.netdev);
+  if (const SurveyedPort* card = hardware_beneath(host, request.netdev)) {
+    planner.note("Go on with `nfsordma setup server` or `nfsordma setup client`, which use it.");
+    return planner.finish(
+        fmt::format("{} has RDMA in hardware, on {}, so it gets no software device.", request.netdev, card->name()));
   }
-}
-
-void AddSoftDevice::revert() const {
-  const auto found = host::rdma_port_of(host::read_rdma_devices(), netdev);
-  if (found && found->device.name == name && found->device.driver == driver) {
-    delete_rdma_link(name);
+  const SurveyedPort* port = host.port_of(request.netdev);
+  if (port != nullptr && port->driver != request.driver) {
+    throw bad_input(fmt::format("{} already has the RDMA device {} ({})", request.netdev, port->device, port->driver),
+                    "Use that one: go on with `nfsordma setup server` or `nfsordma setup client`.");
   }
-}
-
-Plan plan_rxe(const std::string& netdev) {
-  if (!host::interface_exists(netdev)) {
-    throw bad_input(fmt::format("there is no network interface '{}'", netdev),
-                    "This host has: " + join(list_folder("/sys/class/net"), ", "));
+  // The device of a VLAN is on the interface beneath it.
+  AddSoftDevice device{request.driver, "", port == nullptr ? request.netdev : port->netdevs.front()};
+  const AddSoftDevice* earlier = planner.earlier(device);
+  device.name = earlier != nullptr ? earlier->name
+                : port != nullptr  ? port->device
+                                   : free_name(planner, request.driver);
+  if (port == nullptr) {
+    require_usable(planner, request, interface);
+    plan_driver(planner, request.driver);
+    planner.note_firewall(request.driver, request.netdev, default_port(Transport::rdma));
   }
-  if (const auto found = host::rdma_port_of(host::read_rdma_devices(), netdev)) {
-    if (found->device.driver != "rxe") {
-      throw bad_input(
-          fmt::format("{} already has the RDMA device {} ({})", netdev, found->device.name, found->device.driver),
-          "Use that one: go on with `nfsordma setup server` or `nfsordma setup client`.");
-    }
-    return {.outcome = fmt::format("{} is a Soft-RoCE device on {}.", found->device.name, netdev)};
+  if (host.addresses && host.addresses_of(request.netdev).empty()) {
+    planner.note(fmt::format("{} has no IP address yet. NFS finds an RDMA device by its address.", request.netdev));
   }
-
-  const AddSoftDevice device{"rxe", free_name("rxe"), netdev};
-  Plan plan{.outcome = fmt::format("{} is a Soft-RoCE device on {}, active, with a GID for each address.", device.name,
-                                   netdev),
-            .notes = {"Soft-RoCE travels in UDP port 4791, which both hosts' firewalls must let in."}};
-  plan.require([&] { require_usable(netdev); });
-  if (addresses_of(netdev).empty()) {
-    plan.notes.push_back(fmt::format("{} has no IP address yet. NFS finds an RDMA device by its address.", netdev));
+  planner.ensure(device, fmt::format("Give {} an RDMA device", request.netdev));
+  make_device_last(planner, device);
+  if (request.driver == "rxe") {
+    plan_link_local(planner, request, find_interface(host, device.netdev));
   }
-  plan.load_module("rdma_rxe", "rdma_rxe", "Load the Soft-RoCE driver");
-  plan.changes.push_back({device, fmt::format("Give {} an RDMA device", netdev)});
-  return plan;
+  return planner.finish(fmt::format("{} is a {} device on {}.", port == nullptr ? device.name : port->device,
+                                    title_of_driver(request.driver), device.netdev));
 }
 
 }  // namespace nfsordma::setup

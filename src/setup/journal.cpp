@@ -8,6 +8,7 @@
 #include "base/deadline.h"
 #include "base/files.h"
 #include "base/json.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace nfsordma::setup {
@@ -15,38 +16,90 @@ namespace {
 
 constexpr Duration lock_timeout = 120s;
 
-Fd lock(const std::string& folder) {
-  make_folders(folder);
-  // Not the folder itself, which any user could open and lock.
-  Fd file = open_file(folder + "/.lock", O_RDWR | O_CREAT, 0600);
-  if (!wait_until(Deadline(lock_timeout), [&] { return ::flock(file.get(), LOCK_EX | LOCK_NB) == 0; })) {
-    throw cannot_test(
-        fmt::format("another `nfsordma setup` has been at work for over {}", format_duration(lock_timeout)));
+Entry read_entry(const std::string& path) {
+  try {
+    const Json json = parse_json(read_file(path));
+    check_schema(json);
+    return decode<Entry>(json);
+  } catch (const Error& error) {
+    throw Error(error.code() == 0 ? Exit::bad_input : Exit::cannot_test,
+                fmt::format("cannot read the journal entry {}: {}", path, error.what()),
+                !error.fix().empty() ? error.fix()
+                : error.code() == 0  ? "Mend it, or move it away and take its changes back by hand."
+                                     : "");
   }
-  return file;
 }
 
 }  // namespace
 
-Journal::Journal(std::string folder) : folder_(std::move(folder)), lock_(lock(folder_)) {}
+bool Entry::was_cut_off() const {
+  return any_of(
+      changes, [](const Change& each) { return each.state == StepState::planned || each.state == StepState::started; });
+}
+
+const Change* find_held(const std::vector<Entry>& entries, const std::string& subject) {
+  const Change* newest = nullptr;
+  for (const Entry& entry : entries) {
+    const Change* found =
+        first_of(entry.changes, [&](const Change& each) { return each.is_held() && subject_of(each.step) == subject; });
+    newest = found == nullptr ? newest : found;
+  }
+  return newest;
+}
+
+void Journal::lock() {
+  make_folders(folder(true));
+  // Not the folder itself, which any user could open and lock.
+  lock_ = open_file(folder(true) + "/.lock", O_RDWR | O_CREAT, 0600);
+  if (!wait_until(Deadline(lock_timeout), [&] { return ::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0; })) {
+    throw cannot_test(
+        fmt::format("another `nfsordma setup` has been at work for over {}", format_duration(lock_timeout)));
+  }
+  remove_drafts(folder(true));
+  remove_drafts(folder(false));
+}
+
+std::vector<Entry> Journal::entries() const {
+  std::vector<Entry> entries;
+  for (const bool temporary : {false, true}) {
+    for (const std::string& name : list_folder(folder(temporary))) {
+      if (const auto [number, ending] = split_once(name, '.'); ending == "json" && parse_number(number)) {
+        const std::string path = fmt::format("{}/{}", folder(temporary), name);
+        if (entries.push_back(read_entry(path)); path_of(entries.back()) != path) {
+          throw bad_input(fmt::format("the journal entry {} belongs at {}", path, path_of(entries.back())));
+        }
+      }
+    }
+  }
+  std::stable_sort(entries.begin(), entries.end(),
+                   [](const Entry& left, const Entry& right) { return left.id < right.id; });
+  return entries;
+}
 
 unsigned Journal::next_id() const {
-  std::uint64_t highest = 0;
-  for (const std::string& name : list_folder(folder_)) {
-    highest = std::max(highest, parse_number(split_once(name, '.').first).value_or(0));
-  }
-  return static_cast<unsigned>(highest + 1);
+  const auto all = entries();
+  return all.empty() ? 1 : all.back().id + 1;
 }
 
 void Journal::save(const Entry& entry) const {
+  for (const std::string& missing : missing_folders(folder(entry.temporary))) {
+    MakeFolder{missing}.apply();
+  }
   write_atomically(path_of(entry), pretty_json(with_schema(encode(entry))));
 }
 
 void Journal::remove(const Entry& entry) const {
   const std::string path = path_of(entry);
   check(::unlink(path.c_str()), "remove", path);
+  sync_folder(parent_of(path));
 }
 
-std::string Journal::path_of(const Entry& entry) const { return fmt::format("{}/{}.json", folder_, entry.id); }
+std::string Journal::folder(bool temporary) const {
+  return root_ + (temporary ? "/run" : "/var/lib") + "/nfsordma/journal";
+}
+
+std::string Journal::path_of(const Entry& entry) const {
+  return fmt::format("{}/{}.json", folder(entry.temporary), entry.id);
+}
 
 }  // namespace nfsordma::setup

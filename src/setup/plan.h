@@ -5,50 +5,40 @@
 #include <vector>
 
 #include "base/error.h"
-#include "setup/steps.h"
+#include "setup/journal.h"
 
-// Planning only reads the host. A plan for a host that is already set up has no changes.
+// Planning only reads the host. A plan for a host that is already set up has nothing to do.
 namespace nfsordma::setup {
 
-struct Change {
-  Step step;
-  std::string reason;
-
-  static void fields(auto& self, auto& field) {
-    field("step", self.step);
-    field.derived("command", command_of(self.step));
-    field("reason", self.reason);
-  }
-};
-
 struct Plan {
-  std::vector<Change> changes;
-  std::string outcome;             // What holds once they are made, as a sentence.
-  std::vector<std::string> notes;  // What the admin should know first.
+  bool temporary = true;
+  std::vector<Change> changes;        // Each is `planned` or `shared`.
+  std::string outcome;                // What holds once they are made, as a sentence.
+  std::vector<std::string> warnings;  // What the admin must be told before any is made.
+  std::vector<std::string> notes;
+  bool lasts_in_part = false;  // A note says what will be missing after a reboot.
 
   // Why it cannot work on this host as it stands. A dry run still shows the changes.
   std::optional<Error> obstacle;
 
-  // Runs a check, and keeps the first "could not" that any throws.
-  void require(const auto& check) {
-    try {
-      if (!obstacle) {
-        check();
-      }
-    } catch (const Error& error) {
-      if (error.exit() != Exit::cannot_test) {
-        throw;
-      }
-      obstacle = error;
-    }
-  }
-
-  // Adds a change unless `loaded_as` is loaded, or built in.
-  void load_module(const std::string& name, const std::string& loaded_as, const std::string& reason);
-  void require_program(const std::string& name, const std::string& debian_package, const std::string& rhel_package);
+  std::vector<Change> to_do() const;
 };
 
-Plan plan_rxe(const std::string& netdev);
+// What every plan starts from.
+struct Situation {
+  host::Tree tree;
+  std::vector<Entry> journal;
+  bool temporary = false;
+  bool may_restart = false;
+};
+
+struct DeviceRequest {
+  std::string driver;  // "rxe", "siw"
+  std::string netdev;
+  bool link_local = false;
+};
+
+Plan plan_device(const Situation& situation, const DeviceRequest& request);
 
 struct ExportRequest {
   std::string path;
@@ -56,9 +46,20 @@ struct ExportRequest {
   std::string options;  // On top of mounts/export.options.
 };
 
-Plan plan_server(const std::optional<ExportRequest>& request, std::uint16_t port);
+struct ServerRequest {
+  std::optional<ExportRequest> exported;
+  std::optional<std::uint16_t> port;  // Else the one in nfs.conf, or 20049.
+  std::optional<std::uint64_t> block_size;
+};
 
-// `options` go on top of mounts/mount.options.
-Plan plan_client(const ExportName& source, const std::string& path, const std::string& options);
+Plan plan_server(const Situation& situation, const ServerRequest& request);
+
+struct ClientRequest {
+  ExportName source;
+  std::string path;
+  std::string options;  // On top of mounts/mount.options.
+};
+
+Plan plan_client(const Situation& situation, const ClientRequest& request);
 
 }  // namespace nfsordma::setup

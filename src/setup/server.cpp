@@ -1,191 +1,185 @@
-#include <linux/magic.h>
-#include <sys/stat.h>
-#include <sys/statfs.h>
-#include <sys/sysmacros.h>
-
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "base/files.h"
 #include "base/process.h"
+#include "base/ranges.h"
 #include "base/text.h"
-#include "host/mount_options.h"
-#include "host/nfs_server.h"
-#include "setup/exports.h"
-#include "setup/plan.h"
-#include "verbs/endpoint.h"
+#include "setup/planner.h"
+#include "setup/templates.h"
 
 namespace nfsordma::setup {
 namespace {
 
-constexpr Duration exportfs_timeout = 30s;
-constexpr Duration service_timeout = 90s;
+constexpr const char* conf_file = "/etc/nfs.conf.d/50-nfsordma.conf";
+constexpr const char* block_size_file = "/etc/systemd/system/nfs-server.service.d/nfsordma.conf";
 
-bool listens_on(std::uint16_t port) {
-  const auto listeners = host::read_listeners();
-  return std::find(listeners.begin(), listeners.end(), host::Listener{"rdma", port}) != listeners.end();
+std::uint16_t choose_port(const Planner& planner, const ServerRequest& request) {
+  const host::ConfiguredListener& listener = planner.host().listener.or_empty();
+  if (request.port || !planner.is_lasting()) {
+    return request.port.value_or(default_port(Transport::rdma));
+  }
+  const auto named = listener.rdma_port ? parse_number(listener.rdma_port->value) : std::nullopt;
+  return listener.port.value_or(named > 0U && named <= UINT16_MAX ? static_cast<std::uint16_t>(*named)
+                                                                  : default_port(Transport::rdma));
 }
 
-std::optional<host::ActiveExport> find_export(const std::string& path, const std::string& clients) {
-  for (const host::ActiveExport& active : host::read_active_exports()) {
-    if (active.path == path && active.client == clients) {
-      return active;
+// Releases of nfs-utils before 2.5.2 read no drop-ins.
+void confirm_with_nfsconf(std::uint16_t port) {
+  const auto answer = host::Fact<std::string>::from([] {
+    return output_of({"nfsconf", "--get", "nfsd", "rdma-port"}, 20s);
+  });
+  if (trim(answer.or_empty()) != std::to_string(port)) {
+    throw check_failed(
+        fmt::format("this host's nfs-utils does not read {}", conf_file),
+        fmt::format("Put rdma=y and rdma-port={} under [nfsd] in /etc/nfs.conf, and run setup again.", port));
+  }
+}
+
+void refuse_if_overridden(Planner& planner, const std::string& content, std::uint16_t port) {
+  host::Tree afterwards = planner.tree();
+  afterwards.pretend(conf_file, content);
+  const host::ConfiguredListener listener = host::configured_listener(host::read_nfs_conf(afterwards), afterwards);
+  if (listener.port != port && listener.rdma) {
+    const host::Setting& rdma = listener.rdma.value();
+    const host::Line line = (rdma.is_true() ? listener.rdma_port.value_or(rdma) : rdma).line;
+    planner.refuse(check_failed(
+        fmt::format("{} is read after {}, and its `{}` would override it", line.where(), conf_file, trim(line.text)),
+        "Remove that line, and run setup again. It is not setup's to change."));
+  }
+}
+
+void make_listener_last(Planner& planner, std::uint16_t port) {
+  const host::ConfiguredListener& now = planner.host().listener.or_empty();
+  const bool is_ours = now.rdma && now.rdma->line.file == conf_file;
+  if (now.port == port && !now.is_legacy()) {
+    planner.rely_on_file(conf_file);
+    return;
+  }
+  if (now.port && now.port != port && !is_ours) {
+    planner.refuse(check_failed(
+        fmt::format("{} asks for RDMA on port {}, and nfs.conf can name only one", now.rdma->line.where(), *now.port),
+        "Leave out --port to use that one, or change that file."));
+  }
+  if (const auto* hook = first_of(planner.host().boot_commands,
+                                  [](const host::Line& line) { return mentions(line.text, {"portlist"}); })) {
+    planner.refuse(check_failed(
+        fmt::format(
+            "{} adds a listener by hand. Beside nfs.conf that would fail at boot, and could take the server down",
+            hook->where()),
+        "Remove that line, and run setup again. It is not setup's to change."));
+  }
+  if (now.rdma && !is_ours && !now.rdma->is_true()) {
+    planner.note(
+        fmt::format("{} has `{}`, which {} overrides.", now.rdma->line.where(), trim(now.rdma->line.text), conf_file));
+  }
+  const std::string content = render("nfs.conf", fmt::arg("port", port));
+  refuse_if_overridden(planner, content, port);
+  Change* change = planner.ensure_file(conf_file, content, "Listen on RDMA whenever the server starts");
+  if (!host::has_program(planner.tree(), "nfsconf")) {
+    planner.note(
+        "This nfs-utils has no nfsconf, so it may be too old to read nfs.conf.d. Check with `nfsordma doctor` after "
+        "the next restart.");
+  } else if (change != nullptr) {
+    change->confirm = [port] { confirm_with_nfsconf(port); };
+  }
+}
+
+void make_server_last(Planner& planner) {
+  if (!planner.may_write_units("start the NFS server.")) {
+    return;
+  }
+  const std::string unit =
+      fmt::format("{}/systemd/system/nfs-server.service",
+                  planner.tree().shows("/usr/lib/systemd/system/nfs-server.service") ? "/usr/lib" : "/lib");
+  if (any_of(planner.host().enabled_units.or_empty(), host::is_nfs_server_unit)) {
+    planner.rely_on(EnableUnit{fmt::format("{}/multi-user.target.wants/nfs-server.service", host::unit_folder)});
+  } else if (host::has_program(planner.tree(), "pacemakerd")) {
+    planner.note_not_lasting(
+        "nfs-server is not enabled, and setup leaves it so, because Pacemaker may be what starts it.");
+  } else {
+    planner.enable_unit(unit, "multi-user.target", "Start the NFS server at boot");
+  }
+}
+
+void plan_start(Planner& planner) {
+  if (planner.host().has_ganesha && !planner.host().server->is_running) {
+    planner.refuse(cannot_test("this host serves NFS with Ganesha, and setup knows only the kernel's server"));
+  }
+  if (planner.ensure(StartNfsServer{}, "Start the NFS server") != nullptr && !planner.host().has_systemd) {
+    planner.refuse(cannot_test("the NFS server is not running, and without systemd setup cannot start it",
+                               "Start it as this host starts its services, and run setup again."));
+  }
+}
+
+void plan_block_size(Planner& planner, std::uint64_t bytes) {
+  if (bytes < 4_KiB || bytes > 4_MiB || (bytes & (bytes - 1)) != 0) {
+    throw bad_input("--max-block-size must be a power of two from 4k to 4m", "Linux clients use at most 1m.");
+  }
+  if (planner.ensure(SetBlockSize{bytes, planner.host().max_block_size},
+                     fmt::format("Restart the server, to move up to {} in one call", format_bytes(bytes))) != nullptr) {
+    if (planner.host().server->is_running && !planner.situation().may_restart) {
+      planner.refuse(check_failed(
+          "changing max_block_size needs a restart of the NFS server, and its clients would stall for the grace period",
+          "Add --restart when that is acceptable."));
+    }
+    planner.note("Existing mounts keep their rsize and wsize until they are mounted again.");
+  }
+  if (planner.may_write_units(
+          fmt::format("write {} to {} before the NFS server starts.", bytes, host::block_size_path))) {
+    planner.ensure_file(block_size_file, render("block-size.conf", fmt::arg("bytes", bytes)),
+                        "Set it whenever the server starts");
+  }
+}
+
+void warn_of_secure_exports(Planner& planner) {
+  std::vector<host::Export> exports = planner.host().active_exports.or_empty();
+  append(exports, planner.host().export_files.or_empty().exports);
+  for (const Change& change : planner.plan().to_do()) {
+    if (const auto* added = std::get_if<AddExport>(&change.step)) {
+      exports.push_back({added->path, added->clients, host::ExportOptions(added->options)});
     }
   }
-  return std::nullopt;
-}
-
-// "192.0.2.0/24:/srv", "[2001:db8::]/64:/srv"
-std::string exportfs_argument(const AddExport& step) {
-  const auto [address, prefix] = split_once(step.clients, '/');
-  const bool ipv6 = address.find(':') != std::string_view::npos;
-  return fmt::format("{}:{}", ipv6 ? fmt::format("[{}]{}", address, step.clients.substr(address.size())) : step.clients,
-                     step.path);
-}
-
-// With -i, exportfs takes no options from /etc/exports, and leaves every other export as it is.
-std::vector<std::string> export_command(const AddExport& step) {
-  return {"exportfs", "-i", "-o", step.options, exportfs_argument(step)};
-}
-
-// nfsd tells file systems apart by device or UUID. One without a block device has neither for certain.
-bool needs_fsid(const std::string& path) {
-  constexpr unsigned zfs_magic = 0x2fc12fc1;
-  struct stat status {};
-  struct statfs file_system {};
-  check(::stat(path.c_str(), &status), "open", path);
-  check(::statfs(path.c_str(), &file_system), "open", path);
-  const auto type = static_cast<unsigned>(file_system.f_type);
-  return major(status.st_dev) == 0 && type != BTRFS_SUPER_MAGIC && type != zfs_magic;
-}
-
-void plan_export(Plan& plan, const ExportRequest& request) {
-  AddExport step{resolve_path(request.path), parse_clients(request.clients), export_options(request.options)};
-  if (printable(step.path) != step.path) {
-    throw bad_input(fmt::format("the path {} holds a control character, or is not UTF-8", step.path));
-  }
-  if (!is_folder(step.path)) {
-    throw bad_input(fmt::format("there is no folder {} to export", step.path),
-                    "Make it first, and let the clients' users write to it.");
-  }
-  plan.outcome += fmt::format(" It exports {} to {}.", step.path, step.clients);
-  const auto active = host::read_active_exports();
-  bool exported_without_fsid = false;
-  for (const host::ActiveExport& other : active) {
-    if (other.path == step.path && covers(other.client, step.clients)) {
-      plan.notes.push_back(fmt::format(
-          "It is already exported to {}, and that export stays as it is{}. `exportfs -v` shows its options.",
-          other.client, request.options.empty() ? "" : ", so --options was not applied"));
-      return;
+  std::vector<std::string> concerned;
+  for (const host::Export& each : exports) {
+    if (each.options.relies_on_secure_ports()) {
+      add_once(concerned, fmt::format("{} (to {})", each.path, each.client));
     }
   }
-  for (const host::ActiveExport& other : active) {
-    if (other.path == step.path && may_be_outranked(other.client) && request.options.empty()) {
-      throw bad_input(
-          fmt::format(
-              "{} is already exported to {}, and an export to {} would override its options for any client in both",
-              step.path, other.client, step.clients),
-          "To add only the listener, leave out PATH. To export it anyway, say how with --options.");
-    }
-    exported_without_fsid =
-        exported_without_fsid || (other.path == step.path && !host::MountOptions(other.options).has("fsid"));
-  }
-  if (needs_fsid(step.path) && !exported_without_fsid && !host::MountOptions(step.options).has("fsid")) {
-    step.options += ",fsid=" + choose_fsid(step.path, active);
-  }
-  if (struct stat status{};
-      ::stat(step.path.c_str(), &status) == 0 && status.st_uid == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
-    plan.notes.push_back(
-        fmt::format("Only root may write to it, and a client's root counts as nobody. For a folder that is just for "
-                    "testing, run: {}",
-                    shell_command({"chown", "nobody", step.path})));
-  }
-  plan.changes.push_back({step, fmt::format("Export {} to {}", step.path, step.clients)});
+  planner.warn(
+      "The listener serves every export of this host. Linux takes every RDMA request as coming from a privileged port, "
+      "so "
+      "the export option `secure` does not hold back a client's ordinary users there." +
+      (concerned.empty() ? "" : fmt::format(" That concerns {}.", join(concerned, ", "))));
 }
 
 }  // namespace
 
-std::string StartNfsServer::command() { return "systemctl start nfs-server"; }
-
-void StartNfsServer::apply() {
-  run_program({"systemctl", "start", "nfs-server"}, service_timeout);
-  if (!host::nfs_server_is_running()) {
-    throw check_failed("the nfs-server service is active, but the kernel runs no NFS server",
-                       "Run: systemctl restart nfs-server");
+Plan plan_server(const Situation& situation, const ServerRequest& request) {
+  Planner planner(situation);
+  const std::uint16_t port = choose_port(planner, request);
+  planner.require_program("exportfs", host::Package::nfs_server);
+  planner.ensure_rpcrdma("svcrdma", "Load the NFS server's RDMA transport");
+  if (planner.is_lasting()) {
+    make_listener_last(planner, port);
   }
-}
-
-void StartNfsServer::revert() { run_program({"systemctl", "stop", "nfs-server"}, service_timeout); }
-
-std::string AddListener::command() const { return fmt::format("echo 'rdma {}' > {}", port, host::portlist_path); }
-
-void AddListener::apply() const {
-  // Starting the server adds it, if nfs.conf asks for it.
-  if (listens_on(port)) {
-    return;
-  }
-  try {
-    write_control_file(host::portlist_path, fmt::format("rdma {}\n", port));
-  } catch (const Error& error) {
-    const bool taken = error.code() == EADDRINUSE || error.code() == EADDRNOTAVAIL;
-    throw cannot_test(fmt::format("the NFS server cannot listen on RDMA port {}: {}", port,
-                                  taken ? "something else has that port" : errno_text(error.code())),
-                      taken ? "`rdma resource show cm_id` shows what." : "`dmesg` may say why.");
-  }
-  if (!listens_on(port)) {
-    throw check_failed(
-        fmt::format("the kernel accepted RDMA port {}, but {} does not list it", port, host::portlist_path));
-  }
-}
-
-std::string AddExport::command() const { return shell_command(export_command(*this)); }
-
-void AddExport::apply() const {
-  // Starting the server adds it, if /etc/exports has it, and then its options stand.
-  if (find_export(path, clients)) {
-    return;
-  }
-  try {
-    // exportfs also exits with 0 when it finds that the kernel cannot export the file system.
-    const std::string complaint = run_program(export_command(*this), exportfs_timeout);
-    if (!complaint.empty() || !find_export(path, clients)) {
-      throw cannot_test(
-          fmt::format("cannot export {}: {}", path, complaint.empty() ? "exportfs does not list it" : complaint));
-    }
-  } catch (const Error& error) {
-    const bool misspelled = std::string_view(error.what()).find("unknown keyword") != std::string_view::npos;
-    throw misspelled ? bad_input(error.what(), "exports(5) lists the options. None of them selects RDMA.") : error;
-  }
-}
-
-void AddExport::revert() const {
-  if (find_export(path, clients)) {
-    run_program({"exportfs", "-u", exportfs_argument(*this)}, exportfs_timeout);
-  }
-}
-
-Plan plan_server(const std::optional<ExportRequest>& request, std::uint16_t port) {
-  Plan plan{.outcome = fmt::format("The NFS server listens on RDMA port {}.", port)};
-  plan.require(verbs::require_device);
-  plan.require_program("exportfs", "nfs-kernel-server", "nfs-utils");
-  plan.load_module("svcrdma", "rpcrdma", "Load the NFS server's RDMA transport");
+  make_server_last(planner);
   // Before the listener: a server that starts with one already there opens no TCP port.
-  if (!host::nfs_server_is_running()) {
-    plan.require_program("systemctl", "systemd", "systemd");
-    plan.changes.push_back({StartNfsServer{}, "Start the NFS server"});
+  plan_start(planner);
+  const std::string exported = request.exported ? " " + plan_export(planner, *request.exported) : "";
+  if (request.block_size) {
+    plan_block_size(planner, *request.block_size);
   }
-  if (request) {
-    plan_export(plan, *request);
+  const bool listens_anew =
+      planner.ensure(AddListener{port}, fmt::format("Listen on RDMA port {}, beside TCP", port)) != nullptr;
+  if (listens_anew ||
+      any_of(planner.plan().to_do(), [](const Change& each) { return std::holds_alternative<AddExport>(each.step); })) {
+    warn_of_secure_exports(planner);
+    for (const host::SurveyedPort& each : planner.host().ports.or_empty()) {
+      planner.note_firewall(each.driver, each.netdevs.empty() ? "" : each.netdevs.front(), port);
+    }
+    planner.note("NFSv3 also needs rpcbind and rpc.mountd over TCP, and `compare` needs TCP port 2049.");
   }
-  if (!listens_on(port)) {
-    plan.changes.push_back({AddListener{port}, fmt::format("Listen on RDMA port {}, beside TCP", port)});
-    plan.notes.emplace_back(
-        "The listener serves every export of this host. Linux takes every RDMA request as coming from a privileged "
-        "port, so the "
-        "export option `secure` does not hold back a client's ordinary users there.");
-  }
-  return plan;
+  return planner.finish(fmt::format("The NFS server listens on RDMA port {}.{}", port, exported));
 }
 
 }  // namespace nfsordma::setup

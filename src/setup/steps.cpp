@@ -7,12 +7,56 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/process.h"
+#include "base/ranges.h"
 #include "base/text.h"
+#include "host/system.h"
 
-// The steps that belong to no one role. The others are beside their planners.
+// The steps that belong to no one role.
 namespace nfsordma::setup {
+namespace {
+
+void remove_if_present(int (*remove)(const char*), const std::string& path) {
+  if (remove(path.c_str()) < 0 && errno != ENOENT) {
+    throw os_error(errno, "remove", path);
+  }
+  sync_folder(parent_of(path));
+}
+
+std::vector<std::string> lines_in(const std::optional<std::string>& content) {
+  if (!content) {
+    return {};
+  }
+  const auto lines = split(*content, '\n');
+  return {lines.begin(), lines.end() - 1};
+}
+
+// Both texts come from one template, so lines in the same place belong together.
+std::string unified_diff(const std::string& path, const std::optional<std::string>& from,
+                         const std::optional<std::string>& to) {
+  const auto old_lines = lines_in(from);
+  const auto new_lines = lines_in(to);
+  std::string diff = fmt::format("--- {}\n+++ {}\n@@ -{},{} +{},{} @@\n", from ? path : "/dev/null",
+                                 to ? path : "/dev/null", from ? 1 : 0, old_lines.size(), to ? 1 : 0, new_lines.size());
+  for (std::size_t index = 0; index < std::max(old_lines.size(), new_lines.size()); ++index) {
+    const bool same = index < std::min(old_lines.size(), new_lines.size()) && old_lines[index] == new_lines[index];
+    diff += index < old_lines.size() ? (same ? " " : "-") + old_lines[index] + "\n" : "";
+    diff += index < new_lines.size() && !same ? "+" + new_lines[index] + "\n" : "";
+  }
+  return diff;
+}
+
+std::string write_command(const std::string& path, const std::string& content) {
+  return fmt::format("printf '%s\\n' {} > {}", shell_command(lines_in(content)), shell_word(path));
+}
+
+}  // namespace
 
 std::string LoadModule::command() const { return shell_command({"modprobe", name}); }
+
+Standing LoadModule::check(const host::Tree& tree) const {
+  return Standing::in_place_if(
+      tree.shows("/sys/module/" + (is_one_of(name, {"svcrdma", "xprtrdma"}) ? "rpcrdma" : name)));
+}
 
 void LoadModule::apply() const {
   try {
@@ -24,17 +68,101 @@ void LoadModule::apply() const {
 }
 
 std::string MakeFolder::command() const { return shell_command({"mkdir", path}); }
+std::string MakeFolder::undo_command() const { return shell_command({"rmdir", path}); }
 
-void MakeFolder::apply() const { check(::mkdir(path.c_str(), 0755), "make the folder", path); }
+// By its name in the folder above, since a mount on it may be hung.
+Standing MakeFolder::check(const host::Tree& tree) const {
+  return Standing::in_place_if(contains(tree.names_in(parent_of(path)), name_of_file(path)));
+}
 
-void MakeFolder::revert() const {
-  if (::rmdir(path.c_str()) < 0 && errno != ENOENT) {
-    throw os_error(errno, "remove the folder", path);
+void MakeFolder::apply() const {
+  nfsordma::check(::mkdir(path.c_str(), 0755), "make the folder", path);
+  sync_folder(parent_of(path));
+}
+
+void MakeFolder::revert() const { remove_if_present(::rmdir, path); }
+
+std::string WriteFile::command() const { return write_command(path, content); }
+std::string WriteFile::undo_command() const {
+  return before ? write_command(path, *before) : shell_command({"rm", path});
+}
+std::string WriteFile::diff() const { return unified_diff(path, before, content); }
+std::string WriteFile::undo_diff() const { return unified_diff(path, content, before); }
+
+Standing WriteFile::check(const host::Tree& tree) const {
+  const auto found = tree.peek(path);
+  if (found == content || found == before || !tree.shows(path)) {
+    return Standing::in_place_if(found == content);
   }
+  return {Condition::changed, "someone else has written to it"};
+}
+
+void WriteFile::apply() const {
+  remove_drafts(parent_of(path));
+  write_atomically(path, content);
+}
+
+void WriteFile::revert() const {
+  remove_drafts(parent_of(path));
+  if (check({}).condition == Condition::in_place) {
+    before ? write_atomically(path, *before) : remove_if_present(::unlink, path);
+  }
+}
+
+std::string EnableUnit::command() const { return shell_command({"ln", "-s", unit_file, link}); }
+std::string EnableUnit::undo_command() const { return shell_command({"rm", link}); }
+
+Standing EnableUnit::check(const host::Tree& tree) const {
+  if (tree.shows(link) && name_of_file(tree.link_target(link)) != name_of_file(unit_file)) {
+    return {Condition::changed, "it is not a link to " + unit_file};
+  }
+  return Standing::in_place_if(tree.shows(link));
+}
+
+void EnableUnit::apply() const {
+  nfsordma::check(::symlink(unit_file.c_str(), link.c_str()), "make the link", link);
+  sync_folder(parent_of(link));
+}
+
+void EnableUnit::revert() const {
+  if (check({}).condition == Condition::in_place) {
+    remove_if_present(::unlink, link);
+  }
+}
+
+void ReloadUnits::apply() {
+  if (host::runs_systemd({})) {
+    run_program({"systemctl", "daemon-reload"}, 90s);
+  }
+}
+
+std::string subject_of(const Step& step) {
+  return std::visit([](const auto& each) { return each.subject(); }, step);
 }
 
 std::string command_of(const Step& step) {
   return std::visit([](const auto& each) { return each.command(); }, step);
+}
+
+std::string undo_command_of(const Step& step) {
+  return std::visit([](const auto& each) { return each.undo_command(); }, step);
+}
+
+Standing standing_of(const Step& step, const host::Tree& tree) {
+  return std::visit([&](const auto& each) { return each.check(tree); }, step);
+}
+
+void apply_step(const Step& step) {
+  std::visit([](const auto& each) { each.apply(); }, step);
+}
+
+void revert_step(const Step& step) {
+  std::visit([](const auto& each) { each.revert(); }, step);
+}
+
+bool touches_units(const Step& step) {
+  const auto* file = std::get_if<WriteFile>(&step);
+  return std::holds_alternative<EnableUnit>(step) || (file != nullptr && lies_within(file->path, host::unit_folder));
 }
 
 }  // namespace nfsordma::setup

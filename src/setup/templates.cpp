@@ -1,5 +1,7 @@
 #include "setup/templates.h"
 
+#include <map>
+
 #include "base/text.h"
 
 namespace nfsordma::setup {
@@ -18,16 +20,14 @@ std::string option_list(std::string_view file) {
 
 }  // namespace
 
-std::string default_export_options() {
-  return option_list(
-#include "mounts/export.options.inc"
-  );
+std::string_view template_text(std::string_view name) {
+  static const std::map<std::string_view, std::string_view> templates{
+#include "templates.inc"
+  };
+  return templates.at(name);
 }
 
-std::string default_mount_options() {
-  return option_list(
-#include "mounts/mount.options.inc"
-  );
-}
+std::string default_export_options() { return option_list(template_text("export.options")); }
+std::string default_mount_options() { return option_list(template_text("mount.options")); }
 
 }  // namespace nfsordma::setup

@@ -1,9 +1,19 @@
 #pragma once
 
 #include <string>
+#include <string_view>
+
+#include <fmt/core.h>
 
 // The files of mounts/, which the build compiles in.
 namespace nfsordma::setup {
+
+std::string_view template_text(std::string_view name);
+
+// Takes a fmt::arg for each {name}. A value is never read as a template.
+std::string render(std::string_view name, const auto&... values) {
+  return fmt::vformat(template_text(name), fmt::make_format_args(values...));
+}
 
 std::string default_export_options();
 std::string default_mount_options();

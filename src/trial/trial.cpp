@@ -84,7 +84,8 @@ Place settle(Place place) {
   } else {
     user_space_settings(place);  // Refuses what cannot work before anything is tried.
   }
-  doctor::require_listener(place.target.value());
+  doctor::require_path(place.target.value(),
+                       place.client == Client::kernel ? doctor::Needs::kernel : doctor::Needs::device);
   const bool negotiates = place.client == Client::native && !place.target->spec.version;
   place.target->spec.version =
       negotiates ? newest_native_version(place) : version_agreed(place, place.target->spec.version);

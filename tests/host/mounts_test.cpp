@@ -1,6 +1,7 @@
 #include "base/files.h"
 #include "host/mount_table.h"
 #include "host/mountstats.h"
+#include "support/fake_host.h"
 #include "support/support.h"
 
 namespace nfsordma::host {
@@ -69,12 +70,13 @@ TEST(MountOptions, AQuotedCommaDoesNotSplit) {
 }
 
 TEST(MountTable, FindsTheMountOnTop) {
-  const TemporaryFolder folder;
   const auto table =
-      read_mount_table(folder.write("mountinfo",
-                                    "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n"
-                                    "2 1 0:40 / /mnt/a\\040b rw - autofs systemd-1 rw\n"
-                                    "3 2 0:41 / /mnt/a\\040b rw - nfs4 192.0.2.1:/x rw,vers=4.2,proto=rdma\n"));
+      read_mount_table(FakeHost()
+                           .file("/proc/self/mountinfo",
+                                 "1 0 8:1 / / rw - ext4 /dev/sda1 rw\n"
+                                 "2 1 0:40 / /mnt/a\\040b rw - autofs systemd-1 rw\n"
+                                 "3 2 0:41 / /mnt/a\\040b rw - nfs4 192.0.2.1:/x rw,vers=4.2,proto=rdma\n")
+                           .tree());
   EXPECT_EQ(mount_holding(table, "/mnt/a b/c")->options.protocol(), "rdma");
   EXPECT_EQ(mount_holding(table, "/mnt/a bc")->type, "ext4");
 }

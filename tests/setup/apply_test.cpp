@@ -19,7 +19,8 @@ class Apply : public testing::Test {
 
   std::vector<std::string> journalled_states() const {
     std::vector<std::string> states;
-    for (const JournalledChange& each : decode<Entry>(parse_json(read_file(folder_ / "journal/1.json"))).changes) {
+    const auto entries = journal_.entries();
+    for (const Change& each : entries.at(0).changes) {
       states.push_back(name_of(each.state));
     }
     return states;
@@ -33,7 +34,7 @@ TEST_F(Apply, JournalsAsItGoes) {
   std::vector<std::string> midway;
   const Observer observer{
       .progress = [&](const std::string& /*reason*/, double /*done*/) { midway = journalled_states(); }};
-  EXPECT_EQ(apply(making({"a", "a/b"}), {"setup"}, journal_, observer).id, 1U);
+  EXPECT_EQ(apply(making({"a", "a/b"}), {"setup"}, journal_, observer), 1U);
   EXPECT_THAT(midway, ElementsAre("done", "planned"));
   EXPECT_THAT(journalled_states(), ElementsAre("done", "done"));
   EXPECT_TRUE(is_folder(folder_ / "a/b"));
@@ -43,25 +44,36 @@ TEST_F(Apply, JournalsAsItGoes) {
 TEST_F(Apply, AFailureTakesBackTheEarlierChanges) {
   EXPECT_THAT(error_of([&] { apply(making({"a", "a/b", "no/way"}), {}, journal_, {}); }), HasSubstr("No such file"));
   EXPECT_THAT(list_folder(folder_.path()), ElementsAre("journal"));
-  EXPECT_THAT(list_folder(folder_ / "journal"), ElementsAre(".lock"));
+  EXPECT_THAT(journal_.entries(), IsEmpty());
 }
 
 TEST_F(Apply, WhatCannotBeTakenBackStaysInTheJournal) {
   std::string warning;
-  const Observer observer{
-      .progress = [&](const std::string& reason,
-                      double /*done*/) { folder_.write(reason.ends_with("/a") ? "other" : "a/theirs", ""); },
-      .warn = [&](const std::string& text) { warning = text; }};
+  const Observer observer{.progress = [&](const std::string& reason,
+                                          double /*done*/) { folder_.write(reason == "a" ? "other" : "a/theirs", ""); },
+                          .warn = [&](const std::string& text) { warning += text; }};
   EXPECT_THAT(error_of([&] { apply(making({"a", "no/way"}), {}, journal_, observer); }), HasSubstr("No such file"));
   EXPECT_THAT(warning, HasSubstr("Directory not empty"));
   EXPECT_THAT(journalled_states(), ElementsAre("done", "reverted"));
 }
 
 TEST(Journal, AReleasedEntryOpensWhole) {
-  for (const char* role : {"rxe", "server", "client"}) {
-    const Json saved = parse_json(read_file(fixture_path(std::string("records/journal-1-") + role + ".json")));
-    EXPECT_EQ(with_schema(encode(decode<Entry>(saved))), saved) << role;
+  unsigned opened = 0;
+  for (const std::string& name : list_folder(fixture_path("records"))) {
+    if (name.starts_with("journal-")) {
+      const Json saved = parse_json(read_file(fixture_path("records/" + name)));
+      EXPECT_EQ(with_schema(encode(decode<Entry>(saved))), saved) << name;
+      ++opened;
+    }
   }
+  EXPECT_GE(opened, 3U);
+}
+
+TEST(Journal, ADamagedEntryIsNamedAndKept) {
+  const TemporaryFolder root;
+  const std::string path = root.write("var/lib/nfsordma/journal/7.json", R"({"schema": 1, "id": 7)");
+  EXPECT_THAT(error_of([&] { Journal(root.path()).entries(); }), AllOf(HasSubstr("exit 2"), HasSubstr(path)));
+  EXPECT_TRUE(path_exists(path));
 }
 
 TEST(Exports, ClientsAreAnAddressOrANetwork) {
@@ -73,28 +85,19 @@ TEST(Exports, ClientsAreAnAddressOrANetwork) {
   }
 }
 
-TEST(Exports, KnowsWhenAnExportAlreadyCoversTheClients) {
-  for (const char* existing : {"*", "192.0.2.0/25", "192.0.0.0/16", "192.0.2.0/255.255.255.0"}) {
-    EXPECT_TRUE(covers(existing, "192.0.2.0/25")) << existing;
+TEST(Exports, KnowsWhichExportsANewOneWouldOutrank) {
+  for (const char* existing : {"@staff", "*.example.org", "192.0.2.0/26", "gss/krb5"}) {
+    EXPECT_TRUE(may_outrank("192.0.2.0/25", existing)) << existing;
   }
-  for (const char* existing : {"192.0.2.0/26", "192.0.2.128/25", "192.0.2.1", "::/0", "*.example.org", "nas"}) {
-    EXPECT_FALSE(covers(existing, "192.0.2.0/25")) << existing;
+  for (const char* existing : {"nas", "192.0.2.1", "192.0.2.128/25", "::/0"}) {
+    EXPECT_FALSE(may_outrank("192.0.2.0/25", existing)) << existing;
   }
-  EXPECT_TRUE(may_be_outranked("@staff"));
-  EXPECT_FALSE(may_be_outranked("nas"));
 }
 
 TEST(Exports, RootStaysSquashedAndOptionsStayOptions) {
   EXPECT_EQ(export_options(""), "rw,sync,root_squash,no_subtree_check");
   EXPECT_EQ(export_options("ro"), "rw,sync,root_squash,no_subtree_check,ro");
   EXPECT_THAT(error_of([] { export_options("ro) *(rw"); }), HasSubstr("exit 2"));
-}
-
-TEST(Exports, AnFsidIsStableAndFree) {
-  const std::string usual = choose_fsid("/srv/a", {});
-  EXPECT_EQ(choose_fsid("/srv/a", {{"/srv/b", "*", "fsid=1"}}), usual);
-  EXPECT_NE(choose_fsid("/srv/a", {{"/srv/b", "*", "fsid=" + usual}}), usual);
-  EXPECT_EQ(choose_fsid("/srv/a", {{"/srv/a", "192.0.2.9", "rw,fsid=5"}}), "5");
 }
 
 }  // namespace

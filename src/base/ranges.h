@@ -1,0 +1,36 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+// The few algorithms that we use on whole containers. clang-tidy 14 cannot read GCC 12's <ranges>.
+namespace nfsordma {
+
+bool any_of(const auto& items, const auto& test) { return std::any_of(items.begin(), items.end(), test); }
+bool all_of(const auto& items, const auto& test) { return std::all_of(items.begin(), items.end(), test); }
+bool contains(const auto& items, const auto& item) {
+  return std::find(items.begin(), items.end(), item) != items.end();
+}
+
+// Null if none passes.
+template <class Item>
+const Item* first_of(const std::vector<Item>& items, const auto& test) {
+  const auto found = std::find_if(items.begin(), items.end(), test);
+  return found == items.end() ? nullptr : &*found;
+}
+template <class Item>
+const Item* first_of(const std::vector<Item>&& items, const auto& test) = delete;
+
+template <class Item>
+void append(std::vector<Item>& items, const std::vector<Item>& more) {
+  items.insert(items.end(), more.begin(), more.end());
+}
+
+template <class Item>
+void add_once(std::vector<Item>& items, const Item& item) {
+  if (!contains(items, item)) {
+    items.push_back(item);
+  }
+}
+
+}  // namespace nfsordma

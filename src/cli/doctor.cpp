@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "cli/console.h"
+#include "cli/shared_options.h"
+#include "report/findings_report.h"
+
+namespace nfsordma::cli {
+namespace {
+
+// With a dead server, these and the probe's own must stay within 15 s.
+constexpr Duration name_timeout = 5s;
+constexpr Duration ssh_timeout = 3s;
+
+constexpr const char* server_folder = "/server";
+
+doctor::ProbeRequest read_probe(const Arguments& arguments, const std::string& operand) {
+  const auto name = mentions(operand, {"/"}) ? std::optional(ExportName::parse(operand)) : std::nullopt;
+  const std::string host = name ? name->host : operand;
+  return {.host = host,
+          .address = resolve(host, name_timeout),
+          .rdma_port =
+              static_cast<std::uint16_t>(arguments.number("port", 1, 65535).value_or(default_port(Transport::rdma))),
+          .path = name ? std::optional(name->path) : std::nullopt};
+}
+
+doctor::Inquiry read_inquiry(const Arguments& arguments) {
+  doctor::Inquiry inquiry{.role = arguments.choice<doctor::Role>("role")};
+  const auto& operands = arguments.operands(0, 1);
+  if (operands.empty()) {
+    arguments.refuse({"ssh", "agent-path", "port"}, "a run without a HOST");
+    return inquiry;
+  }
+  arguments.refuse({"root"}, "a HOST, since a saved tree cannot be probed");
+  auto ssh = read_ssh(arguments);
+  inquiry.probe = read_probe(arguments, operands.front());
+  if (ssh) {
+    ssh->connect_timeout = ssh_timeout;
+    try {
+      inquiry.server = agent::Remote(*ssh).tree();
+    } catch (const Error& error) {
+      inquiry.why_no_server = error.exit() == Exit::bad_input ? throw : error.what();
+    }
+  }
+  return inquiry;
+}
+
+host::Tree open_saved_tree(const std::string& root, doctor::Inquiry& inquiry) {
+  host::Tree tree = host::Tree::in_folder(root);
+  if (!any_of(std::array{"/etc", "/proc", "/sys", "/lib", "/var", "/nfsordma"},
+              [&](const char* top) { return is_folder(root + top); })) {
+    throw bad_input(fmt::format("{} has no etc, proc or sys", root),
+                    "--root takes a folder that stands for /, as one that --save made does.");
+  }
+  if (is_folder(root + server_folder)) {
+    inquiry.server = host::Tree::in_folder(root + server_folder);
+  }
+  return tree;
+}
+
+Exit run_doctor(const Arguments& arguments, Console& console) {
+  const auto save = arguments.text("save");
+  if (save && (save->empty() || (path_exists(*save) && (!is_folder(*save) || !list_folder(*save).empty())))) {
+    throw bad_input(fmt::format("'{}' is not a new or empty folder", *save), "Give another --save.");
+  }
+  doctor::Inquiry inquiry = read_inquiry(arguments);
+  const auto root = arguments.text("root");
+  const host::Tree tree = root ? open_saved_tree(*root, inquiry) : host::Tree();
+  const doctor::Diagnosis diagnosis = doctor::diagnose(tree, inquiry);
+  if (save) {
+    host::save_tree(tree.recording(), *save);
+    if (inquiry.server) {
+      host::save_tree(inquiry.server->recording(), *save + server_folder);
+    }
+    console.say(fmt::format("Saved the facts in {}. They name this host's addresses, exports and mounts.", *save));
+  }
+  console.show(report::describe_diagnosis(diagnosis, arguments.has("all")), encode(diagnosis));
+  return diagnosis.exit_status();
+}
+
+}  // namespace
+
+Command doctor_command() {
+  return {
+      .name = "doctor",
+      .summary = "find the first broken layer, and say how to fix it",
+      .usages = {"doctor [HOST[:/EXPORT]] [--ssh [USER@]HOST] [--role server|client] [--root DIR] [--save DIR]"},
+      .description = R"(
+Checks this host from its modules up to its mounts and its next boot, and changes nothing.
+With a HOST it also probes that server over RDMA and TCP, which needs no mount and no root.
+With --ssh it checks the server's own configuration too, and sets both ends side by side.
+)",
+      .options = std::vector<Option>{{"role", "ROLE", "server or client (default: told from its exports and mounts)"},
+                                     {"port", "PORT", "the server's RDMA port (default: 20049)"},
+                                     {"all", "", "show the checks that passed or are unknown too"},
+                                     {"save", "DIR", "write the facts there, with no secrets, for a support request"},
+                                     {"root", "DIR", "check a saved tree instead of this host; it may be partial"}} +
+                 ssh_options(),
+      .examples = R"(
+  nfsordma doctor
+  nfsordma doctor 192.0.2.1:/srv/export --ssh server --save case-1
+  nfsordma doctor --root case-1 --all
+)",
+      .run = run_doctor};
+}
+
+}  // namespace nfsordma::cli

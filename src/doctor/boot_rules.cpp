@@ -1,0 +1,120 @@
+#include "base/files.h"
+#include "doctor/rule.h"
+
+// What works now, and would not after a reboot. That is a warning: it may be meant, or someone else's job.
+namespace nfsordma::doctor {
+namespace {
+
+using host::Line;
+
+void check_device_lasts(const Case& about, Findings& out) {
+  for (const host::SurveyedPort& port : *about.host.ports) {
+    if (!port.is_software() || port.netdevs.empty()) {
+      continue;
+    }
+    about.host.enabled_units.require();
+    const std::string& netdev = port.netdevs.front();
+    const Line* maker = host::find_device_maker(about.host.boot_commands, netdev);
+    if (maker != nullptr) {
+      out.pass("{} is made again at boot.", port.device).seen(*maker);
+    } else {
+      out.warn("Nothing makes {} again after a reboot.", port.device)
+          .seen(host::unit_folder, "no enabled unit adds it")
+          .run({"nfsordma", "setup", port.driver, netdev});
+    }
+  }
+}
+
+void check_listener_lasts(const Case& about, Findings& out) {
+  const auto ports = about.host.server->ports("rdma");
+  if (ports.empty()) {
+    return;
+  }
+  const Line* hook = first_of(about.host.boot_commands, [](const Line& line) {
+    return mentions(line.text, {"portlist", "--rdma"});
+  });
+  if (const host::ConfiguredListener& listener = *about.host.listener; listener.port) {
+    out.pass("The listener comes back when the server restarts.").seen(listener.rdma->line);
+  } else if (hook != nullptr) {
+    out.warn("The listener depends on {}, and not on nfs.conf.", hook->where())
+        .seen(*hook)
+        .rewrite(*hook, "# " + hook->text)
+        .run(listener_command(ports.front()));
+  } else if (listener.is_certain) {
+    out.warn("The listener is gone after a restart of the server, and hard mounts then hang.")
+        .seen("/etc/nfs.conf", "no working rdma=y and rdma-port")
+        .run(listener_command(ports.front()));
+  }
+}
+
+void check_server_lasts(const Case& about, Findings& out) {
+  if (!about.host.server->is_running || !about.host.has_systemd) {
+    return;
+  }
+  if (any_of(*about.host.enabled_units, host::is_nfs_server_unit)) {
+    out.pass("The NFS server starts at boot.").seen("nfs-server.service", "enabled");
+  } else {
+    out.warn("The NFS server does not start at boot, unless a cluster manager starts it.")
+        .seen("nfs-server.service", "not enabled")
+        .run("systemctl enable nfs-server");
+  }
+}
+
+void check_exports_last(const Case& about, Findings& out) {
+  std::vector<Evidence> loose;
+  for (const host::Export& active : *about.host.active_exports) {
+    const bool is_name = !Subnet::parse(active.client) && active.client != "*";
+    if (!any_of(about.host.export_files->exports, [&](const auto& each) {
+          return each.path == active.path && (is_name || each.client == active.client);
+        })) {
+      loose.push_back({active.line.where(), active.path + " " + active.client});
+    }
+  }
+  if (!loose.empty()) {
+    out.warn("Some exports are in no file, so a reboot or `exportfs -r` drops them.")
+        .advise(
+            "Unless a cluster manager owns them, add them to /etc/exports. If setup made them, run it again without "
+            "--temporary.")
+        .evidence = loose;
+  }
+}
+
+void check_mounts_last(const Case& about, Findings& out) {
+  for (const host::NfsMount& mount : about.host.mounts.or_empty()) {
+    // The kernel makes submounts, and a container's runtime its own.
+    const bool is_made_for_us =
+        mentions(mount.path(), {"/kubelet/"}) || any_of(*about.host.mounts, [&](const auto& other) {
+          return other.path() != mount.path() && lies_within(mount.path(), other.path());
+        });
+    if (mount.is_rdma() && !is_made_for_us && about.host.requests->find(mount.path()) == nullptr) {
+      out.warn("Nothing mounts {} again after a reboot.", mount.path())
+          .seen("/etc/fstab", "no entry, and no mount unit")
+          .run({"nfsordma", "setup", "client", mount.counters.source, mount.path()});
+    }
+  }
+  for (const host::MountRequest& request : about.host.requests->requests) {
+    if (!request.is_rdma() || !request.at_boot || request.origin == host::MountRequest::Origin::proxmox) {
+      continue;
+    }
+    if (request.options.has("nofail") || request.options.has("bg")) {
+      out.pass("{} is mounted at boot, which does not wait for it.", request.path).seen(request.line);
+    } else {
+      out.warn("The boot waits for {} whenever its server is away.", request.path)
+          .seen(request.line)
+          .advise("Add nofail to its options, and RequiresMountsFor= to the services that need it.");
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Rule> boot_rules() {
+  using enum Rule::For;
+  return {{"boot.device", "that the device comes back", any, check_device_lasts},
+          {"boot.listener", "that the listener comes back", server, check_listener_lasts},
+          {"boot.server", "that the server starts at boot", server, check_server_lasts},
+          {"boot.exports", "that the exports come back", server, check_exports_last},
+          {"boot.mounts", "that the mounts come back", client, check_mounts_last}};
+}
+
+}  // namespace nfsordma::doctor

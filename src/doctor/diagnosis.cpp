@@ -1,0 +1,128 @@
+#include "doctor/diagnosis.h"
+
+#include "base/json.h"
+#include "doctor/rule.h"
+
+namespace nfsordma::doctor {
+namespace {
+
+constexpr Duration mount_call_timeout = 3s;
+
+// What was asked, and what came of it. Saved trees hold it.
+struct Visit {
+  std::optional<Role> role;
+  std::optional<Probe> probe;
+  std::string why_no_server;
+  std::vector<host::MountAnswer> answers;
+
+  static void fields(auto& self, auto& field) {
+    field("role", self.role);
+    field("probe", self.probe);
+    field("why_no_server", self.why_no_server);
+    field("mount_answers", self.answers);
+  }
+};
+
+Visit make_visit(const host::Survey& host, const Inquiry& inquiry) {
+  std::vector<std::string> paths;
+  for (const host::NfsMount& mount :
+       inquiry.role == Role::server ? std::vector<host::NfsMount>() : host.mounts.or_empty()) {
+    paths.push_back(mount.path());
+  }
+  return {inquiry.role, inquiry.probe ? std::optional(probe(*inquiry.probe)) : std::nullopt, inquiry.why_no_server,
+          paths.empty() ? std::vector<host::MountAnswer>() : host::call_mounts(paths, mount_call_timeout)};
+}
+
+// Installing the server starts it, so a running one alone says little. A host that shows neither role gets both.
+std::vector<Role> guess_roles(const host::Survey& host) {
+  const host::MountRequests& asked = host.requests.or_empty();
+  const host::ExportFiles& files = host.export_files.or_empty();
+  const bool mounts = !host.mounts.or_empty().empty() || !asked.requests.empty() || !asked.ignored.empty();
+  const bool mounts_rdma = any_of(host.mounts.or_empty(), [](const auto& each) { return each.is_rdma(); }) ||
+                           any_of(asked.requests, [](const auto& each) { return each.is_rdma(); });
+  const bool exports = !files.exports.empty() || !files.remarks.empty() || !host.active_exports.or_empty().empty();
+  const bool serves_rdma = host.listener.or_empty().rdma || !host.server.or_empty().ports("rdma").empty();
+  const bool serves = serves_rdma || (exports && !mounts_rdma);
+  const bool knows_it_exports_nothing = !exports && host.export_files && host.active_exports;
+  if (serves != mounts) {
+    return {serves ? Role::server : Role::client};
+  }
+  return !serves && knows_it_exports_nothing ? std::vector{Role::client} : std::vector{Role::server, Role::client};
+}
+
+std::vector<std::string> describe_end(const Case& about) {
+  const host::SurveyedPort* port = about.host.port_of(about.netdev());
+  const host::Interface* interface = about.host.interface(about.netdev());
+  std::vector<std::string> types;
+  for (const host::Gid& gid : port == nullptr || !port->is_roce() ? std::vector<host::Gid>() : port->gids) {
+    add_once(types, replace_all(gid.type, "IB/", ""));
+  }
+  return {about.host.distribution.kernel_release,
+          about.own_address(),
+          about.netdev(),
+          interface != nullptr && interface->mtu ? std::to_string(*interface->mtu) : "",
+          port == nullptr ? "none" : fmt::format("{}, {}", port->name(), port->state),
+          port == nullptr ? "" : port->driver,
+          port == nullptr   ? ""
+          : port->is_iwarp  ? "iWARP"
+          : port->is_roce() ? join(types, ", ")
+                            : port->link_layer};
+}
+
+std::vector<Pairing> pair_ends(const Case& client, const Case& server, const std::vector<Finding>& findings) {
+  const auto ours = describe_end(client);
+  const auto theirs = describe_end(server);
+  std::vector<Pairing> rows;
+  for (const char* what : {"Kernel", "Address", "Interface", "MTU", "RDMA port", "Provider", "Protocol"}) {
+    rows.push_back({what, ours.at(rows.size()), theirs.at(rows.size())});
+  }
+  if (const Finding* access = first_of(findings, [](const Finding& each) { return each.id == "export.access"; })) {
+    rows.push_back({"Export covers the client", "",
+                    access->status == Status::pass   ? "yes"
+                    : access->status == Status::fail ? "no"
+                                                     : "unknown"});
+  }
+  return rows;
+}
+
+}  // namespace
+
+Exit Diagnosis::exit_status() const {
+  const Exit exit = doctor::exit_status(findings);
+  return exit == Exit::ok && probe_was_blind ? Exit::cannot_test : exit;
+}
+
+Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
+  const host::Survey host = host::survey(tree);
+  const auto visit = host::Fact<Visit>::from([&] {
+    return decode<Visit>(
+        parse_json(tree.ask("visit.json", [&] { return pretty_json(encode(make_visit(host, inquiry))); })),
+        "visit.json");
+  });
+  const Probe* probe = visit && visit->probe ? &*visit->probe : nullptr;
+  const auto role = inquiry.role ? inquiry.role : visit.or_empty().role;
+  Diagnosis diagnosis{.roles = role               ? std::vector{*role}
+                               : probe != nullptr ? std::vector{Role::client}
+                                                  : guess_roles(host)};
+
+  const auto server = inquiry.server ? std::optional(host::survey(*inquiry.server)) : std::nullopt;
+  std::vector<Case> cases{{host, End::local, contains(diagnosis.roles, Role::server),
+                           contains(diagnosis.roles, Role::client), probe, server ? &*server : nullptr,
+                           host::Fact<std::vector<host::MountAnswer>>::from([&] { return visit->answers; })}};
+  if (server) {
+    cases.push_back({*server, End::server, true, false, probe, &host});
+  }
+  diagnosis.findings = apply_rules(all_rules(), cases);
+  if (server && probe != nullptr) {
+    diagnosis.ends = pair_ends(cases[0], cases[1], diagnosis.findings);
+  }
+  if (const std::string& why = visit.or_empty().why_no_server; !why.empty()) {
+    diagnosis.findings.push_back(
+        {"server.ssh", Status::warn, End::local, fmt::format("The server's side is missing: {}.", why)});
+    sort_by_status(diagnosis.findings);
+  }
+  diagnosis.probe_was_blind = probe != nullptr && !probe->rdma.attempt.worked();
+  return diagnosis;
+}
+
+}  // namespace nfsordma::doctor

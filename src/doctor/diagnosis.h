@@ -1,0 +1,54 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "doctor/finding.h"
+#include "doctor/probe.h"
+#include "host/tree.h"
+
+namespace nfsordma::doctor {
+
+enum class Role { server, client };
+constexpr auto names(Role /*unused*/) { return std::array{"server", "client"}; }
+
+// A row of the table that sets both ends side by side.
+struct Pairing {
+  std::string what;
+  std::string client;
+  std::string server;
+
+  static void fields(auto& self, auto& field) {
+    field("what", self.what);
+    field("client", self.client);
+    field("server", self.server);
+  }
+};
+
+struct Diagnosis {
+  std::vector<Role> roles;
+  std::vector<Finding> findings;
+  std::vector<Pairing> ends;
+  bool probe_was_blind = false;  // A probe was asked for, and this host could not make it over RDMA.
+
+  Exit exit_status() const;
+
+  static void fields(auto& self, auto& field) {
+    field("roles", self.roles);
+    field("findings", self.findings);
+    field("ends", self.ends);
+  }
+};
+
+struct Inquiry {
+  std::optional<Role> role;  // Else it is told from what the host has.
+  std::optional<ProbeRequest> probe;
+  std::optional<host::Tree> server;
+  std::string why_no_server;  // If it was asked for.
+};
+
+// What it finds out beside files goes into the tree's recording too, so a saved tree needs no inquiry.
+Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry);
+
+}  // namespace nfsordma::doctor

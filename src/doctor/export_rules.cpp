@@ -1,0 +1,249 @@
+#include "base/files.h"
+#include "doctor/rule.h"
+
+namespace nfsordma::doctor {
+namespace {
+
+using host::Export;
+using Kind = host::ExportRemark::Kind;
+
+constexpr std::size_t most_shown = 10;
+
+bool is_from_zfs(const host::Line& line) { return line.file.ends_with("/zfs.exports"); }
+
+void list_exports(Finding& finding, const std::vector<Export>& exports) {
+  for (const Export& entry : exports) {
+    if (finding.evidence.size() == most_shown) {
+      finding.seen("and so on", count_of(exports.size(), "export") + " in all");
+      break;
+    }
+    finding.seen(entry.line.where(),
+                 fmt::format("{} {} ({})", entry.path, entry.client, entry.options.has("rw") ? "rw" : "ro"));
+  }
+}
+
+void report_remark(const host::ExportRemark& found, Findings& out) {
+  const auto& [line, problem] = found.remark;
+  if (found.kind == Kind::duplicate) {
+    out.warn("exportfs ignores {}, which {}.", line.where(), problem)
+        .seen(line)
+        .advise(is_from_zfs(line)
+                    ? "Export it either in a file or with `zfs set sharenfs`, and never edit the file that ZFS makes."
+                    : "Keep one of them.");
+    return;
+  }
+  Finding& finding = found.kind == Kind::ends_the_file
+                         ? out.fail("{} {}. exportfs skips it and the rest of that file.", line.where(), problem)
+                         : out.fail("{} {}.", line.where(), problem);
+  finding.seen(line);
+  if (is_from_zfs(line)) {
+    finding.advise("ZFS makes this file. Correct the dataset's sharenfs property.");
+  } else if (!found.corrected.empty()) {
+    if (finding.rewrite(line, found.corrected); found.kind == Kind::open_to_everyone) {
+      finding.run({"exportfs", "-u", "*:" + found.path});
+    }
+    finding.run("exportfs -a");
+  } else if (line.text == "\r") {
+    finding.run({"sed", "-i", "--follow-symlinks", "s/\\r$//", line.file}).run("exportfs -a");
+  } else {
+    finding.advise("Correct it as exports(5) says, and run `exportfs -a`.");
+  }
+}
+
+void check_syntax(const Case& about, Findings& out) {
+  const host::ExportFiles& files = *about.host.export_files;
+  for (const host::ExportRemark& found : files.remarks) {
+    report_remark(found, out);
+  }
+  if (out.empty()) {
+    list_exports(out.pass("exportfs reads every line of the exports files."), files.exports);
+  }
+}
+
+void check_folders(const Case& about, Findings& out) {
+  for (const std::string& path : about.host.missing_export_folders) {
+    out.fail("The exported folder {} does not exist.", path)
+        .seen(first_of(about.host.export_files->exports, [&](const Export& each) { return each.path == path; })->line)
+        .advise("Mount or make it, or remove that export. Then run `exportfs -a`.");
+  }
+}
+
+void check_active(const Case& about, Findings& out) {
+  if (about.host.server && !about.host.server->is_running) {
+    return;
+  }
+  std::vector<Export> behind;
+  for (const Export& entry : about.host.export_files->exports) {
+    const Export* active = host::find_export(*about.host.active_exports, entry.path, entry.client);
+    // etab has a host under its full name, which is not known here.
+    const bool is_name = !Subnet::parse(entry.client) && entry.client != "*";
+    const bool path_is_active =
+        any_of(*about.host.active_exports, [&](const Export& each) { return each.path == entry.path; });
+    if (active == nullptr ? !(is_name && path_is_active) : active->options != entry.options) {
+      behind.push_back(entry);
+    }
+  }
+  if (!behind.empty()) {
+    list_exports(out.warn("The exports files have changed since they were last applied.")
+                     .run(any_of(behind, [](const Export& each) { return is_from_zfs(each.line); }) ? "zfs share -a"
+                                                                                                    : "exportfs -a"),
+                 behind);
+  } else if (about.host.active_exports->empty()) {
+    out.warn("The server exports nothing.")
+        .seen(host::etab_path, "empty")
+        .advise("Run `nfsordma setup server PATH --clients CIDR`.");
+  } else {
+    list_exports(out.pass("What the files export is in force."), *about.host.active_exports);
+  }
+}
+
+// What is in force, or failing that what the files say.
+const std::vector<Export>& exports_of(const Case& about) {
+  return about.host.active_exports ? *about.host.active_exports : about.host.export_files->exports;
+}
+
+const host::Line& origin_of(const Case& about, const Export& entry) {
+  const Export* written = host::find_export(about.host.export_files.or_empty().exports, entry.path, entry.client);
+  return written == nullptr ? entry.line : written->line;
+}
+
+void report_no_fsid(const Case& about, const Export& entry, const host::Mounted& holder, Findings& out) {
+  const host::Line& line = origin_of(about, entry);
+  Finding& finding =
+      out.fail("{} is on {}, which has no stable id, so it \"requires fsid= for NFS export\".", entry.path, holder.type)
+          .seen(line);
+  const std::string option = "fsid=" + host::choose_fsid(entry.path, exports_of(about));
+  if (line.file != host::etab_path && std::count(line.text.begin(), line.text.end(), ')') > 0) {
+    finding.rewrite(line, replace_all(line.text, ")", "," + option + ")")).run("exportfs -a");
+  } else {
+    finding.advise(fmt::format("Export it with {}.", option));
+  }
+}
+
+void check_fsids(const Case& about, Findings& out) {
+  std::map<std::string, const Export*> owners;
+  for (const Export& entry : exports_of(about)) {
+    const auto fsid = entry.options.value("fsid");
+    const auto holder = host::mount_holding(about.host.mount_table.or_empty(), entry.path);
+    if (const Export* owner = fsid ? owners.try_emplace(*fsid, &entry).first->second : &entry;
+        owner->path != entry.path &&
+        (owner->client == entry.client || host::covers(owner->client, entry.client) == true ||
+         host::covers(entry.client, owner->client) == true)) {
+      out.fail("{} and {} both have fsid={}, so clients get one for the other.", owner->path, entry.path, *fsid)
+          .seen(origin_of(about, *owner))
+          .seen(origin_of(about, entry))
+          .advise(fmt::format("Give the newer one fsid={}. Its clients must then mount it again.",
+                              host::choose_fsid(entry.path + "/", exports_of(about))));
+    } else if (!fsid && holder && !entry.options.value("refer") &&
+               host::lacks_uuid(*holder, about.host.distribution.kernel_release)) {
+      report_no_fsid(about, entry, *holder, out);
+    }
+  }
+  if (out.empty() && owners.contains("0")) {
+    out.pass("{} has fsid=0, so NFSv4 clients name paths from there.", owners["0"]->path)
+        .seen(origin_of(about, *owners["0"]));
+  }
+}
+
+// Nothing if a name or a netgroup leaves it open.
+std::optional<bool> any_covers(const std::vector<std::string>& clients, const std::string& address) {
+  if (any_of(clients, [&](const std::string& client) { return host::covers(client, address) == true; })) {
+    return true;
+  }
+  return all_of(clients, [&](const std::string& client) { return host::covers(client, address).has_value(); })
+             ? std::optional(false)
+             : std::nullopt;
+}
+
+// From the server's own table if we have it, or else from rpc.mountd.
+std::vector<nfs::ListedExport> exports_seen(const Case& about) {
+  if (about.other == nullptr || !about.other->active_exports) {
+    return about.probe->listing.worked() ? about.probe->exports : throw cannot_test(about.probe->listing.error);
+  }
+  std::vector<nfs::ListedExport> listed;
+  for (const Export& entry : *about.other->active_exports) {
+    listed.push_back({entry.path, {entry.client}});
+  }
+  return listed;
+}
+
+void check_access(const Case& about, Findings& out) {
+  const Probe& probe = *about.probe;
+  const std::string& source = probe.route.source;
+  if (source.empty()) {
+    return;
+  }
+  const std::string what = probe.path.value_or("anything");
+  std::vector<std::string> clients;
+  std::vector<Evidence> evidence;
+  const auto listed = host::Fact<std::vector<nfs::ListedExport>>::from([&] { return exports_seen(about); });
+  for (const nfs::ListedExport& entry : listed.or_empty()) {
+    if (!probe.path || lies_within(*probe.path, entry.path)) {
+      append(clients, entry.clients.empty() ? std::vector<std::string>{"*"} : entry.clients);
+    }
+    if (evidence.size() < most_shown) {
+      evidence.push_back({"exported: " + entry.path, entry.clients.empty() ? "*" : join(entry.clients, ", ")});
+    }
+  }
+  const bool opened = probe.opening && probe.opening->worked();
+  const bool refused = probe.opening && contains(std::array{ENOENT, EACCES, EPERM, ENOTDIR}, probe.opening->code);
+  // NFSv4 also opens the folders above an export, read-only and empty. A tree that starts at fsid=0 is listed
+  // otherwise.
+  const bool is_only_above =
+      opened && clients.empty() && *probe.path != "/" &&
+      any_of(listed.or_empty(), [&](const auto& entry) { return lies_within(entry.path, *probe.path); });
+  if (!opened && !refused) {
+    listed.require();
+  }
+  const auto covered = opened && !is_only_above ? std::optional(true) : any_covers(clients, source);
+  if (covered == true && refused) {
+    out.fail("The server lists {} for {}, but NFSv4 cannot open it.", what, source)
+        .seen("NFS 4.1 over RDMA", probe.opening->error)
+        .advise(
+            "Check that the folder exists. If an export has fsid=0, NFSv4 paths start there. A sec= without sys needs "
+            "Kerberos.");
+  } else if (covered == true) {
+    out.pass("The server exports {} to {}.", probe.path.value_or("something"), source).evidence = evidence;
+  } else if (covered == false || refused) {
+    Finding& finding = out.fail(
+                              "The server does not export {} to {}, this host's address on the way there, so mount "
+                              "says \"access denied\" or "
+                              "\"No such file or directory\".",
+                              what, source)
+                           .on_server();
+    finding.evidence = evidence;
+    probe.path ? finding.run({"nfsordma", "setup", "server", *probe.path, "--clients", source})
+               : finding.advise(fmt::format("Run `nfsordma setup server PATH --clients {}`.", source));
+  } else {
+    out.unknown("The server exports {} to names or netgroups, and only it can tell whether they cover {}.",
+                probe.path.value_or("only"), source)
+        .evidence = evidence;
+  }
+}
+
+void check_secure(const Case& about, Findings& out) {
+  std::vector<Export> concerned = exports_of(about);
+  std::erase_if(concerned, [](const Export& entry) { return !entry.options.relies_on_secure_ports(); });
+  if (!concerned.empty() &&
+      (!about.host.server.or_empty().ports("rdma").empty() || about.host.listener.or_empty().port)) {
+    list_exports(
+        out.warn("Linux takes every RDMA request as coming from a privileged port, so `secure` does not hold back the "
+                 "ordinary users of these exports' clients.")
+            .advise("If they are not all trusted, use sec=krb5 or all_squash, or keep them from /dev/infiniband."),
+        concerned);
+  }
+}
+
+}  // namespace
+
+std::vector<Rule> export_rules() {
+  using enum Rule::For;
+  return {{"export.syntax", "the exports files", server, check_syntax},
+          {"export.folder", "the exported folders", server, check_folders},
+          {"export.fsid", "the exports' fsid", server, check_fsids},
+          {"export.active", "that the exports are in force", server, check_active},
+          {"export.access", "what the server exports", probe, check_access},
+          {"export.secure", "whom the listener lets in", server, check_secure}};
+}
+
+}  // namespace nfsordma::doctor

@@ -1,0 +1,83 @@
+#include "doctor/finding.h"
+
+#include "base/ranges.h"
+#include "base/text.h"
+
+namespace nfsordma::doctor {
+
+Finding& Finding::seen(const std::string& source, const std::string& value) {
+  evidence.push_back({source, value});
+  return *this;
+}
+
+Finding& Finding::seen(const host::Line& line) { return seen(line.where(), replace_all(trim(line.text), "\t", " ")); }
+
+Finding& Finding::advise(const std::string& sentences) {
+  advice += (advice.empty() ? "" : " ") + sentences;
+  return *this;
+}
+
+Finding& Finding::run(const std::string& command) {
+  commands.push_back(command);
+  return *this;
+}
+
+Finding& Finding::run(std::initializer_list<std::string> arguments) { return run(shell_command(arguments)); }
+
+// A shell could not be given a control character, so a tab is spelled as sed spells it.
+Finding& Finding::rewrite(const host::Line& line, const std::string& text) {
+  std::string escaped = text.substr(0, text.find_last_not_of('\r') + 1);
+  for (const auto& [plain, spelled] : {std::pair{"\\", "\\\\"}, {"|", "\\|"}, {"&", "\\&"}, {"\t", "\\t"}}) {
+    escaped = replace_all(escaped, plain, spelled);
+  }
+  return run({"sed", "-i", "--follow-symlinks", fmt::format("{}s|.*|{}|", line.number, escaped), line.file});
+}
+
+Finding& Finding::on_server() {
+  end = End::server;
+  return *this;
+}
+
+std::string Finding::fix() const {
+  std::vector<std::string> lines(advice.empty() ? 0 : 1, "# " + printable(advice));
+  for (const std::string& command : commands) {
+    lines.push_back(printable(command));
+  }
+  return join(lines, "\n");
+}
+
+Error Finding::as_error(Exit exit) const {
+  const std::string lead = commands.empty() ? "" : end == End::server ? " On the server, run: " : " Run: ";
+  // An error's message follows "nfsordma: ", so it is no sentence.
+  std::string message = summary.substr(0, summary.find_last_not_of('.') + 1);
+  if (message.size() > 1 && std::isupper(static_cast<unsigned char>(message[1])) == 0) {
+    message[0] = lower_case(message)[0];
+  }
+  return {exit, message, std::string(trim(advice + lead + join(commands, " && ")))};
+}
+
+Finding& Findings::add(Status status, fmt::string_view format, fmt::format_args arguments) {
+  return all_.emplace_back(Finding{.status = status, .summary = fmt::vformat(format, arguments)});
+}
+
+std::vector<Finding> Findings::take(const std::string& id) {
+  for (Finding& finding : all_) {
+    finding.id = id;
+  }
+  return std::move(all_);
+}
+
+void sort_by_status(std::vector<Finding>& findings) {
+  std::stable_sort(findings.begin(), findings.end(),
+                   [](const Finding& left, const Finding& right) { return left.status < right.status; });
+}
+
+Exit exit_status(const std::vector<Finding>& findings) {
+  if (any_of(findings, [](const Finding& each) { return each.status == Status::fail; })) {
+    return Exit::failed;
+  }
+  return all_of(findings, [](const Finding& each) { return each.status == Status::unknown; }) ? Exit::cannot_test
+                                                                                              : Exit::ok;
+}
+
+}  // namespace nfsordma::doctor

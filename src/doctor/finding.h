@@ -1,0 +1,102 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "host/line.h"
+
+namespace nfsordma::doctor {
+
+// In the order in which they are shown.
+enum class Status { fail, warn, unknown, pass };
+constexpr auto names(Status /*unused*/) { return std::array{"fail", "warn", "unknown", "pass"}; }
+
+// Which host a finding is about, and its fix is for.
+enum class End { local, server };
+constexpr auto names(End /*unused*/) { return std::array{"local", "server"}; }
+
+struct Evidence {
+  std::string source;  // A file, with its line if it has several, or a probe.
+  std::string value;
+
+  static void fields(auto& self, auto& field) {
+    field("source", self.source);
+    field("value", self.value);
+  }
+};
+
+struct Finding {
+  std::string id;
+  Status status = Status::pass;
+  End end = End::local;
+  std::string summary;
+  std::vector<Evidence> evidence;
+  std::string advice;
+  std::vector<std::string> commands;
+
+  Finding& seen(const std::string& source, const std::string& value);
+  Finding& seen(const host::Line& line);
+  Finding& advise(const std::string& sentences);
+  Finding& run(const std::string& command);
+  Finding& run(std::initializer_list<std::string> arguments);
+  Finding& rewrite(const host::Line& line, const std::string& text);  // A command that does.
+  Finding& on_server();
+
+  // Fit for a shell as it is: the advice as a comment, and then the commands.
+  std::string fix() const;
+  Error as_error(Exit exit) const;
+
+  static void fields(auto& self, auto& field) {
+    field("id", self.id);
+    field("status", self.status);
+    field("host", self.end);
+    field("summary", self.summary);
+    field("evidence", self.evidence);
+    field.derived("fix", self.fix());
+  }
+};
+
+// What one rule finds. Each function adds a finding, and returns it for its evidence and fix.
+class Findings {
+ public:
+  Finding& add(Status status, fmt::string_view format, fmt::format_args arguments);
+
+  template <class... Values>
+  Finding& add(Status status, fmt::format_string<const Values&...> format, const Values&... values) {
+    return add(status, format, fmt::format_args(fmt::make_format_args(values...)));
+  }
+  template <class... Values>
+  Finding& fail(fmt::format_string<const Values&...> format, const Values&... values) {
+    return add(Status::fail, format, values...);
+  }
+  template <class... Values>
+  Finding& warn(fmt::format_string<const Values&...> format, const Values&... values) {
+    return add(Status::warn, format, values...);
+  }
+  template <class... Values>
+  Finding& unknown(fmt::format_string<const Values&...> format, const Values&... values) {
+    return add(Status::unknown, format, values...);
+  }
+  template <class... Values>
+  Finding& pass(fmt::format_string<const Values&...> format, const Values&... values) {
+    return add(Status::pass, format, values...);
+  }
+
+  bool empty() const { return all_.empty(); }
+  std::vector<Finding> take(const std::string& id);
+
+ private:
+  std::vector<Finding> all_;
+};
+
+// Failures first. Within a status they keep their order, which is that of the layers.
+void sort_by_status(std::vector<Finding>& findings);
+
+// 1 if any failed, 3 if nothing could be judged, else 0.
+Exit exit_status(const std::vector<Finding>& findings);
+
+}  // namespace nfsordma::doctor

@@ -1,0 +1,244 @@
+#include "base/files.h"
+#include "doctor/rule.h"
+
+namespace nfsordma::doctor {
+namespace {
+
+using host::Line;
+
+bool listens(const Case& about) { return !about.host.server.or_empty().ports("rdma").empty(); }
+
+const Line* boot_command(const Case& about, std::string_view word) {
+  return first_of(about.host.boot_commands, [&](const Line& line) { return mentions(line.text, {word}); });
+}
+
+// Lines that were meant to turn RDMA on, and that nfs-utils does not read that way.
+std::vector<host::Remark> near_misses(const Case& about) {
+  std::vector<host::Remark> misses;
+  for (const host::Remark& ignored : about.host.conf->ignored) {
+    if (mentions(lower_case(ignored.line.text), {"rdma", "nfsd"})) {
+      misses.push_back(ignored);
+    }
+  }
+  for (const host::Setting& setting : about.host.conf->settings) {
+    if (!setting.key.starts_with("rdma") || setting.section == "environment") {
+      continue;
+    }
+    if (setting.section != "nfsd" || !setting.subsection.empty()) {
+      misses.push_back({setting.line, fmt::format("is in the section [{}], not [nfsd]", setting.section)});
+    } else if (!is_one_of(setting.key, {"rdma", "rdma-port"})) {
+      misses.push_back({setting.line, "has a key that nothing reads; the keys are rdma and rdma-port"});
+    }
+  }
+  for (const Line& line : about.host.old_nfsd_options) {
+    misses.push_back({line, "is in a variable that the nfs-server service does not pass on"});
+  }
+  return misses;
+}
+
+// A broken configuration is the cause of a missing listener. Beside a listener it only bodes ill for the next boot.
+Status config_severity(const Case& about) {
+  return listens(about) || about.host.listener->port ? Status::warn : Status::fail;
+}
+
+// A drop-in after ours would override it, so that line has to go first.
+void advise_setup(const Case& about, Finding& finding) {
+  for (const auto& setting : {about.host.listener->rdma, about.host.listener->rdma_port}) {
+    if (setting && setting->line.file.starts_with("/etc/nfs.conf.d/") && !about.host.listener->port &&
+        !(setting->key == "rdma" && setting->is_true()) &&
+        !(setting->key == "rdma-port" && parse_number(setting->value))) {
+      finding.rewrite(setting->line, "# " + setting->line.text);
+    }
+  }
+  const auto& asked = about.host.listener->rdma_port;
+  const auto port = asked ? parse_number(asked->value) : std::nullopt;
+  finding.run(listener_command(about.probe == nullptr && port > 0 && port <= UINT16_MAX
+                                   ? static_cast<std::uint16_t>(*port)
+                                   : about.rdma_port()));
+}
+
+void check_ignored_lines(const Case& about, Findings& out) {
+  for (const auto& [line, problem] : near_misses(about)) {
+    Finding& finding =
+        out.add(config_severity(about), "nfs-utils ignores {}, which {}.", line.where(), problem).seen(line);
+    about.host.listener->port ? static_cast<void>(finding.advise("Remove it.")) : advise_setup(about, finding);
+  }
+  if (out.empty()) {
+    out.pass("nfs-utils reads every line of nfs.conf that is about RDMA.")
+        .seen("/etc/nfs.conf", "no such line is ignored");
+  }
+}
+
+Finding& judge_config(const Case& about, Findings& out) {
+  const host::ConfiguredListener& listener = *about.host.listener;
+  const Status severity = config_severity(about);
+  if (listener.service.empty()) {
+    return listener.rdma        ? out.add(severity, "nfs.conf turns RDMA off.")
+           : listener.rdma_port ? out.add(severity,
+                                          "nfs.conf sets rdma-port without rdma=y, so the port is never read, and "
+                                          "there is no RDMA listener.")
+                                : out.add(severity, "nfs.conf does not turn RDMA on.");
+  }
+  if (!listener.is_certain) {
+    return out.warn(
+        "nfs.conf asks for the port named {}, which works only if /etc/services has it. Debian 12's has no nfsrdma.",
+        listener.service);
+  }
+  if (!listener.port) {
+    return out.add(
+        severity,
+        "nfs.conf asks for the port named {0}, which /etc/services lacks, so rpc.nfsd logs \"unable to interpret port "
+        "name {0}\" and starts without RDMA.",
+        listener.service);
+  }
+  if (listener.is_legacy() && boot_command(about, "nfsdctl") != nullptr) {
+    return out.add(listens(about) ? Status::warn : Status::fail,
+                   "nfs.conf has the port in the key rdma, and nfsdctl, which starts this server, ignores that.");
+  }
+  return out.pass("nfs.conf asks for RDMA on port {}{}.", *listener.port,
+                  listener.is_legacy() ? ", in the old form that rpc.nfsd takes and nfsdctl does not" : "");
+}
+
+void check_config(const Case& about, Findings& out) {
+  const host::ConfiguredListener& listener = *about.host.listener;
+  if (!listener.rdma && !listener.rdma_port && (about.host.server || !near_misses(about).empty())) {
+    return;  // That is for the rules on ignored lines, the listener and the next boot.
+  }
+  Finding& finding = judge_config(about, out);
+  for (const auto& setting : {listener.rdma, listener.rdma_port}) {
+    if (setting) {
+      finding.seen(setting->line);
+    }
+  }
+  if (finding.status != Status::pass) {
+    advise_setup(about, finding);
+  }
+}
+
+void check_hook(const Case& about, Findings& out) {
+  const Line* hook = boot_command(about, "portlist");
+  if (hook != nullptr && about.host.listener->port) {
+    out.warn("Both nfs.conf and {} add the listener. The second try fails, and can take the service down with it.",
+             hook->where())
+        .seen(*hook)
+        .rewrite(*hook, "# " + hook->text)
+        .run("systemctl daemon-reload");
+  }
+}
+
+void check_listener(const Case& about, Findings& out) {
+  const host::NfsServer& server = *about.host.server;
+  const auto ports = server.ports("rdma");
+  std::vector<std::string> lines;
+  for (const host::Listener& each : server.listeners) {
+    lines.push_back(fmt::format("{} {}", each.protocol, each.port));
+  }
+  const std::string listed = lines.empty() ? "empty" : join(lines, ", ");
+  if (!server.is_running && about.host.has_ganesha) {
+    out.warn("This host serves NFS with Ganesha, which has RDMA only if it was built with it.")
+        .seen(host::portlist_path, listed)
+        .advise("Probe it from a client with `nfsordma doctor HOST`.");
+  } else if (!server.is_running) {
+    out.fail("The NFS server is not running.")
+        .seen(host::portlist_path, listed)
+        .run(listener_command(about.rdma_port()));
+  } else if (!ports.empty() && (about.probe == nullptr || contains(ports, about.rdma_port()))) {
+    out.pass("The NFS server listens on RDMA port {}. Neither ss nor rpcinfo shows that.",
+             about.probe == nullptr ? ports.front() : about.rdma_port())
+        .seen(host::portlist_path, listed);
+  } else if (!ports.empty()) {
+    out.fail("The NFS server listens on RDMA port {}, not {}.", ports.front(), about.rdma_port())
+        .seen(host::portlist_path, listed)
+        .advise(fmt::format("Mount with port={0}, and give doctor --port {0}.", ports.front()));
+  } else {
+    (about.host.listener.or_empty().port
+         ? out.fail("nfs.conf asks for RDMA, but the server has no such listener. It reads that file only when it "
+                    "starts, and not on a reload.")
+         : out.fail("The NFS server has no RDMA listener, so mount says \"Connection refused\"."))
+        .seen(host::portlist_path, listed)
+        .advise("This adds it with no restart.")
+        .run(listener_command(about.rdma_port()));
+  }
+}
+
+void check_block_size(const Case& about, Findings& out) {
+  if (const auto size = about.host.max_block_size) {
+    out.pass("The server moves at most {} in one call{}.", format_bytes(*size),
+             *size < 1_MiB ? ". `nfsordma setup server --max-block-size 1m` raises that" : "")
+        .seen(host::block_size_path, std::to_string(*size));
+  }
+}
+
+void check_answer(const Case& about, Findings& out) {
+  const Probe& probe = *about.probe;
+  const std::string door = fmt::format("RDMA port {}", probe.rdma.port);
+  if (probe.rdma.attempt.worked()) {
+    out.pass("{} answers over RDMA, with NFS {}.", probe.route.address, join(probe.rdma.versions, ", "))
+        .seen(door, "RPC NULL answered");
+  } else if (probe.rdma.attempt.code == ECONNREFUSED) {
+    out.fail("No NFS server listens on RDMA at {} port {}. The fabric works, since the refusal came over it.",
+             probe.route.address, probe.rdma.port)
+        .seen(door, probe.rdma.attempt.error)
+        .on_server()
+        .advise(probe.rdma.port == default_port(Transport::rdma)
+                    ? "An appliance may need a setting or a licence for it."
+                    : "NFS over RDMA normally uses port 20049.")
+        .run(listener_command(probe.rdma.port));
+  } else if (probe.rdma.attempt.code == ECONNABORTED) {
+    out.warn("{} has a listener on {}, which rejects our probe.", probe.route.address, door)
+        .seen(door, probe.rdma.attempt.error)
+        .advise("A mount may work all the same. The server's log may say why.");
+  } else {
+    out.unknown("Could not reach the listener: {}.", probe.rdma.attempt.error);
+  }
+}
+
+void check_versions(const Case& about, Findings& out) {
+  const Probe& probe = *about.probe;
+  std::vector<std::string> missing = probe.tcp.versions;
+  std::erase_if(missing, [&](const std::string& version) { return contains(probe.rdma.versions, version); });
+  if (probe.rdma.attempt.worked() && (!missing.empty() || probe.rdma.versions.empty())) {
+    (probe.rdma.versions.empty()
+         ? out.fail("The server offers no NFS version over RDMA.")
+         : out.warn("The server offers NFS {} over TCP, but not over RDMA.", join(missing, ", "))
+               .advise(fmt::format("Mount with vers={}.", probe.rdma.versions.back())))
+        .seen("over TCP", join(probe.tcp.versions, ", "))
+        .seen("over RDMA", join(probe.rdma.versions, ", "));
+  }
+}
+
+void check_tcp(const Case& about, Findings& out) {
+  const Probe& probe = *about.probe;
+  if (!probe.rdma.attempt.worked()) {
+    return;
+  }
+  if (contains(probe.rdma.versions, "3") && !probe.listing.worked()) {
+    out.add(probe.rdma.versions.size() == 1 ? Status::fail : Status::warn,
+            "rpc.mountd does not answer, and an NFSv3 mount needs it over TCP even with RDMA.")
+        .seen("MOUNT EXPORT", probe.listing.error)
+        .advise("Let TCP through to rpcbind (port 111) and rpc.mountd, or mount with NFSv4.");
+  } else if (!probe.tcp.attempt.worked()) {
+    out.warn("The server does not answer over TCP, which Kerberos and `compare` need.")
+        .seen(fmt::format("TCP port {}", probe.tcp.port), probe.tcp.attempt.error)
+        .advise("Let TCP port 2049 through.");
+  } else {
+    out.pass("The server answers over TCP too, with NFS {}.", join(probe.tcp.versions, ", "))
+        .seen(fmt::format("TCP port {}", probe.tcp.port), "RPC NULL answered");
+  }
+}
+
+}  // namespace
+
+std::vector<Rule> listener_rules() {
+  using enum Rule::For;
+  return {{"listener.ignored-line", "nfs.conf for ignored lines", server, check_ignored_lines},
+          {"listener.config", "what nfs.conf asks for", server, check_config},
+          {"listener.hook", "for a second way of adding the listener", server, check_hook},
+          {"listener.rdma", "the listener", server, check_listener},
+          {"listener.block-size", "the largest call", server, check_block_size},
+          {"listener.answers", "that the listener answers", probe, check_answer},
+          {"listener.versions", "the NFS versions", probe, check_versions},
+          {"listener.tcp", "the server's TCP ports", probe, check_tcp}};
+}
+
+}  // namespace nfsordma::doctor

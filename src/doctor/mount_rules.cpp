@@ -1,0 +1,232 @@
+#include "base/enum.h"
+#include "base/files.h"
+#include "doctor/rule.h"
+
+// The mounts that exist, as the kernel has them.
+namespace nfsordma::doctor {
+namespace {
+
+using host::MountRequest;
+using host::NfsMount;
+
+// An idle connection closes after five minutes, and each later use counts as a connect. NFSv4 never idles.
+constexpr Duration idle_timeout = 5min;
+constexpr std::uint64_t unremarkable_connects = 10;
+
+std::vector<NfsMount> mounts_of(const Case& about) {
+  std::vector<NfsMount> mounts = *about.host.mounts;
+  std::erase_if(mounts, [&](const NfsMount& mount) { return !about.asks_about(mount.path()); });
+  return mounts;
+}
+
+std::string stats_of(const NfsMount& mount) { return fmt::format("{}, {}", host::mountstats_path, mount.path()); }
+
+const MountRequest* request_for(const Case& about, const NfsMount& mount) {
+  return about.host.requests.or_empty().behind(mount.path());
+}
+
+// The nearest NFS mount above it, which the kernel may have mounted this one from.
+const NfsMount* parent_mount(const Case& about, const NfsMount& mount) {
+  const NfsMount* parent = nullptr;
+  for (const NfsMount& other : *about.host.mounts) {
+    parent = other.path() != mount.path() && lies_within(mount.path(), other.path()) ? &other : parent;
+  }
+  return parent;
+}
+
+struct Wish {
+  std::string transport;
+  Evidence evidence;
+  Status if_unmet = Status::fail;
+};
+
+std::optional<Wish> wish_for(const Case& about, const NfsMount& mount) {
+  if (about.expected) {
+    return Wish{name_of(*about.expected), {"--expect", name_of(*about.expected)}};
+  }
+  if (const MountRequest* request = request_for(about, mount); request != nullptr && request->options.protocol()) {
+    return Wish{request->protocol(),
+                {request->line.where(), request->options.text()},
+                request->is_rdma() ? Status::fail : Status::warn};
+  }
+  if (!mount.is_rdma() && mount.options.value("port") == std::to_string(default_port(Transport::rdma))) {
+    return Wish{"rdma", {stats_of(mount), "port=20049, which is RDMA's"}};
+  }
+  if (const NfsMount* parent = parent_mount(about, mount);
+      parent != nullptr && parent->is_rdma() && request_for(about, mount) == nullptr) {
+    return Wish{"rdma", {stats_of(*parent), "the mount above it is on RDMA"}, Status::warn};
+  }
+  return std::nullopt;
+}
+
+std::string title(const std::string& transport) {
+  return transport == "rdma" ? "RDMA" : transport == "tcp" ? "TCP" : transport;
+}
+
+// Another minor version is another NFS client, with connections of its own.
+void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, bool is_captured, Finding& finding) {
+  const MountRequest* request = request_for(about, mount);
+  host::MountOptions options = request == nullptr ? host::MountOptions() : request->options;
+  options.remove({"port", "nofail", "noauto", "_netdev", "x-systemd.automount"});
+  options.set_transport(wish.transport == "rdma" ? Transport::rdma : Transport::tcp, mentions(mount.address(), {":"}));
+  if (request != nullptr && request->options.has("port") && request->protocol() == wish.transport) {
+    options.set("port", request->options.value("port"));
+  }
+  options.set_version(!is_captured ? mount.version() : mount.version() == "4.1" ? "4.2" : "4.1");
+  if (is_captured) {
+    finding.advise(fmt::format(
+        "Unmount every mount of that server and version, in containers too, and mount this one first. Or use "
+        "another version, as here, and write vers={} into its entry.",
+        *options.version()));
+  }
+  finding.run({"umount", mount.path()})
+      .run({"mount", "-t", "nfs", "-o", options.text(), mount.counters.source, mount.path()});
+}
+
+void report_wrong_transport(const Case& about, const NfsMount& mount, const Wish& wish, Findings& out) {
+  const auto sharers =
+      mount.version() == "3" ? std::vector<std::string>() : host::mounts_sharing(mount, *about.host.mounts);
+  // The table is in the order of mounting, and the first made the connection.
+  const NfsMount* first = first_of(*about.host.mounts, [&](const NfsMount& each) {
+    return each.path() == mount.path() || contains(sharers, each.path());
+  });
+  const std::string cause =
+      sharers.empty() ? ""
+      : first->path() != mount.path()
+          ? fmt::format(" It joined the connection of {}, since NFS {} keeps one transport for each server.",
+                        first->path(), mount.version())
+          : fmt::format(" It shares its connection with {}.", join(sharers, ", "));
+  Finding& finding = out.add(wish.if_unmet, "{} uses {}, though {} was asked for.{}", mount.path(),
+                             title(mount.transport()), title(wish.transport), cause)
+                         .seen(wish.evidence.source, wish.evidence.value)
+                         .seen(stats_of(mount), "xprt: " + mount.transport());
+  if (const NfsMount* parent = parent_mount(about, mount);
+      parent != nullptr && request_for(about, mount) == nullptr && parent->address() != mount.address()) {
+    finding.advise(fmt::format("A referral falls back to TCP. Turn RDMA on at {}.", mount.address()));
+    return;
+  }
+  if (sharers.empty() && mount.version() != "3" && !about.expected) {
+    finding.advise(
+        "If this changes nothing, a mount that is not visible here holds the connection: see /proc/fs/nfsfs/volumes.");
+  }
+  advise_way_out(about, mount, wish, !sharers.empty(), finding);
+}
+
+void check_transport(const Case& about, Findings& out) {
+  for (const NfsMount& mount : mounts_of(about)) {
+    const auto wish = wish_for(about, mount);
+    const auto sharers = host::mounts_sharing(mount, *about.host.mounts);
+    if (wish && wish->transport != mount.transport()) {
+      report_wrong_transport(about, mount, *wish, out);
+    } else if (mount.counters.uses_pnfs) {
+      out.unknown("{} uses pNFS, whose data servers choose their own transport.", mount.path())
+          .seen(stats_of(mount), "xprt: " + mount.transport() + ", to the metadata server")
+          .advise("/sys/kernel/sunrpc/xprt-switches lists every connection with its protocol.");
+    } else {
+      out.pass("{} uses {} with NFS {}, on {}{}.", mount.path(), title(mount.transport()), mount.version(),
+               count_of(mount.connections(), "connection"),
+               sharers.empty() ? "" : " shared with " + join(sharers, ", "))
+          .seen(stats_of(mount), "xprt: " + mount.transport());
+    }
+  }
+}
+
+void check_answers(const Case& about, Findings& out) {
+  for (const NfsMount& mount : mounts_of(about)) {
+    const auto* answer =
+        first_of(*about.answers, [&](const host::MountAnswer& each) { return each.path == mount.path(); });
+    const int code = answer == nullptr ? ENODATA : answer->code;
+    if (code == 0 && answer->calls > 0 && answer->replies > 0) {
+      out.pass("A call on {} was answered over its {} connection.", mount.path(), title(mount.transport()))
+          .seen(stats_of(mount), fmt::format("replies rose by {}", answer->replies));
+    } else if (code == 0) {
+      out.unknown("statfs on {} worked, but did not show in its counters.", mount.path());
+    } else if (contains(std::array{EACCES, EPERM, ENOENT, ENODATA}, code)) {
+      out.unknown("Could not call the server of {}: {}.", mount.path(), errno_text(code));
+    } else if (code == ESTALE) {
+      out.fail("The server of {} no longer knows that export.", mount.path())
+          .seen("statfs " + mount.path(), errno_text(code))
+          .advise("Export it again as it was, or unmount it and mount it anew.");
+    } else {
+      out.fail("The server of {} does not answer.", mount.path())
+          .seen("statfs " + mount.path(), errno_text(code))
+          .run({"nfsordma", "doctor", mount.counters.source});
+    }
+  }
+}
+
+void check_connections(const Case& about, Findings& out) {
+  for (const NfsMount& mount : mounts_of(about)) {
+    const MountRequest* request = request_for(about, mount);
+    const host::MountOptions& asked =
+        request != nullptr && request->options.has("nconnect") ? request->options : mount.options;
+    const std::uint64_t wanted = parse_number(asked.value("nconnect").value_or("")).value_or(1);
+    const std::size_t made = mount.counters.connections.size();
+    if (made >= wanted || made == 0) {
+      continue;
+    }
+    Finding& finding =
+        out.warn("{} has {}, though nconnect={} was asked for.", mount.path(), count_of(made, "connection"), wanted)
+            .seen(stats_of(mount), count_of(made, "xprt: line"));
+    if (const auto sharers = host::mounts_sharing(mount, *about.host.mounts); !sharers.empty()) {
+      finding.advise(fmt::format("The first mount fixes the number, and it is shared with {}.", join(sharers, ", ")));
+    } else if (mount.is_rdma() && mount.version() != "3") {
+      host::MountOptions options = asked;
+      options.set_version("3");
+      options.remove({"clientaddr", "addr"});
+      finding.advise("Older kernels, such as 6.1, ignore nconnect for NFSv4 over RDMA. Use a newer one, or NFSv3.")
+          .run({"umount", mount.path()})
+          .run({"mount", "-t", "nfs", "-o", options.text(), mount.counters.source, mount.path()});
+    } else {
+      finding.advise("Unmount it, and mount it again.");
+    }
+  }
+}
+
+void check_sizes(const Case& about, Findings& out) {
+  for (const NfsMount& mount : mounts_of(about)) {
+    const MountRequest* request = request_for(about, mount);
+    for (const char* name : {"rsize", "wsize"}) {
+      const auto wanted = request == nullptr ? std::nullopt : parse_size(request->options.value(name).value_or(""));
+      if (const auto got = parse_number(mount.options.value(name).value_or(""));
+          wanted && got && *got * 2 <= std::min(*wanted, 1_MiB)) {
+        out.warn("{} has {}={}, though {} was asked for.", mount.path(), name, *got, *wanted)
+            .seen(request->line)
+            .advise(
+                "The server sets the limit. On Linux, `nfsordma setup server --max-block-size 1m --restart` raises "
+                "it.");
+        break;
+      }
+    }
+  }
+}
+
+void check_reconnects(const Case& about, Findings& out) {
+  for (const NfsMount& mount : mounts_of(about)) {
+    const auto idle_closes = static_cast<std::uint64_t>(mount.version() == "3" ? mount.counters.age / idle_timeout : 0);
+    for (const host::ConnectionCounters& connection : mount.counters.connections) {
+      if (connection.connects > unremarkable_connects + idle_closes || connection.bad_messages > 0) {
+        out.warn("The connection of {} has been made {} times, with {}. Behind a hard mount that shows only as stalls.",
+                 mount.path(), connection.connects, count_of(connection.bad_messages, "bad message"))
+            .seen(stats_of(mount),
+                  fmt::format("connect count {} in {}", connection.connects, format_duration(mount.counters.age)))
+            .advise("If it still rises, look for a fault in the fabric.")
+            .run({"nfsordma", "doctor", mount.counters.source});
+        break;
+      }
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Rule> mount_rules() {
+  using enum Rule::For;
+  return {{"mount.transport", "the mounts' transport", client, check_transport},
+          {"mount.answers", "that the mounts answer", client, check_answers},
+          {"mount.nconnect", "the number of connections", client, check_connections},
+          {"mount.size", "rsize and wsize", client, check_sizes},
+          {"mount.reconnects", "for reconnects", client, check_reconnects}};
+}
+
+}  // namespace nfsordma::doctor

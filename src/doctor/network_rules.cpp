@@ -1,0 +1,240 @@
+#include "doctor/rule.h"
+
+namespace nfsordma::doctor {
+namespace {
+
+using host::SurveyedPort;
+
+constexpr std::uint64_t ethernet_mtu = 1500;
+
+// Every reboot of a peer leaves some.
+constexpr std::uint64_t unremarkable_errors = 1000;
+
+std::vector<host::InterfaceAddress> rdma_addresses(const host::Survey& host) {
+  std::vector<host::InterfaceAddress> found;
+  for (const SurveyedPort& port : host.ports.or_empty()) {
+    for (const std::string& netdev : port.netdevs) {
+      append(found, host.addresses_of(netdev));
+    }
+  }
+  return found;
+}
+
+void check_route(const Case& about, const host::Route& route, Findings& out) {
+  if (route.source.empty()) {
+    out.fail("This host has no route to {}.", route.address)
+        .seen("ip route get " + route.address, "unreachable")
+        .advise("Check the address, and give the RDMA port one on the server's network.");
+    return;
+  }
+  const SurveyedPort* port = about.host.port_of(route.netdev);
+  const bool is_probed = about.own_probe() != nullptr && about.probe->route.address == route.address;
+  const bool works = port != nullptr || (is_probed && about.probe->rdma.attempt.worked());
+  Finding& finding =
+      works
+          ? out.pass("The route to {} leaves by {}, which has an RDMA device.", route.address, route.netdev)
+          : out.fail("The route to {} does not leave by an RDMA device, so mount says \"Protocol error\".", route.host)
+                .advise("Use the address of the server's RDMA port.");
+  finding.seen("ip route get " + route.address, fmt::format("dev {} src {}", route.netdev, route.source));
+  for (const host::InterfaceAddress& theirs : !works && is_probed && about.other != nullptr
+                                                  ? rdma_addresses(*about.other)
+                                                  : std::vector<host::InterfaceAddress>()) {
+    if (finding.commands.empty() &&
+        any_of(rdma_addresses(about.host), [&](const auto& ours) { return ours.subnet().overlaps(theirs.subnet()); })) {
+      finding.run(
+          {"nfsordma", "doctor",
+           about.probe->path ? ExportName{theirs.address.host(), *about.probe->path}.text() : theirs.address.host()});
+    }
+  }
+}
+
+void check_routes(const Case& about, Findings& out) {
+  if (about.host.ports->empty()) {
+    return;
+  }
+  if (about.own_probe() != nullptr) {
+    check_route(about, about.probe->route, out);
+  } else if (about.is_client) {
+    for (const host::Route& route : about.host.routes) {
+      check_route(about, route, out);
+    }
+  } else if (const std::string netdev = about.netdev(); !netdev.empty() && about.host.port_of(netdev) == nullptr) {
+    out.fail("The server's address {} is on {}, which has no RDMA device.", about.own_address(), netdev)
+        .seen("ip address show " + netdev, about.own_address())
+        .advise("Use the address of the server's RDMA port.");
+  }
+}
+
+void check_subnets(const Case& about, Findings& out) {
+  const auto is_set = [&](const std::string& netdev, const char* name) {
+    return any_of(std::array<std::string, 2>{"all", netdev}, [&](const std::string& scope) {
+      const auto found = about.host.sysctls.find(fmt::format("/proc/sys/net/ipv4/conf/{}/{}", scope, name));
+      return found != about.host.sysctls.end() && !is_one_of(found->second, {"0", ""});
+    });
+  };
+  const auto addresses = rdma_addresses(about.host);
+  for (const host::InterfaceAddress& one : addresses) {
+    const auto* rival = first_of(addresses, [&](const auto& other) {
+      return other.netdev > one.netdev && other.subnet().overlaps(one.subnet());
+    });
+    if (rival != nullptr && !one.address.is_ipv6() && !is_set(one.netdev, "arp_ignore") &&
+        !is_set(one.netdev, "arp_filter")) {
+      out.warn("{} and {} are RDMA ports in one subnet, and either may answer for the other.", one.netdev,
+               rival->netdev)
+          .seen(one.netdev, one.text())
+          .seen(rival->netdev, rival->text())
+          .advise("Give each a subnet of its own. Or else set this, and add a routing rule for each source address.")
+          .run("sysctl -w net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2");
+    }
+  }
+}
+
+bool is_silent(const TransportProbe& probe) {
+  return probe.attempt.code == ETIMEDOUT || probe.attempt.code == EHOSTUNREACH;
+}
+
+void check_reachable(const Case& about, Findings& out) {
+  const Probe& probe = *about.probe;
+  if (probe.route.source.empty()) {
+    return;
+  }
+  const bool silent = is_silent(probe.tcp) && !probe.rdma.attempt.worked() && probe.rdma.attempt.code != ECONNREFUSED &&
+                      !probe.listing.worked();
+  Finding& finding =
+      silent ? out.fail("{} does not answer at all, over TCP or RDMA.", probe.route.address)
+                   .advise("Check that it is up, and then its address, the cable, the switch and its firewall.")
+             : out.pass("{} answers.", probe.route.address);
+  finding.seen(fmt::format("TCP port {}", probe.tcp.port),
+               probe.tcp.attempt.worked() ? "answers" : probe.tcp.attempt.error);
+}
+
+void check_path_mtu(const Case& about, Findings& out) {
+  const auto& ladder = about.probe->ladder;
+  if (!ladder) {
+    out.unknown("Could not check for a narrow hop: the server does not answer over RDMA.");
+  } else if (!ladder->lost) {
+    out.pass("Calls of every size up to {} get through.", format_bytes(ladder->answered))
+        .seen("RPC NULL over RDMA", "answered");
+  } else {
+    const host::Interface* own = about.host.interface(about.netdev());
+    Finding& finding =
+        out.fail(
+               "Large packets are lost on the way to the server, so a mount and `ls` work, and reads and writes hang.")
+            .seen(fmt::format("RPC NULL of {} bytes", ladder->answered), "answered")
+            .seen(fmt::format("RPC NULL of {} bytes", *ladder->lost), "no answer, twice")
+            .advise("Set one MTU on both hosts and on every switch port between them.");
+    if (own != nullptr && own->mtu > ethernet_mtu) {
+      finding.seen(own->path() + "/mtu", std::to_string(*own->mtu))
+          .advise("Until then, lower it here.")
+          .run({"ip", "link", "set", own->name, "mtu", std::to_string(ethernet_mtu)});
+    }
+  }
+}
+
+void check_mtu_of_ends(const Case& about, Findings& out) {
+  const host::Interface* ours = about.host.interface(about.netdev());
+  const host::Interface* theirs = about.other == nullptr ? nullptr : about.other->interface(about.server_netdev());
+  if (ours == nullptr || theirs == nullptr || !ours->mtu || !theirs->mtu) {
+    return;
+  }
+  const bool loses = about.probe->ladder && about.probe->ladder->lost && ours->mtu > theirs->mtu;
+  Finding& finding = ours->mtu == theirs->mtu
+                         ? out.pass("Both ends have MTU {}.", *ours->mtu)
+                         : out.add(loses ? Status::fail : Status::warn, "This host has MTU {} and the server {}.",
+                                   *ours->mtu, *theirs->mtu)
+                               .advise("Raise the smaller one, if the switches allow it. Or else lower the larger.");
+  finding.seen(ours->path() + "/mtu", std::to_string(*ours->mtu))
+      .seen("server:" + theirs->path() + "/mtu", std::to_string(*theirs->mtu));
+  if (ours->mtu > theirs->mtu) {
+    finding.run({"ip", "link", "set", ours->name, "mtu", std::to_string(*theirs->mtu)});
+  } else if (ours->mtu < theirs->mtu) {
+    finding.on_server().run({"ip", "link", "set", theirs->name, "mtu", std::to_string(*ours->mtu)});
+  }
+}
+
+void check_fabric_errors(const Case& about, Findings& out) {
+  for (const SurveyedPort& port : about.ports_in_use()) {
+    if (!port.errors.empty()) {
+      const bool are_many =
+          any_of(port.errors, [](const host::Line& line) { return parse_number(line.text) > unremarkable_errors; });
+      Finding& finding =
+          are_many ? out.warn("{} has lost or repeated many packets since it came up.", port.name())
+                         .advise(
+                             "It matters if these rise under load. Then check the MTU, and that PFC and ECN are "
+                             "in effect for RoCE's priority on hosts and switches.")
+                   : out.pass("{} has lost or repeated few packets since it came up.", port.name());
+      std::for_each(port.errors.begin(), port.errors.end(), [&](const host::Line& line) { finding.seen(line); });
+    }
+  }
+}
+
+// What must pass this host's firewall. Hardware RDMA goes around it.
+std::vector<host::Packet> packets_needed(const Case& about) {
+  std::vector<host::Packet> packets;
+  for (const SurveyedPort& port : about.ports_in_use()) {
+    const std::string netdev = contains(port.netdevs, about.netdev()) ? about.netdev()
+                               : port.netdevs.empty()                 ? ""
+                                                                      : port.netdevs.front();
+    if (port.driver == "rxe") {
+      packets.push_back({"udp", host::roce_udp_port, netdev, about.other_address(), about.own_address()});
+    } else if (port.driver == "siw" && about.is_server) {
+      for (const std::uint16_t listening : about.host.server.or_empty().ports("rdma")) {
+        packets.push_back({"tcp", listening, netdev, about.other_address(), about.own_address()});
+      }
+    }
+  }
+  return packets;
+}
+
+void check_firewall_rules(const Case& about, Findings& out) {
+  using Kind = host::Verdict::Kind;
+  for (const host::Packet& packet : packets_needed(about)) {
+    const std::string what =
+        fmt::format("{} port {} on {}", packet.protocol == "udp" ? "UDP" : "TCP", packet.port, packet.netdev);
+    if (about.probe != nullptr && about.probe->rdma.attempt.worked()) {
+      out.pass("The firewall lets in {}.", what).seen("RPC NULL over RDMA", "answered");
+    } else if (const host::Verdict verdict = about.host.firewall->judge(packet); verdict.kind == Kind::accepted) {
+      out.pass("The firewall lets in {}.", what).seen("nft list ruleset", "no rule drops it");
+    } else {
+      (verdict.kind == Kind::dropped
+           ? out.fail("The firewall drops {}, which software RDMA travels in, so a mount waits in silence.", what)
+           : out.unknown("Whether the firewall lets in {} depends on more than is known of the packets.", what))
+          .seen(fmt::format("nft -a list table {} {}", verdict.family, verdict.table), verdict.culprit)
+          .advise("Let it in, and save the rule as you save the others.")
+          .run(verdict.command_to_allow(packet));
+    }
+  }
+}
+
+void check_dropped(const Case& about, Findings& out) {
+  const Probe& probe = *about.probe;
+  if (is_silent(probe.rdma) && (!is_silent(probe.tcp) || probe.listing.worked())) {
+    const SurveyedPort* port = about.host.port_of(about.netdev());
+    out.fail("{} answers over TCP, but over RDMA no answer came, not even a refusal: the packets are dropped.",
+             probe.route.address)
+        .seen(fmt::format("RDMA port {}", probe.rdma.port), probe.rdma.attempt.error)
+        .advise(port != nullptr && port->is_iwarp
+                    ? fmt::format("Check that the server has an iWARP device on that address, and TCP port {} open.",
+                                  probe.rdma.port)
+                    : "Check that the server has an RDMA device of the same kind on that address, and that UDP port "
+                      "4791 passes "
+                      "both hosts' firewalls and the switches.")
+        .advise(about.other == nullptr ? "`nfsordma doctor` with --ssh tells which." : "");
+  }
+}
+
+}  // namespace
+
+std::vector<Rule> network_rules() {
+  using enum Rule::For;
+  return {{"route.device", "the route", any, check_routes},
+          {"route.subnets", "the ports' subnets", any, check_subnets},
+          {"mtu.ends", "the MTU of both ends", probe, check_mtu_of_ends},
+          {"mtu.path", "for a narrow hop", probe, check_path_mtu},
+          {"firewall.rules", "the firewall", any, check_firewall_rules},
+          {"route.reachable", "that the server answers", probe, check_reachable},
+          {"firewall.dropped", "for dropped packets", probe, check_dropped},
+          {"fabric.errors", "the ports' error counters", any, check_fabric_errors}};
+}
+
+}  // namespace nfsordma::doctor

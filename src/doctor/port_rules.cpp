@@ -1,0 +1,275 @@
+#include "doctor/rule.h"
+
+namespace nfsordma::doctor {
+namespace {
+
+using host::Interface;
+using host::SurveyedPort;
+
+bool waits_for_subnet_manager(const SurveyedPort& port) {
+  return port.is_infiniband() && port.physical_state == "LinkUp" && !port.is_active();
+}
+
+bool has_address(const Case& about, const SurveyedPort& port) {
+  return (port.is_roce() && any_of(port.gids, [](const host::Gid& gid) { return !gid.is_link_local(); })) ||
+         any_of(port.netdevs, [&](const std::string& netdev) { return !about.host.addresses_of(netdev).empty(); });
+}
+
+void report_down(const Case& about, const SurveyedPort& port, Findings& out) {
+  Finding& finding = out.add(about.severity(port), "{} is down.", port.name())
+                         .seen(port.path() + "/state", port.state)
+                         .seen(port.path() + "/phys_state", port.physical_state);
+  for (const std::string& netdev : port.netdevs) {
+    if (const Interface* found = about.host.interface(netdev); found != nullptr && !found->is_enabled) {
+      finding.run({"ip", "link", "set", netdev, "up"});
+    }
+  }
+  if (finding.commands.empty()) {
+    finding.advise("Check its cable, and the switch's port.");
+  }
+}
+
+void check_port_state(const Case& about, Findings& out) {
+  const auto& ports = *about.host.ports;
+  const bool any_is_up =
+      any_of(ports, [](const auto& port) { return port.is_active() || waits_for_subnet_manager(port); });
+  for (const SurveyedPort& port : ports) {
+    if (port.state.empty()) {
+      out.unknown("The state of {} cannot be read.", port.name());
+    } else if (port.is_active()) {
+      out.pass("{} is active{}.", port.name(), port.is_software() ? "" : " at " + port.rate)
+          .seen(port.path() + "/state", port.state);
+    } else if (waits_for_subnet_manager(port)) {
+      continue;
+    } else if (any_is_up && !has_address(about, port)) {
+      out.pass("{} is down, and has no address, so nothing uses it.", port.name())
+          .seen(port.path() + "/state", port.state);
+    } else {
+      report_down(about, port, out);
+    }
+  }
+}
+
+void check_subnet_manager(const Case& about, Findings& out) {
+  for (const SurveyedPort& port : *about.host.ports) {
+    if (waits_for_subnet_manager(port)) {
+      out.add(about.severity(port), "{} has a link, but no subnet manager has brought it up.", port.name())
+          .seen(port.path() + "/state", port.state)
+          .seen(port.path() + "/phys_state", port.physical_state)
+          .advise("Turn on the switch's subnet manager, or run one on a host of the fabric.")
+          .run(about.host.distribution.install_command(host::Package::opensm))
+          .run("systemctl enable --now opensm");
+    } else if (port.is_infiniband() && port.is_active()) {
+      out.pass("A subnet manager has brought up {}.", port.name()).seen(port.path() + "/state", port.state);
+    } else if (port.is_infiniband() && port.lacks_guid) {
+      out.warn("{} has no GUID, as a new virtual function has none, and so cannot come up.", port.name())
+          .seen(port.device_path() + "/node_guid", "0")
+          .advise("On the hypervisor, run `ip link set PF vf N node_guid GUID port_guid GUID`.");
+    }
+  }
+}
+
+// "0000:3b:00.1" is a function of the card "0000:3b:00".
+std::string card_of(const Case& about, const std::string& netdev) {
+  const Interface* found = about.host.interface(netdev);
+  return found == nullptr ? "" : std::string(split_once(found->pci_address, '.').first);
+}
+
+void check_bonds(const Case& about, Findings& out) {
+  for (const Interface& bond : about.host.interfaces.or_empty()) {
+    const SurveyedPort* port = about.host.port_of(bond.name);
+    for (const std::string& member : bond.lowers) {
+      port = port == nullptr ? about.host.port_of(member) : port;
+    }
+    if (bond.kind != "bond" || bond.lowers.empty() || port == nullptr || port->is_software() || bond.mode.empty()) {
+      continue;
+    }
+    const std::string_view mode = split_once(bond.mode, ' ').first;
+    const bool one_card =
+        all_of(bond.lowers, [&](const auto& each) { return card_of(about, each) == card_of(about, bond.lowers[0]); });
+    const bool follows =
+        mode == "active-backup" || (port->is_roce() && one_card && is_one_of(mode, {"balance-xor", "802.3ad"}));
+    Finding& finding =
+        follows ? out.pass("RDMA can follow {}.", bond.name)
+                : out.warn("RDMA cannot follow {}, so it fails or uses one port while TCP works.", bond.name)
+                      .advise(
+                          "Bond the ports of one card in mode 1, 2 or 4 (IPoIB: only 1), or give each port a "
+                          "subnet of its own.");
+    finding.seen(bond.path() + "/bonding/mode", bond.mode)
+        .seen(bond.path() + "/bonding/slaves", join(bond.lowers, " "));
+  }
+}
+
+// rxe receives by the interface that a packet ends up on, which for a bridge's port is the bridge.
+void check_bridges(const Case& about, Findings& out) {
+  for (const SurveyedPort& port : *about.host.ports) {
+    const Interface* own = port.netdevs.empty() ? nullptr : about.host.interface(port.netdevs.front());
+    const Interface* master = own == nullptr ? nullptr : about.host.interface(own->master);
+    if (master != nullptr && port.is_software()) {
+      out.add(about.severity(port), "{} is on {}, but the packets arrive on its {} {}.", port.device, own->name,
+              master->kind, master->name)
+          .seen(own->path() + "/master", master->name)
+          .run({"rdma", "link", "delete", port.device})
+          .run({"nfsordma", "setup", port.driver, master->name});
+    }
+  }
+}
+
+void check_ipoib(const Case& about, Findings& out) {
+  for (const SurveyedPort& port : *about.host.ports) {
+    for (const std::string& netdev : port.is_infiniband() ? port.netdevs : std::vector<std::string>()) {
+      if (const Interface* found = about.host.interface(netdev); found != nullptr && found->mtu) {
+        out.pass("{} is IPoIB in {} mode at MTU {}, which affects TCP's speed and not RDMA's.", netdev, found->mode,
+                 *found->mtu)
+            .seen(found->path() + "/mode", found->mode);
+      }
+    }
+  }
+}
+
+void check_gids_of(const Case& about, const SurveyedPort& port, Findings& out) {
+  for (const std::string& netdev : port.netdevs) {
+    for (const host::InterfaceAddress& own : about.host.addresses_of(netdev)) {
+      if (!port.is_roce()) {
+        out.pass("{} has the address {}.", port.name(), own.address.host()).seen(netdev, own.text());
+      } else if (!port.has_gid_for(own.address)) {
+        out.add(own.address.host() == about.own_address() ? Status::fail : Status::warn, "{} has no GID for {}.",
+                port.name(), own.address.host())
+            .seen(port.path() + "/gids", count_of(port.gids.size(), "GID"))
+            .advise("The table may be full, or the address a duplicate. `ip address` and `dmesg` tell.");
+      }
+    }
+  }
+  for (const host::Gid& gid : port.is_roce() ? port.gids : std::vector<host::Gid>()) {
+    if (!gid.is_link_local()) {
+      out.pass("{} has a GID for {} at index {} ({}, on {}).", port.name(), gid.address(), gid.index, gid.type,
+               gid.netdev)
+          .seen(fmt::format("{}/gids/{}", port.path(), gid.index), gid.value);
+    }
+  }
+}
+
+void check_gid_addresses(const Case& about, Findings& out) {
+  const auto& ports = *about.host.ports;
+  const bool any_is_usable =
+      any_of(ports, [&](const auto& port) { return port.is_active() && has_address(about, port); });
+  for (const SurveyedPort& port : ports) {
+    if (port.is_active() && has_address(about, port)) {
+      check_gids_of(about, port, out);
+    } else if (port.is_active() && !any_is_usable) {
+      if (!port.is_roce() || port.gids.empty()) {
+        about.host.addresses.require();  // Only a RoCE port's table shows its addresses.
+      }
+      const std::string netdev =
+          port.netdevs.empty() ? "its IPoIB interface (modprobe ib_ipoib)" : port.netdevs.front();
+      out.fail("{} is active but has no GID for any IP address, and NFS finds a port by its address.", port.name())
+          .seen(port.path() + "/gids", "only link-local entries")
+          .advise(fmt::format("Give {} an address, or a VLAN on it.", netdev));
+    }
+  }
+}
+
+void check_default_gid(const Case& about, Findings& out) {
+  for (const SurveyedPort& port : *about.host.ports) {
+    if (!port.is_roce() || !port.is_active() || port.gids.empty() || port.gids[0].index != 0 ||
+        !has_address(about, port)) {
+      continue;
+    }
+    const host::Gid& gid = port.gids.front();
+    if (any_of(*about.host.addresses,
+               [&](const auto& own) { return own.netdev == gid.netdev && gid.is_for(own.address); })) {
+      out.pass("GID 0 of {} is an address of {}.", port.name(), gid.netdev).seen(port.path() + "/gids/0", gid.value);
+    } else if (port.is_software()) {
+      const std::string settings = "/proc/sys/net/ipv6/conf/" + gid.netdev;
+      const auto value = [&](const char* name) {
+        return about.host.sysctls.contains(settings + name) ? about.host.sysctls.at(settings + name) : "";
+      };
+      Finding& finding =
+          out.warn(
+                 "GID 0 of {} is no address of {}, so tools that use it say \"Failed to modify QP to RTR\". NFS "
+                 "is not affected.",
+                 port.name(), gid.netdev)
+              .seen(port.path() + "/gids/0", gid.value)
+              .seen(settings + "/addr_gen_mode", value("/addr_gen_mode") + " (EUI-64 is 0)");
+      value("/disable_ipv6") == "1"
+          ? finding.advise("IPv6 is off there, so give those tools -R or the index of the IPv4 GID.")
+          : finding.run({"nfsordma", "setup", "rxe", gid.netdev, "--link-local"});
+    }
+  }
+}
+
+bool speaks_roce_v2(const SurveyedPort& port) {
+  return any_of(port.gids, [](const host::Gid& gid) { return gid.type == "RoCE v2"; });
+}
+
+// The client chooses, and prefers v2.
+std::string wire_of(const SurveyedPort& port, End end) {
+  const bool v2 = speaks_roce_v2(port) && (end == End::server || !port.roce_mode.ends_with("v1"));
+  return port.is_iwarp ? "iWARP" : port.is_infiniband() ? "InfiniBand" : v2 ? "RoCE v2" : "RoCE v1";
+}
+
+void check_roce_version(const Case& about, Findings& out) {
+  for (const SurveyedPort& port : about.ports_in_use()) {
+    if (!port.is_roce() || !port.is_active() ||
+        !any_of(port.gids, [](const host::Gid& gid) { return !gid.type.empty(); })) {
+      continue;
+    }
+    Finding& finding =
+        speaks_roce_v2(port)
+            ? out.pass("{} speaks RoCE v2.", port.name())
+            : out.warn("{} speaks only RoCE v1, which is not routed, and which newer clients do not choose.",
+                       port.name())
+                  .advise(
+                      "On each newer client, run `cma_roce_mode -d DEVICE -m 1`, or write \"IB/RoCE v1\" to "
+                      "default_roce_mode in configfs. A reboot undoes it.");
+    finding.seen(port.path() + "/gid_attrs/types", speaks_roce_v2(port) ? "RoCE v2" : "IB/RoCE v1");
+  }
+}
+
+void check_ends_agree(const Case& about, Findings& out) {
+  const SurveyedPort* ours = about.host.port_of(about.netdev());
+  const SurveyedPort* theirs = about.other == nullptr ? nullptr : about.other->port_of(about.server_netdev());
+  if (ours == nullptr || theirs == nullptr || !ours->is_active() || !theirs->is_active()) {
+    return;
+  }
+  const std::string wire = wire_of(*ours, End::local);
+  const std::string other_wire = wire_of(*theirs, End::server);
+  const bool agree = wire == other_wire || about.probe->rdma.attempt.worked() ||
+                     (wire == "RoCE v1" && theirs->is_roce() && !theirs->is_software());
+  Finding& finding =
+      agree ? out.pass("Both ends speak {}.", wire)
+            : out.fail("This host speaks {} and the server {}, so ping works and RDMA times out.", wire, other_wire);
+  finding.seen(ours->path(), wire).seen("server:" + theirs->path(), other_wire);
+  if (agree) {
+    return;
+  }
+  const std::string folder = "/sys/kernel/config/rdma_cm/" + ours->device;
+  if (ours->is_software() && other_wire != "RoCE v1" && !theirs->is_infiniband()) {
+    finding.run({"rdma", "link", "delete", ours->device})
+        .run({"nfsordma", "setup", theirs->is_iwarp ? "siw" : "rxe", about.netdev()});
+  } else if (ours->is_roce() && theirs->is_roce() && !ours->is_software()) {
+    finding.advise("A reboot undoes this.")
+        .run({"mkdir", "-p", folder})
+        .run(fmt::format("echo '{}' > {}", other_wire == "RoCE v1" ? "IB/RoCE v1" : other_wire,
+                         shell_word(fmt::format("{}/ports/{}/default_roce_mode", folder, ours->number))));
+  } else {
+    finding.advise("Use ports of the same kind on both hosts.");
+  }
+}
+
+}  // namespace
+
+std::vector<Rule> port_rules() {
+  using enum Rule::For;
+  return {{"port.state", "the ports", any, check_port_state},
+          {"port.subnet-manager", "the subnet manager", any, check_subnet_manager},
+          {"port.bond", "the bonds", any, check_bonds},
+          {"port.bridge", "the bridges", any, check_bridges},
+          {"port.ipoib", "IPoIB", any, check_ipoib},
+          {"gid.address", "the ports' addresses", any, check_gid_addresses},
+          {"gid.ends", "that both ends speak the same RDMA", probe, check_ends_agree},
+          {"gid.roce-version", "the RoCE version", any, check_roce_version},
+          {"gid.default", "GID 0", any, check_default_gid}};
+}
+
+}  // namespace nfsordma::doctor

@@ -1,0 +1,166 @@
+#include "doctor/rule.h"
+
+// What fstab and its kin ask for, judged before any mount is tried.
+namespace nfsordma::doctor {
+namespace {
+
+using host::MountOptions;
+using host::MountRequest;
+
+const std::uint16_t rdma_port = default_port(Transport::rdma);
+
+std::vector<MountRequest> requests_of(const Case& about) {
+  std::vector<MountRequest> requests = about.host.requests->requests;
+  std::erase_if(requests, [&](const MountRequest& request) { return !about.asks_about(request.path); });
+  return requests;
+}
+
+const host::NfsMount* mount_of(const Case& about, const MountRequest& request) {
+  return first_of(about.host.mounts.or_empty(),
+                  [&](const host::NfsMount& each) { return each.path() == request.path; });
+}
+
+void check_ignored(const Case& about, Findings& out) {
+  for (const auto& [line, problem] : about.host.requests->ignored) {
+    if (about.only_mounts &&
+        !any_of(*about.only_mounts, [&](const auto& path) { return contains(words(line.text), path); })) {
+      continue;
+    }
+    Finding& finding = out.fail("mount ignores {}, which {}.", line.where(), problem).seen(line);
+    if (mentions(problem, {"comma"})) {
+      finding.rewrite(line, replace_all(replace_all(line.text, ", ", ","), ",\t", ",")).run("systemctl daemon-reload");
+    } else {
+      finding.advise("Correct it. `findmnt --verify` checks the file.");
+    }
+  }
+  for (const auto& [line, problem] : about.host.requests->nfsmount_conf.ignored) {
+    out.warn("mount.nfs ignores {}, which {}.", line.where(), problem).seen(line).advise("Correct it, or remove it.");
+  }
+}
+
+class RequestLint {
+ public:
+  RequestLint(const Case& about, const MountRequest& request, Findings& out)
+      : about_(about), request_(request), options_(request.options), fixed_(request.written), out_(out) {}
+
+  void run() {
+    const bool wants_rdma =
+        any_of(options_.protocol_options(), [](const auto& each) { return mentions(each, {"rdma"}); });
+    if (wants_rdma && !request_.is_rdma()) {
+      fixed_.set_transport(Transport::rdma, is_ipv6());
+      report(Status::fail,
+             fmt::format("asks for RDMA, but the later option `{}`{} wins", options_.protocol_options().back(),
+                         request_.written.protocol() == "rdma" ? " from nfsmount.conf" : ""));
+    } else if (!request_.is_rdma() && options_.value("port") == std::to_string(rdma_port)) {
+      fixed_.set_transport(Transport::rdma, is_ipv6());
+      report(Status::fail, "has RDMA's port but no proto=rdma, so it tries TCP there");
+    } else if (request_.is_rdma()) {
+      lint_rdma();
+    }
+  }
+
+ private:
+  bool is_ipv6() const {
+    const host::Route* route = about_.host.route_to(request_.source.host);
+    return mentions(route == nullptr ? request_.source.host : route->address, {":"});
+  }
+
+  void lint_rdma() {
+    const bool is_mounted = mount_of(about_, request_) != nullptr;  // Then this client takes these options.
+    const std::string proto = options_.protocol_options().back();
+    if (options_.value("port") == std::to_string(default_port(Transport::tcp))) {
+      fixed_.set("port", std::to_string(rdma_port));
+      report(is_mounted ? Status::warn : Status::fail,
+             "asks for RDMA on TCP's port, 2049, where the server refuses it");
+    } else if (options_.value("mountproto").value_or("").starts_with("rdma")) {
+      fixed_.remove({"mountproto"});
+      report(Status::fail, "has mountproto=rdma, but the MOUNT protocol runs only over TCP or UDP");
+    } else if (Address::parse(request_.source.host) && proto != "rdma" && proto.ends_with('6') != is_ipv6()) {
+      fixed_.set_transport(Transport::rdma, is_ipv6());
+      report(Status::fail, "names the wrong address family (\"Server address does not match proto= option\")");
+    } else if (options_.value("xprtsec").value_or("none") != "none") {
+      report(Status::fail, "asks for TLS, which runs only over TCP", "Choose between xprtsec= and RDMA.");
+    } else if (!is_mounted &&
+               (options_.has("remoteports") || options_.has("localports") || options_.has("spread_reads") ||
+                parse_number(options_.value("nconnect").value_or("")) > 16U)) {
+      report(Status::fail,
+             "has options that only VAST's client takes: nconnect above 16, remoteports, localports or spread_reads",
+             "Install that client, or remove them.");
+    } else if (request_.type == "nfs4" && options_.version() == "3") {
+      report(Status::warn, "has the type nfs4 but asks for version 3", "Write the type as nfs.");
+    } else {
+      out_.pass("{} asks for {} over RDMA on port {}, with NFS {}{}.", request_.line.where(), request_.path,
+                options_.value("port").value_or(std::to_string(rdma_port)),
+                options_.version().value_or("of the newest version"),
+                options_.value("sec").value_or("").starts_with("krb") ? ". Kerberos still needs TCP port 2049" : "")
+          .seen(request_.line);
+    }
+  }
+
+  void report(Status status, const std::string& problem, const std::string& advice = "") {
+    Finding& finding = out_.add(status, "The entry for {} in {} {}.", request_.path, request_.line.where(), problem)
+                           .seen(request_.line);
+    const std::string written = request_.written.text();
+    const std::size_t at = written.empty() ? std::string::npos : request_.line.text.rfind(written);
+    if (!advice.empty() || at == std::string::npos || request_.origin == MountRequest::Origin::proxmox) {
+      finding.advise(advice.empty() ? fmt::format("Change its options to {}.", fixed_.text()) : advice);
+    } else {
+      finding.rewrite(request_.line, std::string(request_.line.text).replace(at, written.size(), fixed_.text()))
+          .run(request_.origin == MountRequest::Origin::autofs ? "systemctl reload autofs" : "systemctl daemon-reload");
+    }
+  }
+
+  const Case& about_;
+  const MountRequest& request_;
+  const MountOptions& options_;
+  MountOptions fixed_;
+  Findings& out_;
+};
+
+void check_options(const Case& about, Findings& out) {
+  for (const MountRequest& request : requests_of(about)) {
+    RequestLint(about, request, out).run();
+  }
+}
+
+void check_rivals(const Case& about, Findings& out) {
+  for (const MountRequest& request : requests_of(about)) {
+    const MountRequest* rival = first_of(about.host.requests->requests, [&](const MountRequest& other) {
+      return request.is_rdma() && !other.is_rdma() && other.source.host == request.source.host &&
+             host::would_merge(request.options, other.options);
+    });
+    if (rival != nullptr) {
+      out.warn(
+             "{} and {} are the same server and NFS version, so both get the transport of whichever is mounted first.",
+             request.path, rival->path)
+          .seen(request.line)
+          .seen(rival->line)
+          .advise("Put both on RDMA, or give them different versions, such as vers=4.1 and vers=4.2.");
+    }
+  }
+}
+
+void check_missing(const Case& about, Findings& out) {
+  for (const MountRequest& request : requests_of(about)) {
+    if (request.is_rdma() && request.at_boot &&
+        about.host.requests->find(request.path)->line.where() == request.line.where() &&
+        mount_of(about, request) == nullptr) {
+      about.host.mounts.require();
+      out.warn("{} is not mounted, though {} mounts it at boot.", request.path, request.line.where())
+          .seen(request.line)
+          .run(request.mount_command());
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Rule> request_rules() {
+  using enum Rule::For;
+  return {{"mount.ignored-line", "fstab for ignored lines", client, check_ignored},
+          {"mount.options", "the mount options", client, check_options},
+          {"mount.rivals", "for entries that would share a transport", client, check_rivals},
+          {"mount.missing", "that what is asked for is mounted", client, check_missing}};
+}
+
+}  // namespace nfsordma::doctor

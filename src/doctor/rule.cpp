@@ -1,0 +1,96 @@
+#include "doctor/rule.h"
+
+namespace nfsordma::doctor {
+namespace {
+
+bool applies(const Rule& rule, const Case& about) {
+  switch (rule.applies) {
+    case Rule::For::server:
+      return about.is_server;
+    case Rule::For::client:
+      return about.is_client;
+    case Rule::For::probe:
+      return about.own_probe() != nullptr;
+    default:
+      return true;
+  }
+}
+
+std::vector<Finding> apply_rule(const Rule& rule, const Case& about) {
+  Findings found;
+  try {
+    rule.check(about, found);
+  } catch (const Error& missing) {
+    found.unknown("Could not check {}: {}.", rule.subject, std::string(missing.what()));
+  }
+  std::vector<Finding> findings = found.take(rule.id);
+  for (Finding& finding : findings) {
+    finding.end = about.end == End::server ? End::server : finding.end;
+  }
+  return findings;
+}
+
+}  // namespace
+
+std::string Case::own_address() const {
+  return probe == nullptr ? "" : end == End::local ? probe->route.source : probe->route.address;
+}
+
+std::string Case::other_address() const {
+  return probe == nullptr ? "" : end == End::local ? probe->route.address : probe->route.source;
+}
+
+std::string Case::netdev() const {
+  if (own_probe() != nullptr) {
+    return probe->route.netdev;
+  }
+  const auto* own =
+      first_of(host.addresses.or_empty(), [&](const auto& each) { return each.address.host() == own_address(); });
+  return own == nullptr ? "" : own->netdev;
+}
+
+std::string Case::server_netdev() const {
+  return other == nullptr ? "" : Case{.host = *other, .end = End::server, .probe = probe}.netdev();
+}
+
+std::uint16_t Case::rdma_port() const {
+  return probe != nullptr ? probe->rdma.port : host.listener.or_empty().port.value_or(default_port(Transport::rdma));
+}
+
+std::vector<host::SurveyedPort> Case::ports_in_use() const {
+  const host::SurveyedPort* used = host.port_of(netdev());
+  return used == nullptr ? *host.ports : std::vector{*used};
+}
+
+Status Case::severity(const host::RdmaPort& port) const {
+  const host::SurveyedPort* used = host.port_of(netdev());
+  return used == nullptr || used->path() == port.path() ? Status::fail : Status::warn;
+}
+
+std::vector<Rule> all_rules() {
+  std::vector<Rule> rules;
+  for (const auto layer : {module_rules, device_rules, port_rules, network_rules, listener_rules, export_rules,
+                           request_rules, mount_rules, boot_rules}) {
+    append(rules, layer());
+  }
+  return rules;
+}
+
+std::vector<Finding> apply_rules(const std::vector<Rule>& rules, const std::vector<Case>& cases) {
+  std::vector<Finding> findings;
+  for (const Rule& rule : rules) {
+    for (const Case& about : cases) {
+      if (applies(rule, about)) {
+        append(findings, apply_rule(rule, about));
+      }
+    }
+  }
+  sort_by_status(findings);
+  return findings;
+}
+
+std::string listener_command(std::uint16_t port) {
+  return "nfsordma setup server" + (port == default_port(Transport::rdma) ? "" : fmt::format(" --port {}", port));
+}
+
+}  // namespace nfsordma::doctor

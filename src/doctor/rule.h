@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/ranges.h"
+#include "base/text.h"
+#include "doctor/finding.h"
+#include "doctor/probe.h"
+#include "host/survey.h"
+
+namespace nfsordma::doctor {
+
+// One host, and what is asked about it.
+struct Case {
+  const host::Survey& host;
+  End end = End::local;
+  bool is_server = false;
+  bool is_client = false;
+  const Probe* probe = nullptr;         // From the client to the server, whichever of them this is.
+  const host::Survey* other = nullptr;  // The other of the two, if it is known.
+
+  // For the rules about mounts.
+  host::Fact<std::vector<host::MountAnswer>> answers;
+  std::optional<std::vector<std::string>> only_mounts;
+  std::optional<Transport> expected;
+
+  // The interface that the probe's packets use on this host. Empty if that is not known.
+  std::string netdev() const;
+  // Its address there, and the other end's.
+  std::string own_address() const;
+  std::string other_address() const;
+  // The same on the server, where this is the client.
+  std::string server_netdev() const;
+  // The NFS server's: the one that was probed, or else the one in nfs.conf.
+  std::uint16_t rdma_port() const;
+  // The RDMA port that they use, or else all.
+  std::vector<host::SurveyedPort> ports_in_use() const;
+  // A fault of a port that the probe does not use is only a warning.
+  Status severity(const host::RdmaPort& port) const;
+  // The probe, where this is the client.
+  const Probe* own_probe() const { return end == End::local ? probe : nullptr; }
+  bool asks_about(const std::string& mount_point) const { return !only_mounts || contains(*only_mounts, mount_point); }
+};
+
+// A pure function of the case. It finds nothing where it does not apply, and throws the reason if a fact is missing.
+struct Rule {
+  enum class For { any, server, client, probe };
+
+  const char* id;
+  const char* subject;  // Completes "Could not check ...".
+  For applies;
+  void (*check)(const Case&, Findings&);
+};
+
+// One file for each, in the order of the path.
+std::vector<Rule> module_rules();
+std::vector<Rule> device_rules();
+std::vector<Rule> port_rules();
+std::vector<Rule> network_rules();
+std::vector<Rule> listener_rules();
+std::vector<Rule> export_rules();
+std::vector<Rule> request_rules();
+std::vector<Rule> mount_rules();
+std::vector<Rule> boot_rules();
+
+std::vector<Rule> all_rules();
+
+// Each rule on each case, with the first broken layer first.
+std::vector<Finding> apply_rules(const std::vector<Rule>& rules, const std::vector<Case>& cases);
+
+// The command that gives a host its RDMA listener, now and at boot.
+std::string listener_command(std::uint16_t port);
+
+}  // namespace nfsordma::doctor

@@ -1,0 +1,276 @@
+#include "host/exports.h"
+
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "base/address.h"
+#include "base/files.h"
+#include "base/random.h"
+#include "base/ranges.h"
+#include "base/text.h"
+
+namespace nfsordma::host {
+namespace {
+
+bool is_space(char letter) { return std::isspace(static_cast<unsigned char>(letter)) != 0; }
+
+// Words as exportfs cuts them. Where it finds none it takes the entry for ended, or at an entry's start the whole file.
+class ExportWords {
+ public:
+  ExportWords(const std::string& file, std::string_view content) : lines_(lines_of(file, content)), rest_(content) {}
+
+  std::string next_path() { return next(" \t\n"); }
+  std::string next_client() { return next(" \t"); }
+
+  const Line& line() const { return lines_[word_line_]; }  // Of the latest word.
+  std::string_view rest() const { return rest_; }
+
+ private:
+  // A backslash at the end of a line counts as a space.
+  char peek() const { return rest_.starts_with("\\\n") ? ' ' : rest_.front(); }
+
+  void advance() {
+    const std::size_t length =
+        rest_.starts_with("\\\n") ? std::min(rest_.find_first_not_of(" \t", 2), rest_.size()) : 1;
+    line_ += rest_.substr(0, length).find('\n') == std::string_view::npos ? 0U : 1U;
+    rest_.remove_prefix(length);
+  }
+
+  std::string next(std::string_view skipped) {
+    while (!rest_.empty() && (peek() == '#' || skipped.find(peek()) != std::string_view::npos)) {
+      peek() == '#' ? rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size())) : advance();
+    }
+    word_line_ = line_;
+    std::string word;
+    for (bool quoted = false; !rest_.empty() && (quoted || !is_space(peek())); advance()) {
+      quoted = quoted != (peek() == '"');
+      word.append(peek() == '"' ? 0 : 1, peek());
+    }
+    if (!rest_.empty() && peek() != '\n') {
+      advance();
+    }
+    return unescape_octal(word);
+  }
+
+  std::vector<Line> lines_;
+  std::string_view rest_;
+  std::size_t line_ = 0;
+  std::size_t word_line_ = 0;
+};
+
+std::string without_option(const std::string& line, const std::string& option) {
+  for (const auto& [wrong, right] : {std::pair{",{},", ","}, {",{})", ")"}, {"({},", "("}}) {
+    if (std::string fixed = replace_all(line, fmt::format(fmt::runtime(wrong), option), right); fixed != line) {
+      return fixed;
+    }
+  }
+  return "";
+}
+
+// The line without the white space that follows or precedes a mark.
+std::string closed_up(std::string line, std::string_view left, std::string_view right) {
+  for (std::size_t before = 0; before != line.size();) {
+    before = line.size();
+    for (const char* space : {" ", "\t"}) {
+      line = replace_all(line, fmt::format("{}{}{}", left, space, right), fmt::format("{}{}", left, right));
+    }
+  }
+  return line;
+}
+
+class ExportParser {
+ public:
+  ExportParser(ExportFiles& files, const std::string& file, std::string_view content)
+      : files_(files), words_(file, content) {}
+
+  void parse() {
+    while (true) {
+      path_ = words_.next_path();
+      if (path_.empty()) {
+        break;
+      }
+      if (!parse_entry()) {
+        return;
+      }
+    }
+    if (!keep_lines(words_.rest(), [](auto line) { return !is_comment(line) && !trim(line).empty(); }).empty()) {
+      end_file(words_.line().text.ends_with('\r') ? "is an empty line with a Windows line ending" : "has an empty path",
+               "");
+    }
+  }
+
+ private:
+  bool parse_entry() {
+    if (path_.starts_with('/')) {
+      path_ = normal_path(path_);
+    }
+    std::string defaults;
+    bool has_host = false;
+    std::string word = words_.next_client();
+    do {
+      if (word.starts_with('-')) {
+        defaults += word.size() > 1 ? word.substr(1) + (word.ends_with(',') ? "" : ",") : "";
+        word = words_.next_client();
+      }
+      if (!parse_client(word, defaults, has_host)) {
+        return false;
+      }
+      has_host = word.find('(') == std::string::npos;
+      word = words_.next_client();
+    } while (!word.empty());
+    return true;
+  }
+
+  bool parse_client(const std::string& word, const std::string& defaults, bool follows_bare_host) {
+    const Line& line = words_.line();
+    const auto [client, bracketed] = split_once(word, '(');
+    if (client.size() < word.size() && (bracketed.empty() || bracketed.find(')') != bracketed.size() - 1)) {
+      const std::string corrected = closed_up(line.text, ",", "");
+      return end_file("has a space inside its options, or lacks a bracket (\"syntax error: bad option list\")",
+                      corrected == line.text ? "" : corrected);
+    }
+    const Export entry{path_, client.empty() ? "*" : std::string(client),
+                       ExportOptions(defaults + std::string(split_once(bracketed, ')').first)), line};
+    if (const auto& option = entry.options.refused()) {
+      const bool selects_rdma = is_one_of(*option, {"rdma", "proto=rdma"});
+      return end_file(fmt::format("has an option that exportfs refuses (unknown keyword \"{}\"){}", *option,
+                                  selects_rdma ? "; no export option selects RDMA" : ""),
+                      selects_rdma ? without_option(line.text, *option) : "");
+    }
+    if (const Export* first = find_export(files_.exports, entry.path, entry.client)) {
+      remark(ExportRemark::Kind::duplicate, fmt::format("repeats {}, which wins", first->line.where()), "");
+      return true;
+    }
+    if (word.starts_with('(') && follows_bare_host) {
+      remark(ExportRemark::Kind::open_to_everyone,
+             fmt::format("has a space before its bracket, so everyone gets {} and the named client only the defaults",
+                         word),
+             closed_up(line.text, "", "("));
+    }
+    files_.exports.push_back(entry);
+    return true;
+  }
+
+  void remark(ExportRemark::Kind kind, const std::string& problem, const std::string& corrected) {
+    files_.remarks.push_back({kind, {words_.line(), problem}, path_, corrected});
+  }
+
+  bool end_file(const std::string& problem, const std::string& corrected) {
+    remark(ExportRemark::Kind::ends_the_file, problem, corrected);
+    return false;
+  }
+
+  ExportFiles& files_;
+  ExportWords words_;
+  std::string path_;
+};
+
+// Comments are the admin's own notes, and say nothing that a diagnosis needs.
+std::string without_comments(std::string_view content) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(content, '\n')) {
+    lines.emplace_back(line.starts_with('#') ? "#" : line);
+  }
+  return join(lines, "\n");
+}
+
+}  // namespace
+
+void ExportFiles::parse(const std::string& file, std::string_view content) {
+  ExportParser(*this, file, content).parse();
+}
+
+ExportFiles read_export_files(const Tree& tree) {
+  const std::string main = "/etc/exports";
+  const auto drop_ins = tree.names_in(main + ".d");
+  ExportFiles files;
+  files.parse(main,
+              (drop_ins.empty() ? tree.read(main, without_comments) : tree.peek(main, without_comments)).value_or(""));
+  for (const std::string& name : drop_ins) {
+    if (const std::string file = fmt::format("{}.d/{}", main, name);
+        name.ends_with(".exports") && !name.starts_with('.')) {
+      files.parse(file, tree.read(file, without_comments).value_or(""));
+    }
+  }
+  return files;
+}
+
+std::vector<Export> read_active_exports(const Tree& tree) {
+  std::vector<Export> exports;
+  for (const Line& line : lines_of(etab_path, tree.read(etab_path).value_or(""))) {
+    const auto parts = words(line.text);
+    if (parts.size() >= 2 && parts[1].ends_with(')')) {
+      const auto [client, options] = split_once(parts[1].substr(0, parts[1].size() - 1), '(');
+      exports.push_back(
+          {unescape_octal(parts[0]), std::string(client.empty() ? "*" : client), ExportOptions(options), line});
+    }
+  }
+  return exports;
+}
+
+const Export* find_export(const std::vector<Export>& exports, const std::string& path, const std::string& client) {
+  const auto found = std::find_if(exports.begin(), exports.end(), [&](const Export& each) {
+    return each.path == path && lower_case(each.client) == lower_case(client);
+  });
+  return found == exports.end() ? nullptr : &*found;
+}
+
+std::optional<bool> covers(const std::string& client, const std::string& clients) {
+  if (client == "*") {
+    return true;
+  }
+  const auto outer = Subnet::parse(client);
+  const auto inner = Subnet::parse(clients);
+  return outer && inner ? std::optional(outer->contains(*inner)) : std::nullopt;
+}
+
+std::string choose_fsid(const std::string& path, const std::vector<Export>& exports) {
+  std::vector<std::string> taken;
+  for (const Export& other : exports) {
+    if (const auto fsid = other.options.value("fsid")) {
+      if (other.path == path) {
+        return *fsid;
+      }
+      taken.push_back(*fsid);
+    }
+  }
+  // Far above the small numbers that people choose, and never 0, which would make it the NFSv4 root.
+  for (std::uint64_t fsid = 1'000'000 + stable_hash(path) % 1'000'000'000; true; ++fsid) {
+    if (!contains(taken, std::to_string(fsid))) {
+      return std::to_string(fsid);
+    }
+  }
+}
+
+bool lacks_uuid(const Mounted& file_system, const std::string& kernel_release) {
+  // Since Linux 5.13 a tmpfs makes one up at each mount.
+  return file_system.is_nfs() || file_system.type.starts_with("fuse.") ||
+         (file_system.type == "tmpfs" && !kernel_release.empty() && ::strverscmp(kernel_release.c_str(), "5.13") < 0);
+}
+
+bool needs_fsid(const Mounted& file_system) {
+  return major(file_system.device) == 0 && !is_one_of(file_system.type, {"btrfs", "zfs"});
+}
+
+std::string exportfs_argument(const std::string& client, const std::string& path) {
+  const std::string_view address = split_once(client, '/').first;
+  return address.find(':') == std::string_view::npos
+             ? client + ":" + path
+             : fmt::format("[{}]{}:{}", address, client.substr(address.size()), path);
+}
+
+std::string escape_export_path(std::string_view path) {
+  std::string word;
+  for (const char letter : path) {
+    const auto byte = static_cast<unsigned char>(letter);
+    word += byte <= ' ' || byte == '"' || byte == '#' || byte == '\\' || byte >= 0x7f ? fmt::format("\\{:03o}", byte)
+                                                                                      : std::string(1, letter);
+  }
+  return word;
+}
+
+}  // namespace nfsordma::host

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "host/export_options.h"
+#include "host/mount_table.h"
+#include "host/tree.h"
+
+// exports(5), read as exportfs reads it (support/nfs/exports.c and xio.c in nfs-utils).
+namespace nfsordma::host {
+
+inline constexpr const char* etab_path = "/var/lib/nfs/etab";
+
+// One client of one path.
+struct Export {
+  std::string path;
+  std::string client;  // As written, but "*" for everyone.
+  ExportOptions options;
+  Line line;
+};
+
+struct ExportRemark {
+  enum class Kind { ends_the_file, open_to_everyone, duplicate };
+
+  Kind kind;
+  Remark remark;
+  std::string path;
+  std::string corrected;  // The line as it was probably meant. Empty if that cannot be told.
+};
+
+struct ExportFiles {
+  std::vector<Export> exports;
+  std::vector<ExportRemark> remarks;
+
+  // Adds what exportfs takes from one more file.
+  void parse(const std::string& file, std::string_view content);
+};
+
+// /etc/exports and /etc/exports.d.
+ExportFiles read_export_files(const Tree& tree);
+
+// What is exported now: etab, the table that exportfs keeps, with every option spelled out.
+std::vector<Export> read_active_exports(const Tree& tree = {});
+
+const Export* find_export(const std::vector<Export>& exports, const std::string& path, const std::string& client);
+
+// Whether a client of exports(5) includes every address of `clients`, an address or a network. Nothing for a name, a
+// pattern or a netgroup, since only the server's resolver can tell.
+std::optional<bool> covers(const std::string& client, const std::string& clients);
+
+// The same for the same path on every boot, unless another export has it, since file handles contain it.
+// An export of this path to other clients keeps the one it has.
+std::string choose_fsid(const std::string& path, const std::vector<Export>& exports);
+
+// Whether an export of it certainly fails without an fsid.
+bool lacks_uuid(const Mounted& file_system, const std::string& kernel_release);
+
+// nfsd tells file systems apart by device or UUID. One without a block device has neither for certain.
+bool needs_fsid(const Mounted& file_system);
+
+// "192.0.2.0/24:/srv", "[2001:db8::]/64:/srv"
+std::string exportfs_argument(const std::string& client, const std::string& path);
+
+// A path as one word of exports(5).
+std::string escape_export_path(std::string_view path);
+
+}  // namespace nfsordma::host

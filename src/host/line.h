@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace nfsordma::host {
+
+// Where a configuration file says something.
+struct Line {
+  std::string file;
+  unsigned number = 0;
+  std::string text;
+
+  std::string where() const { return number == 0 ? file : file + ":" + std::to_string(number); }
+};
+
+// A line that the file's owner ignores, or reads otherwise than its author meant.
+struct Remark {
+  Line line;
+  std::string problem;  // Follows the line's place in a sentence: "is in no section".
+};
+
+std::vector<Line> lines_of(const std::string& file, std::string_view content);
+
+using LineTest = std::function<bool(std::string_view)>;
+
+// Empties the other lines, so that those kept keep their numbers.
+std::string keep_lines(std::string_view content, const LineTest& keep);
+
+bool is_comment(std::string_view line);
+
+}  // namespace nfsordma::host

@@ -1,0 +1,271 @@
+#include "host/mount_requests.h"
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "host/fact.h"
+#include "host/mount_table.h"
+#include "host/system.h"
+
+namespace nfsordma::host {
+namespace {
+
+using Origin = MountRequest::Origin;
+
+bool is_nfs_type(std::string_view type) { return type == "nfs" || type == "nfs4"; }
+
+// Other lines can hold passwords, as those for CIFS do.
+bool is_nfs_line(std::string_view line) { return !is_comment(line) && any_of(words(line), is_nfs_type); }
+
+bool is_nfs_map_line(std::string_view line) {
+  return !is_comment(line) && (mentions(line, {":/"}) || line.ends_with('\\')) && !mentions(line, {"://", "pass"}) &&
+         (!mentions(line, {"fstype="}) || mentions(line, {"fstype=nfs"}));
+}
+
+std::string keep_nfs_unit(std::string_view content) {
+  const bool is_other = mentions(content, {"Type="}) && !mentions(content, {"Type=nfs"});
+  return keep_lines(content, [&](std::string_view line) {
+    return !is_other && !mentions(line, {"password"}) &&
+           is_one_of(trim(split_once(line, '=').first), {"What", "Where", "Type", "Options"});
+  });
+}
+
+std::string keep_nfs_storages(std::string_view content) {
+  bool in_nfs = false;
+  return keep_lines(content, [&](std::string_view line) {
+    in_nfs = line.find_first_of(" \t#") == 0 ? in_nfs : line.starts_with("nfs:");
+    return in_nfs && !is_comment(line);
+  });
+}
+
+class RequestReader {
+ public:
+  explicit RequestReader(const Tree& tree) : tree_(tree) {}
+
+  MountRequests read() {
+    found_.nfsmount_conf = Fact<NfsConf>::from([&] { return read_nfs_conf(tree_, "/etc/nfsmount.conf"); }).or_empty();
+    read_units();
+    const auto fstab = Fact<std::string>::from(
+        [&] { return tree_.read("/etc/fstab", [](auto all) { return keep_lines(all, is_nfs_line); }).value_or(""); });
+    for (const Line& line : lines_of("/etc/fstab", fstab.or_empty())) {
+      read_fstab_line(line);
+    }
+    read_autofs();
+    read_proxmox();
+    read_utab();
+    if (found_.requests.empty()) {
+      fstab.require();  // Without it, that nothing is asked for is not known.
+    }
+    return std::move(found_);
+  }
+
+ private:
+  void add(Origin origin, const Line& line, const FstabEntry& entry, bool at_boot) {
+    const auto source = ExportName::match(entry.source);
+    const auto written = Fact<MountOptions>::from([&] { return MountOptions(entry.options); });
+    if (!source || !written) {
+      found_.ignored.push_back({line, source ? "has an unclosed quote" : "does not name an export as HOST:/PATH"});
+      return;
+    }
+    const std::string path = normal_path(entry.path);
+    found_.requests.push_back({origin, line, *source, path, entry.type, *written,
+                               with_nfsmount_conf(found_.nfsmount_conf, *written, source->host, path),
+                               at_boot && !written->has("noauto") && !written->has("x-systemd.automount")});
+  }
+
+  void read_fstab_line(const Line& line) {
+    if (line.text.empty()) {
+      return;
+    }
+    const auto entry = parse_fstab_line(line.text);
+    if (!entry) {
+      found_.ignored.push_back({line, mentions(line.text, {", ", ",\t"})
+                                          ? "has a space after a comma in its options"
+                                          : "has too many fields; write a space in a path as \\040"});
+    } else if (is_nfs_type(entry->type)) {
+      add(Origin::fstab, line, *entry, true);
+    }
+  }
+
+  void read_units() {
+    const auto enabled = Fact<std::vector<std::string>>::from([&] { return read_enabled_units(tree_); });
+    for (const std::string& name : tree_.names_in(unit_folder)) {
+      if (name.ends_with(".mount")) {
+        read_unit(fmt::format("{}/{}", unit_folder, name), contains(enabled.or_empty(), name));
+      }
+    }
+  }
+
+  void read_unit(const std::string& unit, bool enabled) {
+    std::vector<Line> lines = lines_of(unit, tree_.peek(unit, keep_nfs_unit).value_or(""));
+    for (const std::string& name : tree_.names_in(unit + ".d")) {
+      if (const std::string file = fmt::format("{}.d/{}", unit, name); name.ends_with(".conf")) {
+        append(lines, lines_of(file, tree_.peek(file, keep_nfs_unit).value_or("")));
+      }
+    }
+    std::map<std::string, std::string, std::less<>> values;
+    Line with_options{unit};
+    for (const Line& line : lines) {
+      const auto [key, value] = split_once(line.text, '=');
+      values[std::string(trim(key))] = replace_all(trim(value), "%%", "%");
+      with_options = trim(key) == "Options" ? line : with_options;
+    }
+    if (is_nfs_type(values["Type"]) || (values["Type"].empty() && ExportName::match(values["What"]))) {
+      add(Origin::unit, with_options, {values["What"], values["Where"], values["Type"], values["Options"]}, enabled);
+    }
+  }
+
+  void read_autofs() {
+    std::vector<std::string> masters{"/etc/auto.master"};
+    for (const std::string& name : tree_.names_in("/etc/auto.master.d")) {
+      if (name.ends_with(".autofs")) {
+        masters.push_back("/etc/auto.master.d/" + name);
+      }
+    }
+    for (const std::string& master : masters) {
+      for (const Line& line :
+           tree_.grep(master, [](auto text) { return text.starts_with('/') && !mentions(text, {"pass"}); })) {
+        if (const auto parts = words(line.text); parts.size() >= 2) {
+          read_autofs_map(parts);
+        }
+      }
+    }
+  }
+
+  // Words that start with one dash are mount options. Those of the master map come first.
+  static std::string autofs_options(const std::vector<std::string_view>& parts) {
+    std::string options;
+    for (const std::string_view word : parts) {
+      options += word.starts_with('-') && !word.starts_with("--") ? fmt::format("{},", word.substr(1)) : "";
+    }
+    return options;
+  }
+
+  void read_autofs_map(const std::vector<std::string_view>& master) {
+    const std::string name(master[1].substr(master[1].starts_with("file:") ? 5 : 0));
+    const std::string map = normal_path(name.starts_with('/') ? name : "/etc/" + name);
+    const auto content = tree_.peek(map, [](std::string_view all) {
+      return all.starts_with("#!") ? "" : keep_lines(all, is_nfs_map_line);  // A program's entries cannot be known.
+    });
+    for (const Line& line : lines_of(map, content.value_or(""))) {
+      const auto parts = words(line.text);
+      if (parts.size() >= 2 && parts[0].find_first_of("-/") != (master[0] == "/-" ? 1 : 0) &&
+          ExportName::match(std::string(parts.back()))) {
+        const std::string path = fmt::format("{}/{}", master[0] == "/-" ? "" : master[0], parts[0]);
+        add(Origin::autofs, line,
+            {std::string(parts.back()), path, "nfs", autofs_options(master) + autofs_options(parts)}, false);
+      }
+    }
+  }
+
+  void read_proxmox() {
+    const std::string file = "/etc/pve/storage.cfg";
+    std::vector<std::map<std::string, Line>> storages;
+    for (const Line& line : lines_of(file, tree_.peek(file, keep_nfs_storages).value_or(""))) {
+      storages.resize(storages.size() + (line.text.starts_with("nfs:") ? 1 : 0));
+      if (const auto parts = words(line.text); !parts.empty() && !storages.empty()) {
+        storages.back()[line.text.starts_with("nfs:") ? "name" : std::string(parts[0])] = line;
+      }
+    }
+    for (auto& storage : storages) {
+      const auto value = [&](const std::string& key) {
+        const std::string_view text = trim(storage.contains(key) ? storage[key].text : std::string_view());
+        return std::string(trim(text.substr(std::min(text.find_first_of(" \t"), text.size()))));
+      };
+      if (!storage.contains("disable")) {
+        add(Origin::proxmox, storage[storage.contains("options") ? "options" : "name"],
+            {ExportName{value("server"), value("export")}.text(),
+             storage.contains("path") ? value("path") : "/mnt/pve/" + value("name"), "nfs", value("options")},
+            true);
+      }
+    }
+  }
+
+  // "SRC=nas:/a TARGET=/mnt/a ROOT=/ ATTRS=proto=rdma,addr=192.0.2.1". The kernel lists only what a mount got.
+  void read_utab() {
+    for (const Line& line : tree_.grep("/run/mount/utab", [](auto text) {
+           return mentions(text, {":/"}) && mentions(text, {"addr="}) && !mentions(text, {"pass"});
+         })) {
+      std::map<std::string_view, std::string> values;
+      for (const std::string_view word : words(line.text)) {
+        values[split_once(word, '=').first] = unescape_octal(split_once(word, '=').second);
+      }
+      const auto source = ExportName::match(values["SRC"]);
+      MountOptions options = Fact<MountOptions>::from([&] { return MountOptions(values["ATTRS"]); }).or_empty();
+      options.remove({"addr", "clientaddr", "mountaddr", "mountvers", "mountport", "mountproto", "retry"});
+      if (source) {
+        found_.commands.insert(found_.commands.begin(),
+                               {Origin::command, line, *source, values["TARGET"], "nfs", options, options});
+      }
+    }
+  }
+
+  const Tree& tree_;
+  MountRequests found_;
+};
+
+void add_section(const NfsConf& conf, MountOptions& options, std::string_view section, const std::string& subsection) {
+  for (const Setting& each : conf.settings) {
+    const auto setting = conf.find(section, each.key, lower_case(subsection));
+    const std::string name = each.key == "background" ? "bg" : each.key == "foreground" ? "fg" : each.key;
+    if (!setting || options.has(name) || options.has("no" + name) ||
+        (name.starts_with("no") && options.has(name.substr(2))) ||
+        (is_one_of(name, {"vers", "nfsvers", "minorversion"}) && options.version())) {
+      continue;
+    }
+    if (const std::string value = lower_case(setting->value); value == "true" || value == "false") {
+      options.set(value == "true" ? name : "no" + name);
+    } else {
+      options.set(name, setting->value);
+    }
+  }
+}
+
+}  // namespace
+
+std::string MountRequest::mount_command() const {
+  switch (origin) {
+    case Origin::fstab:
+      return shell_command({"mount", path});
+    case Origin::unit:
+      return shell_command({"systemctl", "start", unit_name_for(path) + ".mount"});
+    case Origin::proxmox:
+      return "pvesm status";
+    default:
+      return shell_command({"ls", path});
+  }
+}
+
+const MountRequest* MountRequests::find(const std::string& path) const {
+  return first_of(requests, [&](const MountRequest& request) {
+    const bool is_wildcard = request.origin == Origin::autofs && request.path.ends_with("/*");
+    return is_wildcard ? parent_of(request.path) == parent_of(path) : request.path == path;
+  });
+}
+
+const MountRequest* MountRequests::behind(const std::string& path) const {
+  const MountRequest* entry = find(path);
+  const MountRequest* command = first_of(commands, [&](const MountRequest& each) { return each.path == path; });
+  return entry == nullptr || (!entry->options.protocol() && command != nullptr && command->is_rdma()) ? command : entry;
+}
+
+MountRequests read_mount_requests(const Tree& tree) { return RequestReader(tree).read(); }
+
+MountOptions with_nfsmount_conf(const NfsConf& conf, MountOptions options, const std::string& host,
+                                const std::string& path) {
+  add_section(conf, options, "mountpoint", path);
+  add_section(conf, options, "server", host);
+  add_section(conf, options, "nfsmount_global_options", "");
+  if (const auto protocol = options.value("defaultproto"); protocol && !options.protocol()) {
+    options.set("proto", protocol);
+  }
+  if (const auto version = options.value("defaultvers"); version && !options.version()) {
+    options.set("vers", version);
+  }
+  options.remove({"defaultproto", "defaultvers"});
+  return options;
+}
+
+}  // namespace nfsordma::host

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/mount_options.h"
+#include "host/nfs_conf.h"
+#include "host/tree.h"
+
+// The NFS mounts that a host's files ask for. These are only requests: the kernel's view is the result.
+namespace nfsordma::host {
+
+struct MountRequest {
+  enum class Origin { fstab, unit, autofs, proxmox, command };
+
+  Origin origin = Origin::fstab;
+  Line line;  // The one with its options.
+  ExportName source;
+  std::string path;
+  std::string type = "nfs";
+  MountOptions written;
+  MountOptions options;  // With what mount.nfs adds from nfsmount.conf.
+  bool at_boot = false;  // And not on first use, or by hand.
+
+  std::string protocol() const { return options.protocol().value_or("tcp"); }
+  bool is_rdma() const { return protocol() == "rdma"; }
+  std::string mount_command() const;
+};
+
+struct MountRequests {
+  std::vector<MountRequest> requests;  // For one path, the one that counts comes first.
+  std::vector<MountRequest> commands;  // What mount.nfs noted of the mounts that it made, newest first.
+  std::vector<Remark> ignored;
+  NfsConf nfsmount_conf;
+
+  const MountRequest* find(const std::string& path) const;
+  // For a mount that exists: its entry, or its command if only that names a transport.
+  const MountRequest* behind(const std::string& path) const;
+};
+
+// From systemd's mount units, fstab, autofs maps, Proxmox's storage.cfg and libmount's utab.
+MountRequests read_mount_requests(const Tree& tree);
+
+// mount.nfs appends each option of nfsmount.conf whose name the command does not have (utils/mount/configfile.c).
+MountOptions with_nfsmount_conf(const NfsConf& conf, MountOptions options, const std::string& host,
+                                const std::string& path);
+
+}  // namespace nfsordma::host

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/tree.h"
+
+// nfs.conf and nfsmount.conf, read as nfs-utils reads them (support/nfs/conffile.c).
+namespace nfsordma::host {
+
+struct Setting {
+  std::string section;  // These three are in lower case.
+  std::string subsection;
+  std::string key;
+  std::string value;
+  Line line;
+
+  bool is_true() const;
+};
+
+struct NfsConf {
+  std::vector<Setting> settings;  // In the order read. The last one wins.
+  std::vector<Remark> ignored;
+
+  // With a value of "$NAME" looked up in the section [environment].
+  std::optional<Setting> find(std::string_view section, std::string_view key, std::string_view subsection = "") const;
+};
+
+// The file and its drop-ins, after those of the same name under /usr.
+NfsConf read_nfs_conf(const Tree& tree, const std::string& path = "/etc/nfs.conf");
+
+// The RDMA listener that a configuration gives.
+struct ConfiguredListener {
+  std::optional<Setting> rdma;
+  std::optional<Setting> rdma_port;
+  std::string service;                // The number or name that rpc.nfsd looks up. Empty if it asks for no listener.
+  std::optional<std::uint16_t> port;  // Nothing if the lookup fails.
+  bool is_certain = true;             // False if that depends on an /etc/services that is not known.
+
+  // `rdma=20049`, which rpc.nfsd takes and nfsdctl ignores.
+  bool is_legacy() const { return !service.empty() && !rdma->is_true(); }
+};
+
+ConfiguredListener configured_listener(const NfsConf& conf, const Tree& tree);
+
+}  // namespace nfsordma::host

@@ -1,0 +1,236 @@
+#include "host/survey.h"
+
+#include <sys/resource.h>
+
+#include <cstring>
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/isolate.h"
+#include "base/ranges.h"
+#include "base/text.h"
+
+namespace nfsordma::host {
+namespace {
+
+constexpr Duration errand_timeout = 2s;
+
+template <class Value>
+void fill(Fact<Value>& fact, const auto& read) {
+  fact = Fact<Value>::from(read);
+}
+
+template <class Value>
+Value ask_json(const Tree& tree, const std::string& name, const auto& find_out) {
+  return decode<Value>(parse_json(tree.ask(name, [&] { return pretty_json(encode(find_out())); })), name);
+}
+
+void add_modules(const Tree& tree, Survey& host) {
+  fill(host.rpcrdma_is_loaded, [&] {
+    const bool loaded = tree.shows("/sys/module/rpcrdma") || tree.shows("/proc/sys/sunrpc/svc_rdma");
+    if (!loaded) {
+      tree.exists("/sys/module");  // Throws if a copy lacks it.
+    }
+    return loaded;
+  });
+  host.has_stub_module = tree.shows("/sys/module/svcrdma");
+  host.has_driver_container = tree.shows("/run/mellanox/drivers");
+  host.rpcrdma_users = tree.attribute("/sys/module/rpcrdma/refcnt");
+  fill(host.modules, [&] { return read_kernel_modules(tree, read_kernel_release(tree)); });
+  for (const std::string& release : tree.names_in("/lib/modules")) {
+    if (host.modules && ::strverscmp(release.c_str(), host.modules->release.c_str()) > 0) {
+      if (const auto newer = Fact<KernelModules>::from([&] { return read_kernel_modules(tree, release); })) {
+        host.newer_kernels.push_back(*newer);
+      }
+    }
+  }
+  host.rpcrdma_blocks = read_rpcrdma_blocks(tree);
+  fill(host.kernel_log, [&] { return read_kernel_log(tree); });
+}
+
+SurveyedPort survey_port(const Tree& tree, const RdmaPort& port) {
+  SurveyedPort surveyed{port, read_pcie_link(tree, port)};
+  for (const char* name : {"packet_seq_err", "out_of_sequence", "local_ack_timeout_err", "roce_adp_retrans",
+                           "rcvd_seq_err", "retry_exceeded_err"}) {
+    const std::string path = fmt::format("{}/hw_counters/{}", port.path(), name);
+    if (const std::string count = tree.attribute(path); parse_number(count) > 0) {
+      surveyed.errors.push_back({path, 0, count});
+    }
+  }
+  surveyed.lacks_guid = tree.attribute(port.device_path() + "/node_guid") == "0000:0000:0000:0000";
+  // The folder exists only once someone has made it, and we make nothing.
+  surveyed.roce_mode =
+      tree.attribute(fmt::format("/sys/kernel/config/rdma_cm/{}/ports/{}/default_roce_mode", port.device, port.number));
+  return surveyed;
+}
+
+UserSpace examine_user_space() {
+  rlimit limit{};
+  check(::getrlimit(RLIMIT_MEMLOCK, &limit), "read the memlock limit");
+  constexpr unsigned cap_ipc_lock = 14;
+  const auto status = Tree().grep("/proc/self/status", [](auto line) { return line.starts_with("CapEff:"); });
+  const bool exempt = !status.empty() && (std::strtoull(&status[0].text[7], nullptr, 16) >> cap_ipc_lock & 1U) != 0;
+  return {!list_folder("/etc/libibverbs.d").empty(),
+          exempt || limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional<std::uint64_t>(limit.rlim_cur)};
+}
+
+void add_fabric(const Tree& tree, Survey& host) {
+  fill(host.ports, [&] {
+    std::vector<SurveyedPort> ports;
+    for (const RdmaPort& port : read_rdma_ports(tree)) {
+      ports.push_back(survey_port(tree, port));
+    }
+    return ports;
+  });
+  host.idle_cards = read_idle_cards(tree);
+  fill(host.user_space, [&] { return ask_json<UserSpace>(tree, "user-space.json", examine_user_space); });
+  const std::string first = tree.link_target("/proc/1/ns/net");
+  host.in_other_network_namespace = !first.empty() && first != tree.link_target("/proc/self/ns/net");
+  fill(host.interfaces, [&] { return read_interfaces(tree); });
+  fill(host.addresses, [&] { return read_interface_addresses(tree); });
+  fill(host.firewall, [&] { return read_firewall(tree); });
+  std::vector<std::string> netdevs{"all"};
+  for (const SurveyedPort& port : host.ports.or_empty()) {
+    append(netdevs, port.netdevs);
+  }
+  for (const std::string& netdev : netdevs) {
+    for (const char* name : {"ipv4/conf/{}/arp_ignore", "ipv4/conf/{}/arp_filter", "ipv6/conf/{}/addr_gen_mode",
+                             "ipv6/conf/{}/disable_ipv6"}) {
+      const std::string path = "/proc/sys/net/" + replace_all(name, "{}", netdev);
+      host.sysctls[path] = tree.attribute(path);
+    }
+  }
+}
+
+std::vector<Route> find_routes(const std::vector<MountRequest>& requests) {
+  std::vector<std::string> hosts;
+  for (const MountRequest& request : requests) {
+    if (request.is_rdma()) {
+      add_once(hosts, request.source.host);
+    }
+  }
+  const auto route_to = [&](std::size_t index) {
+    return encode(find_route(hosts[index], Address::look_up(hosts[index])));
+  };
+  std::vector<Route> routes;
+  for (const Outcome& outcome : run_together(hosts.size(), route_to, errand_timeout)) {
+    if (!outcome.error) {
+      routes.push_back(decode<Route>(outcome.result));
+    }
+  }
+  return routes;
+}
+
+// exportfs resolves symbolic links. A folder that is not there has no `resolved`.
+struct ExportFolder {
+  std::string path;
+  std::optional<std::string> resolved;
+
+  static void fields(auto& self, auto& field) {
+    field("path", self.path);
+    field("resolved", self.resolved);
+  }
+};
+
+// In a child, since one may lie on a hung mount.
+std::vector<ExportFolder> look_at_folders(const std::vector<Export>& exports) {
+  const auto look = [&](std::size_t /*only*/) {
+    std::vector<ExportFolder> folders;
+    for (const Export& entry : exports) {
+      if (::access(entry.path.c_str(), F_OK) < 0 && errno == ENOENT) {
+        folders.push_back({entry.path});
+      } else if (const std::string resolved = resolve_path(entry.path); resolved != entry.path) {
+        folders.push_back({entry.path, resolved});
+      }
+    }
+    return encode(folders);
+  };
+  const Outcome outcome = run_together(1, look, errand_timeout).front();
+  return outcome.error ? throw Error(*outcome.error) : decode<std::vector<ExportFolder>>(outcome.result);
+}
+
+ExportFiles read_resolved_exports(const Tree& tree, Survey& host) {
+  ExportFiles files = read_export_files(tree);
+  const auto folders = Fact<std::vector<ExportFolder>>::from([&] {
+    return ask_json<std::vector<ExportFolder>>(tree, "export-folders.json",
+                                               [&] { return look_at_folders(files.exports); });
+  });
+  for (const ExportFolder& folder : folders.or_empty()) {
+    for (Export& entry : files.exports) {
+      entry.path = entry.path == folder.path ? folder.resolved.value_or(entry.path) : entry.path;
+    }
+    if (!folder.resolved) {
+      add_once(host.missing_export_folders, folder.path);
+    }
+  }
+  return files;
+}
+
+void add_server(const Tree& tree, Survey& host) {
+  fill(host.server, [&] { return read_nfs_server(tree); });
+  host.max_block_size = parse_number(tree.attribute(block_size_path));
+  host.has_ganesha = tree.shows("/run/ganesha/ganesha.pid");
+  fill(host.conf, [&] { return read_nfs_conf(tree); });
+  fill(host.listener, [&] { return configured_listener(*host.conf, tree); });
+  for (const char* file : {"/etc/default/nfs-kernel-server", "/etc/sysconfig/nfs"}) {
+    append(host.old_nfsd_options,
+           tree.grep(file, [](auto line) { return !is_comment(line) && mentions(line, {"--rdma"}); }));
+  }
+  fill(host.export_files, [&] { return read_resolved_exports(tree, host); });
+  fill(host.active_exports, [&] { return read_active_exports(tree); });
+}
+
+}  // namespace
+
+const SurveyedPort* Survey::port_of(const std::string& netdev) const {
+  return first_of(ports.or_empty(), [&](const SurveyedPort& port) { return contains(port.netdevs, netdev); });
+}
+
+const Interface* Survey::interface(const std::string& name) const {
+  return first_of(interfaces.or_empty(), [&](const Interface& each) { return each.name == name; });
+}
+
+std::vector<InterfaceAddress> Survey::addresses_of(const std::string& netdev) const {
+  std::vector<InterfaceAddress> found = addresses.or_empty();
+  std::erase_if(found, [&](const InterfaceAddress& each) { return each.netdev != netdev || each.is_link_local(); });
+  return found;
+}
+
+const Route* Survey::route_to(const std::string& host) const {
+  return first_of(routes, [&](const Route& route) { return route.host == host; });
+}
+
+Survey survey_mounts(const Tree& tree) {
+  Survey host{.distribution = read_distribution(tree)};
+  fill(host.mount_table, [&] { return read_mount_table(tree); });
+  fill(host.mounts, [&] { return read_nfs_mounts(tree); });
+  fill(host.requests, [&] { return read_mount_requests(tree); });
+  return host;
+}
+
+Survey survey_modules(const Tree& tree) {
+  Survey host{.distribution = read_distribution(tree)};
+  add_modules(tree, host);
+  return host;
+}
+
+Survey survey(const Tree& tree) {
+  Survey host = survey_mounts(tree);
+  host.has_systemd = runs_systemd(tree);
+  host.has_exportfs = has_program(tree, "exportfs");
+  host.has_mount_nfs = has_program(tree, "mount.nfs");
+  host.knows_programs = has_program(tree, "sh");
+  add_modules(tree, host);
+  add_fabric(tree, host);
+  add_server(tree, host);
+  host.routes = Fact<std::vector<Route>>::from([&] {
+                  return ask_json<std::vector<Route>>(tree, "routes.json",
+                                                      [&] { return find_routes(host.requests.or_empty().requests); });
+                }).or_empty();
+  fill(host.enabled_units, [&] { return read_enabled_units(tree); });
+  host.boot_commands = Fact<std::vector<Line>>::from([&] { return read_boot_commands(tree); }).or_empty();
+  return host;
+}
+
+}  // namespace nfsordma::host

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/exports.h"
+#include "host/fact.h"
+#include "host/firewall.h"
+#include "host/modules.h"
+#include "host/mount_requests.h"
+#include "host/network.h"
+#include "host/nfs_conf.h"
+#include "host/nfs_mounts.h"
+#include "host/nfs_server.h"
+#include "host/pci.h"
+#include "host/system.h"
+
+namespace nfsordma::host {
+
+struct SurveyedPort : RdmaPort {
+  std::optional<PcieLink> pcie;
+  std::vector<Line> errors;  // The counters of lost and repeated packets that are above zero.
+  bool lacks_guid = false;
+  std::string roce_mode;  // Only if the admin has chosen one.
+};
+
+// Whether user-space tools can use the devices. The kernel's NFS needs none of it.
+struct UserSpace {
+  bool has_providers = false;
+  std::optional<std::uint64_t> memlock;  // Nothing if there is no limit for us.
+
+  static void fields(auto& self, auto& field) {
+    field("has_providers", self.has_providers);
+    field("memlock_bytes", self.memlock);
+  }
+};
+
+// All that is known of one host, as plain data. Lists that are no Fact hold only what was positively seen.
+struct Survey {
+  Distribution distribution;
+  bool has_systemd = false;
+  bool has_exportfs = false;
+  bool has_mount_nfs = false;
+  bool knows_programs = false;  // Else the two above are unknown.
+
+  Fact<bool> rpcrdma_is_loaded;
+  bool has_stub_module = false;       // A vendor's svcrdma, which upstream is only an alias.
+  bool has_driver_container = false;  // NVIDIA's network operator manages this node's drivers.
+  std::string rpcrdma_users;
+  Fact<KernelModules> modules;
+  std::vector<KernelModules> newer_kernels;
+  std::vector<Line> rpcrdma_blocks;
+  Fact<std::vector<Line>> kernel_log;
+
+  Fact<std::vector<SurveyedPort>> ports;
+  std::vector<IdleCard> idle_cards;
+  Fact<UserSpace> user_space;
+  bool in_other_network_namespace = false;
+
+  Fact<std::vector<Interface>> interfaces;
+  Fact<std::vector<InterfaceAddress>> addresses;
+  std::map<std::string, std::string> sysctls;  // Of the interfaces that RDMA uses, by path.
+  std::vector<Route> routes;                   // To the servers of `requests`.
+  Fact<Firewall> firewall;
+
+  Fact<NfsServer> server;
+  std::optional<std::uint64_t> max_block_size;
+  bool has_ganesha = false;
+  Fact<NfsConf> conf;
+  Fact<ConfiguredListener> listener;
+  std::vector<Line> old_nfsd_options;  // RDMA in the variables of /etc/default and /etc/sysconfig.
+  Fact<ExportFiles> export_files;
+  Fact<std::vector<Export>> active_exports;
+  std::vector<std::string> missing_export_folders;
+
+  Fact<std::vector<Mounted>> mount_table;
+  Fact<std::vector<NfsMount>> mounts;
+  Fact<MountRequests> requests;
+
+  Fact<std::vector<std::string>> enabled_units;
+  std::vector<Line> boot_commands;
+
+  // These give null or nothing for what is not known.
+  const SurveyedPort* port_of(const std::string& netdev) const;
+  const Interface* interface(const std::string& name) const;
+  std::vector<InterfaceAddress> addresses_of(const std::string& netdev) const;  // Not the link-local ones.
+  const Route* route_to(const std::string& host) const;
+};
+
+// It changes nothing, sends nothing but name lookups, and cannot hang on a dead NFS server.
+Survey survey(const Tree& tree);
+
+// Parts of it.
+Survey survey_modules(const Tree& tree);
+Survey survey_mounts(const Tree& tree);
+
+}  // namespace nfsordma::host

@@ -1,0 +1,133 @@
+#include "host/system.h"
+
+#include <fmt/core.h>
+
+#include "base/ranges.h"
+#include "base/text.h"
+
+namespace nfsordma::host {
+namespace {
+
+using Family = Distribution::Family;
+
+struct PackageNames {
+  const char* debian;
+  const char* rhel;
+  const char* suse;
+};
+
+// In the order of Package. "{}" is the kernel's release.
+constexpr std::array<PackageNames, 8> package_names{
+    {{"nfs-kernel-server", "nfs-utils", "nfs-kernel-server"},
+     {"nfs-common", "nfs-utils", "nfs-client"},
+     {"iproute2", "iproute", "iproute2"},
+     {"kmod", "kmod", "kmod"},
+     {"ibverbs-providers", "libibverbs", "libibverbs"},
+     {"opensm", "opensm", "opensm"},
+     {"--reinstall linux-image-{}", "kernel-modules-{}", "kernel-default"},
+     {"mlnx-nfsrdma-dkms", "kmod-mlnx-nfsrdma", "mlnx-nfsrdma-kmp-default"}}};
+
+bool makes_soft_device(std::string_view command) {
+  return mentions(command, {"type rxe", "type siw", "rxe_cfg", "setup rxe", "setup siw"});
+}
+
+bool is_boot_command(std::string_view line) {
+  return !is_comment(line) && !trim(line).starts_with(';') &&
+         (makes_soft_device(line) || mentions(line, {"portlist", "nfsdctl", "--rdma"}));
+}
+
+}  // namespace
+
+std::string Distribution::install_command(Package package) const {
+  const PackageNames& names = package_names.at(static_cast<std::size_t>(package));
+  std::string command = family == Family::rhel   ? std::string("dnf install ") + names.rhel
+                        : family == Family::suse ? std::string("zypper install ") + names.suse
+                                                 : std::string("apt-get install ") + names.debian;
+  if (package == Package::kernel_modules && family == Family::ubuntu) {
+    command = "apt-get install linux-modules-extra-{}";
+  } else if (package == Package::kernel_modules && kernel_release.ends_with("-pve")) {
+    command = "apt-get install --reinstall proxmox-kernel-{}-signed";
+  }
+  return replace_all(command, "{}", kernel_release.empty() ? "$(uname -r)" : shell_word(kernel_release));
+}
+
+Distribution read_distribution(const Tree& tree) {
+  std::string names;
+  for (const char* file : {"/etc/os-release", "/usr/lib/os-release"}) {
+    for (const Line& line : tree.grep(file, [](auto text) { return text.starts_with("ID"); })) {
+      names += line.text;
+    }
+  }
+  return {mentions(names, {"ubuntu"})                     ? Family::ubuntu
+          : mentions(names, {"debian"})                   ? Family::debian
+          : mentions(names, {"rhel", "fedora", "centos"}) ? Family::rhel
+          : mentions(names, {"suse"})                     ? Family::suse
+                                                          : Family::unknown,
+          tree.attribute("/proc/sys/kernel/osrelease")};
+}
+
+bool has_program(const Tree& tree, const std::string& name) {
+  return any_of(std::array{"/usr/sbin/", "/usr/bin/", "/sbin/", "/bin/", "/usr/local/sbin/", "/usr/local/bin/"},
+                [&](const char* folder) { return tree.shows(folder + name); });
+}
+
+bool runs_systemd(const Tree& tree) { return tree.shows("/run/systemd/system"); }
+
+std::vector<std::string> read_enabled_units(const Tree& tree) {
+  std::vector<std::string> units;
+  for (const std::string& name : tree.list(unit_folder)) {
+    const std::string path = fmt::format("{}/{}", unit_folder, name);
+    if (name.ends_with(".wants") || name.ends_with(".requires")) {
+      append(units, tree.names_in(path));
+    }
+  }
+  return units;
+}
+
+std::string unit_name_for(const std::string& path) {
+  std::string name;
+  for (const char letter : path.substr(1)) {
+    const bool plain = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == ':' ||
+                       (letter == '.' && !name.empty());
+    name += letter == '/' ? "-"
+            : plain       ? std::string(1, letter)
+                          : fmt::format("\\x{:02x}", static_cast<unsigned char>(letter));
+  }
+  return name.empty() ? "-" : name;
+}
+
+std::vector<Line> read_boot_commands(const Tree& tree) {
+  std::vector<std::string> files{"/etc/rc.local", "/etc/rc.d/rc.local", "/etc/crontab", "/etc/network/interfaces",
+                                 "/usr/lib/systemd/system/nfs-server.service"};
+  for (const std::string& unit : read_enabled_units(tree)) {
+    add_once(files, fmt::format("{}/{}", unit_folder, unit));
+  }
+  for (const char* folder :
+       {"/etc/systemd/system/nfs-server.service.d", "/etc/systemd/system/nfs-kernel-server.service.d",
+        "/etc/udev/rules.d", "/etc/cron.d", "/etc/network/interfaces.d", "/etc/network/if-up.d",
+        "/etc/NetworkManager/dispatcher.d", "/etc/networkd-dispatcher/routable.d"}) {
+    for (const std::string& name : tree.names_in(folder)) {
+      files.push_back(fmt::format("{}/{}", folder, name));
+    }
+  }
+  std::vector<Line> commands;
+  for (const std::string& file : files) {
+    append(commands, tree.grep(file, is_boot_command));
+  }
+  return commands;
+}
+
+const Line* find_device_maker(const std::vector<Line>& commands, const std::string& netdev) {
+  return first_of(commands, [&](const Line& line) {
+    const std::string bare = replace_all(replace_all(replace_all(line.text, "\"", " "), "'", " "), ";", " ");
+    // A hook may have the interface in a variable.
+    return makes_soft_device(line.text) &&
+           (contains(words(bare), netdev) || mentions(line.text, {"$", "%", "rxe_cfg"}));
+  });
+}
+
+bool is_nfs_server_unit(const std::string& unit) {
+  return is_one_of(unit, {"nfs-server.service", "nfs-kernel-server.service"});
+}
+
+}  // namespace nfsordma::host

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/tree.h"
+
+// The distribution, its packages, and what it runs at boot.
+namespace nfsordma::host {
+
+inline constexpr const char* unit_folder = "/etc/systemd/system";
+
+enum class Package { nfs_server, nfs_client, iproute, kmod, providers, opensm, kernel_modules, vendor_nfs };
+
+struct Distribution {
+  enum class Family { unknown, debian, ubuntu, rhel, suse };
+
+  Family family = Family::unknown;
+  std::string kernel_release;
+
+  // For an unknown family, Debian's.
+  std::string install_command(Package package) const;
+};
+
+Distribution read_distribution(const Tree& tree);
+
+// In the system's own folders, whatever PATH says.
+bool has_program(const Tree& tree, const std::string& name);
+
+bool runs_systemd(const Tree& tree);
+
+// The units that something starts at boot.
+std::vector<std::string> read_enabled_units(const Tree& tree);
+
+// What `systemd-escape --path` prints.
+std::string unit_name_for(const std::string& path);
+
+// The commands about RDMA, nfsdctl or portlist that run at boot: from enabled units, rc.local, udev, cron, and the
+// hooks of network managers.
+std::vector<Line> read_boot_commands(const Tree& tree);
+
+// The one that makes a software RDMA device on that interface. Null if none does.
+const Line* find_device_maker(const std::vector<Line>& commands, const std::string& netdev);
+
+bool is_nfs_server_unit(const std::string& unit);
+
+}  // namespace nfsordma::host

@@ -1,0 +1,293 @@
+#include "host/tree.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/json.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "base/version.h"
+
+namespace nfsordma::host {
+namespace {
+
+using Kind = Node::Kind;
+
+constexpr const char* own_folder = "/nfsordma";
+constexpr const char* manifest_path = "/nfsordma/tree.json";
+constexpr unsigned most_links = 40;
+
+// Every later release must open it.
+struct Manifest {
+  std::string version;
+  std::vector<Node> paths;
+
+  static void fields(auto& self, auto& field) {
+    field("nfsordma_version", self.version);
+    field("paths", self.paths);
+  }
+};
+
+std::string target_of(const std::string& link) {
+  std::error_code not_a_link;
+  return std::filesystem::read_symlink(link, not_a_link);
+}
+
+// A pipe or a device could block us, or never end.
+std::string read_regular_file(const std::string& path) {
+  struct stat status {};
+  check(::stat(path.c_str(), &status), "open", path);
+  check_code(S_ISREG(status.st_mode) ? 0 : S_ISDIR(status.st_mode) ? EISDIR : EINVAL, "read", path);
+  return read_to_end(open_file(path, O_RDONLY | O_NONBLOCK), path);
+}
+
+Node examine(const std::string& path, const std::string& real, Kind wanted) {
+  try {
+    if (wanted == Kind::file) {
+      return {path, wanted, read_regular_file(real)};
+    }
+    if (wanted == Kind::link) {
+      return {path, target_of(real).empty() ? Kind::absent : wanted, target_of(real)};
+    }
+    open_file(real, wanted == Kind::folder ? O_RDONLY | O_DIRECTORY : O_PATH | O_NOFOLLOW);
+    return {path, wanted};
+  } catch (const Error& error) {
+    if (error.code() == ENOENT || error.code() == ENOTDIR) {
+      return {path, Kind::absent};
+    }
+    return {path, Kind::unreadable, fmt::format("cannot read {}: {}", path, errno_text(error.code()))};
+  }
+}
+
+}  // namespace
+
+Tree::Tree(const std::vector<Node>& recording) : is_this_host_(false) {
+  for (const Node& node : recording) {
+    known_[node.path] = node;
+  }
+}
+
+Tree Tree::in_folder(const std::string& root) {
+  Tree tree(std::vector<Node>{});
+  tree.root_ = resolve_path(root);
+  if (!is_folder(tree.root_)) {
+    throw bad_input(fmt::format("there is no folder {}", root), "--root takes a folder that --save made.");
+  }
+  if (const auto saved = tree.peek(manifest_path)) {
+    try {
+      const Json json = parse_json(*saved);
+      check_schema(json);
+      tree.known_ = Tree(decode<Manifest>(json).paths).known_;
+    } catch (const Error& error) {
+      throw bad_input(fmt::format("cannot read {}{}: {}", root, manifest_path, error.what()), error.fix());
+    }
+  }
+  tree.seen_.clear();
+  return tree;
+}
+
+// As under chroot: a copy's symbolic links never lead to this host's files.
+std::string Tree::real_path(const std::string& path, bool follow_last) const {
+  if (is_this_host_) {
+    return path;
+  }
+  std::string done;
+  std::string rest = path;
+  for (unsigned links = 0; !rest.empty();) {
+    const std::string name(split_once(rest, '/').first);
+    rest.erase(0, name.size() + 1);
+    const std::string next = name.empty() ? done : normal_path(fmt::format("{}/{}", done, name));
+    const std::string target = rest.empty() && !follow_last ? "" : target_of(root_ + next);
+    if (target.empty()) {
+      done = next;
+    } else if (++links > most_links) {
+      return "";
+    } else {
+      done = target.starts_with('/') ? "" : done;
+      rest = fmt::format("{}/{}", target, rest);
+    }
+  }
+  return root_ + done;
+}
+
+Node Tree::look_up(const std::string& path, Kind wanted) const {
+  if (is_this_host_ || !root_.empty()) {
+    Node found = examine(path, real_path(path, wanted == Kind::file || wanted == Kind::folder), wanted);
+    if (is_this_host_ || (found.kind != Kind::absent)) {
+      return found;
+    }
+  }
+  if (const auto known = known_.find(path); known != known_.end()) {
+    const Kind kind = known->second.kind;
+    if (kind == wanted || kind == Kind::absent || (kind == Kind::unreadable && wanted != Kind::present)) {
+      return known->second;
+    }
+    if (wanted == Kind::present) {
+      return {path, wanted};
+    }
+  }
+  return {path, Kind::unreadable, fmt::format("the saved tree has no {}", path)};
+}
+
+const Node& Tree::remember(Node node) const {
+  const auto [place, is_new] = seen_.try_emplace(node.path, node);
+  if (!is_new && (node.kind != Kind::present || place->second.kind == Kind::absent)) {
+    place->second = std::move(node);
+  }
+  if (place->second.kind == Kind::unreadable) {
+    throw cannot_test(place->second.text);
+  }
+  return place->second;
+}
+
+std::optional<std::string> Tree::read(const std::string& path, const Filter& filter) const {
+  if (const auto pretended = pretended_.find(path); pretended != pretended_.end()) {
+    return pretended->second;
+  }
+  Node node = look_up(path, Kind::file);
+  if (node.kind == Kind::file && filter) {
+    node.text = filter(node.text);
+  }
+  const Node& seen = remember(std::move(node));
+  return seen.kind == Kind::file ? std::optional(seen.text) : std::nullopt;
+}
+
+bool Tree::exists(const std::string& path) const {
+  const Node node = look_up(path, Kind::present);
+  if (node.kind == Kind::present) {
+    seen_.try_emplace(path, node);
+    return true;
+  }
+  remember(node);
+  return pretended_.contains(path);
+}
+
+std::vector<std::string> Tree::known_children(const std::string& path) const {
+  std::vector<std::string> children;
+  for (auto each = known_.lower_bound(path + "/"); each != known_.end() && each->first.starts_with(path + "/");
+       ++each) {
+    if (each->second.kind != Kind::absent) {
+      children.emplace_back(split_once(std::string_view(each->first).substr(path.size() + 1), '/').first);
+    }
+  }
+  return children;
+}
+
+std::vector<std::string> Tree::list(const std::string& path) const {
+  std::vector<std::string> children;
+  for (const auto& [pretended, content] : pretended_) {
+    if (parent_of(pretended) == path) {
+      children.push_back(name_of_file(pretended));
+    }
+  }
+  if (const Node folder = look_up(path, Kind::folder);
+      (children.empty() ? remember(folder) : folder).kind == Kind::folder) {
+    append(children, known_children(path));
+    if (is_this_host_ || !root_.empty()) {
+      append(children, list_folder(real_path(path, true)));
+    }
+  }
+  sort_by_version(children);
+  children.erase(std::unique(children.begin(), children.end()), children.end());
+  for (const std::string& name : children) {
+    const std::string child = fmt::format("{}/{}", path, name);
+    seen_.try_emplace(child, Node{child, Kind::present});
+  }
+  return children;
+}
+
+std::string Tree::ask(const std::string& name, const std::function<std::string()>& find_out) const {
+  const std::string path = fmt::format("{}/{}", own_folder, name);
+  if (!is_this_host_) {
+    return read(path).value_or("");
+  }
+  Node answer{path, Kind::file};
+  try {
+    answer.text = find_out();
+  } catch (const Error& error) {
+    answer = {path, Kind::unreadable, error.what()};
+  }
+  return remember(std::move(answer)).text;
+}
+
+std::optional<std::string> Tree::peek(const std::string& path, const Filter& filter) const {
+  try {
+    return read(path, filter);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+std::string Tree::attribute(const std::string& path) const { return std::string(trim(peek(path).value_or(""))); }
+
+bool Tree::shows(const std::string& path) const {
+  try {
+    return exists(path);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::vector<std::string> Tree::names_in(const std::string& path) const {
+  try {
+    return list(path);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+std::string Tree::link_target(const std::string& path) const {
+  const Node node = look_up(path, Kind::link);
+  return node.kind == Kind::link ? remember(node).text : "";
+}
+
+std::vector<Line> Tree::grep(const std::string& path, const LineTest& matches) const {
+  const auto kept = peek(path, [&](std::string_view content) { return keep_lines(content, matches); });
+  std::vector<Line> lines = lines_of(path, kept.value_or(""));
+  std::erase_if(lines, [&](const Line& line) { return line.text.empty() || !matches(line.text); });
+  if (lines.empty()) {
+    forget(path);
+  }
+  return lines;
+}
+
+void Tree::forget_name(const std::string& path) const {
+  if (const auto found = seen_.find(path); found != seen_.end() && found->second.kind == Kind::present) {
+    seen_.erase(found);
+  }
+}
+
+std::vector<Node> Tree::recording() const {
+  std::vector<Node> nodes;
+  nodes.reserve(seen_.size());
+  for (const auto& [path, node] : seen_) {
+    nodes.push_back(node);
+  }
+  return nodes;
+}
+
+void save_tree(const std::vector<Node>& recording, const std::string& folder) {
+  Manifest manifest{version()};
+  for (const Node& node : recording) {
+    const std::string path = folder + normal_path(node.path);
+    if (node.kind == Kind::folder) {
+      make_folders(path);
+    } else if (node.kind == Kind::file) {
+      make_folders(parent_of(path));
+      write_new_file(path, node.text);
+    } else {
+      manifest.paths.push_back(node);
+    }
+  }
+  make_folders(folder + own_folder);
+  write_atomically(folder + manifest_path, pretty_json(with_schema(encode(manifest))));
+}
+
+}  // namespace nfsordma::host

@@ -1,0 +1,109 @@
+#include "nfs/ping.h"
+
+#include "base/memory.h"
+#include "base/random.h"
+#include "rpc/client.h"
+
+namespace nfsordma::nfs {
+namespace {
+
+constexpr std::uint32_t nfs_program_number = 100003;
+constexpr std::uint32_t null_procedure = 0;
+constexpr std::uint32_t compound = 1;
+constexpr std::uint32_t exchange_id_operation = 42;
+constexpr std::uint32_t destroy_clientid_operation = 57;
+constexpr std::uint32_t minor_version_mismatch = 10021;
+
+rpc::Settings settings_for(const Door& door, std::uint32_t major) {
+  return {.server = door.server,
+          .transport = door.transport,
+          .program = {nfs_program_number, major},
+          .timeout = door.timeout,
+          .connect_timeout = door.timeout};
+}
+
+bool answers_null(rpc::Client& client) {
+  // A server that wants Kerberos refuses even this, but only for a version that it has.
+  return unless(EPROTONOSUPPORT, [&] {
+    unless(EACCES, [&] { client.call(null_procedure, [](rpc::XdrWriter& /*out*/, std::uint32_t /*slot*/) {}); });
+  });
+}
+
+// With no tag, and one operation or none. Returns the reply.
+std::vector<std::byte> call_compound(rpc::Client& client, std::uint32_t minor,
+                                     const std::function<void(rpc::XdrWriter&)>& write_operation = {}) {
+  return client
+      .call(compound,
+            [&](rpc::XdrWriter& out, std::uint32_t /*slot*/) {
+              out.u32(0).u32(minor).u32(write_operation ? 1 : 0);
+              if (write_operation) {
+                write_operation(out);
+              }
+            })
+      .results;
+}
+
+struct Listener final : rpc::ReplyHandler {
+  void on_reply(std::uint32_t /*slot*/, rpc::XdrReader& /*results*/, std::uint32_t /*placed*/) override {
+    heard = true;
+  }
+
+  bool heard = false;
+};
+
+}  // namespace
+
+std::vector<std::string> offered_versions(const Door& door) {
+  std::vector<std::string> versions;
+  if (rpc::Client client(settings_for(door, 3)); answers_null(client)) {
+    versions.emplace_back("3");
+  }
+  if (rpc::Client client(settings_for(door, 4)); answers_null(client)) {
+    for (std::uint32_t minor = 0; minor <= 2; ++minor) {
+      const auto reply = unless(EACCES, [&] { return call_compound(client, minor); });
+      if (!reply || rpc::XdrReader(*reply).u32() != minor_version_mismatch) {
+        versions.push_back("4." + std::to_string(minor));
+      }
+    }
+  }
+  return versions;
+}
+
+bool ping(const Door& door, const std::string& version, std::size_t padding) {
+  const PageBuffer zeros(padding);
+  Listener listener;
+  rpc::Client client(settings_for(door, version == "3" ? 3 : 4));
+  client.expose(zeros.bytes());
+  const std::uint32_t slot = client.free_slot().value();
+  rpc::XdrWriter call = client.begin(slot, null_procedure);
+  call.u32(static_cast<std::uint32_t>(padding));
+  client.send(slot, call, {.payload = zeros.bytes().first(padding)}, &listener);
+  try {
+    while (!listener.heard) {
+      client.pump(door.timeout);
+    }
+  } catch (const Error& error) {
+    return error.code() == EPROTO || error.code() == EACCES;  // It got there, if only to be refused.
+  }
+  return true;
+}
+
+std::string server_owner(const Door& door) {
+  rpc::Client client(settings_for(door, 4));
+  const auto reply = call_compound(client, 1, [](rpc::XdrWriter& out) {
+    out.u32(exchange_id_operation).u64(random_number()).string("nfsordma-" + random_name()).u32(0).u32(0).u32(0);
+  });
+  rpc::XdrReader in(reply);
+  if (in.u32() != 0) {
+    throw cannot_test("the server does not offer NFS 4.1");
+  }
+  in.opaque();  // The tag.
+  in.skip(12);  // The number of results, the operation and its status.
+  const std::uint64_t client_id = in.u64();
+  in.skip(20);  // The sequence, flags, no state protection, and the owner's minor id.
+  const auto owner = in.opaque();
+  call_compound(client, 1, [&](rpc::XdrWriter& out) { out.u32(destroy_clientid_operation).u64(client_id); });
+  return {reinterpret_cast<const char*>(owner.data()), owner.size()};
+}
+
+}  // namespace nfsordma::nfs

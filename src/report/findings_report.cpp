@@ -1,0 +1,118 @@
+#include "report/findings_report.h"
+
+#include "base/enum.h"
+#include "base/ranges.h"
+#include "base/text.h"
+
+namespace nfsordma::report {
+namespace {
+
+using doctor::Finding;
+using doctor::Status;
+
+std::size_t count(const std::vector<Finding>& findings, Status status) {
+  return static_cast<std::size_t>(
+      std::count_if(findings.begin(), findings.end(), [&](const Finding& each) { return each.status == status; }));
+}
+
+std::string label_of(const Finding& finding) {
+  return finding.id + (finding.end == doctor::End::server ? " (on the server)" : "");
+}
+
+std::string headline(const std::vector<Finding>& findings) {
+  if (count(findings, Status::fail) > 0) {
+    return "The first broken layer: " + label_of(findings.front());
+  }
+  return count(findings, Status::unknown) == findings.size() ? "Nothing could be checked." : "No check failed.";
+}
+
+void add_finding(Document& document, const Finding& finding) {
+  constexpr std::array tags{"FAIL", "WARN", "UNKNOWN", "PASS"};
+  document.blocks.emplace_back(
+      Heading{fmt::format("{} {}", tags.at(static_cast<std::size_t>(finding.status)), label_of(finding))});
+  document.blocks.emplace_back(
+      Paragraph{finding.summary, finding.status == Status::fail ? Paragraph::Tone::notice : Paragraph::Tone::plain});
+  for (const doctor::Evidence& evidence : finding.evidence) {
+    document.blocks.emplace_back(Code{evidence.source + ": " + evidence.value});
+  }
+  if (!finding.fix().empty()) {
+    const char* lead =
+        finding.end == doctor::End::server && !finding.commands.empty() ? "Fix, on the server: " : "Fix: ";
+    document.blocks.emplace_back(Paragraph{lead + finding.advice, Paragraph::Tone::plain, true});
+  }
+  for (const std::string& command : finding.commands) {
+    document.blocks.emplace_back(Code{command});
+  }
+}
+
+void add_findings(Document& document, const std::vector<Finding>& findings,
+                  const std::function<bool(const Finding&)>& is_shown) {
+  std::vector<std::string> unknown;
+  for (const Finding& finding : findings) {
+    if (is_shown(finding)) {
+      add_finding(document, finding);
+    } else if (finding.status == Status::unknown) {
+      add_once(unknown, label_of(finding));
+    }
+  }
+  if (!unknown.empty()) {
+    document.blocks.emplace_back(Paragraph{fmt::format("Unknown: {}.", join(unknown, ", "))});
+  }
+  document.blocks.emplace_back(Paragraph{
+      fmt::format("{} failed, {}, {} unknown, {} passed.{}", count(findings, Status::fail),
+                  count_of(count(findings, Status::warn), "warning"), count(findings, Status::unknown),
+                  count(findings, Status::pass), all_of(findings, is_shown) ? "" : " --all shows every one.")});
+}
+
+}  // namespace
+
+Document describe_diagnosis(const doctor::Diagnosis& diagnosis, bool all) {
+  const bool is_blind = diagnosis.exit_status() == Exit::cannot_test;
+  Document document{is_blind && diagnosis.probe_was_blind ? "The server could not be probed over RDMA."
+                                                          : headline(diagnosis.findings)};
+  add_findings(document, diagnosis.findings, [&](const Finding& each) {
+    return all || each.status < Status::unknown || (is_blind && each.id == "listener.answers");
+  });
+  if (diagnosis.roles.size() == 1) {
+    std::get<Paragraph>(document.blocks.back()).text +=
+        fmt::format(" This host was checked as a {}.", name_of(diagnosis.roles.front()));
+  }
+  if (!diagnosis.ends.empty()) {
+    Table table{{{"Both ends"}, {"This host"}, {"The server"}}};
+    for (const doctor::Pairing& row : diagnosis.ends) {
+      table.rows.push_back({row.what, row.client, row.server});
+    }
+    document.blocks.insert(document.blocks.end() - 1, table);
+  }
+  return document;
+}
+
+Document describe_verification(const doctor::Verification& verification, bool all) {
+  const Exit exit = verification.exit_status();
+  Document document{verification.mounts.empty() ? "There is no NFS mount to verify."
+                    : exit == Exit::ok          ? "Verified " + count_of(verification.mounts.size(), "mount") + "."
+                    : exit == Exit::failed      ? "A check failed."
+                                                : "Not everything could be verified."};
+  Table table{{{"Mount"},
+               {"Export"},
+               {"NFS"},
+               {"Transport"},
+               {"Connections", Table::Align::right},
+               {"Asked in"},
+               {"Shared with"}}};
+  for (const auto& each : verification.mounts) {
+    table.rows.push_back({each.mount.path(), each.mount.counters.source, each.mount.version(), each.mount.transport(),
+                          std::to_string(each.mount.connections()), each.asked_in.value_or("-"),
+                          each.shared_with.empty() ? "-" : join(each.shared_with, ", ")});
+  }
+  if (!table.rows.empty()) {
+    document.blocks.emplace_back(table);
+  }
+  if (!verification.findings.empty()) {
+    add_findings(document, verification.findings,
+                 [&](const Finding& each) { return all || each.status != Status::pass || each.id == "mount.data"; });
+  }
+  return document;
+}
+
+}  // namespace nfsordma::report

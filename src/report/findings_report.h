@@ -1,0 +1,13 @@
+#pragma once
+
+#include "doctor/diagnosis.h"
+#include "doctor/verification.h"
+#include "report/document.h"
+
+namespace nfsordma::report {
+
+// With `all`, passes and unknowns are shown in full too.
+Document describe_diagnosis(const doctor::Diagnosis& diagnosis, bool all);
+Document describe_verification(const doctor::Verification& verification, bool all);
+
+}  // namespace nfsordma::report

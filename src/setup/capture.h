@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/survey.h"
+#include "mount/spec.h"
+#include "setup/steps.h"
+
+// NFSv4 puts all of a host's mounts of one server and minor version on the transport of the first.
+namespace nfsordma::setup {
+
+// `paths` are the mounts that use TCP.
+Error captured_by(const std::string& version, const std::vector<std::string>& paths);
+
+// Throws if a mount on another transport would capture this one: one that exists, or with `at_boot` one that the
+// host's files ask for. It asks the servers of such mounts who they are, since one server can have many addresses.
+void refuse_capture(const host::Survey& host, const MountExport& step, const Address& server, bool at_boot);
+
+// The same export, as a private mount or a probe would reach it.
+mount::Target test_target(const MountExport& step, const Address& server);
+
+}  // namespace nfsordma::setup

@@ -1,0 +1,160 @@
+#include <sys/stat.h>
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/random.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "setup/exports.h"
+#include "setup/planner.h"
+#include "setup/templates.h"
+
+namespace nfsordma::setup {
+namespace {
+
+using host::Export;
+
+// Read last, so that among equals the admin's own exports come first.
+std::string exports_file_for(const AddExport& step) {
+  return fmt::format("/etc/exports.d/zz-nfsordma-{:012x}.exports", stable_hash(step.path + " " + step.clients) >> 16U);
+}
+
+void make_export_last(Planner& planner, const AddExport& step) {
+  if (!planner.is_lasting()) {
+    return;
+  }
+  if (mentions(step.path, {"\\"})) {
+    throw bad_input(
+        fmt::format("the path {} holds a backslash, which exportfs does not read back as it was written", step.path));
+  }
+  planner.ensure_file(exports_file_for(step),
+                      render("exports", fmt::arg("path", host::escape_export_path(step.path)),
+                             fmt::arg("clients", step.clients), fmt::arg("options", step.options)),
+                      "Export it whenever the server starts");
+}
+
+const Export* find_covering(const std::vector<Export>& exports, const AddExport& step) {
+  const Export* exact = host::find_export(exports, step.path, step.clients);
+  return exact != nullptr ? exact : first_of(exports, [&](const Export& each) {
+    return each.path == step.path && host::covers(each.client, step.clients) == true;
+  });
+}
+
+// Returns whether there is one. It may be in force, in a file, or both.
+bool keep_existing_export(Planner& planner, const AddExport& wanted, bool has_options) {
+  const Export* active = find_covering(planner.host().active_exports.or_empty(), wanted);
+  const Export* written = find_covering(planner.host().export_files.or_empty().exports, wanted);
+  const Export* existing = active != nullptr ? active : written;
+  if (existing == nullptr) {
+    return false;
+  }
+  const AddExport step{existing->path, existing->client, existing->options.text()};
+  const AddExport* ours = planner.earlier(step);
+  if (active == nullptr) {
+    planner.ensure(step, fmt::format("Export {} as {} says", step.path, written->line.where()));
+  } else {
+    planner.rely_on(step);
+  }
+  if (written != nullptr) {
+    planner.rely_on_file(written->line.file);
+  } else if (ours != nullptr && ours->check(planner.tree()).condition == Condition::in_place) {
+    make_export_last(planner, *ours);
+  } else if (planner.is_lasting()) {
+    planner.note_not_lasting(
+        "That export is in no file. Unless a cluster manager owns it, it ends at a reboot: unexport it, and run setup "
+        "again.");
+  }
+  if (ours == nullptr ||
+      (has_options && ours->options != wanted.options && !ours->options.starts_with(wanted.options + ",fsid="))) {
+    planner.note(fmt::format(
+        "It is already exported to {}{}, and that export stays as it is{}. `exportfs -v` shows its options.",
+        existing->client, written == nullptr ? "" : " by " + written->line.where(),
+        has_options ? ", so --options was not applied" : ""));
+  }
+  return true;
+}
+
+void weigh_neighbour(Planner& planner, const AddExport& step, const Export& other, bool has_options) {
+  if (other.path == step.path && may_outrank(step.clients, other.client) && !has_options) {
+    throw bad_input(
+        fmt::format(
+            "{} is already exported to {}, and an export to {} would override its options for any client in both",
+            step.path, other.client, step.clients),
+        "To add only the listener, leave out PATH. To export it anyway, say how with --options.");
+  }
+  if (other.path == step.path || host::covers(other.client, step.clients) != true) {
+    return;
+  }
+  const auto fsid = other.options.value("fsid");
+  if (fsid && fsid == host::ExportOptions(step.options).value("fsid")) {
+    throw bad_input(
+        fmt::format("{} already has fsid={}, and clients would get one export for the other", other.path, *fsid),
+        "Leave fsid out, and setup picks a free one where it is needed.");
+  }
+  if (fsid == "0") {
+    planner.note(
+        lies_within(step.path, other.path)
+            ? fmt::format("{} has fsid=0, so NFSv4 clients mount this export as {}.", other.path,
+                          normal_path(step.path.substr(other.path.size())))
+            : fmt::format("{} has fsid=0, so NFSv4 clients see nothing outside it. Mount this export with vers=3.",
+                          other.path));
+  }
+}
+
+// Another export of the path that has no fsid has handles without one, and two kinds would not mix.
+bool wants_fsid(const Planner& planner, const AddExport& step, const std::vector<Export>& others) {
+  const auto holder = host::mount_holding(planner.host().mount_table.or_empty(), step.path);
+  const bool has_one =
+      any_of(others, [&](const Export& each) { return each.path == step.path && each.options.value("fsid"); });
+  const bool has_any = any_of(others, [&](const Export& each) { return each.path == step.path; });
+  return !host::ExportOptions(step.options).value("fsid") && (has_any ? has_one : holder && host::needs_fsid(*holder));
+}
+
+void note_if_unwritable(Planner& planner, const AddExport& step) {
+  const host::ExportOptions options(step.options);
+  struct stat status {};
+  if (options.has("rw") && options.has("root_squash") && ::stat(step.path.c_str(), &status) == 0 &&
+      status.st_uid == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
+    planner.note(
+        "Only root may write to it, and a client's root counts as nobody. For a folder that is just for testing, "
+        "run: " +
+        shell_command({"chown", "nobody", step.path}));
+  }
+}
+
+}  // namespace
+
+std::string plan_export(Planner& planner, const ExportRequest& request) {
+  AddExport step{resolve_path(request.path), parse_clients(request.clients), export_options(request.options)};
+  if (printable(step.path) != step.path) {
+    throw bad_input(fmt::format("the path {} holds a control character, or is not UTF-8", step.path));
+  }
+  if (request.path.empty() || !is_folder(step.path)) {
+    throw bad_input(fmt::format("there is no folder {} to export", request.path.empty() ? "''" : step.path),
+                    "Make it first, and let the clients' users write to it.");
+  }
+  std::string outcome = fmt::format("It exports {} to {}.", step.path, step.clients);
+  if (keep_existing_export(planner, step, !request.options.empty())) {
+    return outcome;
+  }
+  std::vector<Export> others = planner.host().active_exports.or_empty();
+  for (const Export& written : planner.host().export_files.or_empty().exports) {
+    if (host::find_export(others, written.path, written.client) == nullptr) {
+      others.push_back(written);
+    }
+  }
+  for (const Export& other : others) {
+    weigh_neighbour(planner, step, other, !request.options.empty());
+  }
+  if (wants_fsid(planner, step, others)) {
+    step.options += ",fsid=" + host::choose_fsid(step.path, others);
+  }
+  note_if_unwritable(planner, step);
+  // Live first, so that no file ever holds an export that exportfs refuses.
+  planner.ensure(step, fmt::format("Export {} to {}", step.path, step.clients));
+  make_export_last(planner, step);
+  return outcome;
+}
+
+}  // namespace nfsordma::setup

@@ -1,0 +1,109 @@
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/isolate.h"
+#include "base/process.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "host/mount_table.h"
+#include "host/nfs_mounts.h"
+#include "host/system.h"
+#include "mount/private_mount.h"
+#include "setup/capture.h"
+#include "setup/steps.h"
+
+namespace nfsordma::setup {
+namespace {
+
+// mount.nfs blames most faults on the wrong thing. A private mount meets the same fault, and gets its errno.
+void explain_failure(const MountExport& step) {
+  const mount::Target target = test_target(step, resolve(step.source.host));
+  run_isolated([&](Pulse& pulse) {
+    pulse.begin("mounting " + step.source.text(), mount::mount_timeout);
+    const mount::PrivateMount rehearsal(target, mount::mount_timeout);
+  });
+}
+
+// By host, since NFSv4 lists the path with its symbolic links resolved.
+bool is_from_server(const host::Mounted& mounted, const MountExport& step) {
+  return mounted.is_nfs() && ExportName::match(mounted.source).value_or(ExportName{}).host == step.source.host;
+}
+
+// systemd may be in the middle of trying it, or waiting to try again.
+void stop_trying(const MountExport& step) {
+  if (host::runs_systemd({}) && path_exists(step.unit_file())) {
+    const std::string name = host::unit_name_for(step.path);
+    for (const char* verb : {"stop", "reset-failed"}) {
+      Child({"systemctl", verb, "--", name + ".mount", fmt::format("nfsordma-remount@{}.service", name)}, {})
+          .wait(Deadline(mount::mount_timeout));  // It fails for a unit that is not loaded.
+    }
+  }
+}
+
+}  // namespace
+
+std::string MountExport::command() const {
+  return shell_command({"mount", "-t", "nfs", "-o", options, source.text(), path});
+}
+
+std::string MountExport::undo_command() const { return shell_command({"umount", path}); }
+
+std::string MountExport::unit_file() const {
+  return fmt::format("{}/{}.mount", host::unit_folder, host::unit_name_for(path));
+}
+
+Standing MountExport::check(const host::Tree& tree) const {
+  const auto mounted = host::mount_at(host::read_mount_table(tree), path);
+  if (mounted && !is_from_server(*mounted, *this)) {
+    return {Condition::changed, mounted->source + " is mounted there"};
+  }
+  if (mounted && mounted->options.protocol() != "rdma") {
+    return {Condition::changed, "it is mounted over " + mounted->options.protocol().value_or("another transport")};
+  }
+  return Standing::in_place_if(mounted.has_value());
+}
+
+void MountExport::apply() const {
+  try {
+    // retry=0, or mount.nfs would try again for two minutes.
+    run_program({"mount", "-t", "nfs", "-o", "retry=0," + options, "--source", source.text(), "--target", path},
+                mount::mount_timeout);
+  } catch (const Error& error) {
+    if (error.code() != ETIMEDOUT) {
+      explain_failure(*this);
+    }
+    throw;
+  }
+  prove();
+}
+
+// statfs always goes to the server, so it must show on a connection, and every connection must be RDMA.
+void MountExport::prove() const {
+  const auto mounts = host::read_nfs_mounts();
+  const auto* ours = first_of(mounts, [&](const host::NfsMount& each) { return each.path() == path; });
+  if (ours == nullptr) {
+    throw check_failed(fmt::format("mount reported success, but {} is no NFS mount", path));
+  }
+  if (!ours->is_rdma()) {
+    throw captured_by(ours->version(), host::mounts_sharing(*ours, mounts));
+  }
+  const host::MountAnswer answer = host::call_mounts({path}, mount::mount_timeout).front();
+  check_code(answer.code, "reach the server of", path);
+  if (answer.replies == 0) {
+    throw check_failed(fmt::format("a call on {} did not show in the counters of its RDMA connection", path));
+  }
+}
+
+void MountExport::revert() const {
+  const auto mounted = host::mount_at(host::read_mount_table(), path);
+  if (mounted && !is_from_server(*mounted, *this)) {
+    return;
+  }
+  if (mounted) {
+    // Without mount.nfs's helper, which would wait for a dead server.
+    run_program({"umount", "--no-canonicalize", "--internal-only", path}, mount::mount_timeout);
+  }
+  stop_trying(*this);
+}
+
+}  // namespace nfsordma::setup

@@ -1,0 +1,192 @@
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/interrupt.h"
+#include "base/isolate.h"
+#include "base/process.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "host/exports.h"
+#include "host/nfs_server.h"
+#include "setup/steps.h"
+
+namespace nfsordma::setup {
+namespace {
+
+constexpr Duration exportfs_timeout = 30s;
+constexpr Duration service_timeout = 90s;
+
+bool is_exported(const AddExport& step) { return step.check({}).condition != Condition::missing; }
+
+// With -i, exportfs takes no options from /etc/exports, and leaves every other export as it is.
+std::vector<std::string> export_command(const AddExport& step) {
+  return {"exportfs", "-i", "-o", step.options, host::exportfs_argument(step.clients, step.path)};
+}
+
+std::vector<std::string> unexport_command(const AddExport& step) {
+  return {"exportfs", "-u", host::exportfs_argument(step.clients, step.path)};
+}
+
+// In the order that the nfs-server service tries them.
+void start_threads(const std::string& count) {
+  try {
+    run_program({"nfsdctl", "autostart"}, service_timeout);
+    write_control_file(host::threads_path, count + "\n");
+  } catch (const Error&) {
+    run_program({"rpc.nfsd", count}, service_timeout);
+  }
+}
+
+// Only the kernel's threads: the service's own restart runs `exportfs -r`, which drops exports that are in no file.
+void restart_threads(const std::vector<std::uint16_t>& rdma_ports, std::optional<std::uint64_t> block_size) {
+  const std::string count = host::Tree().attribute(host::threads_path);
+  write_control_file(host::threads_path, "0\n");
+  try {
+    if (block_size) {
+      write_control_file(host::block_size_path, fmt::format("{}\n", *block_size));
+    }
+  } catch (const Error&) {
+    // The caller reads it back. The server must start whatever happened.
+  }
+  start_threads(count);
+  for (const std::uint16_t port : rdma_ports) {
+    AddListener{port}.apply();
+  }
+}
+
+// Neither Ctrl-C nor our death may leave the server stopped, so a process of its own sees it through. That one holds
+// the journal's lock until it has.
+void restart_server(const std::vector<std::uint16_t>& rdma_ports, std::optional<std::uint64_t> block_size = {}) {
+  const DeferredInterrupts deferred;
+  run_isolated([&](Pulse& pulse) {
+    pulse.begin("restarting the NFS server", 2 * service_timeout);
+    ::setsid();
+    ::prctl(PR_SET_PDEATHSIG, 0);
+    restart_threads(rdma_ports, block_size);
+  });
+}
+
+std::string restart_command(std::optional<std::uint64_t> block_size) {
+  return fmt::format("rpc.nfsd 0; {}rpc.nfsd",
+                     block_size ? fmt::format("echo {} > {}; ", *block_size, host::block_size_path) : "");
+}
+
+void set_block_size(std::uint64_t bytes) {
+  if (const host::NfsServer server = host::read_nfs_server(); server.is_running) {
+    restart_server(server.ports("rdma"), bytes);
+  } else {
+    write_control_file(host::block_size_path, fmt::format("{}\n", bytes));
+  }
+  if (const std::string found = host::Tree().attribute(host::block_size_path); parse_number(found) != bytes) {
+    throw check_failed(fmt::format("the kernel set {} to {}, not {}", host::block_size_path, found, bytes));
+  }
+}
+
+}  // namespace
+
+Standing StartNfsServer::check(const host::Tree& tree) {
+  return Standing::in_place_if(host::read_nfs_server(tree).is_running);
+}
+
+void StartNfsServer::apply() {
+  run_program({"systemctl", "start", "nfs-server"}, service_timeout);
+  if (!host::read_nfs_server().is_running) {
+    throw check_failed("the nfs-server service is active, but the kernel runs no NFS server",
+                       "Run: systemctl restart nfs-server");
+  }
+}
+
+void StartNfsServer::revert() { run_program({"systemctl", "stop", "nfs-server"}, service_timeout); }
+
+std::string SetBlockSize::command() const { return restart_command(bytes); }
+std::string SetBlockSize::undo_command() const { return restart_command(before); }
+
+Standing SetBlockSize::check(const host::Tree& tree) const {
+  const auto found = parse_number(tree.attribute(host::block_size_path));
+  if (found && before && found != bytes && found != before) {
+    return {Condition::changed, fmt::format("it is now {}", *found)};
+  }
+  return Standing::in_place_if(found == bytes);
+}
+
+void SetBlockSize::apply() const { set_block_size(bytes); }
+
+void SetBlockSize::revert() const {
+  if (before && check({}).condition == Condition::in_place) {
+    set_block_size(*before);
+  }
+}
+
+std::string AddListener::command() const { return fmt::format("echo 'rdma {}' > {}", port, host::portlist_path); }
+std::string AddListener::undo_command() { return restart_command({}); }
+
+Standing AddListener::check(const host::Tree& tree) const {
+  return Standing::in_place_if(host::read_nfs_server(tree).listens_on_rdma(port));
+}
+
+void AddListener::apply() const {
+  // Starting the server adds it, if nfs.conf asks for it.
+  if (host::read_nfs_server().listens_on_rdma(port)) {
+    return;
+  }
+  try {
+    write_control_file(host::portlist_path, fmt::format("rdma {}\n", port));
+  } catch (const Error& error) {
+    const bool taken = error.code() == EADDRINUSE || error.code() == EADDRNOTAVAIL;
+    throw cannot_test(fmt::format("the NFS server cannot listen on RDMA port {}: {}", port,
+                                  taken ? "something else has that port" : errno_text(error.code())),
+                      taken ? "`rdma resource show cm_id` shows what." : "`dmesg` may say why.");
+  }
+  if (!host::read_nfs_server().listens_on_rdma(port)) {
+    throw check_failed(
+        fmt::format("the kernel accepted RDMA port {}, but {} does not list it", port, host::portlist_path));
+  }
+}
+
+void AddListener::revert() const {
+  if (auto ports = host::read_nfs_server().ports("rdma"); std::erase(ports, port) > 0) {
+    restart_server(ports);
+  }
+}
+
+std::string AddExport::command() const { return shell_command(export_command(*this)); }
+std::string AddExport::undo_command() const { return shell_command(unexport_command(*this)); }
+
+Standing AddExport::check(const host::Tree& tree) const {
+  const auto active = host::read_active_exports(tree);
+  const host::Export* found = host::find_export(active, path, clients);
+  if (found != nullptr && found->options != host::ExportOptions(options)) {
+    return {Condition::changed, "its options are now " + found->options.text()};
+  }
+  return Standing::in_place_if(found != nullptr);
+}
+
+void AddExport::apply() const {
+  // Starting the server adds it, if a file has it, and then those options stand.
+  if (is_exported(*this)) {
+    return;
+  }
+  // exportfs also exits with 0 when it finds that the kernel cannot export the file system.
+  try {
+    const std::string complaint = run_program(export_command(*this), exportfs_timeout);
+    if (!complaint.empty() || !is_exported(*this)) {
+      throw cannot_test(
+          fmt::format("cannot export {}: {}", path, complaint.empty() ? "exportfs does not list it" : complaint));
+    }
+  } catch (const Error& error) {
+    throw mentions(error.what(), {"unknown keyword"}) ? bad_input(error.what(), "exports(5) lists the options.")
+                                                      : error;
+  }
+}
+
+void AddExport::revert() const {
+  if (is_exported(*this)) {
+    run_program(unexport_command(*this), exportfs_timeout);
+  }
+}
+
+}  // namespace nfsordma::setup

@@ -1,0 +1,245 @@
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "host/exports.h"
+#include "host/fact.h"
+#include "host/mount_users.h"
+#include "host/network.h"
+#include "host/nfs_conf.h"
+#include "host/nfs_mounts.h"
+#include "host/rdma_devices.h"
+#include "setup/undo.h"
+
+namespace nfsordma::setup {
+namespace {
+
+template <class Kind>
+bool is_a(const Reversal& reversal) {
+  return std::holds_alternative<Kind>(reversal.step);
+}
+
+// Mounts go first, so that a busy one stops it all before anything is lost. The server is restarted or stopped only
+// once the files and exports are gone, and its devices go last.
+int stage_of(const Reversal& reversal) {
+  if (is_a<MountExport>(reversal)) {
+    return 0;
+  }
+  if (is_a<AddSoftDevice>(reversal)) {
+    return 5;
+  }
+  return is_a<MakeFolder>(reversal)                                    ? 2
+         : is_a<StartNfsServer>(reversal)                              ? 3
+         : is_a<AddListener>(reversal) || is_a<SetBlockSize>(reversal) ? 4
+                                                                       : 1;
+}
+
+class UndoPlanner {
+ public:
+  UndoPlanner(const Situation& situation, std::optional<unsigned> id)
+      : situation_(situation), afterwards_(situation.tree) {
+    for (const Entry& entry : situation.journal) {
+      (!id || entry.id == id ? plan_.entries : others_).push_back(entry);
+    }
+    if (id && plan_.entries.empty()) {
+      throw bad_input(fmt::format("the journal has no setup {}", *id), "`nfsordma setup status` lists them.");
+    }
+  }
+
+  UndoPlan plan() {
+    for (Reversal& reversal : in_order()) {
+      if (const Change* other = find_held(others_, subject_of(reversal.step))) {
+        hand_over(reversal, *other);
+      } else {
+        judge(reversal);
+      }
+      if (const auto* file = std::get_if<WriteFile>(&reversal.step);
+          file != nullptr && reversal.fate == Fate::reverted) {
+        afterwards_.pretend(file->path, file->before.value_or(""));
+      }
+      plan_.reversals.push_back(reversal);
+    }
+    return plan_;
+  }
+
+ private:
+  const host::Tree& tree() const { return situation_.tree; }
+
+  std::vector<Reversal> in_order() const {
+    std::vector<Reversal> all;
+    for (auto entry = plan_.entries.rbegin(); entry != plan_.entries.rend(); ++entry) {
+      for (auto change = entry->changes.rbegin(); change != entry->changes.rend(); ++change) {
+        const auto same = std::find_if(all.begin(), all.end(), [&](const Reversal& each) {
+          return subject_of(each.step) == subject_of(change->step);
+        });
+        if (change->is_held() && same == all.end()) {
+          all.push_back({entry->id, change->step});
+        } else if (change->is_held() && is_a<SetBlockSize>(*same)) {
+          std::get<SetBlockSize>(same->step).before = std::get<SetBlockSize>(change->step).before;
+        }
+      }
+    }
+    // A folder goes after those inside it, whichever setup made them.
+    const auto depth = [](const Reversal& each) {
+      return is_a<MakeFolder>(each) || is_a<MountExport>(each) ? subject_of(each.step).size() : 0;
+    };
+    std::stable_sort(all.begin(), all.end(), [&](const Reversal& left, const Reversal& right) {
+      return std::pair(stage_of(left), depth(right)) < std::pair(stage_of(right), depth(left));
+    });
+    return all;
+  }
+
+  // It stays, unless this setup gave it a newer value than the other one's.
+  void hand_over(Reversal& reversal, const Change& other) {
+    const bool is_newest =
+        !any_of(others_, [&](const Entry& entry) { return entry.id > reversal.id && holds(entry, reversal); });
+    if (auto* file = std::get_if<WriteFile>(&reversal.step);
+        file != nullptr && is_newest && file->content != std::get<WriteFile>(other.step).content) {
+      file->before = std::get<WriteFile>(other.step).content;
+      settle(reversal);
+    } else if (auto* size = std::get_if<SetBlockSize>(&reversal.step);
+               size != nullptr && is_newest && size->bytes != std::get<SetBlockSize>(other.step).bytes) {
+      size->before = std::get<SetBlockSize>(other.step).bytes;
+      settle(reversal);
+    } else {
+      leave(reversal, Fate::kept, "another setup needs it");
+    }
+  }
+
+  static bool holds(const Entry& entry, const Reversal& reversal) {
+    return any_of(entry.changes, [&](const Change& each) {
+      return each.is_held() && subject_of(each.step) == subject_of(reversal.step);
+    });
+  }
+
+  void judge(Reversal& reversal) {
+    if (auto* file = std::get_if<WriteFile>(&reversal.step)) {
+      // A run that was cut off may have left the version before its own.
+      file->content = file->before && tree().peek(file->path) == file->before ? *file->before : file->content;
+      file->before.reset();
+    }
+    settle(reversal);
+  }
+
+  void settle(Reversal& reversal) {
+    const Standing standing = standing_of(reversal.step, tree());
+    if (standing.condition == Condition::in_place) {
+      std::visit([&](const auto& step) { weigh(step, reversal); }, reversal.step);
+    } else {
+      leave(reversal, standing.condition == Condition::missing ? Fate::gone : Fate::changed, standing.detail);
+    }
+  }
+
+  static void leave(Reversal& reversal, Fate fate, const std::string& reason) {
+    reversal.fate = fate;
+    reversal.reason = reason;
+  }
+
+  // The fate of what has been weighed so far.
+  bool goes(const std::string& subject) const {
+    return any_of(plan_.reversals, [&](const Reversal& each) {
+      return subject_of(each.step) == subject && each.fate == Fate::reverted;
+    });
+  }
+
+  void wait_for_restart(Reversal& reversal, const std::string& reason) const {
+    if (!situation_.may_restart) {
+      leave(reversal, Fate::waits_for_restart, reason);
+    }
+  }
+
+  // What stands in the way of taking back a step that is in place.
+  template <class Kind>
+  static void weigh(const Kind& /*step*/, Reversal& /*reversal*/) {}
+
+  void weigh(const MountExport& step, Reversal& /*reversal*/) {
+    if (const auto users = host::find_mount_users(tree(), step.path); !users.empty() && !plan_.obstacle) {
+      plan_.obstacle = check_failed(
+          fmt::format("{} is busy, so nothing was undone: it is in use by {}", step.path, join(users, ", ")),
+          "End that use, and run undo again.");
+    }
+  }
+
+  // A hard mount would hang for good without its device.
+  void weigh(const AddSoftDevice& step, Reversal& /*reversal*/) {
+    const auto port = host::rdma_port_of(host::read_rdma_ports(tree()), step.netdev).value();
+    for (const host::NfsMount& mount : host::read_nfs_mounts(tree())) {
+      const auto server = Address::parse(mount.address());
+      if (mount.is_rdma() && server && !goes(MountExport{.path = mount.path()}.subject()) &&
+          contains(port.netdevs, host::find_route("", *server).netdev) && !plan_.obstacle) {
+        plan_.obstacle = check_failed(
+            fmt::format("{} is busy, so nothing was undone: the mount at {} runs over it", port.device, mount.path()),
+            "Unmount that, or undo the setup that made it, and run undo again.");
+      }
+    }
+  }
+
+  void weigh(const MakeFolder& step, Reversal& reversal) const {
+    const auto mounted = host::mount_at(
+        host::Fact<std::vector<host::Mounted>>::from([&] { return host::read_mount_table(tree()); }).or_empty(),
+        step.path);
+    if (mounted && goes(MountExport{.path = step.path}.subject())) {
+      return;
+    }
+    const auto stays = [&](const std::string& name) {
+      const std::string path = step.path + "/" + name;
+      return !is_draft(name) && !goes(WriteFile{path}.subject()) && !goes(EnableUnit{path}.subject()) &&
+             !goes(MakeFolder{path}.subject());
+    };
+    if (mounted || any_of(tree().names_in(step.path), stays)) {
+      leave(reversal, plan_.has(Fate::changed) ? Fate::changed : Fate::kept,
+            mounted ? "something is mounted on it" : "it is not empty");
+    }
+  }
+
+  void weigh(const AddExport& step, Reversal& reversal) const {
+    const auto files = host::Fact<host::ExportFiles>::from([&] { return host::read_export_files(afterwards_); });
+    if (const host::Export* written = host::find_export(files.or_empty().exports, step.path, step.clients)) {
+      leave(reversal, Fate::kept, written->line.where() + " asks for it");
+    }
+  }
+
+  void weigh(const StartNfsServer& /*step*/, Reversal& reversal) const {
+    if (!all_of(host::read_active_exports(tree()), [&](const host::Export& each) {
+          return goes(AddExport{each.path, each.client}.subject());
+        })) {
+      wait_for_restart(reversal, "it serves other exports");
+    }
+  }
+
+  void weigh(const SetBlockSize& step, Reversal& reversal) const {
+    if (!step.before) {
+      leave(reversal, Fate::kept, "its earlier value is not known, and a reboot resets it");
+    } else if (StartNfsServer::check(tree()).condition == Condition::in_place && !goes(StartNfsServer::subject())) {
+      wait_for_restart(reversal, "the kernel changes it only while the server is stopped");
+    }
+  }
+
+  void weigh(const AddListener& step, Reversal& reversal) const {
+    const auto listener = host::Fact<host::ConfiguredListener>::from(
+        [&] { return host::configured_listener(host::read_nfs_conf(afterwards_), afterwards_); });
+    if (goes(StartNfsServer::subject())) {
+      leave(reversal, Fate::gone, "");
+    } else if (listener.or_empty().port == step.port) {
+      leave(reversal, Fate::kept, listener->rdma->line.where() + " asks for it");
+    } else {
+      wait_for_restart(reversal, "the kernel removes a listener only when the server stops");
+    }
+  }
+
+  const Situation& situation_;
+  host::Tree afterwards_;  // With the files as they will be.
+  std::vector<Entry> others_;
+  UndoPlan plan_;
+};
+
+}  // namespace
+
+bool UndoPlan::has(Fate fate) const {
+  return any_of(reversals, [&](const Reversal& each) { return each.fate == fate; });
+}
+
+UndoPlan plan_undo(const Situation& situation, std::optional<unsigned> id) { return UndoPlanner(situation, id).plan(); }
+
+}  // namespace nfsordma::setup

@@ -1,0 +1,160 @@
+#include "trial/data_check.h"
+
+#include <numeric>
+
+#include "base/enum.h"
+#include "base/interrupt.h"
+#include "base/memory.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "host/fact.h"
+#include "trial/scratch.h"
+#include "trial/session.h"
+#include "trial/trial.h"
+#include "workload/content.h"
+
+namespace nfsordma::trial {
+namespace {
+
+// Around XDR's padding, sectors and pages, the inline limits of RPC-over-RDMA, and the largest call.
+constexpr std::array<std::size_t, 20> lengths{1,    2,    3,    5,    511,  513,   1021,  1025,   3800,   3947,
+                                              4093, 4096, 4097, 8191, 9001, 32769, 65535, 131073, 262147, 1_MiB + 1};
+
+constexpr std::size_t total_length = std::accumulate(lengths.begin(), lengths.end(), std::size_t{0});
+
+struct Pass {
+  const Place& place;
+  engine::Op op;
+  std::uint64_t generation;
+};
+
+struct Flaw {
+  std::uint64_t offset = 0;
+  std::string kind;
+
+  static void fields(auto& self, auto& field) {
+    field("offset", self.offset);
+    field("kind", self.kind);
+  }
+};
+
+std::size_t transfer(engine::Engine& engine, const engine::Request& request) {
+  engine.queue(request);
+  std::array<engine::Completion, 1> done{};
+  while (engine.reap(done) == 0) {
+    throw_if_interrupted();
+  }
+  if (done[0].result < 0) {
+    throw check_failed(fmt::format("{} {} bytes at offset {} failed: {}",
+                                   request.op == engine::Op::read ? "reading" : "writing", request.buffer.size(),
+                                   request.offset, engine.explain(-done[0].result)));
+  }
+  return static_cast<std::size_t>(done[0].result);
+}
+
+// Reads take the lengths in reverse, so that a fault in placing data cannot undo itself.
+std::optional<Flaw> run_pass(const Pass& pass, const Scratch& scratch, Pulse& pulse) {
+  const bool reads = pass.op == engine::Op::read;
+  const Place inside = pass.place.inside(scratch.folder);
+  Session session(inside, pulse);
+  session.begin(reads ? "reading the test data back" : "writing test data");
+  const PageBuffer memory(lengths.back() + 4_KiB);
+  const auto file = session.folder().open({.name = scratch.files.names.front(),
+                                           .access = reads ? engine::Access::read : engine::Access::read_write,
+                                           .buffers = memory.bytes()});
+  workload::Origin origin{scratch.files.data_seed, 0, pass.generation};
+  for (std::size_t index = 0; index < lengths.size(); ++index) {
+    const auto block = memory.bytes().subspan(index * 67, lengths.at(reads ? lengths.size() - 1 - index : index));
+    reads ? fill_with_noise(block, index) : workload::fill_content(block, origin);
+    if (const std::size_t moved = transfer(*file, {pass.op, 0, origin.offset, block}); moved < block.size()) {
+      return Flaw{origin.offset + moved, "a transfer that ends early"};
+    }
+    if (const auto damage = reads ? workload::check_content(block, origin) : std::nullopt) {
+      return Flaw{damage->offset, damage->kind};
+    }
+    origin.offset += block.size();
+    pulse.advance(static_cast<double>(origin.offset) / total_length);
+  }
+  if (!reads) {
+    file->sync();
+  }
+  return std::nullopt;
+}
+
+// The same export, version and security, on the other transport.
+Place other_side(const host::NfsMount& mount, Place place) {
+  const Address server = resolve(mount.address());
+  host::MountOptions options("sec=" + mount.options.value("sec").value_or("sys"));
+  options.set_transport(mount.is_rdma() ? Transport::tcp : Transport::rdma, server.is_ipv6());
+  options.set_version(mount.version());
+  place.target = {ExportName::parse(mount.counters.source), server, mount::Spec::parse(options.text())};
+  place.path.clear();
+  return settle(place);
+}
+
+class DataCheck {
+ public:
+  DataCheck(const host::NfsMount& mount, const Scratch& scratch, const Observer& observer, doctor::Findings& out)
+      : mount_(mount), scratch_(scratch), observer_(observer), out_(out) {}
+
+  // Returns whether the data came back whole.
+  bool carries(const Place& writer, const Place& reader, std::uint64_t generation) {
+    const std::string way = fmt::format("written {} and read {}", name_of_way(writer), name_of_way(reader));
+    for (const Pass& pass : {Pass{writer, engine::Op::write, generation}, Pass{reader, engine::Op::read, generation}}) {
+      if (const auto found =
+              run_isolated([&](Pulse& pulse) { return run_pass(pass, scratch_, pulse); }, observer_.progress)) {
+        out_.fail("Data {} is damaged at offset {}: {}.", way, found->offset, found->kind)
+            .seen("offset", std::to_string(found->offset))
+            .seen("kind", found->kind)
+            .advise(
+                "Keep data off this path. Check the kernel logs and update the kernels of both hosts, and check the "
+                "server's disks.");
+        return false;
+      }
+    }
+    out_.pass("Data {} came back whole.", way)
+        .seen(count_of(lengths.size(), "block"), fmt::format("from 1 to {} bytes", lengths.back()));
+    return true;
+  }
+
+ private:
+  std::string name_of_way(const Place& place) const {
+    return place.target ? "over " + title_of(place.target->spec.transport) : "through " + mount_.path();
+  }
+
+  const host::NfsMount& mount_;
+  const Scratch& scratch_;
+  const Observer& observer_;
+  doctor::Findings& out_;
+};
+
+}  // namespace
+
+std::vector<doctor::Finding> check_data(const host::NfsMount& mount, Place place, const Observer& observer) {
+  place.path = mount.path();
+  doctor::Findings out;
+  try {
+    with_scratch(place, {.file_size = total_length}, observer, [&](const Scratch& scratch) {
+      DataCheck check(mount, scratch, observer, out);
+      if (!check.carries(place, place, 1)) {
+        return;
+      }
+      const auto other = host::Fact<Place>::from([&] { return other_side(mount, place); });
+      if (!other) {
+        out.warn("The data of {} was not checked across transports: {}.", mount.path(), other.why());
+      } else if (check.carries(place, *other, 2)) {
+        check.carries(*other, place, 3);
+      }
+    });
+  } catch (const Error& error) {
+    if (error.exit() == Exit::bad_input) {
+      throw;
+    }
+    out.add(error.exit() == Exit::failed ? doctor::Status::fail : doctor::Status::unknown,
+            "Could not check the data of {}: {}.", mount.path(), std::string(error.what()))
+        .advise(error.fix());
+  }
+  return out.take("mount.data");
+}
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,135 @@
+#include "setup/plan.h"
+
+#include "base/text.h"
+#include "support/fake_host.h"
+
+// Hosts that the lab does not have: other distributions, cards, no systemd.
+namespace nfsordma::setup {
+namespace {
+
+class Planning : public testing::Test {
+ protected:
+  Planning() { host_.as_stock(); }
+
+  // Everything that a dry run would say.
+  static std::string text_of(const Plan& plan) {
+    std::vector<std::string> lines;
+    for (const Change& change : plan.to_do()) {
+      const auto* file = std::get_if<WriteFile>(&change.step);
+      lines.push_back(file == nullptr ? command_of(change.step) : file->diff());
+    }
+    return join(lines, "\n") + "\n" + join(plan.warnings, "\n") + join(plan.notes, "\n") + plan.outcome +
+           (plan.obstacle ? error_of([&] { throw Error(*plan.obstacle); }) : "");
+  }
+
+  std::string device(const std::string& netdev, const std::string& driver = "rxe", bool link_local = false) {
+    return text_of(plan_device({host_.tree()}, {driver, netdev, link_local}));
+  }
+
+  std::string server(const ServerRequest& request = {}) {
+    return text_of(plan_server({host_.with_sysfs("mlx5-ib").tree()}, request));
+  }
+
+  ServerRequest exporting(const std::string& options = "") const {
+    return {ExportRequest{host_.root(), "192.0.2.0/24", options}};
+  }
+
+  FakeHost host_;
+};
+
+TEST_F(Planning, NeverPutsASoftDeviceOnACard) {
+  host_.with_sysfs("mlx5-roce-vlan-hole-x4")
+      .with_interface("enp1s0f0np0")
+      .with_interface("vmbr1", "bridge")
+      .link("/sys/class/net/vmbr1/lower_enp1s0f0np0", "x");
+  for (const char* netdev : {"enp1s0f0np0", "vmbr1"}) {
+    EXPECT_THAT(device(netdev),
+                AllOf(HasSubstr("has RDMA in hardware, on rocep1s0f0"), Not(HasSubstr("rdma link add"))));
+  }
+  const std::string card = "/sys/bus/pci/devices/0000:3b:00.0";
+  host_.file(card + "/vendor", "0x15b3\n").file(card + "/class", "0x020000\n").folder(card + "/net/eth1");
+  EXPECT_THAT(device("eth1"), HasSubstr("exit 3: eth1 is a ConnectX port"));
+  EXPECT_THAT(server(), HasSubstr("needs no port opened"));
+}
+
+TEST_F(Planning, RefusesAnInterfaceThatRxeCannotUse) {
+  host_.with_interface("eth1.30", "vlan")
+      .with_interface("vmbr0", "bridge")
+      .link("/sys/class/net/eth1/master", "../vmbr0")
+      .with_interface("a$b");
+  EXPECT_THAT(error_of([&] { device("eth1.30"); }), HasSubstr("exit 2: eth1.30 is a VLAN"));
+  EXPECT_THAT(error_of([&] { device("eth1"); }), HasSubstr("setup rxe vmbr0"));
+  EXPECT_THAT(error_of([&] { device("a$b"); }), HasSubstr("cannot be written in a systemd unit"));
+  EXPECT_THAT(device("eth1.30", "siw"), HasSubstr("Debian's kernels leave it out"));
+}
+
+TEST_F(Planning, OffersTheLinkLocalAddressWithoutBouncingTheLink) {
+  EXPECT_THAT(device("eth1"), Not(HasSubstr("--link-local")));
+  host_.file("/nfsordma/addresses", "eth1 192.0.2.20/24\n");
+  EXPECT_THAT(device("eth1"), AllOf(HasSubstr("--link-local adds it"), Not(HasSubstr("ip address"))));
+  EXPECT_THAT(device("eth1", "rxe", true), AllOf(HasSubstr("ip address add fe80::200:5eff:fe00:5301/64 dev eth1"),
+                                                 HasSubstr("addr_gen_mode = 0"), Not(HasSubstr(" down"))));
+}
+
+TEST_F(Planning, NamesAMissingPackageInTheDistributionsWords) {
+  host_.remove("/usr/sbin/exportfs");
+  EXPECT_THAT(server(), HasSubstr("apt-get install nfs-kernel-server"));
+  host_.file("/etc/os-release", "ID=\"almalinux\"\nID_LIKE=\"rhel centos fedora\"\n");
+  EXPECT_THAT(server(), HasSubstr("dnf install nfs-utils"));
+  host_.file("/etc/os-release", "ID=ubuntu\nID_LIKE=debian\n").file("/lib/modules/6.1.0/modules.dep", "");
+  EXPECT_THAT(device("eth1"), HasSubstr("apt-get install linux-modules-extra-6.1.0"));
+}
+
+TEST_F(Planning, OnRhelTheServerIsEnabledAndItsOwnConfigurationSuffices) {
+  host_.file("/etc/nfs.conf", "[nfsd]\nrdma=y\nrdma-port=20049\n")
+      .file("/proc/fs/nfsd/portlist", "")
+      .remove("/etc/systemd/system/multi-user.target.wants/nfs-server.service")
+      .file("/usr/lib/systemd/system/nfs-server.service", "");
+  EXPECT_THAT(server(), AllOf(HasSubstr("ln -s /usr/lib/systemd/system/nfs-server.service"),
+                              HasSubstr("systemctl start nfs-server"), Not(HasSubstr("nfs.conf.d"))));
+  host_.file("/usr/sbin/pacemakerd", "");
+  EXPECT_THAT(server(), AllOf(HasSubstr("Pacemaker"), Not(HasSubstr("ln -s"))));
+}
+
+TEST_F(Planning, WithoutSystemdItSaysWhatItCouldNotDo) {
+  host_.remove("/run/systemd");
+  EXPECT_THAT(device("eth1"), AllOf(HasSubstr("At boot, run: rdma link add"), Not(HasSubstr("/etc/systemd"))));
+  EXPECT_THAT(server(), AllOf(HasSubstr("+rdma-port=20049"), HasSubstr("At boot, start the NFS server"),
+                              Not(HasSubstr("systemctl"))));
+  host_.file("/proc/fs/nfsd/portlist", "");
+  EXPECT_THAT(server(), HasSubstr("exit 3: the NFS server is not running"));
+}
+
+TEST_F(Planning, ReadsWhatNfsConfAlreadySays) {
+  host_.file("/etc/nfs.conf", "[nfsd]\nrdma=20050\n");  // The form that nfsdctl ignores.
+  EXPECT_THAT(server(),
+              AllOf(HasSubstr("+rdma=y\n+rdma-port=20050"), HasSubstr("echo 'rdma 20050'"), Not(HasSubstr("exit "))));
+  EXPECT_THAT(server({.port = 20049}), HasSubstr("exit 1: /etc/nfs.conf:2 asks for RDMA on port 20050"));
+  host_.file("/etc/nfs.conf", "").file("/etc/nfs.conf.d/site.conf", "[nfsd]\nrdma=n\n");
+  EXPECT_THAT(server(), HasSubstr("exit 1: /etc/nfs.conf.d/site.conf:2 is read after"));
+  host_.remove("/etc/nfs.conf.d").file("/etc/rc.local", "echo rdma 20049 > /proc/fs/nfsd/portlist\n");
+  EXPECT_THAT(server(), HasSubstr("exit 1: /etc/rc.local:1 adds a listener by hand"));
+  host_.remove("/etc/rc.local").file("/etc/nfs.conf.d/50-nfsordma.conf", "# mine\n");
+  EXPECT_THAT(server(), HasSubstr("is not setup's to replace"));
+}
+
+TEST_F(Planning, LeavesAnExportToItsOwner) {
+  const std::string line = host_.root() + " 192.0.0.0/16(ro)\n";
+  host_.file("/var/lib/nfs/etab", line);
+  EXPECT_THAT(server(exporting("rw")), AllOf(HasSubstr("in no file"), HasSubstr("--options was not applied"),
+                                             Not(HasSubstr("exports.d")), Not(HasSubstr("exportfs -i"))));
+  host_.file("/etc/exports.d/zfs.exports", line);
+  EXPECT_THAT(server(exporting()), AllOf(HasSubstr("by /etc/exports.d/zfs.exports:1"), Not(HasSubstr("zz-nfsordma"))));
+  host_.remove("/etc/exports.d").file("/var/lib/nfs/etab", host_.root() + " 192.0.2.128/25(ro)\n");
+  EXPECT_THAT(error_of([&] { server(exporting()); }), HasSubstr("would override"));
+}
+
+TEST_F(Planning, GivesAnFsidOnlyWhereOneIsNeeded) {
+  EXPECT_THAT(server(exporting()), HasSubstr("192.0.2.0/24(rw,sync,root_squash,no_subtree_check)\n"));
+  host_.file("/proc/self/mountinfo", "1 0 0:40 / / rw - tmpfs x rw\n").file("/etc/exports", "/srv/b *(fsid=7)\n");
+  EXPECT_THAT(server(exporting()), HasSubstr("no_subtree_check,fsid="));
+  EXPECT_THAT(error_of([&] { server(exporting("fsid=7")); }), HasSubstr("/srv/b already has fsid=7"));
+}
+
+}  // namespace
+}  // namespace nfsordma::setup

@@ -1,0 +1,81 @@
+#include "support/fake_host.h"
+
+#include <filesystem>
+
+#include "base/files.h"
+
+namespace nfsordma {
+
+FakeHost& FakeHost::file(const std::string& path, const std::string& content) {
+  make_folders(parent_of(root() + path));
+  remove(path);
+  write_new_file(root() + path, content);
+  return *this;
+}
+
+FakeHost& FakeHost::folder(const std::string& path) {
+  make_folders(root() + path);
+  return *this;
+}
+
+FakeHost& FakeHost::link(const std::string& path, const std::string& target) {
+  folder(parent_of(path));
+  std::filesystem::create_symlink(target, root() + path);
+  return *this;
+}
+
+FakeHost& FakeHost::copy(const std::string& fixture, const std::string& path) {
+  using std::filesystem::copy_options;
+  folder(parent_of(path));
+  std::filesystem::copy(fixture_path(fixture), root() + path,
+                        copy_options::recursive | copy_options::overwrite_existing);
+  return *this;
+}
+
+FakeHost& FakeHost::remove(const std::string& path) {
+  std::filesystem::remove_all(root() + path);
+  return *this;
+}
+
+FakeHost& FakeHost::with_interface(const std::string& name, const std::string& kind) {
+  const std::string path = "/sys/class/net/" + name;
+  return file(path + "/address", "00:00:5e:00:53:01\n")
+      .file(path + "/mtu", "9000\n")
+      .file(path + "/operstate", "up\n")
+      .file(path + "/uevent", kind.empty() ? "" : "DEVTYPE=" + kind + "\n")
+      .file("/proc/sys/net/ipv6/conf/" + name + "/disable_ipv6", "0\n");
+}
+
+FakeHost& FakeHost::as_stock() {
+  for (const char* program : {"sh", "exportfs", "mount.nfs", "nfsconf", "modprobe", "rdma", "ip"}) {
+    file(std::string("/usr/sbin/") + program, "");
+  }
+  for (const char* empty :
+       {"/etc/exports", "/etc/fstab", "/etc/services", "/var/lib/nfs/etab", "/proc/self/mountstats"}) {
+    file(empty, "");
+  }
+  for (const char* name : {"/run/systemd/system", "/sys/module", "/sys/class/infiniband", "/etc/modules-load.d"}) {
+    folder(name);
+  }
+  return file("/etc/os-release", "ID=debian\n")
+      .file("/etc/nfs.conf", "[nfsd]\n# rdma=n\n")
+      .link("/etc/systemd/system/multi-user.target.wants/nfs-server.service", "/lib/systemd/system/nfs-server.service")
+      .file("/proc/sys/kernel/osrelease", "6.1.0\n")
+      .file("/lib/modules/6.1.0/modules.dep", "kernel/net/rpcrdma.ko:\nkernel/ib/ib_core.ko:\nkernel/ib/rdma_rxe.ko:\n")
+      .file("/proc/fs/nfsd/portlist", "tcp 2049\ntcp 2049\n")
+      .file("/proc/fs/nfsd/max_block_size", "262144\n")
+      .file("/proc/self/mountinfo", "1 0 254:0 / / rw - ext4 /dev/vda rw\n")
+      .file("/nfsordma/addresses", "eth1 192.0.2.20/24\neth1 fe80::200:5eff:fe00:5301/64\n")
+      .file("/nfsordma/nft-ruleset.json", R"({"nftables": []})")
+      .file("/nfsordma/kernel-log", "")
+      .file("/nfsordma/user-space.json", R"({"has_providers": true})")
+      .with_interface("eth1");
+}
+
+FakeHost& FakeHost::with_mount(const std::string& path, const std::string& options, const std::string& more) {
+  mountstats_ += "device 192.0.2.10:/srv/a mounted on " + path + " with fstype nfs statvers=1.1\n\topts:\t" + options +
+                 "\n" + more;
+  return file("/proc/self/mountstats", mountstats_);
+}
+
+}  // namespace nfsordma
