@@ -7,7 +7,7 @@ namespace {
 
 bool guests_are_ready = false;
 
-std::string output_of(const Ran& ran, const std::string& command) {
+std::string checked_output(const Ran& ran, const std::string& command) {
   if (ran.status != 0) {
     throw std::runtime_error(command + "\n" + testing::PrintToString(ran));
   }
@@ -16,7 +16,7 @@ std::string output_of(const Ran& ran, const std::string& command) {
 
 void reset_guests() {
   guests_are_ready = false;
-  output_of(run({source_path("scripts/lab"), "reset"}), "scripts/lab reset");
+  lab_script("reset");
 }
 
 const std::string oopses = "dmesg | grep -E 'Oops|BUG:|general protection|nfsordma.*segfault' || true";
@@ -26,12 +26,23 @@ const std::string oopses = "dmesg | grep -E 'Oops|BUG:|general protection|nfsord
 Ran on_server(const std::string& command) { return run({source_path("scripts/lab"), "ssh", "server", command}, 600s); }
 Ran on_client(const std::string& command) { return run({source_path("scripts/lab"), "ssh", "client", command}, 600s); }
 
-std::string server(const std::string& command) { return output_of(on_server(command), command); }
-std::string client(const std::string& command) { return output_of(on_client(command), command); }
+std::string server(const std::string& command) { return checked_output(on_server(command), command); }
+std::string client(const std::string& command) { return checked_output(on_client(command), command); }
+
+void lab_script(const std::string& arguments) {
+  checked_output(run({"sh", "-c", "\"$0\" " + arguments, source_path("scripts/lab")}, 900s),
+                 "scripts/lab " + arguments);
+}
+
+void on_both(const std::string& on_the_server, const std::string& on_the_client) {
+  const std::string script = R"("$0" ssh server "$1" & "$0" ssh client "$2" && wait $!)";
+  checked_output(run({"sh", "-c", script, source_path("scripts/lab"), on_the_server, on_the_client}, 600s),
+                 on_the_server + " & " + on_the_client);
+}
 
 void copy_to_client(const std::string& file, const std::string& folder) {
   const std::string script = R"sh(tar -C "${1%/*}" -c "${1##*/}" | "$0" ssh client tar -C "$2" -xm)sh";
-  output_of(run({"sh", "-c", script, source_path("scripts/lab"), file, folder}), "copy " + file);
+  checked_output(run({"sh", "-c", script, source_path("scripts/lab"), file, folder}), "copy " + file);
 }
 
 void StockLab::SetUp() { reset_guests(); }
@@ -41,11 +52,11 @@ void StockLab::TearDown() { EXPECT_EQ(server(oopses) + client(oopses), ""); }
 void ReadyLab::SetUp() {
   if (!guests_are_ready) {
     reset_guests();
-    server(
+    on_both(
         "set -e; nfsordma setup rxe eth1 --temporary; mkdir /srv/export; mount -t tmpfs -o size=512m export "
         "/srv/export; "
-        "nfsordma setup server /srv/export --clients 192.0.2.0/24 --temporary");
-    client("nfsordma setup rxe eth1 --temporary && mkdir /mnt/host /root/work");
+        "nfsordma setup server /srv/export --clients 192.0.2.0/24 --temporary",
+        "nfsordma setup rxe eth1 --temporary && mkdir /mnt/host /root/work");
     guests_are_ready = true;
   }
 }

@@ -13,6 +13,12 @@ Ran on_client(const std::string& command);
 std::string server(const std::string& command);
 std::string client(const std::string& command);
 
+// One on each, at the same time.
+void on_both(const std::string& on_the_server, const std::string& on_the_client);
+
+// "reboot client", "net ip link ..."
+void lab_script(const std::string& arguments);
+
 void copy_to_client(const std::string& file, const std::string& folder);
 
 // Stock guests: no RDMA device, no export. A kernel oops fails the test.

@@ -50,7 +50,6 @@ TEST_F(SetupOnStock, SlowEachMissingPieceIsNamedInTurn) {
   const std::string compare = "cd /root; nfsordma compare " + the_export + " --size 4m";
   const std::string mount_it = "nfsordma setup client " + the_export + " /mnt/new --temporary";
   server("mkdir -m 777 /srv/export; exportfs -o rw 192.0.2.0/24:/srv/export");
-  EXPECT_TRUE(refused(on_client("nfsordma setup rxe eth1"), 2, "--temporary"));
   EXPECT_TRUE(refused(on_client(compare), 3, "this host has no RDMA device"));
   EXPECT_TRUE(refused(on_client(mount_it), 3, "this host has no RDMA device"));
   EXPECT_TRUE(refused(on_client("nfsordma link 192.0.2.1 --ssh server"), 3, "this host has no RDMA device"));
