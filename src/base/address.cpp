@@ -99,9 +99,26 @@ std::optional<Subnet> Subnet::parse(const std::string& text) {
     return std::nullopt;
   }
   const std::size_t length = mask.empty() ? bits.size() : parse_number(mask).value_or(bits_of(mask).find('0'));
+  if (parse_number(mask) > bits.size()) {
+    return std::nullopt;
+  }
   Subnet subnet;
   subnet.bits_ = fmt::format("{}:{}", bits.size(), bits.substr(0, length));
   return subnet;
+}
+
+std::vector<std::string> all_addresses_of(const std::string& host) {
+  return run_isolated([&](Pulse& pulse) {
+    pulse.begin(fmt::format("looking up the host '{}'", host), 15s);
+    addrinfo* first = nullptr;
+    const Handle<addrinfo, ::freeaddrinfo> list(::getaddrinfo(host.c_str(), nullptr, nullptr, &first) == 0 ? first
+                                                                                                           : nullptr);
+    std::vector<std::string> addresses;
+    for (const addrinfo* each = list.get(); each != nullptr; each = each->ai_next) {
+      addresses.push_back(Address(*each->ai_addr).host());
+    }
+    return addresses;
+  });
 }
 
 Address resolve(const std::string& host, Duration timeout) {

@@ -6,6 +6,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "base/units.h"
 
@@ -55,5 +56,8 @@ class Subnet {
 
 // Address::look_up, with a deadline. The process must have only one thread.
 Address resolve(const std::string& host, Duration timeout = 15s);
+
+// Each as Address::host spells it. None if the lookup fails. The same limit applies.
+std::vector<std::string> all_addresses_of(const std::string& host);
 
 }  // namespace nfsordma

@@ -31,7 +31,11 @@ void report_no_device(const Case& about, Findings& out) {
                          .seen(host::rdma_class, "empty");
   const bool other_is_iwarp =
       about.other != nullptr && any_of(about.other->ports.or_empty(), [](const auto& port) { return port.is_iwarp; });
-  if (const std::string netdev = likely_fabric(about); netdev.empty() || netdev == "lo") {
+  if (const std::string netdev = likely_fabric(about); about.host.in_other_network_namespace) {
+    finding.advise(
+        "This is a container or another network namespace. Mount on the node, or give it host networking or a virtual "
+        "function.");
+  } else if (netdev.empty() || netdev == "lo") {
     finding.advise("With an RDMA card, load its driver. Without one, run `nfsordma setup rxe NETDEV`.");
   } else {
     finding.advise("With an RDMA card, load its driver. Without one, use software RDMA.")
@@ -69,7 +73,7 @@ void check_namespace(const Case& about, Findings& out) {
   if (about.host.in_other_network_namespace &&
       (about.host.ports->empty() || any_of(*about.host.ports, [](const auto& port) { return port.is_software(); }))) {
     out.warn("This is not the host's network namespace, and software RDMA works only there.")
-        .seen("/proc/self/ns/net", "differs from /proc/1/ns/net")
+        .seen("/proc/self/ns/net", "is not the host's")
         .advise("Mount on the node, use host networking, or give the container a virtual function.");
   }
 }

@@ -41,8 +41,14 @@ std::vector<Role> guess_roles(const host::Survey& host) {
   const bool mounts_rdma = any_of(host.mounts.or_empty(), [](const auto& each) { return each.is_rdma(); }) ||
                            any_of(asked.requests, [](const auto& each) { return each.is_rdma(); });
   const bool exports = !files.exports.empty() || !files.remarks.empty() || !host.active_exports.or_empty().empty();
-  const bool serves_rdma = host.listener.or_empty().rdma || !host.server.or_empty().ports("rdma").empty();
-  const bool serves = serves_rdma || (exports && !mounts_rdma);
+  const host::NfsConf& conf = host.conf.or_empty();
+  const bool speaks_of_rdma = any_of(conf.settings, [](const auto& each) { return each.key.starts_with("rdma"); }) ||
+                              any_of(conf.ignored, [](const auto& each) { return mentions(each.line.text, {"rdma"}); });
+  // Upstream's stock nfs.conf has rdma=y, on clients too.
+  const bool may_run = !host.server || host.server->is_running;
+  const bool serves =
+      !host.server.or_empty().ports("rdma").empty() ||
+      (exports ? !mounts_rdma || speaks_of_rdma || !files.remarks.empty() : speaks_of_rdma && may_run && !mounts);
   const bool knows_it_exports_nothing = !exports && host.export_files && host.active_exports;
   if (serves != mounts) {
     return {serves ? Role::server : Role::client};

@@ -62,8 +62,13 @@ void check_syntax(const Case& about, Findings& out) {
 
 void check_folders(const Case& about, Findings& out) {
   for (const std::string& path : about.host.missing_export_folders) {
+    const Export* entry =
+        first_of(about.host.export_files->exports, [&](const Export& each) { return each.path == path; });
+    if (entry == nullptr) {
+      continue;
+    }
     out.fail("The exported folder {} does not exist.", path)
-        .seen(first_of(about.host.export_files->exports, [&](const Export& each) { return each.path == path; })->line)
+        .seen(entry->line)
         .advise("Mount or make it, or remove that export. Then run `exportfs -a`.");
   }
 }

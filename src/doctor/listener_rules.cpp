@@ -121,8 +121,7 @@ void check_hook(const Case& about, Findings& out) {
     out.warn("Both nfs.conf and {} add the listener. The second try fails, and can take the service down with it.",
              hook->where())
         .seen(*hook)
-        .rewrite(*hook, "# " + hook->text)
-        .run("systemctl daemon-reload");
+        .advise("Take that command out.");
   }
 }
 

@@ -63,11 +63,25 @@ std::string title(const std::string& transport) {
   return transport == "rdma" ? "RDMA" : transport == "tcp" ? "TCP" : transport;
 }
 
+// Mounting it again must not loosen it.
+void advise_remount(const Case& about, const NfsMount& mount, host::MountOptions options, Finding& finding) {
+  const host::MountOptions flags =
+      host::mount_at(about.host.mount_table.or_empty(), mount.path()).value_or(host::Mounted{}).flags;
+  for (const char* name : {"ro", "nosuid", "nodev", "noexec", "soft", "sec"}) {
+    if (flags.has(name) || (mount.options.has(name) && mount.options.value(name) != "sys")) {
+      options.set(name, mount.options.value(name));
+    }
+  }
+  options.remove({"nofail", "noauto", "_netdev", "x-systemd.automount", "clientaddr", "addr"});
+  finding.run({"umount", mount.path()})
+      .run({"mount", "-t", "nfs", "-o", options.text(), mount.counters.source, mount.path()});
+}
+
 // Another minor version is another NFS client, with connections of its own.
 void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, bool is_captured, Finding& finding) {
   const MountRequest* request = request_for(about, mount);
   host::MountOptions options = request == nullptr ? host::MountOptions() : request->options;
-  options.remove({"port", "nofail", "noauto", "_netdev", "x-systemd.automount"});
+  options.remove({"port"});
   options.set_transport(wish.transport == "rdma" ? Transport::rdma : Transport::tcp, mentions(mount.address(), {":"}));
   if (request != nullptr && request->options.has("port") && request->protocol() == wish.transport) {
     options.set("port", request->options.value("port"));
@@ -79,8 +93,7 @@ void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, 
         "another version, as here, and write vers={} into its entry.",
         *options.version()));
   }
-  finding.run({"umount", mount.path()})
-      .run({"mount", "-t", "nfs", "-o", options.text(), mount.counters.source, mount.path()});
+  advise_remount(about, mount, options, finding);
 }
 
 void report_wrong_transport(const Case& about, const NfsMount& mount, const Wish& wish, Findings& out) {
@@ -173,10 +186,10 @@ void check_connections(const Case& about, Findings& out) {
     } else if (mount.is_rdma() && mount.version() != "3") {
       host::MountOptions options = asked;
       options.set_version("3");
-      options.remove({"clientaddr", "addr"});
-      finding.advise("Older kernels, such as 6.1, ignore nconnect for NFSv4 over RDMA. Use a newer one, or NFSv3.")
-          .run({"umount", mount.path()})
-          .run({"mount", "-t", "nfs", "-o", options.text(), mount.counters.source, mount.path()});
+      advise_remount(
+          about, mount, options,
+          finding.advise(
+              "Older kernels, such as 6.1, ignore nconnect for NFSv4 over RDMA. Use a newer one, or NFSv3."));
     } else {
       finding.advise("Unmount it, and mount it again.");
     }

@@ -134,7 +134,9 @@ void check_path_mtu(const Case& about, Findings& out) {
 void check_mtu_of_ends(const Case& about, Findings& out) {
   const host::Interface* ours = about.host.interface(about.netdev());
   const host::Interface* theirs = about.other == nullptr ? nullptr : about.other->interface(about.server_netdev());
-  if (ours == nullptr || theirs == nullptr || !ours->mtu || !theirs->mtu) {
+  const SurveyedPort* port = about.host.port_of(about.netdev());
+  if (ours == nullptr || theirs == nullptr || !ours->mtu || !theirs->mtu ||
+      (port != nullptr && port->is_infiniband())) {
     return;
   }
   const bool loses = about.probe->ladder && about.probe->ladder->lost && ours->mtu > theirs->mtu;
@@ -145,10 +147,8 @@ void check_mtu_of_ends(const Case& about, Findings& out) {
                                .advise("Raise the smaller one, if the switches allow it. Or else lower the larger.");
   finding.seen(ours->path() + "/mtu", std::to_string(*ours->mtu))
       .seen("server:" + theirs->path() + "/mtu", std::to_string(*theirs->mtu));
-  if (ours->mtu > theirs->mtu) {
+  if (loses) {
     finding.run({"ip", "link", "set", ours->name, "mtu", std::to_string(*theirs->mtu)});
-  } else if (ours->mtu < theirs->mtu) {
-    finding.on_server().run({"ip", "link", "set", theirs->name, "mtu", std::to_string(*ours->mtu)});
   }
 }
 

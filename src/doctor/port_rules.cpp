@@ -10,11 +10,6 @@ bool waits_for_subnet_manager(const SurveyedPort& port) {
   return port.is_infiniband() && port.physical_state == "LinkUp" && !port.is_active();
 }
 
-bool has_address(const Case& about, const SurveyedPort& port) {
-  return (port.is_roce() && any_of(port.gids, [](const host::Gid& gid) { return !gid.is_link_local(); })) ||
-         any_of(port.netdevs, [&](const std::string& netdev) { return !about.host.addresses_of(netdev).empty(); });
-}
-
 void report_down(const Case& about, const SurveyedPort& port, Findings& out) {
   Finding& finding = out.add(about.severity(port), "{} is down.", port.name())
                          .seen(port.path() + "/state", port.state)
@@ -41,7 +36,7 @@ void check_port_state(const Case& about, Findings& out) {
           .seen(port.path() + "/state", port.state);
     } else if (waits_for_subnet_manager(port)) {
       continue;
-    } else if (any_is_up && !has_address(about, port)) {
+    } else if (any_is_up && !about.has_address(port)) {
       out.pass("{} is down, and has no address, so nothing uses it.", port.name())
           .seen(port.path() + "/state", port.state);
     } else {
@@ -152,9 +147,9 @@ void check_gids_of(const Case& about, const SurveyedPort& port, Findings& out) {
 void check_gid_addresses(const Case& about, Findings& out) {
   const auto& ports = *about.host.ports;
   const bool any_is_usable =
-      any_of(ports, [&](const auto& port) { return port.is_active() && has_address(about, port); });
+      any_of(ports, [&](const auto& port) { return port.is_active() && about.has_address(port); });
   for (const SurveyedPort& port : ports) {
-    if (port.is_active() && has_address(about, port)) {
+    if (port.is_active() && about.has_address(port)) {
       check_gids_of(about, port, out);
     } else if (port.is_active() && !any_is_usable) {
       if (!port.is_roce() || port.gids.empty()) {
@@ -172,7 +167,7 @@ void check_gid_addresses(const Case& about, Findings& out) {
 void check_default_gid(const Case& about, Findings& out) {
   for (const SurveyedPort& port : *about.host.ports) {
     if (!port.is_roce() || !port.is_active() || port.gids.empty() || port.gids[0].index != 0 ||
-        !has_address(about, port)) {
+        !about.has_address(port)) {
       continue;
     }
     const host::Gid& gid = port.gids.front();

@@ -28,7 +28,7 @@ void check_ignored(const Case& about, Findings& out) {
     }
     Finding& finding = out.fail("mount ignores {}, which {}.", line.where(), problem).seen(line);
     if (mentions(problem, {"comma"})) {
-      finding.rewrite(line, replace_all(replace_all(line.text, ", ", ","), ",\t", ",")).run("systemctl daemon-reload");
+      finding.rewrite(line, host::without_spaces_after_commas(line.text)).run("systemctl daemon-reload");
     } else {
       finding.advise("Correct it. `findmnt --verify` checks the file.");
     }
@@ -46,7 +46,11 @@ class RequestLint {
   void run() {
     const bool wants_rdma =
         any_of(options_.protocol_options(), [](const auto& each) { return mentions(each, {"rdma"}); });
-    if (wants_rdma && !request_.is_rdma()) {
+    if (const auto nonsense = find_nonsense(); nonsense && mount_of(about_, request_) == nullptr) {
+      report(Status::fail,
+             fmt::format("has `{}`, so mount says \"an incorrect mount option was specified\"", *nonsense),
+             "Correct it as nfs(5) says.");
+    } else if (wants_rdma && !request_.is_rdma()) {
       fixed_.set_transport(Transport::rdma, is_ipv6());
       report(Status::fail,
              fmt::format("asks for RDMA, but the later option `{}`{} wins", options_.protocol_options().back(),
@@ -60,6 +64,22 @@ class RequestLint {
   }
 
  private:
+  std::optional<std::string> find_nonsense() const {
+    if (!is_one_of(request_.protocol(), {"tcp", "udp", "rdma"})) {
+      return options_.protocol_options().back();
+    }
+    if (!is_one_of(options_.version().value_or("4"), {"2", "3", "4", "4.0", "4.1", "4.2"})) {
+      return "vers=" + *options_.version();
+    }
+    for (const auto& [name, lowest] : {std::pair{"port", 0U}, {"nconnect", 1U}}) {
+      const std::string value = options_.value(name).value_or("1");
+      if (const auto number = parse_number(value); !number || *number < lowest || *number > UINT16_MAX) {
+        return fmt::format("{}={}", name, value);
+      }
+    }
+    return std::nullopt;
+  }
+
   bool is_ipv6() const {
     const host::Route* route = about_.host.route_to(request_.source.host);
     return mentions(route == nullptr ? request_.source.host : route->address, {":"});
@@ -146,7 +166,8 @@ void check_missing(const Case& about, Findings& out) {
         about.host.requests->find(request.path)->line.where() == request.line.where() &&
         mount_of(about, request) == nullptr) {
       about.host.mounts.require();
-      out.warn("{} is not mounted, though {} mounts it at boot.", request.path, request.line.where())
+      out.add(about.if_not_mounted, "{} is not mounted, though {} mounts it at boot.", request.path,
+              request.line.where())
           .seen(request.line)
           .run(request.mount_command());
     }

@@ -20,7 +20,7 @@ std::vector<Finding> apply_rule(const Rule& rule, const Case& about) {
   Findings found;
   try {
     rule.check(about, found);
-  } catch (const Error& missing) {
+  } catch (const std::exception& missing) {
     found.unknown("Could not check {}: {}.", rule.subject, std::string(missing.what()));
   }
   std::vector<Finding> findings = found.take(rule.id);
@@ -64,7 +64,14 @@ std::vector<host::SurveyedPort> Case::ports_in_use() const {
 
 Status Case::severity(const host::RdmaPort& port) const {
   const host::SurveyedPort* used = host.port_of(netdev());
-  return used == nullptr || used->path() == port.path() ? Status::fail : Status::warn;
+  const bool is_spare = host.addresses && !has_address(port) &&
+                        any_of(*host.ports, [&](const auto& other) { return other.is_active() && has_address(other); });
+  return (used == nullptr ? !is_spare : used->path() == port.path()) ? Status::fail : Status::warn;
+}
+
+bool Case::has_address(const host::RdmaPort& port) const {
+  return (port.is_roce() && any_of(port.gids, [](const host::Gid& gid) { return !gid.is_link_local(); })) ||
+         any_of(port.netdevs, [&](const std::string& netdev) { return !host.addresses_of(netdev).empty(); });
 }
 
 std::vector<Rule> all_rules() {

@@ -25,6 +25,7 @@ struct Case {
   host::Fact<std::vector<host::MountAnswer>> answers;
   std::optional<std::vector<std::string>> only_mounts;
   std::optional<Transport> expected;
+  Status if_not_mounted = Status::warn;
 
   // The interface that the probe's packets use on this host. Empty if that is not known.
   std::string netdev() const;
@@ -37,7 +38,8 @@ struct Case {
   std::uint16_t rdma_port() const;
   // The RDMA port that they use, or else all.
   std::vector<host::SurveyedPort> ports_in_use() const;
-  // A fault of a port that the probe does not use is only a warning.
+  bool has_address(const host::RdmaPort& port) const;
+  // A fault of a port that the probe does not use, or that nothing can, is only a warning.
   Status severity(const host::RdmaPort& port) const;
   // The probe, where this is the client.
   const Probe* own_probe() const { return end == End::local ? probe : nullptr; }

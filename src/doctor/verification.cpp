@@ -75,7 +75,11 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
     }
   }
 
-  Case about{.host = host, .is_client = true, .answers = host::call_mounts(chosen, call_timeout), .expected = expected};
+  Case about{.host = host,
+             .is_client = true,
+             .answers = host::call_mounts(chosen, call_timeout),
+             .expected = expected,
+             .if_not_mounted = Status::fail};
   if (!named.empty()) {
     about.only_mounts = chosen;
     append(*about.only_mounts, named);

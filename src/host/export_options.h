@@ -23,7 +23,7 @@ class ExportOptions {
   bool allows(const std::string& flavour) const;
 
   // Whether only `secure` keeps a client's ordinary users from claiming to be anyone.
-  bool relies_on_secure_ports() const { return has("secure") && allows("sys"); }
+  bool relies_on_secure_ports() const { return has("secure") && allows("sys") && !has("all_squash"); }
 
   const std::string& text() const { return text_; }
 

@@ -141,6 +141,12 @@ class ExportParser {
                                   selects_rdma ? "; no export option selects RDMA" : ""),
                       selects_rdma ? without_option(line.text, *option) : "");
     }
+    if (mentions(entry.client, {",", "/"}) && !entry.client.starts_with("gss/") && !Subnet::parse(entry.client)) {
+      remark(ExportRemark::Kind::bad_client,
+             fmt::format("has the client '{}', which is no host and no network, so exportfs skips it", entry.client),
+             "");
+      return true;
+    }
     if (const Export* first = find_export(files_.exports, entry.path, entry.client)) {
       remark(ExportRemark::Kind::duplicate, fmt::format("repeats {}, which wins", first->line.where()), "");
       return true;
@@ -169,19 +175,38 @@ class ExportParser {
   std::string path_;
 };
 
-// Comments are the admin's own notes, and say nothing that a diagnosis needs.
-std::string without_comments(std::string_view content) {
-  std::vector<std::string> lines;
-  for (const std::string_view line : split(content, '\n')) {
-    lines.emplace_back(line.starts_with('#') ? "#" : line);
+ExportFiles parsed(const std::string& file, std::string_view content) {
+  ExportFiles files;
+  ExportParser(files, file, content).parse();
+  return files;
+}
+
+// A correction must leave a whole, sound line, and bring no line below it into force that exports to everyone.
+bool is_safe_correction(const ExportRemark& found, std::string_view content) {
+  const Line& line = found.remark.line;
+  const ExportFiles alone = parsed(line.file, found.corrected);
+  if (!alone.remarks.empty() || alone.exports.empty() || alone.exports.front().path != found.path) {
+    return false;
   }
-  return join(lines, "\n");
+  std::string below;
+  for (const Line& other :
+       found.kind == ExportRemark::Kind::ends_the_file ? lines_of("", content) : std::vector<Line>()) {
+    below += other.number > line.number ? other.text + "\n" : "";
+  }
+  return !any_of(parsed(line.file, below).remarks,
+                 [](const ExportRemark& each) { return each.kind == ExportRemark::Kind::open_to_everyone; });
 }
 
 }  // namespace
 
 void ExportFiles::parse(const std::string& file, std::string_view content) {
+  const std::size_t earlier = remarks.size();
   ExportParser(*this, file, content).parse();
+  for (ExportRemark& found : std::span(remarks).subspan(earlier)) {
+    if (!found.corrected.empty() && !is_safe_correction(found, content)) {
+      found.corrected.clear();
+    }
+  }
 }
 
 ExportFiles read_export_files(const Tree& tree) {

@@ -22,7 +22,7 @@ struct Export {
 };
 
 struct ExportRemark {
-  enum class Kind { ends_the_file, open_to_everyone, duplicate };
+  enum class Kind { ends_the_file, open_to_everyone, bad_client, duplicate };
 
   Kind kind;
   Remark remark;

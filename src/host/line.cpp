@@ -23,4 +23,22 @@ std::string keep_lines(std::string_view content, const LineTest& keep) {
 
 bool is_comment(std::string_view line) { return trim(line).starts_with('#'); }
 
+std::string_view before_comment(std::string_view line) {
+  return is_comment(line) ? "" : line.substr(0, std::min(line.find(" #"), line.find("\t#")));
+}
+
+std::string without_comments(std::string_view content) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : split(content, '\n')) {
+    // In nfs.conf, a backslash carries a comment on to the next line.
+    lines.emplace_back(!is_comment(line) ? line : line.ends_with('\\') ? "#\\" : "#");
+  }
+  return join(lines, "\n");
+}
+
+bool may_hold_secret(std::string_view line) {
+  return mentions(lower_case(line),
+                  {"pass=", "passwd=", "password", "secret=", "key=", "token=", "user=", "username=", "://"});
+}
+
 }  // namespace nfsordma::host

@@ -31,4 +31,12 @@ std::string keep_lines(std::string_view content, const LineTest& keep);
 
 bool is_comment(std::string_view line);
 
+// Up to a # that starts a word.
+std::string_view before_comment(std::string_view line);
+
+// Empties each comment line. They are the admin's own notes, and say nothing that a diagnosis needs.
+std::string without_comments(std::string_view content);
+
+bool may_hold_secret(std::string_view line);
+
 }  // namespace nfsordma::host

@@ -17,17 +17,34 @@ using Origin = MountRequest::Origin;
 bool is_nfs_type(std::string_view type) { return type == "nfs" || type == "nfs4"; }
 
 // Other lines can hold passwords, as those for CIFS do.
-bool is_nfs_line(std::string_view line) { return !is_comment(line) && any_of(words(line), is_nfs_type); }
+bool is_nfs_line(std::string_view line) {
+  return any_of(words(before_comment(line)), is_nfs_type) && !may_hold_secret(line);
+}
 
 bool is_nfs_map_line(std::string_view line) {
-  return !is_comment(line) && (mentions(line, {":/"}) || line.ends_with('\\')) && !mentions(line, {"://", "pass"}) &&
+  return !is_comment(line) && (mentions(line, {":/"}) || line.ends_with('\\')) && !may_hold_secret(line) &&
          (!mentions(line, {"fstype="}) || mentions(line, {"fstype=nfs"}));
+}
+
+// mount.nfs needs only the colon.
+std::optional<ExportName> source_in(const std::string& text) {
+  const auto [host, path] = split_once(text, ':');
+  return mentions(text, {":/"}) || host.empty() || path.empty() ? ExportName::match(text)
+                                                                : ExportName{std::string(host), std::string(path)};
+}
+
+std::string why_unreadable(const std::string& line) {
+  if (parse_fstab_line(std::string(before_comment(line)))) {
+    return "has a comment where the numbers should be; put 0 0 before it";
+  }
+  return parse_fstab_line(without_spaces_after_commas(line)) ? "has a space after a comma in its options"
+                                                             : "has too many fields; write a space in a path as \\040";
 }
 
 std::string keep_nfs_unit(std::string_view content) {
   const bool is_other = mentions(content, {"Type="}) && !mentions(content, {"Type=nfs"});
   return keep_lines(content, [&](std::string_view line) {
-    return !is_other && !mentions(line, {"password"}) &&
+    return !is_other && !may_hold_secret(line) &&
            is_one_of(trim(split_once(line, '=').first), {"What", "Where", "Type", "Options"});
   });
 }
@@ -63,7 +80,7 @@ class RequestReader {
 
  private:
   void add(Origin origin, const Line& line, const FstabEntry& entry, bool at_boot) {
-    const auto source = ExportName::match(entry.source);
+    const auto source = source_in(entry.source);
     const auto written = Fact<MountOptions>::from([&] { return MountOptions(entry.options); });
     if (!source || !written) {
       found_.ignored.push_back({line, source ? "has an unclosed quote" : "does not name an export as HOST:/PATH"});
@@ -81,9 +98,7 @@ class RequestReader {
     }
     const auto entry = parse_fstab_line(line.text);
     if (!entry) {
-      found_.ignored.push_back({line, mentions(line.text, {", ", ",\t"})
-                                          ? "has a space after a comma in its options"
-                                          : "has too many fields; write a space in a path as \\040"});
+      found_.ignored.push_back({line, why_unreadable(line.text)});
     } else if (is_nfs_type(entry->type)) {
       add(Origin::fstab, line, *entry, true);
     }
@@ -126,7 +141,7 @@ class RequestReader {
     }
     for (const std::string& master : masters) {
       for (const Line& line :
-           tree_.grep(master, [](auto text) { return text.starts_with('/') && !mentions(text, {"pass"}); })) {
+           tree_.grep(master, [](auto text) { return text.starts_with('/') && !may_hold_secret(text); })) {
         if (const auto parts = words(line.text); parts.size() >= 2) {
           read_autofs_map(parts);
         }
@@ -149,8 +164,15 @@ class RequestReader {
     const auto content = tree_.peek(map, [](std::string_view all) {
       return all.starts_with("#!") ? "" : keep_lines(all, is_nfs_map_line);  // A program's entries cannot be known.
     });
-    for (const Line& line : lines_of(map, content.value_or(""))) {
-      const auto parts = words(line.text);
+    const std::vector<Line> lines = lines_of(map, content.value_or(""));
+    for (auto next = lines.begin(); next != lines.end();) {
+      const Line& line = *next++;
+      std::string whole = line.text;
+      while (whole.ends_with('\\') && next != lines.end()) {
+        whole.back() = ' ';
+        whole += (next++)->text;
+      }
+      const auto parts = words(before_comment(whole));
       if (parts.size() >= 2 && parts[0].find_first_of("-/") != (master[0] == "/-" ? 1 : 0) &&
           ExportName::match(std::string(parts.back()))) {
         const std::string path = fmt::format("{}/{}", master[0] == "/-" ? "" : master[0], parts[0]);
@@ -186,7 +208,7 @@ class RequestReader {
   // "SRC=nas:/a TARGET=/mnt/a ROOT=/ ATTRS=proto=rdma,addr=192.0.2.1". The kernel lists only what a mount got.
   void read_utab() {
     for (const Line& line : tree_.grep("/run/mount/utab", [](auto text) {
-           return mentions(text, {":/"}) && mentions(text, {"addr="}) && !mentions(text, {"pass"});
+           return mentions(text, {":/"}) && mentions(text, {"addr="}) && !may_hold_secret(text);
          })) {
       std::map<std::string_view, std::string> values;
       for (const std::string_view word : words(line.text)) {
@@ -224,6 +246,10 @@ void add_section(const NfsConf& conf, MountOptions& options, std::string_view se
 }
 
 }  // namespace
+
+std::string without_spaces_after_commas(const std::string& line) {
+  return replace_all(replace_all(line, ", ", ","), ",\t", ",");
+}
 
 std::string MountRequest::mount_command() const {
   switch (origin) {

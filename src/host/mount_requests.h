@@ -41,6 +41,9 @@ struct MountRequests {
 // From systemd's mount units, fstab, autofs maps, Proxmox's storage.cfg and libmount's utab.
 MountRequests read_mount_requests(const Tree& tree);
 
+// What a line of fstab with a space among its options was meant to be.
+std::string without_spaces_after_commas(const std::string& line);
+
 // mount.nfs appends each option of nfsmount.conf whose name the command does not have (utils/mount/configfile.c).
 MountOptions with_nfsmount_conf(const NfsConf& conf, MountOptions options, const std::string& host,
                                 const std::string& path);

@@ -54,6 +54,7 @@ std::vector<Mounted> read_mount_table(const Tree& tree) {
                     .device = ::mnt_fs_get_devno(entry)};
     if (mounted.is_nfs()) {
       mounted.options = MountOptions(text_or_empty(::mnt_fs_get_fs_options(entry)));
+      mounted.flags = MountOptions(text_or_empty(::mnt_fs_get_vfs_options(entry)));
     }
     mounts.push_back(std::move(mounted));
   });

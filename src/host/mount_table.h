@@ -17,6 +17,7 @@ struct Mounted {
   std::string path;
   std::string type;
   MountOptions options;  // Only for NFS. They name the transport in use, not the one asked for.
+  MountOptions flags;    // Only for NFS: ro, nosuid and their kin.
   dev_t device = 0;
 
   bool is_nfs() const { return type == "nfs" || type == "nfs4"; }

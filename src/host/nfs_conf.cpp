@@ -30,7 +30,7 @@ class ConfParser {
     for (const std::string& name : tree_.names_in(path + ".d")) {
       const std::string file = fmt::format("{}.d/{}", path, name);
       if (name.ends_with(".conf") && !name.starts_with('.')) {
-        parse(file, tree_.read(file).value_or(""), {}, 0);
+        parse(file, tree_.read(file, without_comments).value_or(""), {}, 0);
         continue;
       }
       for (const Line& line : tree_.grep(file, [](auto text) { return lower_case(trim(text)).starts_with("rdma"); })) {
@@ -129,7 +129,7 @@ class ConfParser {
     const std::string file = normal_path(name.starts_with('/') ? name : parent_of(line.file) + "/" + name);
     if (depth == deepest_include || ++includes_ > most_includes) {
       conf_.ignored.push_back({line, "includes files in a circle"});
-    } else if (const auto content = tree_.peek(file)) {
+    } else if (const auto content = tree_.peek(file, without_comments)) {
       parse(file, *content, section, depth + 1);
     } else if (!optional) {
       conf_.ignored.push_back({line, "names a file that cannot be read"});
@@ -183,8 +183,9 @@ std::optional<Setting> NfsConf::find(std::string_view section, std::string_view 
 
 NfsConf read_nfs_conf(const Tree& tree, const std::string& path) {
   ConfParser parser(tree);
-  parser.read_with_drop_ins("/usr" + path, tree.peek("/usr" + path));
-  parser.read_with_drop_ins(path, tree.names_in(path + ".d").empty() ? tree.read(path) : tree.peek(path));
+  parser.read_with_drop_ins("/usr" + path, tree.peek("/usr" + path, without_comments));
+  parser.read_with_drop_ins(
+      path, tree.names_in(path + ".d").empty() ? tree.read(path, without_comments) : tree.peek(path, without_comments));
   return parser.take();
 }
 

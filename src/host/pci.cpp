@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "base/files.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace nfsordma::host {
@@ -54,9 +55,14 @@ std::vector<IdleCard> read_idle_cards(const Tree& tree) {
       continue;
     }
     const IdleCard card{address, name_of_file(tree.link_target(path + "/driver")), tree.names_in(path + "/net")};
+    // The ports of a RoCE bond share the first function's device.
+    const bool is_bonded =
+        any_of(tree.names_in(path.substr(0, path.rfind('.')) + ".0/infiniband"),
+               [](const auto& name) { return mentions(name, {"bond"}); }) ||
+        any_of(card.netdevs, [&](const auto& name) { return tree.shows("/sys/class/net/" + name + "/bonding_slave"); });
     // Class 02 is a network controller. One that belongs to a virtual machine is not ours to use.
     if (tree.attribute(path + "/class").starts_with("0x02") && card.driver.find("vfio") == std::string::npos &&
-        !tree.shows(path + "/infiniband")) {
+        !tree.shows(path + "/infiniband") && !is_bonded) {
       cards.push_back(card);
     }
   }

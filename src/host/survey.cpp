@@ -86,7 +86,13 @@ void add_fabric(const Tree& tree, Survey& host) {
   host.idle_cards = read_idle_cards(tree);
   fill(host.user_space, [&] { return ask_json<UserSpace>(tree, "user-space.json", examine_user_space); });
   const std::string first = tree.link_target("/proc/1/ns/net");
-  host.in_other_network_namespace = !first.empty() && first != tree.link_target("/proc/self/ns/net");
+  // A container has a process 1 of its own. Its eth0 is then one end of a veth pair.
+  const bool in_container =
+      any_of(std::array{"/.dockerenv", "/run/.containerenv", "/run/systemd/container", "/run/secrets/kubernetes.io"},
+             [&](const char* mark) { return tree.shows(mark); });
+  host.in_other_network_namespace =
+      (!first.empty() && first != tree.link_target("/proc/self/ns/net")) ||
+      (in_container && tree.attribute("/sys/class/net/eth0/iflink") != tree.attribute("/sys/class/net/eth0/ifindex"));
   fill(host.interfaces, [&] { return read_interfaces(tree); });
   fill(host.addresses, [&] { return read_interface_addresses(tree); });
   fill(host.firewall, [&] { return read_firewall(tree); });

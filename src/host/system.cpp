@@ -31,9 +31,29 @@ bool makes_soft_device(std::string_view command) {
   return mentions(command, {"type rxe", "type siw", "rxe_cfg", "setup rxe", "setup siw"});
 }
 
-bool is_boot_command(std::string_view line) {
-  return !is_comment(line) && !trim(line).starts_with(';') &&
-         (makes_soft_device(line) || mentions(line, {"portlist", "nfsdctl", "--rdma"}));
+bool is_boot_command(std::string_view command) {
+  std::string bare(command);
+  std::erase_if(bare, [](char letter) { return letter == ' ' || letter == '"' || letter == '\''; });
+  const bool adds_listener =
+      mentions(bare, {">/proc/fs/nfsd/portlist"}) || (mentions(command, {"tee "}) && mentions(command, {"portlist"}));
+  return adds_listener || makes_soft_device(command) || mentions(command, {"nfsdctl", "--rdma"});
+}
+
+// The other commands on a line may hold secrets.
+std::string keep_boot_commands(std::string_view script) {
+  std::string kept;
+  for (const std::string_view line : split(script, '\n')) {
+    const std::string commands =
+        replace_all(replace_all(trim(line).starts_with(';') ? "" : before_comment(line), "|", ";"), "&", ";");
+    std::vector<std::string> matching;
+    for (const std::string_view command : split(commands, ';')) {
+      if (is_boot_command(command)) {
+        matching.emplace_back(trim(command));
+      }
+    }
+    kept += join(matching, "; ") + "\n";
+  }
+  return keep_lines(kept, [](std::string_view /*line*/) { return true; });
 }
 
 }  // namespace
@@ -112,17 +132,19 @@ std::vector<Line> read_boot_commands(const Tree& tree) {
   }
   std::vector<Line> commands;
   for (const std::string& file : files) {
-    append(commands, tree.grep(file, is_boot_command));
+    const std::string kept = tree.peek(file, keep_boot_commands).value_or("");
+    kept.empty() ? tree.forget(file) : append(commands, lines_of(file, kept));
   }
+  std::erase_if(commands, [](const Line& line) { return line.text.empty(); });
   return commands;
 }
 
 const Line* find_device_maker(const std::vector<Line>& commands, const std::string& netdev) {
   return first_of(commands, [&](const Line& line) {
     const std::string bare = replace_all(replace_all(replace_all(line.text, "\"", " "), "'", " "), ";", " ");
-    // A hook may have the interface in a variable.
-    return makes_soft_device(line.text) &&
-           (contains(words(bare), netdev) || mentions(line.text, {"$", "%", "rxe_cfg"}));
+    // A hook may have the interface in a variable. A udev rule names it all the same.
+    const bool may_be_any = mentions(line.text, {"$", "%", "rxe_cfg"}) && !mentions(line.text, {"KERNEL==", "NAME=="});
+    return makes_soft_device(line.text) && (contains(words(bare), netdev) || may_be_any);
   });
 }
 

@@ -53,6 +53,7 @@ std::string resolve_mount_point(const std::string& path) {
   return run_isolated([&](Pulse& pulse) {
     pulse.begin("opening " + path, mount::mount_timeout);
     std::string resolved = resolve_path(path);
+    path_exists(resolved + "/.");  // Triggers its automount, if it has one.
     if (!host::mount_at(host::read_mount_table(), resolved) && path_exists(resolved) &&
         (!is_folder(resolved) || !list_folder(resolved).empty())) {
       throw bad_input(
@@ -83,10 +84,23 @@ void write_mount_unit(Planner& planner, const MountExport& step) {
                       "Mount it at boot, which does not wait for it");
 }
 
+void note_on_entry(Planner& planner, const host::MountRequest& entry) {
+  const std::string where = entry.line.where();
+  if (entry.at_boot) {
+    planner.note(fmt::format("{} already mounts it at boot, and stays as it is.{}", where,
+                             entry.options.has("nofail") || entry.options.has("bg")
+                                 ? ""
+                                 : " Add nofail there, or an absent server holds up the boot."));
+  } else if (entry.origin == host::MountRequest::Origin::autofs || entry.options.has("x-systemd.automount")) {
+    planner.note(where + " already mounts it on first use, and stays as it is.");
+  } else {
+    planner.note_not_lasting(where + " has an entry for it that is not mounted at boot, and stays as it is.");
+  }
+}
+
 void make_mount_last(Planner& planner, const MountExport& step, const host::MountRequest* entry) {
   if (entry != nullptr && planner.earlier(WriteFile{entry->line.file}) == nullptr) {
-    const std::string when = entry->at_boot ? "at boot" : "on demand";
-    planner.note(fmt::format("{} already mounts it {}, and stays as it is.", entry->line.where(), when));
+    note_on_entry(planner, *entry);
     return;
   }
   const std::string fstab_line = fmt::format("{} {} nfs {},nofail 0 0", host::escape_export_path(step.source.text()),

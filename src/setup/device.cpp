@@ -106,7 +106,12 @@ void make_device_last(Planner& planner, const AddSoftDevice& device) {
                                        host::unit_name_for("/" + device.netdev));
   const host::Line* maker = host::find_device_maker(planner.host().boot_commands, device.netdev);
   if (planner.is_lasting() && maker != nullptr && maker->file != file) {
-    planner.note(fmt::format("{} already makes the device at boot, so setup adds no unit for it.", maker->where()));
+    mentions(maker->text, {device.netdev})
+        ? planner.note(
+              fmt::format("{} already makes the device at boot, so setup adds no unit for it.", maker->where()))
+        : planner.note_not_lasting(
+              fmt::format("{} makes software devices at boot, so setup adds no unit. Check that it covers {}.",
+                          maker->where(), device.netdev));
   } else if (planner.may_write_units("run: " + device.command())) {
     const std::string device_unit = device_unit_of(device.netdev);
     planner.require_program("rdma", host::Package::iproute);

@@ -58,9 +58,18 @@ void AddSoftDevice::apply() const {
 }
 
 void AddSoftDevice::revert() const {
-  if (const auto port = port_made_by(*this)) {
-    delete_rdma_link(port->device);
+  const auto port = port_made_by(*this);
+  if (!port) {
+    return;
   }
+  // Those of a mount that has just been unmounted take a moment to close.
+  if (!wait_until(Deadline(5s), [&] { return count_rdma_connections(port->device) == 0; })) {
+    throw check_failed(
+        fmt::format("{} still carries {}, which would hang without it, so it stays", port->device,
+                    count_of(count_rdma_connections(port->device), "connection")),
+        "`rdma resource show qp` lists them. Unmount those clients, in containers too, and run undo again.");
+  }
+  delete_rdma_link(port->device);
 }
 
 std::string AddLinkLocal::command() const { return shell_command(add_address_command(*this)); }

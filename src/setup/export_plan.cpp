@@ -20,13 +20,24 @@ std::string exports_file_for(const AddExport& step) {
   return fmt::format("/etc/exports.d/zz-nfsordma-{:012x}.exports", stable_hash(step.path + " " + step.clients) >> 16U);
 }
 
+bool is_mounted_at_boot(const Planner& planner, const host::Mounted& mounted) {
+  const auto is_its_line = [&](std::string_view line) {
+    return normal_path(host::parse_fstab_line(std::string(line)).value_or(host::FstabEntry{}).path) == mounted.path;
+  };
+  return mounted.path == "/" || mounted.type == "zfs" || !planner.tree().grep("/etc/fstab", is_its_line).empty() ||
+         contains(planner.host().enabled_units.or_empty(), host::unit_name_for(mounted.path) + ".mount");
+}
+
 void make_export_last(Planner& planner, const AddExport& step) {
   if (!planner.is_lasting()) {
     return;
   }
-  if (mentions(step.path, {"\\"})) {
-    throw bad_input(
-        fmt::format("the path {} holds a backslash, which exportfs does not read back as it was written", step.path));
+  const auto holder = host::mount_holding(planner.host().mount_table.or_empty(), step.path);
+  if (holder && !is_mounted_at_boot(planner, *holder)) {
+    planner.note_not_lasting(
+        fmt::format("Neither fstab nor a unit mounts {}. Unless something else does at boot, clients then get the "
+                    "folder beneath it; the export option `mountpoint` prevents that.",
+                    holder->path));
   }
   planner.ensure_file(exports_file_for(step),
                       render("exports", fmt::arg("path", host::escape_export_path(step.path)),
@@ -34,10 +45,18 @@ void make_export_last(Planner& planner, const AddExport& step) {
                       "Export it whenever the server starts");
 }
 
+bool names_host_at(const std::string& client, const std::string& clients) {
+  const auto address = Address::parse(clients);
+  return address && !Subnet::parse(client) && !mentions(client, {"*", "?", "[", "@", "/"}) &&
+         contains(all_addresses_of(client), address->host());
+}
+
 const Export* find_covering(const std::vector<Export>& exports, const AddExport& step) {
   const Export* exact = host::find_export(exports, step.path, step.clients);
   return exact != nullptr ? exact : first_of(exports, [&](const Export& each) {
-    return each.path == step.path && host::covers(each.client, step.clients) == true;
+    // exportfs takes a host's name and its address for one client.
+    return each.path == step.path &&
+           (host::covers(each.client, step.clients) == true || names_host_at(each.client, step.clients));
   });
 }
 
@@ -83,7 +102,8 @@ void weigh_neighbour(Planner& planner, const AddExport& step, const Export& othe
             step.path, other.client, step.clients),
         "To add only the listener, leave out PATH. To export it anyway, say how with --options.");
   }
-  if (other.path == step.path || host::covers(other.client, step.clients) != true) {
+  const auto theirs = Subnet::parse(other.client);
+  if (other.path == step.path || (theirs && !theirs->overlaps(Subnet::parse(step.clients).value()))) {
     return;
   }
   const auto fsid = other.options.value("fsid");
@@ -127,8 +147,9 @@ void note_if_unwritable(Planner& planner, const AddExport& step) {
 
 std::string plan_export(Planner& planner, const ExportRequest& request) {
   AddExport step{resolve_path(request.path), parse_clients(request.clients), export_options(request.options)};
-  if (printable(step.path) != step.path) {
-    throw bad_input(fmt::format("the path {} holds a control character, or is not UTF-8", step.path));
+  // nfs-utils undoes escapes twice, so it would take a name with a backslash for another folder's.
+  if (printable(step.path) != step.path || mentions(step.path, {"\\"})) {
+    throw bad_input(fmt::format("the path {} holds a backslash or a control character, or is not UTF-8", step.path));
   }
   if (request.path.empty() || !is_folder(step.path)) {
     throw bad_input(fmt::format("there is no folder {} to export", request.path.empty() ? "''" : step.path),

@@ -29,6 +29,14 @@ bool is_from_server(const host::Mounted& mounted, const MountExport& step) {
   return mounted.is_nfs() && ExportName::match(mounted.source).value_or(ExportName{}).host == step.source.host;
 }
 
+bool is_same_export(const host::Mounted& mounted, const MountExport& step, const host::Tree& tree) {
+  const auto requests = host::read_mount_requests(tree);
+  const auto* command =
+      first_of(requests.commands, [&](const host::MountRequest& each) { return each.path == step.path; });
+  return is_from_server(mounted, step) && (command == nullptr || command->source.path == step.source.path ||
+                                           ExportName::parse(mounted.source).path == step.source.path);
+}
+
 // systemd may be in the middle of trying it, or waiting to try again.
 void stop_trying(const MountExport& step) {
   if (host::runs_systemd({}) && path_exists(step.unit_file())) {
@@ -54,7 +62,7 @@ std::string MountExport::unit_file() const {
 
 Standing MountExport::check(const host::Tree& tree) const {
   const auto mounted = host::mount_at(host::read_mount_table(tree), path);
-  if (mounted && !is_from_server(*mounted, *this)) {
+  if (mounted && !is_same_export(*mounted, *this, tree)) {
     return {Condition::changed, mounted->source + " is mounted there"};
   }
   if (mounted && mounted->options.protocol() != "rdma") {

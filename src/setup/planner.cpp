@@ -85,8 +85,11 @@ Change* Planner::ensure_file(const std::string& path, const std::string& content
 }
 
 void Planner::rely_on_file(const std::string& path) {
-  rely_on(MakeFolder{parent_of(path)});
-  rely_on(WriteFile{path});
+  // A temporary entry would be lost at a reboot, and with it the record of a file that outlives it.
+  if (is_lasting()) {
+    rely_on(MakeFolder{parent_of(path)});
+    rely_on(WriteFile{path});
+  }
 }
 
 void Planner::enable_unit(const std::string& unit_file, const std::string& wanted_by, const std::string& reason) {

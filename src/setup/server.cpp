@@ -60,6 +60,12 @@ void make_listener_last(Planner& planner, std::uint16_t port) {
         fmt::format("{} asks for RDMA on port {}, and nfs.conf can name only one", now.rdma->line.where(), *now.port),
         "Leave out --port to use that one, or change that file."));
   }
+  if (now.port && is_ours) {
+    planner.warn(
+        fmt::format("nfs.conf can name only one port, so the listener on {} ends when the server next restarts. Its "
+                    "clients must move to port {} by then.",
+                    *now.port, port));
+  }
   if (const auto* hook = first_of(planner.host().boot_commands,
                                   [](const host::Line& line) { return mentions(line.text, {"portlist"}); })) {
     planner.refuse(check_failed(
@@ -105,6 +111,10 @@ void plan_start(Planner& planner) {
   if (planner.host().has_ganesha && !planner.host().server->is_running) {
     planner.refuse(cannot_test("this host serves NFS with Ganesha, and setup knows only the kernel's server"));
   }
+  if (host::has_program(planner.tree(), "pacemakerd") && !planner.host().server->is_running) {
+    planner.refuse(check_failed("the NFS server is not running, and setup does not start it on a host with Pacemaker",
+                                "Start it, through the cluster if that owns it, and run setup again."));
+  }
   if (planner.ensure(StartNfsServer{}, "Start the NFS server") != nullptr && !planner.host().has_systemd) {
     planner.refuse(cannot_test("the NFS server is not running, and without systemd setup cannot start it",
                                "Start it as this host starts its services, and run setup again."));
@@ -115,7 +125,8 @@ void plan_block_size(Planner& planner, std::uint64_t bytes) {
   if (bytes < 4_KiB || bytes > 4_MiB || (bytes & (bytes - 1)) != 0) {
     throw bad_input("--max-block-size must be a power of two from 4k to 4m", "Linux clients use at most 1m.");
   }
-  if (planner.ensure(SetBlockSize{bytes, planner.host().max_block_size},
+  const auto before = planner.host().max_block_size;  // It is 0 until the server first starts.
+  if (planner.ensure(SetBlockSize{bytes, before == 0U ? std::nullopt : before},
                      fmt::format("Restart the server, to move up to {} in one call", format_bytes(bytes))) != nullptr) {
     if (planner.host().server->is_running && !planner.situation().may_restart) {
       planner.refuse(check_failed(

@@ -107,7 +107,7 @@ std::string SetBlockSize::undo_command() const { return restart_command(before);
 
 Standing SetBlockSize::check(const host::Tree& tree) const {
   const auto found = parse_number(tree.attribute(host::block_size_path));
-  if (found && before && found != bytes && found != before) {
+  if (found > 0U && before && found != bytes && found != before) {
     return {Condition::changed, fmt::format("it is now {}", *found)};
   }
   return Standing::in_place_if(found == bytes);

@@ -6,6 +6,7 @@
 #include <array>
 #include <functional>
 #include <optional>
+#include <vector>
 
 #include "base/deadline.h"
 #include "base/error.h"
@@ -44,11 +45,28 @@ void exchange(unsigned command, unsigned flags, const std::string& action, const
   }
 }
 
-const nlattr* find_attribute(const nlmsghdr* message, std::uint16_t type, mnl_attr_data_type format) {
-  const auto* end = static_cast<const char*>(::mnl_nlmsg_get_payload_tail(message));
-  for (const auto* attribute = static_cast<const nlattr*>(::mnl_nlmsg_get_payload(message));
+std::vector<const nlattr*> attributes_in(const void* start, std::size_t size) {
+  std::vector<const nlattr*> found;
+  const char* end = static_cast<const char*>(start) + size;
+  for (const auto* attribute = static_cast<const nlattr*>(start);
        ::mnl_attr_ok(attribute, static_cast<int>(end - reinterpret_cast<const char*>(attribute)));
        attribute = ::mnl_attr_next(attribute)) {
+    found.push_back(attribute);
+  }
+  return found;
+}
+
+std::vector<const nlattr*> attributes_of(const nlmsghdr* message) {
+  return attributes_in(::mnl_nlmsg_get_payload(message), ::mnl_nlmsg_get_payload_len(message));
+}
+
+std::vector<const nlattr*> attributes_of(const nlattr* nest) {
+  return nest == nullptr ? std::vector<const nlattr*>()
+                         : attributes_in(::mnl_attr_get_payload(nest), ::mnl_attr_get_payload_len(nest));
+}
+
+const nlattr* find_attribute(const auto* parent, std::uint16_t type, mnl_attr_data_type format) {
+  for (const nlattr* attribute : attributes_of(parent)) {
     if (::mnl_attr_get_type(attribute) == type && ::mnl_attr_validate(attribute, format) == 0) {
       return attribute;
     }
@@ -78,6 +96,23 @@ void add_rdma_link(const std::string& name, const std::string& driver, const std
     ::mnl_attr_put_strz(request, RDMA_NLDEV_ATTR_LINK_TYPE, driver.c_str());
     ::mnl_attr_put_strz(request, RDMA_NLDEV_ATTR_NDEV_NAME, netdev.c_str());
   });
+}
+
+unsigned count_rdma_connections(const std::string& name) {
+  constexpr std::uint8_t reliable_connected = 2;  // IB_QPT_RC
+  unsigned count = 0;
+  if (const auto index = index_of(name)) {
+    exchange(
+        RDMA_NLDEV_CMD_RES_QP_GET, NLM_F_DUMP, "list the connections of " + name,
+        [&](nlmsghdr* request) { ::mnl_attr_put_u32(request, RDMA_NLDEV_ATTR_DEV_INDEX, *index); },
+        [&](const nlmsghdr* reply) {
+          for (const nlattr* pair : attributes_of(find_attribute(reply, RDMA_NLDEV_ATTR_RES_QP, MNL_TYPE_NESTED))) {
+            const nlattr* type = find_attribute(pair, RDMA_NLDEV_ATTR_RES_TYPE, MNL_TYPE_U8);
+            count += type != nullptr && ::mnl_attr_get_u8(type) == reliable_connected ? 1U : 0U;
+          }
+        });
+  }
+  return count;
 }
 
 void delete_rdma_link(const std::string& name) {

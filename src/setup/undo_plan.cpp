@@ -5,11 +5,13 @@
 #include "base/text.h"
 #include "host/exports.h"
 #include "host/fact.h"
+#include "host/mount_requests.h"
 #include "host/mount_users.h"
 #include "host/network.h"
 #include "host/nfs_conf.h"
 #include "host/nfs_mounts.h"
 #include "host/rdma_devices.h"
+#include "host/system.h"
 #include "setup/undo.h"
 
 namespace nfsordma::setup {
@@ -20,19 +22,23 @@ bool is_a(const Reversal& reversal) {
   return std::holds_alternative<Kind>(reversal.step);
 }
 
+bool enables_server(const Step& step) {
+  const auto* enable = std::get_if<EnableUnit>(&step);
+  return enable != nullptr && host::is_nfs_server_unit(name_of_file(enable->link));
+}
+
 // Mounts go first, so that a busy one stops it all before anything is lost. The server is restarted or stopped only
 // once the files and exports are gone, and its devices go last.
-int stage_of(const Reversal& reversal) {
-  if (is_a<MountExport>(reversal)) {
-    return 0;
+enum class Stage { mounts, files, server, settings, folders, devices };
+
+Stage stage_of(const Reversal& reversal) {
+  if (is_a<AddListener>(reversal) || is_a<SetBlockSize>(reversal) || enables_server(reversal.step)) {
+    return Stage::settings;
   }
-  if (is_a<AddSoftDevice>(reversal)) {
-    return 5;
+  if (is_a<MountExport>(reversal) || is_a<MakeFolder>(reversal)) {
+    return is_a<MountExport>(reversal) ? Stage::mounts : Stage::folders;
   }
-  return is_a<MakeFolder>(reversal)                                    ? 2
-         : is_a<StartNfsServer>(reversal)                              ? 3
-         : is_a<AddListener>(reversal) || is_a<SetBlockSize>(reversal) ? 4
-                                                                       : 1;
+  return is_a<StartNfsServer>(reversal) ? Stage::server : is_a<AddSoftDevice>(reversal) ? Stage::devices : Stage::files;
 }
 
 class UndoPlanner {
@@ -137,10 +143,16 @@ class UndoPlanner {
   }
 
   // The fate of what has been weighed so far.
-  bool goes(const std::string& subject) const {
-    return any_of(plan_.reversals, [&](const Reversal& each) {
-      return subject_of(each.step) == subject && each.fate == Fate::reverted;
-    });
+  bool has_fate(const std::string& subject, Fate fate) const {
+    return any_of(plan_.reversals,
+                  [&](const Reversal& each) { return subject_of(each.step) == subject && each.fate == fate; });
+  }
+  bool goes(const std::string& subject) const { return has_fate(subject, Fate::reverted); }
+
+  // If that is one of our files, and edited, then this must go once that has.
+  void leave_to(Reversal& reversal, const host::Line& line) const {
+    leave(reversal, has_fate(WriteFile{line.file}.subject(), Fate::changed) ? Fate::changed : Fate::kept,
+          line.where() + " asks for it");
   }
 
   void wait_for_restart(Reversal& reversal, const std::string& reason) const {
@@ -154,7 +166,15 @@ class UndoPlanner {
   static void weigh(const Kind& /*step*/, Reversal& /*reversal*/) {}
 
   void weigh(const MountExport& step, Reversal& /*reversal*/) {
-    if (const auto users = host::find_mount_users(tree(), step.path); !users.empty() && !plan_.obstacle) {
+    auto users = host::find_mount_users(tree(), step.path);
+    for (const host::MountRequest& other : host::read_mount_requests(tree()).commands) {
+      if (other.path != step.path && lies_within(other.path, step.path) &&
+          !goes(MountExport{.path = other.path}.subject()) &&
+          host::mount_at(host::read_mount_table(tree()), other.path)) {
+        add_once(users, "the mount at " + other.path);
+      }
+    }
+    if (!users.empty() && !plan_.obstacle) {
       plan_.obstacle = check_failed(
           fmt::format("{} is busy, so nothing was undone: it is in use by {}", step.path, join(users, ", ")),
           "End that use, and run undo again.");
@@ -196,7 +216,7 @@ class UndoPlanner {
   void weigh(const AddExport& step, Reversal& reversal) const {
     const auto files = host::Fact<host::ExportFiles>::from([&] { return host::read_export_files(afterwards_); });
     if (const host::Export* written = host::find_export(files.or_empty().exports, step.path, step.clients)) {
-      leave(reversal, Fate::kept, written->line.where() + " asks for it");
+      leave_to(reversal, written->line);
     }
   }
 
@@ -204,7 +224,15 @@ class UndoPlanner {
     if (!all_of(host::read_active_exports(tree()), [&](const host::Export& each) {
           return goes(AddExport{each.path, each.client}.subject());
         })) {
-      wait_for_restart(reversal, "it serves other exports");
+      leave(reversal, plan_.has(Fate::changed) ? Fate::changed : Fate::kept, "it serves other exports");
+    }
+  }
+
+  void weigh(const EnableUnit& step, Reversal& reversal) const {
+    for (const Fate fate : {Fate::kept, Fate::changed}) {
+      if (enables_server(step) && has_fate(StartNfsServer::subject(), fate)) {
+        leave(reversal, fate, "the server has other exports to serve after a reboot");
+      }
     }
   }
 
@@ -222,7 +250,7 @@ class UndoPlanner {
     if (goes(StartNfsServer::subject())) {
       leave(reversal, Fate::gone, "");
     } else if (listener.or_empty().port == step.port) {
-      leave(reversal, Fate::kept, listener->rdma->line.where() + " asks for it");
+      leave_to(reversal, listener->rdma->line);
     } else {
       wait_for_restart(reversal, "the kernel removes a listener only when the server stops");
     }

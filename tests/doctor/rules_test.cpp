@@ -140,6 +140,21 @@ TEST(Rules, EachFaultIsTheFirstFinding) {
       {"warn export.secure", "privileged port", exporting("/srv/a 192.0.2.0/24(rw)\n")},
       {"fail mount.options", "TLS", writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma,xprtsec=tls\n")},
       {"fail mount.options", "address family", writing("/etc/fstab", "[2001:db8::1]:/srv/a /mnt/a nfs proto=rdma\n")},
+      {"fail mount.options", "`port=2O049`", writing("/etc/fstab", "nas:/a /mnt/b nfs rdma,port=2O049\n")},
+      {"fail mount.options", "`tcp` wins",
+       [](FakeHost& host) {
+         host.file("/etc/auto.master", "/auto /etc/map\n").file("/etc/map", "a -rdma,tcp \\\n nas:/compass # new\n");
+       }},
+      {"fail mount.ignored-line", "put 0 0 before it", writing("/etc/fstab", "nas:/a /mnt/a nfs rdma # fast, new\n")},
+      {"fail mount.transport", "-o proto=rdma,vers=4.2,ro,sec=krb5p",
+       [](FakeHost& host) {
+         host.with_mount("/mnt/b", "ro,vers=4.2,proto=tcp,sec=krb5p", "\txprt:\ttcp 0 0 2 0 0 75 75 0 82 0 2 0 7\n")
+             .file("/run/mount/utab",
+                   "SRC=192.0.2.10:/compass TARGET=/mnt/b ROOT=/ ATTRS=proto=rdma,addr=192.0.2.10\n");
+       }},
+      {"fail export.syntax", "no host and no network", writing("/etc/exports", "/srv/a 192.0.2.0/33(rw)\n")},
+      {"warn boot.exports", "exportfs -u '*:/srv/a'",
+       writing("/var/lib/nfs/etab", "/srv/a 192.0.2.0/24(rw,insecure)\n/srv/a *(rw,insecure)\n")},
       {"warn mount.rivals", "whichever is mounted first",
        writing("/etc/fstab", "nas:/a /mnt/a nfs rdma,nofail\nnas:/b /mnt/b nfs vers=4.2\n")},
       {"warn mount.missing", "mount /mnt/a", writing("/proc/self/mountstats", "")},
@@ -172,6 +187,53 @@ TEST(Rules, EachFaultIsTheFirstFinding) {
     const auto all = complaints(host);
     EXPECT_THAT(all.empty() ? "nothing" : all.front(), AllOf(testing::StartsWith(finding), HasSubstr(text)));
   }
+}
+
+TEST(Rules, WhatOnlyLooksWrongGetsNoComplaint) {
+  const std::string cards = "/sys/bus/pci/devices/0000:3b:00.";
+  const std::vector<Spoil> oddities{
+      [](FakeHost& client) {
+        client.file("/etc/exports", "").file("/var/lib/nfs/etab", "").file("/proc/fs/nfsd/portlist", "");
+      },
+      [&](FakeHost& host) {
+        host.folder(cards + "0/infiniband/mlx5_bond_0")
+            .file(cards + "1/vendor", "0x15b3\n")
+            .file(cards + "1/class", "0x020000\n");
+      },
+      writing("/etc/cron.d/watch", "* * * * * root grep -q rdma /proc/fs/nfsd/portlist >/dev/null\n"),
+      exporting("/srv/a 192.0.2.0/24(rw,all_squash)\n")};
+  for (const Spoil& change : oddities) {
+    FakeHost host;
+    make_healthy(host);
+    change(host);
+    EXPECT_THAT(complaints(host), IsEmpty());
+  }
+}
+
+TEST(Rules, NoFixWouldExportToEveryone) {
+  for (const char* exports : {"/srv/a 192.0.2.21 (rw, no_root_squash)\n",
+                              "/srv/a 192.0.2.21(rw, sync)\n/srv/b nas (rw)\n", "/srv/a nas \\\n  (rw)\n"}) {
+    const Finding first = findings_of(FakeHost().file("/etc/exports", exports)).front();
+    EXPECT_EQ(first.id, "export.syntax");
+    EXPECT_THAT(first.commands, IsEmpty()) << exports;
+  }
+}
+
+TEST(SavedTree, HoldsNoSecret) {
+  FakeHost host;
+  make_healthy(host);
+  host.file("/etc/fstab", "//nas/x /mnt/x cifs password=hunter2 0 0 # was nfs\n")
+      .file("/etc/systemd/system/mnt-x.mount", "[Mount]\nType=cifs\n")
+      .file("/etc/systemd/system/mnt-x.mount.d/o.conf", "Options=user=bob,pass=hunter2\n")
+      .file("/etc/auto.master", "/auto /etc/map\n")
+      .file("/etc/map", "s3 -secret_key=hunter2 \\\n")
+      .file("/etc/cron.d/nfs", "@reboot root echo rdma 20049 >/proc/fs/nfsd/portlist || curl -u ops:hunter2\n")
+      .file("/etc/exports", "  # hunter2\n")
+      .file("/etc/nfs.conf", "# hunter2\n")
+      .file("/proc/cmdline", "luks.key=hunter2\n");
+  const host::Tree tree = host.tree();
+  diagnose(tree, {});
+  EXPECT_THAT(compact_json(encode(tree.recording())), AllOf(HasSubstr("echo rdma 20049"), Not(HasSubstr("hunter2"))));
 }
 
 TEST(Rules, EachSysfsSampleGivesItsReading) {

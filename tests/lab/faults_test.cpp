@@ -21,7 +21,8 @@ std::string moves_data(const std::string& source = the_export) {
 }
 
 const std::string fstab_mounts_rdma =
-    "timeout -s KILL 20 mount -o retry=0 /mnt/data && findmnt -no OPTIONS /mnt/data | grep ,proto=rdma";
+    "umount -q /mnt/data; timeout -s KILL 20 mount -o retry=0 /mnt/data && findmnt -no OPTIONS /mnt/data | grep "
+    ",proto=rdma";
 
 struct Fault {
   std::string name;
@@ -104,7 +105,7 @@ std::vector<Fault> all_faults() {
        .id = "gid.default",
        .named = "Failed to modify QP to RTR",
        .on_client = "systemctl stop systemd-networkd.socket systemd-networkd; ip link set eth1 down; ip link set eth1 "
-                    "addrgenmode random up",
+                    "addrgenmode random; ip link set eth1 up",
        .doctor = "nfsordma doctor",
        .works = "ssh -n server timeout 10 ibv_rc_pingpong -g 0 -n 3 & sleep 4; timeout 6 ibv_rc_pingpong -g 0 -n 3 "
                 "server; s=$?; wait; exit $s"},

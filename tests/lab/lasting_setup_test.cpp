@@ -158,7 +158,9 @@ TEST_F(LastingSetup, SlowSetupsShareWhatTheyBothNeedAndRespectTheAdmin) {
   EXPECT_EQ(undone.status, 1);
   EXPECT_THAT(undone.out, HasSubstr("50-nfsordma.conf stays: someone else has written to it"));
   server(
-      "grep threads=4 /etc/nfs.conf.d/50-nfsordma.conf && rm /etc/nfs.conf.d/50-nfsordma.conf && nfsordma setup undo");
+      "grep threads=4 /etc/nfs.conf.d/50-nfsordma.conf && rm /etc/nfs.conf.d/50-nfsordma.conf && nfsordma setup undo "
+      "--restart");
+  EXPECT_EQ(server("sort -u /proc/fs/nfsd/portlist"), "tcp 2049");
   EXPECT_EQ(server(etc_state), before);
   EXPECT_EQ(server("cat /proc/fs/nfsd/max_block_size"), "262144");
 }
@@ -180,6 +182,11 @@ TEST_F(LastingSetup, SlowAMountThatTcpWouldCaptureAtBootIsRefused) {
   EXPECT_THAT(client(set_up_client), HasSubstr("Nothing makes rxe0 again after a reboot"));
   EXPECT_EQ(client("systemctl show -P FragmentPath mnt-data.mount | xargs grep Options="),
             "Options=port=20049,vers=4.1,proto=rdma,nofail");
+
+  EXPECT_TRUE(refused(on_server("nfsordma setup undo 1"), 1, "rxe0 still carries 1 connection"));
+  client("umount /mnt/data; mount -o vers=4.1,proto=rdma 192.0.2.1:/srv /mnt/data");
+  EXPECT_THAT(on_client("nfsordma setup status").out,
+              HasSubstr("CHANGED   mount on /mnt/data: 192.0.2.1:/srv is mounted there"));
 }
 
 void expect_proved_comparison(const std::string& target, const std::string& driver) {

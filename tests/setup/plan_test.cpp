@@ -88,7 +88,8 @@ TEST_F(Planning, OnRhelTheServerIsEnabledAndItsOwnConfigurationSuffices) {
   EXPECT_THAT(server(), AllOf(HasSubstr("ln -s /usr/lib/systemd/system/nfs-server.service"),
                               HasSubstr("systemctl start nfs-server"), Not(HasSubstr("nfs.conf.d"))));
   host_.file("/usr/sbin/pacemakerd", "");
-  EXPECT_THAT(server(), AllOf(HasSubstr("Pacemaker"), Not(HasSubstr("ln -s"))));
+  EXPECT_THAT(server(), AllOf(HasSubstr("exit 1: the NFS server is not running, and setup does not start it"),
+                              Not(HasSubstr("ln -s"))));
 }
 
 TEST_F(Planning, WithoutSystemdItSaysWhatItCouldNotDo) {
@@ -124,9 +125,31 @@ TEST_F(Planning, LeavesAnExportToItsOwner) {
   EXPECT_THAT(error_of([&] { server(exporting()); }), HasSubstr("would override"));
 }
 
+TEST_F(Planning, AHostsNameAndAddressAreOneClient) {
+  host_.file("/var/lib/nfs/etab", host_.root() + " localhost(ro)\n");
+  EXPECT_THAT(server({ExportRequest{host_.root(), "127.0.0.1"}}),
+              AllOf(HasSubstr("already exported to localhost"), Not(HasSubstr("exportfs -i"))));
+}
+
+TEST_F(Planning, RefusesAPathThatNfsUtilsWouldReadAsAnother) {
+  host_.folder("/a\\040b");
+  EXPECT_THAT(error_of([&] {
+                server({ExportRequest{host_.root() + "/a\\040b", "192.0.2.1"}});
+              }),
+              HasSubstr("backslash"));
+}
+
+TEST_F(Planning, SaysWhenTheExportedFileSystemWillNotBeThereAtBoot) {
+  host_.file("/proc/self/mountinfo", "1 0 8:1 / " + host_.root() + " rw - xfs /dev/sdb1 rw\n");
+  EXPECT_THAT(server(exporting()), HasSubstr("Neither fstab nor a unit mounts"));
+  host_.file("/etc/fstab", "/dev/sdb1 " + host_.root() + " xfs defaults\n");
+  EXPECT_THAT(server(exporting()), Not(HasSubstr("Neither")));
+}
+
 TEST_F(Planning, GivesAnFsidOnlyWhereOneIsNeeded) {
   EXPECT_THAT(server(exporting()), HasSubstr("192.0.2.0/24(rw,sync,root_squash,no_subtree_check)\n"));
-  host_.file("/proc/self/mountinfo", "1 0 0:40 / / rw - tmpfs x rw\n").file("/etc/exports", "/srv/b *(fsid=7)\n");
+  host_.file("/proc/self/mountinfo", "1 0 0:40 / / rw - tmpfs x rw\n")
+      .file("/etc/exports", "/srv/b 192.0.2.5(fsid=7)\n");
   EXPECT_THAT(server(exporting()), HasSubstr("no_subtree_check,fsid="));
   EXPECT_THAT(error_of([&] { server(exporting("fsid=7")); }), HasSubstr("/srv/b already has fsid=7"));
 }
