@@ -74,10 +74,10 @@ Object* non_null(Object* pointer, std::string_view action, std::string_view obje
   return pointer;
 }
 
-// The errno itself: the rest of libibverbs, and pthreads.
+// The errno itself: the rest of libibverbs, and pthreads. Some providers, such as siw, negate it.
 inline void check_code(int code, std::string_view action, std::string_view object = {}) {
   if (code != 0) {
-    throw os_error(code, action, object);
+    throw os_error(code < 0 ? -code : code, action, object);
   }
 }
 

@@ -83,6 +83,11 @@ class RdmaWire final : public Wire {
     const auto remote = decode<RemoteBuffer>(control.receive(Deadline(stall_timeout)));
 
     list_.resize(test_.mode == Mode::latency ? 1 : list_length(test_.depth), request_to(remote));
+    // iWARP has no immediate data, so there an empty Send follows the Write.
+    if (list_.front().opcode == IBV_WR_RDMA_WRITE_WITH_IMM && connection_.endpoint().is_iwarp()) {
+      list_.front().opcode = IBV_WR_RDMA_WRITE;
+      list_.push_back({.opcode = IBV_WR_SEND});
+    }
     for (std::size_t index = 0; index + 1 < list_.size(); ++index) {
       list_[index].next = &list_[index + 1];
     }
@@ -191,10 +196,10 @@ class RdmaWire final : public Wire {
 
   // Replaces the receive that the last message used after sending, while the message is on its way.
   void ping() {
-    ibv_send_wr& request = list_.front();
+    ibv_send_wr& request = list_.back();
     request.send_flags &= ~unsigned{IBV_SEND_SIGNALED};
     request.send_flags |= ++pings_ % pings_per_signal == 0 ? unsigned{IBV_SEND_SIGNALED} : 0;
-    connection_.post(request);
+    connection_.post(list_.front());
     post_receives(pings_ > 1 ? 1 : 0);
   }
 

@@ -10,7 +10,7 @@
 namespace nfsordma::setup {
 namespace {
 
-constexpr Duration question_timeout = 3s;
+constexpr Duration question_timeout = 6s;
 
 struct Rival {
   std::string host;

@@ -48,6 +48,7 @@ class Endpoint {
   int descriptor() const { return channel_->fd; }
   std::uint16_t local_port() const;
   std::string device_name() const;
+  bool is_iwarp() const { return id()->verbs->device->transport_type == IBV_TRANSPORT_IWARP; }
   const std::string& peer_name() const { return peer_name_; }
 
   // What the peer asked for, on an endpoint that came from next_request.

@@ -168,6 +168,7 @@ TEST_F(LastingSetup, SlowSetupsShareWhatTheyBothNeedAndRespectTheAdmin) {
 TEST_F(LastingSetup, SlowAMountThatTcpWouldCaptureAtBootIsRefused) {
   on_both(make_export + "; " + set_up_device + " --temporary && " + set_up_server, set_up_device + " --temporary");
   // The same server, by its other address.
+  server("mkdir /srv/home; exportfs 198.51.100.2:/srv/home");
   client("echo 'server:/srv/home /home nfs defaults 0 0' >>/etc/fstab");
   const std::string before = client(whole_state);
   EXPECT_TRUE(refused(on_client(set_up_client), 1, "/etc/fstab:2 mounts /home from that server over TCP"));
