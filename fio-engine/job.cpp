@@ -4,6 +4,7 @@
 
 #include "base/deadline.h"
 #include "base/error.h"
+#include "base/json.h"
 #include "base/text.h"
 #include "layout.h"
 #include "options.h"
@@ -24,6 +25,19 @@ nfs::Settings job_settings(const thread_data& td) {
   return settings;
 }
 
+// For `compare --job`, which proves each trial from them.
+void report_counters(const nfs::Client& client) noexcept {
+  const char* descriptor = ::secure_getenv(host::counters_variable);
+  try {
+    if (const auto number = parse_number(descriptor == nullptr ? "" : descriptor)) {
+      const std::string line = compact_json(encode(client.counters())) + "\n";
+      check(::write(static_cast<int>(*number), line.data(), line.size()), "report the counters");
+    }
+  } catch (const std::exception&) {
+    // The trial is then not proved.
+  }
+}
+
 }  // namespace
 
 Job::Job(thread_data& td)
@@ -40,6 +54,7 @@ Job::Job(thread_data& td)
 }
 
 Job::~Job() {
+  report_counters(*client_);
   for (auto& [unused, file] : files_) {
     try {
       client_->close(std::move(file));

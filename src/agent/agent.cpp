@@ -2,11 +2,14 @@
 
 #include <fmt/core.h>
 
+#include "agent/disk.h"
 #include "base/json.h"
 #include "base/socket.h"
 #include "base/version.h"
 #include "host/facts.h"
+#include "host/storage.h"
 #include "host/survey.h"
+#include "host/vitals.h"
 #include "link/session.h"
 
 namespace nfsordma::agent {
@@ -14,15 +17,32 @@ namespace {
 
 enum class Caller { authenticated, anyone };
 
+// Nothing if it is no question that we know.
+std::optional<Json> answer_of(const Json& request) {
+  if (request.contains("facts")) {
+    return encode(host::collect_facts(Address::look_up(decode<std::string>(request["facts"], "facts"))));
+  }
+  if (request.contains("tree")) {
+    const host::Tree tree;
+    host::survey(tree);
+    return Json{{"paths", encode(tree.recording())}};
+  }
+  if (request.contains("storage")) {
+    return Json{{"storage", encode(host::collect_storage_facts(decode<std::string>(request["storage"], "storage"),
+                                                               request.value("client", "")))}};
+  }
+  if (request.contains("vitals")) {
+    return encode(host::read_vitals(decode<host::Gauge>(request["vitals"], "vitals")));
+  }
+  return request.contains("disk") ? std::optional(encode(run_disk_test(decode<DiskTest>(request["disk"], "disk"))))
+                                  : std::nullopt;
+}
+
 void answer(Channel& client, const Json& request, Caller caller) {
   if (request.contains("link")) {
     link::serve_test(client, request["link"]);
-  } else if (request.contains("facts") && caller == Caller::authenticated) {
-    client.send(encode(host::collect_facts(Address::look_up(decode<std::string>(request["facts"], "facts")))));
-  } else if (request.contains("tree") && caller == Caller::authenticated) {
-    const host::Tree tree;
-    host::survey(tree);
-    client.send({{"paths", encode(tree.recording())}});
+  } else if (const auto reply = caller == Caller::authenticated ? answer_of(request) : std::nullopt) {
+    client.send(*reply);
   } else {
     throw cannot_test(fmt::format("nfsordma {} does not know this request", version()),
                       "Install the same release on both hosts.");
@@ -30,7 +50,7 @@ void answer(Channel& client, const Json& request, Caller caller) {
 }
 
 void serve(Channel& client, Caller caller) {
-  const Duration idle_limit = caller == Caller::authenticated ? Duration(1h) : 30s;
+  const Duration idle_limit = caller == Caller::authenticated ? Duration(25h) : 30s;
   try {
     client.send({{"nfsordma", version()}, {"protocol", protocol_version}});
     while (true) {

@@ -12,6 +12,7 @@ namespace nfsordma::agent {
 namespace {
 
 constexpr Duration answer_timeout = 20s;
+constexpr Duration vitals_timeout = 5s;  // A trial waits for it.
 constexpr Duration prompt_timeout = 120s;
 constexpr int command_not_found = 127;
 
@@ -108,6 +109,22 @@ host::HostFacts Remote::facts(const Address& address) {
 host::Tree Remote::tree() {
   channel_->send({{"tree", true}});
   return host::Tree(decode<std::vector<host::Node>>(channel_->receive(Deadline(answer_timeout))["paths"], "paths"));
+}
+
+std::optional<host::StorageFacts> Remote::storage(const std::string& export_path, const std::string& client) {
+  channel_->send({{"storage", export_path}, {"client", client}});
+  return decode<std::optional<host::StorageFacts>>(channel_->receive(Deadline(answer_timeout))["storage"], "storage");
+}
+
+host::Vitals Remote::vitals(const host::Gauge& gauge) {
+  channel_->send({{"vitals", encode(gauge)}});
+  return decode<host::Vitals>(channel_->receive(Deadline(vitals_timeout)));
+}
+
+stats::Measurement Remote::disk(const DiskTest& test) {
+  channel_->send({{"disk", encode(test)}});
+  return decode<stats::Measurement>(
+      channel_->receive(Deadline(test.job.warmup + test.job.time + 2 * test.timeout + answer_timeout)));
 }
 
 }  // namespace nfsordma::agent

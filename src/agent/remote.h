@@ -3,11 +3,14 @@
 #include <optional>
 #include <string>
 
+#include "agent/disk.h"
 #include "base/address.h"
 #include "base/channel.h"
 #include "base/process.h"
 #include "host/facts.h"
+#include "host/storage.h"
 #include "host/tree.h"
+#include "host/vitals.h"
 
 namespace nfsordma::agent {
 
@@ -36,6 +39,11 @@ class Remote : Pinned {
 
   // All that `doctor` reads of the far host. Only over ssh.
   host::Tree tree();
+
+  // These too.
+  std::optional<host::StorageFacts> storage(const std::string& export_path, const std::string& client);
+  host::Vitals vitals(const host::Gauge& gauge);
+  stats::Measurement disk(const DiskTest& test);
 
   Channel& channel() { return *channel_; }
 

@@ -2,6 +2,7 @@
 
 #include <concepts>
 #include <limits>
+#include <map>
 #include <optional>
 #include <string>
 #include <variant>
@@ -122,6 +123,12 @@ Json encode(const Value& value) {
       list.push_back(encode(item));
     }
     return list;
+  } else if constexpr (is_a<Value, std::map>) {
+    Json object = Json::object();
+    for (const auto& [key, item] : value) {
+      object[key] = encode(item);
+    }
+    return object;
   } else if constexpr (is_a<Value, std::variant>) {
     return std::visit(
         [](const auto& alternative) {
@@ -158,6 +165,13 @@ Value decode(const Json& json, const std::string& where) {
       list.push_back(decode<typename Value::value_type>(item, where + "[" + std::to_string(list.size()) + "]"));
     }
     return list;
+  } else if constexpr (is_a<Value, std::map>) {
+    expect(json.is_object(), where, "an object");
+    Value map;
+    for (const auto& [key, item] : json.items()) {
+      map[key] = decode<typename Value::mapped_type>(item, where);
+    }
+    return map;
   } else if constexpr (is_a<Value, std::variant>) {
     return json_detail::decode_variant<Value>(json, where);
   } else if constexpr (std::same_as<Value, std::string>) {

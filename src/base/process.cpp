@@ -28,12 +28,15 @@ void redirect(const Streams& streams) {
   }
 }
 
-std::function<int()> executor(const std::vector<std::string>& arguments) {
+std::function<int()> executor(const std::vector<std::string>& arguments, const std::function<void()>& prepare) {
   const auto path = find_program(arguments.at(0));
   if (!path) {
     throw Error(Exit::cannot_test, arguments[0] + " is not installed", {}, ENOENT);
   }
-  return [path, owned = arguments]() mutable {
+  return [path, prepare, owned = arguments]() mutable {
+    if (prepare) {
+      prepare();
+    }
     std::vector<char*> pointers;
     pointers.reserve(owned.size() + 1);
     for (std::string& argument : owned) {
@@ -81,7 +84,8 @@ Child::Child(const std::function<int()>& body, Streams streams) {
   ::_exit(status);
 }
 
-Child::Child(const std::vector<std::string>& arguments, Streams streams) : Child(executor(arguments), streams) {}
+Child::Child(const std::vector<std::string>& arguments, Streams streams, const std::function<void()>& prepare)
+    : Child(executor(arguments, prepare), streams) {}
 
 Child::~Child() {
   // Time to finish its I/O and unmount: an NFSv4 server holds a killed client's files for a whole lease.

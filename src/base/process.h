@@ -26,8 +26,8 @@ class Child : Pinned {
   // Runs `body` in a copy of this process, which must have only one thread. Its result is the exit status.
   Child(const std::function<int()>& body, Streams streams);
 
-  // Runs a program. No shell is involved.
-  Child(const std::vector<std::string>& arguments, Streams streams);
+  // Runs a program. No shell is involved. `prepare` runs in the child, just before it.
+  Child(const std::vector<std::string>& arguments, Streams streams, const std::function<void()>& prepare = {});
 
   // Asks the child to stop, then kills it. One that even SIGKILL cannot reach is left to the kernel.
   ~Child();

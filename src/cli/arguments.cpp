@@ -1,5 +1,6 @@
 #include "cli/arguments.h"
 
+#include <charconv>
 #include <sstream>
 
 #include <boost/program_options/options_description.hpp>
@@ -94,6 +95,21 @@ std::optional<unsigned> Arguments::number(const std::string& name, unsigned lowe
   const auto value = given ? parse_number(*given) : std::nullopt;
   if (given && (!value || *value < lowest || *value > highest)) {
     throw nonsense(name, *given, fmt::format("a number from {} to {}", lowest, highest));
+  }
+  return value;
+}
+
+std::optional<double> Arguments::real(const std::string& name, double lowest, double highest) const {
+  const auto given = text(name);
+  if (!given) {
+    return std::nullopt;
+  }
+  // As in "1.5x" and "10%".
+  const std::string_view digits = std::string_view(*given).substr(0, given->find_last_not_of("x%") + 1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+  if (error != std::errc{} || end != digits.end() || !(value >= lowest && value <= highest)) {
+    throw nonsense(name, *given, fmt::format("a number from {:g} to {:g}", lowest, highest));
   }
   return value;
 }

@@ -30,6 +30,8 @@ class Arguments {
   std::optional<Duration> duration(const std::string& name, Duration shortest = 1ms) const;
   std::optional<unsigned> number(const std::string& name, unsigned lowest, unsigned highest) const;
 
+  std::optional<double> real(const std::string& name, double lowest, double highest) const;
+
   template <NamedEnum Enum>
   std::optional<Enum> choice(const std::string& name) const {
     const auto given = text(name);

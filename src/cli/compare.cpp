@@ -1,6 +1,8 @@
 #include <fmt/core.h>
 
 #include "base/files.h"
+#include "base/json.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/shared_options.h"
@@ -10,7 +12,13 @@
 namespace nfsordma::cli {
 namespace {
 
+std::optional<std::uint64_t> read_rate(const Arguments& arguments) {
+  const auto rate = arguments.size("rate");
+  return rate && *rate < 64_KiB ? throw bad_input("--rate is in bytes a second, and must be at least 64k") : rate;
+}
+
 compare::Request read_request(const Arguments& arguments) {
+  const auto job = arguments.text("job");
   return {.target = ExportName::parse(arguments.operands(1, 1).front()),
           .ssh = read_ssh(arguments),
           .mounts = arguments.all("mount"),
@@ -18,10 +26,15 @@ compare::Request read_request(const Arguments& arguments) {
           .profile = arguments.choice<compare::Profile>("profile").value_or(compare::Profile::standard),
           .clients = arguments.choices_made<trial::Client>("client"),
           .workloads = arguments.all("workload"),
+          .job = job ? std::optional(fiojob::read_job_file(*job)) : std::nullopt,
           .rounds = arguments.number("rounds", 1, 1000),
+          .budget = arguments.duration("budget"),
           .time = arguments.duration("time"),
           .size = arguments.size("size"),
+          .rate = read_rate(arguments),
           .jobs = arguments.number("jobs", 1, workload::max_jobs),
+          .seed = arguments.number("seed", 0, UINT32_MAX).value_or(random_number() % 1'000'000),
+          .gates = {arguments.real("min-ratio", 0.001, 1000), arguments.size("min-throughput")},
           .place = read_place(arguments)};
 }
 
@@ -43,8 +56,31 @@ std::string read_out_folder(const Arguments& arguments) {
   return folder;
 }
 
+Exit show_needs(const compare::Request& request, Console& console) {
+  const compare::Plan plan = compare::make_plan(request, compare::online_cpus());
+  const std::string needs = compare::describe_needs(plan, request.target.text(), std::nullopt);
+  report::Document document{"Nothing was run.", {report::Paragraph{needs}}};
+  std::vector<std::string> workloads;
+  for (const compare::Workload& workload : plan.workloads) {
+    workloads.push_back(workload.name);
+  }
+  document.add(report::Paragraph{fmt::format("Workloads: {}.", join(workloads, ", "))});
+  for (const std::string& warning : plan.warnings) {
+    document.add(report::Paragraph{warning, report::Paragraph::Tone::notice});
+  }
+  console.show(document, {{"dry_run", true},
+                          {"needs", needs},
+                          {"space_bytes", plan.space()},
+                          {"workloads", encode(plan.workloads)},
+                          {"warnings", plan.warnings}});
+  return Exit::ok;
+}
+
 Exit run_compare(const Arguments& arguments, Console& console) {
   const compare::Request request = read_request(arguments);
+  if (arguments.has("dry-run")) {
+    return show_needs(request, console);
+  }
   const std::string folder = read_out_folder(arguments);
   const auto record = compare::run_experiment(request, arguments.command_line(), console.observer(),
                                               [&](const compare::Record& so_far) {
@@ -67,30 +103,43 @@ Command compare_command() {
       .summary = "run the same workloads over TCP and RDMA, side by side",
       .usages = {"compare HOST:/EXPORT [--ssh [USER@]HOST] [--mount OPTS]... [OPTIONS]"},
       .description = R"(
-Runs sequential and random workloads on each side in alternating rounds, and prints the ratios.
-Each trial has a private mount, and is void unless the kernel's counters prove its transport and
-bytes. With --ssh it measures the raw link first. Run it as root on the client; it writes only in
-a scratch folder, which it removes. HOST must be the address of the server's RDMA port.
+Runs each workload on each side in paired rounds, and prints the ratios with their intervals. Each
+trial has a private mount, and is void unless the kernel's counters prove its transport and bytes.
+With --ssh it also measures the raw link, the server's storage and its CPU, and names the
+bottleneck. Run it as root on the client; it writes only in a scratch folder, which it removes.
+HOST must be the address of the server's RDMA port.
 )",
       .options =
           std::vector<Option>{
-              {"mount", "OPTS", "one side; repeat it. The first is the baseline (default: proto=tcp, then proto=rdma)"},
+              {"mount", "OPTS",
+               "one side; repeat it. The first is the baseline (default: proto=tcp, proto=rdma, and beyond quick tuned "
+               "TCP)"},
               {"vers", "VERSION", "the NFS version of sides that name none (default: the baseline's, or the newest)"},
               {"client", "CLIENT",
                "kernel, native or libnfs; repeat it for more (default: kernel and native, and libnfs with --vers 3)"},
               {"profile", "PROFILE",
-               "quick: 2 minutes, 64 MiB; standard (default): 15 minutes, 1 GiB; thorough: an hour, 8 GiB"},
+               "quick: 2 minutes, 64 MiB; standard (default): 25 minutes, 1 GiB; thorough: 2 hours, 8 GiB"},
+              {"dry-run", "", "only say what load, time and space it needs"},
               {"rounds", "N", "instead of the profile's"},
               {"time", "TIME", "of each trial, instead of the profile's"},
               {"size", "SIZE", "of all test files together, instead of the profile's"},
               {"jobs", "N", "threads in the workloads at depth, instead of the profile's"},
-              {"workload", "NAME", "only this one; repeat it for more: " + join(compare::workload_names(), ", ")},
+              {"budget", "TIME", "add rounds for this long (default: 2h for thorough)"},
+              {"rate", "SIZE", "move at most this much a second, and compare latency instead of throughput"},
+              {"workload", "NAME",
+               "only this one, and repeat it for more: PATTERN-SIZE[-depthN][-buffered], create, stat, remove, or the "
+               "group core, sizes, depths, buffered or metadata"},
+              {"job", "FILE.fio", "run your own job through fio instead; --size, --time and --rate cap it"},
+              {"seed", "N", "for the order of the trials (default: random, and saved)"},
+              {"min-ratio", "RATIO", "fail unless every ratio over the baseline is shown to be this much"},
+              {"min-throughput", "SIZE", "fail unless large I/O is shown to move this much a second"},
               {"out", "DIR", "for run.json and report.html (default: a new folder here)"}} +
           ssh_options() + place_options(),
       .examples = R"(
   nfsordma compare 192.0.2.1:/srv/export --ssh server
   nfsordma compare 192.0.2.1:/srv/export --profile quick --user 1000:1000 --scratch tmp
   nfsordma compare 192.0.2.1:/srv/export --mount proto=tcp,nconnect=8 --mount proto=rdma
+  nfsordma compare 192.0.2.1:/srv/export --job database.fio --min-ratio 1.2
 )",
       .run = run_compare};
 }

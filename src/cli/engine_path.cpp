@@ -1,28 +1,14 @@
-#include "base/files.h"
 #include "base/json.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "trial/fio_trial.h"
 
 namespace nfsordma::cli {
 namespace {
 
-// Relative to this program, in the build tree or an installed one, so that either can be moved.
-std::string find_engine() {
-  const std::string here = parent_of(resolve_path("/proc/self/exe"));
-  for (const std::string& folder : {here, here + "/" NFSORDMA_ENGINE_FOLDER}) {
-    if (const std::string path = folder + "/" NFSORDMA_ENGINE_FILE; path_exists(path)) {
-      return resolve_path(path);
-    }
-  }
-  const char* const why_not_built = NFSORDMA_ENGINE_MISSING;
-  throw *why_not_built == '\0'
-      ? cannot_test("the fio engine is not installed beside this program", "`cmake --install` installs both.")
-      : cannot_test("the fio engine was not built: " + std::string(why_not_built));
-}
-
 Exit run_engine_path(const Arguments& arguments, Console& console) {
   arguments.operands(0, 0);
-  const std::string path = find_engine();
+  const std::string path = trial::find_fio_engine();
   console.print(console.wants_json() ? pretty_json(with_schema({{"path", path}})) : path + "\n");
   return Exit::ok;
 }

@@ -1,4 +1,5 @@
 #include "base/files.h"
+#include "base/json.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "report/run_report.h"
@@ -6,38 +7,70 @@
 namespace nfsordma::cli {
 namespace {
 
-enum class Format { text, html };
-constexpr auto names(Format /*unused*/) { return std::array{"text", "html"}; }
+enum class Format { text, html, markdown, csv, junit };
+constexpr auto names(Format /*unused*/) { return std::array{"text", "html", "markdown", "csv", "junit"}; }
+
+constexpr double default_tolerance_percent = 5;
+
+compare::Record open_run(const std::string& path) {
+  if (path.ends_with(".html")) {
+    throw bad_input(path + " is a report, not a run", "Give the run.json beside it.");
+  }
+  return compare::load_record(is_folder(path) ? path + "/run.json" : path);
+}
+
+std::string render_as(Format format, const compare::Record& record, const report::Since& since, bool colour) {
+  switch (format) {
+    case Format::html:
+      return report::render_html(report::describe_run(record, since));
+    case Format::markdown:
+      return report::render_markdown(report::describe_run(record, since));
+    case Format::csv:
+      return report::render_csv(record, since);
+    case Format::junit:
+      return report::render_junit(record, since);
+    default:
+      return report::render_text(report::describe_run(record, since), colour);
+  }
+}
 
 Exit run_report(const Arguments& arguments, Console& console) {
-  const std::string& path = arguments.operands(1, 1).front();
   const Format format = arguments.choice<Format>("format").value_or(Format::text);
-  const compare::Record record = compare::load_record(is_folder(path) ? path + "/run.json" : path);
+  const double tolerance = arguments.real("tolerance", 0, 99).value_or(default_tolerance_percent) / 100;
+  const compare::Record record = open_run(arguments.operands(1, 1).front());
+  report::Since since;
+  if (const auto baseline = arguments.text("baseline")) {
+    since = compare::hold_against(record, open_run(*baseline), tolerance);
+  } else {
+    arguments.refuse({"tolerance"}, "a report without --baseline");
+  }
   if (console.wants_json()) {
     arguments.refuse({"format"}, "--json");
-    console.print(compare::to_json_text(record));
-  } else if (format == Format::html) {
-    console.print(report::render_html(report::describe_run(record)));
+    Json json = compare::json_of(record);
+    json.update(since ? Json{{"since_baseline", encode(*since)}} : Json::object());
+    console.print(pretty_json(json));
   } else {
-    console.print(report::render_text(report::describe_run(record), console.wants_colour()));
+    console.print(render_as(format, record, since, console.wants_colour()));
   }
-  return record.exit_status();
+  return record.exit_status() == Exit::ok && since ? since->exit_status() : record.exit_status();
 }
 
 }  // namespace
 
 Command report_command() {
   return {.name = "report",
-          .summary = "print a saved comparison again",
-          .usages = {"report RUN.json [--format text|html]"},
+          .summary = "print a saved comparison again, or hold it against an earlier one",
+          .usages = {"report RUN.json [--format text|html|markdown|csv|junit] [--baseline OLD.json]"},
           .description = R"(
 Renders a run that `compare` saved, from that file alone, to standard output. The run's folder
-will do as well. Like `compare`, it exits with 1 if the run has a void trial.
+will do as well. It exits with 1 if the run has a void trial or a failed gate, or has regressed.
 )",
-          .options = {{"format", choices<Format>(), "default: text"}},
+          .options = {{"format", "FORMAT", choices<Format>() + " (default: text)"},
+                      {"baseline", "OLD.json", "show what has changed since that run, and fail on a regression"},
+                      {"tolerance", "PERCENT", "how much worse a figure may be, beyond the noise (default: 5)"}},
           .examples = R"(
-  nfsordma report results/run.json
   nfsordma report results/run.json --format html >report.html
+  nfsordma report after --baseline before --format junit >nfs.xml
 )",
           .run = run_report};
 }

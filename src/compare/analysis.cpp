@@ -2,13 +2,15 @@
 
 #include <cmath>
 
+#include "base/ranges.h"
+
 namespace nfsordma::compare {
 namespace {
 
 constexpr std::array all_metrics{Metric::bytes_per_second, Metric::ops_per_second, Metric::latency_p50,
                                  Metric::latency_p99};
 
-bool counts(const Trial& trial) { return trial.outcome.is_proved() && trial.outcome.measured.bytes_per_second() > 0; }
+bool counts(const Trial& trial) { return trial.outcome.is_proved() && trial.outcome.measured.ops_per_second() > 0; }
 
 double value_of(Metric metric, const stats::Measurement& measured) {
   switch (metric) {
@@ -24,8 +26,8 @@ double value_of(Metric metric, const stats::Measurement& measured) {
   return 0;
 }
 
-std::optional<Comparison> compare_cell(const Record& record, const Cell& cell, Metric metric) {
-  const std::string& baseline = record.sides.front().name;
+std::optional<Comparison> compare_cell(const Record& record, const Cell& cell, const std::string& baseline,
+                                       Metric metric) {
   std::vector<stats::Pair> pairs;
   const auto baseline_trials = trials_of(record, {cell.workload, cell.client, baseline});
   for (const Trial* ours : trials_of(record, cell)) {
@@ -36,7 +38,7 @@ std::optional<Comparison> compare_cell(const Record& record, const Cell& cell, M
     }
   }
   const auto ratio = stats::paired_ratio(pairs);
-  if (!ratio || !std::isfinite(ratio->estimate)) {
+  if (!ratio) {
     return std::nullopt;
   }
   return Comparison{
@@ -48,58 +50,129 @@ std::optional<Comparison> compare_cell(const Record& record, const Cell& cell, M
       .pairs = static_cast<unsigned>(pairs.size()),
       .ratio = ratio->estimate,
       .ci95 = ratio->ci95 ? std::optional(std::vector{ratio->ci95->low, ratio->ci95->high}) : std::nullopt,
-      .verdict = stats::judge(*ratio, metric == Metric::bytes_per_second || metric == Metric::ops_per_second)};
+      .verdict = stats::judge(*ratio, is_throughput(metric))};
+}
+
+void add_cost(Cost& cost, const std::optional<host::Vitals>& vitals, const stats::Measurement& measured) {
+  if (vitals) {
+    cost.vitals += *vitals;
+    cost.bytes += measured.bytes;
+    cost.operations += measured.operations;
+  }
+}
+
+std::optional<Duration> divided(std::optional<Duration> time, double count) {
+  return time && count > 0
+             ? std::optional(Duration(std::llround(std::min(static_cast<double>(time->count()) / count, 1e18))))
+             : std::nullopt;
+}
+
+void add_calls(Summary& summary, const std::vector<const Trial*>& trials) {
+  trial::Calls sum;
+  double operations = 0;
+  for (const Trial* each : trials) {
+    if (const auto& calls = each->outcome.calls; calls && counts(*each)) {
+      operations += static_cast<double>(each->outcome.measured.operations);
+      sum.count += calls->count;
+      sum.queued = calls->queued ? sum.queued.value_or(0s) + *calls->queued : sum.queued;
+      sum.round_trip = calls->round_trip ? sum.round_trip.value_or(0s) + *calls->round_trip : sum.round_trip;
+    }
+  }
+  const auto count = static_cast<double>(sum.count);
+  summary.calls_per_operation = operations > 0 ? std::optional(count / operations) : std::nullopt;
+  summary.queued = divided(sum.queued, count);
+  summary.round_trip = divided(sum.round_trip, count);
 }
 
 }  // namespace
 
+std::vector<Cell> cells_of(const Record& record) {
+  std::vector<Cell> cells;
+  for (const trial::Client client : record.clients) {
+    for (const Workload& workload : record.workloads) {
+      for (const Side& side : record.sides) {
+        if (workload.runs_through(client) && record.runs(client, side.name)) {
+          cells.push_back({workload.name, client, side.name});
+        }
+      }
+    }
+  }
+  return cells;
+}
+
 std::vector<const Trial*> trials_of(const Record& record, const Cell& cell) {
   std::vector<const Trial*> found;
   for (const Trial& trial : record.trials) {
-    if (trial.workload == cell.workload && trial.outcome.client == cell.client && trial.side == cell.side) {
+    if (trial.outcome.client == cell.client && trial.workload == cell.workload && trial.side == cell.side) {
       found.push_back(&trial);
     }
   }
   return found;
 }
 
+std::vector<double> figures_of(const Record& record, const Cell& cell, Metric metric) {
+  std::vector<double> figures;
+  for (const Trial* trial : trials_of(record, cell)) {
+    if (counts(*trial)) {
+      figures.push_back(value_of(metric, trial->outcome.measured));
+    }
+  }
+  return figures;
+}
+
+std::optional<Duration> Cost::per_gibibyte() const {
+  return divided(vitals.busy(), static_cast<double>(bytes) / 1_GiB);
+}
+std::optional<Duration> Cost::per_operation() const { return divided(vitals.busy(), static_cast<double>(operations)); }
+
 Summary summarize(const Record& record, const Cell& cell) {
   Summary summary;
   stats::Histogram latencies;
-  double log_bytes = 0;
-  double log_operations = 0;
-  for (const Trial* trial : trials_of(record, cell)) {
+  const auto trials = trials_of(record, cell);
+  for (const Trial* trial : trials) {
     ++summary.trials;
     summary.voided += trial->outcome.is_void() ? 1U : 0U;
     if (counts(*trial)) {
       ++summary.proved;
-      log_bytes += std::log(trial->outcome.measured.bytes_per_second());
-      log_operations += std::log(trial->outcome.measured.ops_per_second());
       latencies.merge(trial->outcome.measured.histogram);
+      add_cost(summary.client, trial->outcome.client_vitals, trial->outcome.measured);
+      add_cost(summary.server, trial->outcome.server_vitals, trial->outcome.measured);
     }
   }
-  if (summary.proved > 0) {
-    summary.bytes_per_second = std::exp(log_bytes / summary.proved);
-    summary.ops_per_second = std::exp(log_operations / summary.proved);
-    summary.latency = latencies.percentiles();
-  }
+  const auto mean = [&](Metric metric) {
+    return stats::geometric_mean(figures_of(record, cell, metric)).value_or(stats::Ratio{}).estimate;
+  };
+  summary.bytes_per_second = mean(Metric::bytes_per_second);
+  summary.ops_per_second = mean(Metric::ops_per_second);
+  summary.histogram = latencies.save();
+  summary.latency = latencies.percentiles();
+  add_calls(summary, trials);
   return summary;
 }
 
 std::vector<Comparison> compare_sides(const Record& record) {
   std::vector<Comparison> comparisons;
-  for (const trial::Client client : record.clients) {
-    for (const Workload& workload : record.workloads) {
-      for (const Side& side : std::span(record.sides).subspan(1)) {
-        for (const Metric metric : all_metrics) {
-          if (auto comparison = compare_cell(record, {workload.name, client, side.name}, metric)) {
-            comparisons.push_back(std::move(*comparison));
-          }
+  for (const Side& baseline : record.sides) {
+    for (const Cell& cell : cells_of(record)) {
+      for (const Metric metric : all_metrics) {
+        const bool is_capped = record.workload(cell.workload).job.rate && is_throughput(metric);
+        if (const auto comparison = record.compares(cell.side, baseline) && !is_capped
+                                        ? compare_cell(record, cell, baseline.name, metric)
+                                        : std::nullopt) {
+          comparisons.push_back(*comparison);
         }
       }
     }
   }
   return comparisons;
+}
+
+const Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline) {
+  const Metric metric = record.workload(cell.workload).metric;
+  return first_of(record.comparisons, [&](const Comparison& each) {
+    return each.metric == metric && each.client == cell.client && each.workload == cell.workload &&
+           each.side == cell.side && each.baseline == baseline;
+  });
 }
 
 }  // namespace nfsordma::compare

@@ -10,9 +10,27 @@ struct Cell {
   std::string workload;
   trial::Client client;
   std::string side;
+
+  bool operator==(const Cell&) const = default;
 };
 
+// Those that the run meant to measure: by client, then workload, then side.
+std::vector<Cell> cells_of(const Record& record);
+
 std::vector<const Trial*> trials_of(const Record& record, const Cell& cell);
+
+// One for each proved trial. A latency is in seconds.
+std::vector<double> figures_of(const Record& record, const Cell& cell, Metric metric);
+
+// What one host spent on the trials for which that is known.
+struct Cost {
+  host::Vitals vitals;
+  std::uint64_t bytes = 0;
+  std::uint64_t operations = 0;
+
+  std::optional<Duration> per_gibibyte() const;
+  std::optional<Duration> per_operation() const;
+};
 
 struct Summary {
   unsigned trials = 0;
@@ -20,13 +38,22 @@ struct Summary {
   unsigned voided = 0;
   double bytes_per_second = 0;  // Geometric means, like the ratios, so that the two agree.
   double ops_per_second = 0;
-  stats::Percentiles latency;  // Of the merged histograms.
+  stats::SavedHistogram histogram;  // Merged.
+  stats::Percentiles latency;
+  Cost client;
+  Cost server;
+  std::optional<double> calls_per_operation;
+  std::optional<Duration> queued;  // Of one call.
+  std::optional<Duration> round_trip;
 };
 
 Summary summarize(const Record& record, const Cell& cell);
 
-// Each side against the baseline, on every metric, from the rounds in which both were proved.
-// A client is compared only with itself.
+// Each side against the baseline, on every metric, from the rounds in which both were proved. Then each RDMA side
+// against tuned TCP. A client is compared only with itself.
 std::vector<Comparison> compare_sides(const Record& record);
+
+// On the workload's own metric. Null if there is none.
+const Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline);
 
 }  // namespace nfsordma::compare

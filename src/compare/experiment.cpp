@@ -1,187 +1,169 @@
 #include "compare/experiment.h"
 
-#include <algorithm>
-#include <map>
-
 #include <fmt/core.h>
 
 #include "base/interrupt.h"
-#include "base/isolate.h"
 #include "base/random.h"
-#include "base/socket.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "base/version.h"
 #include "compare/analysis.h"
-#include "doctor/preflight.h"
-#include "link/session.h"
-#include "trial/scratch.h"
+#include "compare/hosts.h"
+#include "compare/places.h"
+#include "trial/fio_trial.h"
 
 namespace nfsordma::compare {
 namespace {
 
-// Only a backstop: the link test has shorter deadlines of its own, with better words.
-constexpr Duration link_silence = 60s;
+Plan checked_plan(const Request& request) {
+  Plan plan = make_plan(request, online_cpus());
+  for (const auto& [name, phase] : plan.phases) {
+    trial::rehearse(phase);
+  }
+  return plan;
+}
 
 class Experiment {
  public:
   Experiment(const Request& request, const std::vector<std::string>& command, const Observer& observer,
              const SaveRecord& save)
-      : request_(request),
-        observer_(observer),
+      : observer_{observer.progress, observer.say,
+                  [this, &observer](const std::string& text) { warn(text, observer); }},
         save_(save),
-        plan_(make_plan(request, static_cast<unsigned>(::sysconf(_SC_NPROCESSORS_ONLN)))),
+        plan_(checked_plan(request)),
         address_(resolve(request.target.host)),
+        places_(request, address_, plan_, observer_),
         record_{.version = version(),
                 .started = utc_timestamp(),
                 .command = command,
                 .target = request.target,
+                .address = address_.host(),
                 .user = request.place.identity,
                 .profile = name_of(request.profile),
                 .rounds = plan_.rounds,
+                .seed = plan_.seed,
+                .gates = request.gates,
                 .clients = plan_.clients,
-                .workloads = plan_.workloads} {}
+                .not_run = places_.not_run(),
+                .workloads = plan_.workloads},
+        hosts_(request, address_, record_, observer_) {}
 
   Record run() {
-    settle_places();
-    meet_hosts();
-    announce();
-    const Observer recording{observer_.progress, observer_.say, [this](const std::string& text) { warn(text); }};
-    trial::with_scratch(*first_place(0), {plan_.files, plan_.file_size}, recording,
-                        [this](const trial::Scratch& scratch) { measure(scratch); });
+    describe_plan();
+    trial::with_scratch(
+        *places_.first_of_client(0),
+        {.files = plan_.files, .file_size = plan_.file_size, .other_space = plan_.other_space, .rate = plan_.rate},
+        observer_, [this](const trial::Scratch& scratch) { measure(scratch); });
     save();
     return std::move(record_);
   }
 
  private:
-  // The first client must work on every side. Another is left out where it cannot, unless that is everywhere and the
-  // user asked for it.
-  void settle_places() {
-    // Before any mount. With the address of the wrong port, a TCP mount would fail first, and blame the export.
-    for (const PlannedSide& side : plan_.sides) {
-      doctor::require_path({request_.target, address_, side.spec}, doctor::Needs::device);
+  void describe_plan() {
+    for (std::size_t side = 0; side < plan_.sides.size(); ++side) {
+      const mount::Spec& spec = places_.find(0, side)->target->spec;
+      record_.sides.push_back({plan_.sides[side].name, spec.options.text(), spec.transport, spec.version,
+                               spec.connections, plan_.sides[side].is_tuned});
     }
-    for (std::size_t client = 0; client < plan_.clients.size(); ++client) {
-      for (std::size_t side = 0; side < plan_.sides.size(); ++side) {
-        try {
-          places_.emplace(std::pair{client, side}, settle_place(client, side));
-        } catch (const Error& error) {
-          const bool nowhere = side + 1 == plan_.sides.size() && first_place(client) == nullptr;
-          if (client == 0 || (nowhere && !request_.clients.empty())) {
-            throw;
-          }
-          record_.not_run.push_back({plan_.clients[client], plan_.sides[side].name, error.what()});
-        }
+    for (Workload& workload : record_.workloads) {
+      if (record_.server && workload.job.read_percent() > 0 && !workload.is_metadata()) {
+        workload.is_cached =
+            (workload.kind == WorkloadKind::fio ? plan_.other_space : workload.job.jobs * plan_.file_size) <=
+            record_.server->memory;
       }
     }
-    for (std::size_t side = 0; side < plan_.sides.size(); ++side) {
-      const mount::Spec& spec = places_.at({0, side}).target->spec;
-      record_.sides.push_back(
-          {plan_.sides[side].name, spec.options.text(), spec.transport, spec.version, spec.connections});
+    const auto& storage = record_.storage;
+    if (storage && storage->is_memory() && storage->available_memory &&
+        plan_.space() > *storage->available_memory / 4 * 3) {
+      throw cannot_test(
+          fmt::format("too little memory on the server: the export is on {}, the test needs {}, and {} is available",
+                      storage->file_system, format_bytes(plan_.space()), format_bytes(*storage->available_memory)),
+          "Give a smaller --size.");
     }
-    turns_ = schedule(plan_);
-    std::erase_if(turns_, [this](const Turn& turn) { return !places_.contains({turn.client, turn.side}); });
-  }
-
-  // A side that names no version takes that of the client's first side, so that the transport is all that differs.
-  trial::Place settle_place(std::size_t client, std::size_t side) const {
-    trial::Place place = request_.place;
-    place.client = plan_.clients[client];
-    observer_.progress(fmt::format("checking the {} client on {}", name_of(place.client), plan_.sides[side].name), 0);
-    place.target = mount::Target{request_.target, address_, plan_.sides[side].spec};
-    auto& version = place.target->spec.version;
-    if (const trial::Place* first = first_place(client); !version && first != nullptr) {
-      version = first->target->spec.version;
-    } else if (version == "4.2" && place.client == trial::Client::native) {
-      version = "4.1";  // They read and write alike.
-    }
-    return trial::settle(place);
-  }
-
-  const trial::Place* first_place(std::size_t client) const {
-    const auto found = places_.lower_bound({client, 0});
-    return found == places_.end() || found->first.first != client ? nullptr : &found->second;
-  }
-
-  void meet_hosts() {
-    record_.client = host::collect_facts(source_address_for(address_));
-    if (!request_.ssh) {
-      record_.link.not_measured = "it needs nfsordma on the server too, reached with --ssh";
-      return;
-    }
-    remote_.emplace(*request_.ssh);
-    record_.server = remote_->facts(address_);
-    if (!record_.server->netdev) {
-      throw bad_input(fmt::format("--ssh {} leads to {}, which does not have the address {}", request_.ssh->destination,
-                                  record_.server->name, address_.host()),
-                      "Give --ssh the NFS server itself, or leave it out.");
-    }
-  }
-
-  void announce() const {
-    Duration time{};
-    for (const Turn& turn : turns_) {
-      time += plan_.workloads[turn.workload].job.time + plan_.workloads[turn.workload].job.warmup;
-    }
-    for (const link::Test& test : plan_.link_tests) {
-      time += test.time + test.warmup;
-    }
-    observer_.say(fmt::format("{} and {} will load the server fully for about {:.0f} s, using {} in {}.",
-                              count_of(plan_.link_tests.size(), "link test"), count_of(turns_.size(), "trial"),
-                              to_seconds(time), format_bytes(plan_.files * plan_.file_size), first_place(0)->text()));
+    observer_.say(describe_needs(plan_, places_.first_of_client(0)->text(), storage));
+    std::for_each(plan_.warnings.begin(), plan_.warnings.end(), observer_.warn);
   }
 
   void measure(const trial::Scratch& scratch) {
-    save();
-    try {
-      measure_link();
-      std::size_t done = 0;
-      while (done < turns_.size() &&
-             take_turn(turns_[done], scratch, fmt::format("[{}/{}]", done + 1, turns_.size()))) {
-        ++done;
+    const auto take_all_measures = [&] {
+      save();
+      try {
+        hosts_.measure_link(plan_.link_tests, [this] { save(); });
+        if (record_.complete = run_rounds(scratch); record_.complete) {
+          hosts_.measure_disk(scratch);
+        }
+      } catch (const Interrupted&) {
+        observer_.warn("The run was interrupted.");
       }
-      record_.complete = done == turns_.size();
-    } catch (const Interrupted&) {
-      warn("The run was interrupted.");
+    };
+    if (plan_.other_space == 0) {
+      return take_all_measures();
     }
-  }
-
-  void measure_link() {
-    try {
-      for (const link::Test& test : plan_.link_tests) {
-        record_.link.results.push_back(
-            run_isolated([&](Pulse& pulse) { return run_link_test(test, pulse); }, observer_.progress));
-        save();
+    trial::with_work_folder(kernel_place(0).inside(scratch.folder), observer_, [&] {
+      for (const Workload& workload : plan_.workloads) {
+        if (workload.kind == WorkloadKind::fio) {
+          trial::lay_out_for_fio(kernel_place(0).inside(scratch.folder).inside(trial::work_folder),
+                                 plan_.phases.at(workload.name), observer_.progress);
+        }
       }
-    } catch (const Error& error) {
-      record_.link.not_measured = error.what();
-      observer_.warn(fmt::format("The link baseline stopped: {}. {}", error.what(), error.fix()));
+      take_all_measures();
+    });
+  }
+
+  const trial::Place& kernel_place(std::size_t side) const {
+    const auto kernel =
+        std::find(plan_.clients.begin(), plan_.clients.end(), trial::Client::kernel) - plan_.clients.begin();
+    const trial::Place* place = places_.find(static_cast<std::size_t>(kernel), side);
+    return place != nullptr
+               ? *place
+               : throw cannot_test("small files and fio jobs need the kernel client, which cannot run on " +
+                                   plan_.sides[side].name);
+  }
+
+  // Returns false if a trial met a fault. Going on would only meet it again, a timeout at a time.
+  bool run_rounds(const trial::Scratch& scratch) {
+    const Clock::time_point start = Clock::now();
+    for (unsigned done = 0; wants_another_round(plan_, done, Clock::now() - start); ++done) {
+      record_.rounds = std::max(record_.rounds, done + 1);
+      for (const Turn& turn : schedule(plan_, done + 1)) {
+        if (places_.find(turn.client, turn.side) != nullptr && !take_turn(turn, scratch)) {
+          return false;
+        }
+      }
     }
-    remote_.reset();
+    return true;
   }
 
-  link::Result run_link_test(const link::Test& test, Pulse& pulse) {
-    pulse.begin("link: " + test.description(), link_silence);
-    return link::run_test(remote_->channel(), address_, test,
-                          [&](const std::string& /*activity*/, double done) { pulse.advance(done); });
-  }
-
-  // Returns false if the trial met a fault. Going on would only meet it again, a timeout at a time.
-  bool take_turn(const Turn& turn, const trial::Scratch& scratch, const std::string& counter) {
+  trial::Outcome run_turn(const Turn& turn, const trial::Scratch& scratch, const OnProgress& on_progress) {
     const Workload& workload = plan_.workloads[turn.workload];
-    Trial trial{turn.round, workload.name, plan_.sides[turn.side].name, {.client = plan_.clients[turn.client]}};
-    const std::string activity = fmt::format("{} round {}: {}, {} client, {}", counter, turn.round, workload.name,
-                                             name_of(trial.outcome.client), trial.side);
-    const trial::Place place = places_.at({turn.client, turn.side}).inside(scratch.folder);
+    if (workload.kind == WorkloadKind::io) {
+      // Each trial has its own order, or the second side would read just what the first had brought into the cache.
+      return trial::run_trial(places_.find(turn.client, turn.side)->inside(scratch.folder), scratch.files, workload.job,
+                              scramble(plan_.seed + record_.trials.size()), on_progress, hosts_.gauges());
+    }
+    const trial::Place place = kernel_place(turn.side).inside(scratch.folder).inside(trial::work_folder);
+    return workload.kind == WorkloadKind::fio
+               ? trial::run_fio_trial(place, plan_.phases.at(workload.name), on_progress, hosts_.gauges())
+               : trial::run_metadata_trial(place, workload.file_op(), workload.job, on_progress, hosts_.gauges());
+  }
+
+  bool take_turn(const Turn& turn, const trial::Scratch& scratch) {
+    Trial trial{turn.round,
+                plan_.workloads[turn.workload].name,
+                plan_.sides[turn.side].name,
+                {.client = plan_.clients[turn.client]}};
+    const std::string activity =
+        fmt::format("[{}/{}] round {}: {}, {} client, {}", record_.trials.size() + 1, record_.planned_trials(),
+                    turn.round, trial.workload, name_of(trial.outcome.client), trial.side);
     bool sound = true;
     try {
-      // Each trial has its own order, or the second side would read just what the first had brought into the cache.
-      trial.outcome =
-          trial::run_trial(place, scratch.files, workload.job, random_number(),
-                           [&](const std::string& /*step*/, double done) { observer_.progress(activity, done); });
+      trial.outcome = run_turn(turn, scratch,
+                               [&](const std::string& /*step*/, double done) { observer_.progress(activity, done); });
     } catch (const Error& error) {
       trial.outcome.proof = {.status = mount::ProofStatus::void_, .reasons = {error.what()}};
       sound = false;
     }
+    hosts_.check_on_agent(trial.outcome);
     note_oddities(trial);
     record_.trials.push_back(std::move(trial));
     record_.comparisons = compare_sides(record_);
@@ -192,37 +174,33 @@ class Experiment {
   void note_oddities(const Trial& trial) {
     const mount::Proof& proof = trial.outcome.proof;
     if (trial.outcome.is_void()) {
-      observer_.warn(fmt::format("This trial is void: {}.", join(proof.reasons, "; ")));
+      observer_.say(fmt::format("warning: This trial is void: {}.", join(proof.reasons, "; ")));
     }
     if (!proof.shared_with.empty()) {
-      warn(
+      observer_.warn(
           fmt::format("{} shares its connection with the mount at {}. Only our own bytes were counted, but any other "
                       "traffic there slowed them.",
                       trial.side, join(proof.shared_with, ", ")));
     }
-    for (const std::string& note : trial.outcome.engine.notes) {
-      warn(note);
-    }
+    std::for_each(trial.outcome.engine.notes.begin(), trial.outcome.engine.notes.end(), observer_.warn);
   }
 
-  void warn(const std::string& text) {
-    if (std::find(record_.warnings.begin(), record_.warnings.end(), text) == record_.warnings.end()) {
+  void warn(const std::string& text, const Observer& user) {
+    if (!contains(record_.warnings, text)) {
       record_.warnings.push_back(text);
-      observer_.warn(text);
+      user.warn(text);
     }
   }
 
   void save() const { save_(record_); }
 
-  const Request& request_;
-  const Observer& observer_;
+  Observer observer_;  // What it warns of goes into the record too, once.
   const SaveRecord& save_;
   Plan plan_;
   Address address_;
+  Places places_;
   Record record_;
-  std::map<std::pair<std::size_t, std::size_t>, trial::Place> places_;  // By client and side, where it can run.
-  std::vector<Turn> turns_;
-  std::optional<agent::Remote> remote_;
+  Hosts hosts_;
 };
 
 }  // namespace

@@ -5,12 +5,13 @@
 #include <fmt/core.h>
 
 #include "base/enum.h"
+#include "base/ranges.h"
 #include "base/text.h"
+#include "compare/workloads.h"
+#include "fiojob/tuning.h"
 
 namespace nfsordma::compare {
 namespace {
-
-using workload::Pattern;
 
 struct Effort {
   unsigned rounds;  // Even, so that each side goes first equally often.
@@ -18,27 +19,17 @@ struct Effort {
   std::uint64_t size;
   unsigned most_jobs;
   Duration link_time;
+  const char* extras;  // Workloads beyond the core. They run through the first client alone.
+  std::optional<Duration> budget;
 };
 
 // In the order of Profile.
-constexpr std::array efforts{Effort{4, 1s, 64_MiB, 1, 1s}, Effort{6, 5s, 1_GiB, 4, 3s}, Effort{12, 10s, 8_GiB, 8, 10s}};
+constexpr std::array efforts{
+    Effort{4, 1s, 64_MiB, 1, 1s, ""},
+    Effort{6, 3s, 1_GiB, 4, 3s, "read-64k write-64k randread-4k-depth4 randrw-4k buffered metadata"},
+    Effort{6, 5s, 8_GiB, 8, 10s, "sizes depths randrw-4k randrw-64k buffered metadata", 2h}};
 
-struct Shape {
-  const char* name;
-  Pattern pattern;
-  std::uint64_t block_size;
-  unsigned depth;
-  Metric metric;
-};
-
-constexpr std::array shapes{
-    Shape{"read-1m", Pattern::read, 1_MiB, 8, Metric::bytes_per_second},
-    Shape{"write-1m", Pattern::write, 1_MiB, 8, Metric::bytes_per_second},
-    Shape{"randread-4k", Pattern::randread, 4_KiB, 16, Metric::ops_per_second},
-    Shape{"randwrite-4k", Pattern::randwrite, 4_KiB, 16, Metric::ops_per_second},
-    Shape{"randread-4k-depth1", Pattern::randread, 4_KiB, 1, Metric::ops_per_second},
-    Shape{"randwrite-4k-depth1", Pattern::randwrite, 4_KiB, 1, Metric::ops_per_second},
-};
+constexpr const char* tuned_tcp = "proto=tcp,nconnect=8";
 
 Duration warmup_for(Duration time) { return std::min<Duration>(time / 5, 2s); }
 
@@ -52,6 +43,10 @@ std::vector<PlannedSide> plan_sides(const Request& request) {
     // The same options twice measure the noise.
     const auto repeats = std::count(mounts.begin(), text, *text);
     sides.push_back({repeats == 0 ? *text : fmt::format("{} #{}", *text, repeats + 1), std::move(spec)});
+  }
+  if (request.mounts.empty() && request.profile != Profile::quick) {
+    sides.push_back({tuned_tcp, mount::Spec::parse(tuned_tcp), true});
+    sides.back().spec.version = version;
   }
   return sides;
 }
@@ -75,29 +70,80 @@ std::vector<trial::Client> plan_clients(const Request& request, const mount::Spe
   return clients;
 }
 
-std::vector<Workload> plan_workloads(const Request& request, const Plan& plan, Duration time) {
-  const auto known = workload_names();
-  for (const std::string& name : request.workloads) {
-    if (std::find(known.begin(), known.end(), name) == known.end()) {
-      throw bad_input(fmt::format("there is no workload '{}'", name), "Choose from: " + join(known, ", "));
+void add_workloads(Plan& plan, const std::vector<std::string>& groups, const workload::Job& base, bool is_extra) {
+  const bool has_kernel = contains(plan.clients, trial::Client::kernel);
+  for (const std::string& group : groups) {
+    for (const std::string& name : expand_workload(group)) {
+      Workload workload = workload_named(name, base);
+      const bool needs_kernel = workload.job.buffered;
+      if (needs_kernel && !has_kernel && !is_extra) {
+        throw bad_input(fmt::format("the workload {} runs only through the kernel client", name));
+      }
+      if (needs_kernel || is_extra) {
+        workload.clients = {needs_kernel ? trial::Client::kernel : plan.clients.front()};
+      }
+      if ((has_kernel || !needs_kernel) &&
+          !any_of(plan.workloads, [&](const Workload& each) { return each.name == name; })) {
+        plan.workloads.push_back(workload);
+      }
     }
   }
-  std::vector<Workload> workloads;
-  for (const Shape& shape : shapes) {
-    if (request.workloads.empty() || std::count(request.workloads.begin(), request.workloads.end(), shape.name) > 0) {
-      workloads.push_back({shape.name,
-                           shape.metric,
-                           {.pattern = shape.pattern,
-                            .block_size = shape.block_size,
-                            .depth = shape.depth,
-                            .jobs = shape.depth == 1 ? 1 : plan.files,
-                            .file_size = plan.file_size,
-                            .time = time,
-                            .warmup = warmup_for(time)}});
-      workload::validate(workloads.back().job);
-    }
+}
+
+void add_job(Plan& plan, const Request& request) {
+  if (!contains(plan.clients, trial::Client::kernel)) {
+    throw bad_input("--job needs the kernel client");
   }
-  return workloads;
+  fiojob::JobFile job = *request.job;
+  fiojob::apply_caps(job, {request.size, request.time, request.rate});
+  plan.other_space += job.space();
+  for (const fiojob::Phase& phase : job.phases) {
+    Workload workload = workload_of(phase, request.rate);
+    workload.name += plan.phases.contains(workload.name) ? fmt::format(" #{}", plan.phases.size() + 1) : "";
+    add_once(plan.clients, workload.clients.front());
+    append(plan.warnings, fiojob::doubts_about(phase));
+    plan.phases[workload.name] = phase;
+    plan.workloads.push_back(workload);
+  }
+}
+
+void plan_workloads(Plan& plan, const Request& request, const Effort& effort) {
+  const Duration time = request.time.value_or(effort.time);
+  const workload::Job base{
+      .jobs = plan.files, .file_size = plan.file_size, .time = time, .warmup = warmup_for(time), .rate = request.rate};
+  add_workloads(plan, request.workloads, base, false);
+  if (request.workloads.empty() && !request.job) {
+    const auto extras = words(effort.extras);
+    add_workloads(plan, {"core"}, base, false);
+    add_workloads(plan, {extras.begin(), extras.end()}, base, true);
+  }
+  for (const Workload& workload : plan.workloads) {
+    plan.other_space = std::max(plan.other_space, workload.is_metadata() ? workload.job.file_size : 0);
+  }
+  if (request.job) {
+    add_job(plan, request);
+  }
+  plan.files =
+      any_of(plan.workloads, [](const Workload& each) { return each.kind == WorkloadKind::io; }) ? plan.files : 0;
+  std::erase_if(plan.clients, [&](trial::Client client) {
+    return (client != trial::Client::kernel || plan.other_space == 0) &&
+           !any_of(plan.workloads, [&](const Workload& each) { return each.runs_through(client); });
+  });
+}
+
+// A gate that nothing is held against would pass.
+void require_subjects_for_gates(const Plan& plan, const Request& request) {
+  const Gates& gates = request.gates;
+  if ((gates.min_ratio || gates.min_throughput) && request.rate) {
+    throw bad_input("under --rate there is no throughput verdict, and so nothing for --min-ratio or --min-throughput");
+  }
+  if (gates.min_ratio && plan.sides.size() < 2) {
+    throw bad_input("--min-ratio needs two sides");
+  }
+  if (gates.min_throughput &&
+      !any_of(plan.workloads, [](const Workload& each) { return each.metric == Metric::bytes_per_second; })) {
+    throw bad_input("--min-throughput needs a workload of sequential or large I/O, such as read-1m");
+  }
 }
 
 // The server carries an NFS read with RDMA Write and an NFS write with RDMA Read, so it initiates both here.
@@ -129,42 +175,54 @@ std::vector<link::Test> plan_link_tests(Duration time, bool rdma) {
 
 }  // namespace
 
-std::vector<std::string> workload_names() {
-  std::vector<std::string> all(shapes.size());
-  std::transform(shapes.begin(), shapes.end(), all.begin(), [](const Shape& shape) { return shape.name; });
-  return all;
-}
+unsigned online_cpus() { return static_cast<unsigned>(::sysconf(_SC_NPROCESSORS_ONLN)); }
 
 Plan make_plan(const Request& request, unsigned cpu_count) {
   const Effort& effort = efforts.at(static_cast<std::size_t>(request.profile));
-  const Duration time = request.time.value_or(effort.time);
   Plan plan{.sides = plan_sides(request),
-
             .rounds = request.rounds.value_or(effort.rounds),
-            .files = request.jobs.value_or(std::clamp(cpu_count, 1U, effort.most_jobs))};
+            .budget = request.budget || request.rounds ? request.budget : effort.budget,
+            .seed = request.seed,
+            .files = request.jobs.value_or(std::clamp(cpu_count, 1U, effort.most_jobs)),
+            .rate = request.rate};
   plan.file_size = request.size.value_or(effort.size) / plan.files / 4_KiB * 4_KiB;
   plan.clients = plan_clients(request, plan.sides.front().spec);
-  plan.workloads = plan_workloads(request, plan, time);
-  if (request.ssh) {
-    const bool rdma = std::any_of(plan.sides.begin(), plan.sides.end(),
-                                  [](const PlannedSide& side) { return side.spec.transport == Transport::rdma; });
-    plan.link_tests = plan_link_tests(std::min(time, effort.link_time), rdma);
+  plan_workloads(plan, request, effort);
+  require_subjects_for_gates(plan, request);
+  if (request.ssh && !request.rate) {
+    const bool rdma =
+        any_of(plan.sides, [](const PlannedSide& side) { return side.spec.transport == Transport::rdma; });
+    plan.link_tests = plan_link_tests(std::min(request.time.value_or(effort.time), effort.link_time), rdma);
   }
   return plan;
 }
 
-std::vector<Turn> schedule(const Plan& plan) {
-  std::vector<Turn> turns;
-  for (unsigned round = 1; round <= plan.rounds; ++round) {
-    for (std::size_t client = 0; client < plan.clients.size(); ++client) {
-      for (std::size_t workload = 0; workload < plan.workloads.size(); ++workload) {
-        for (std::size_t index = 0; index < plan.sides.size(); ++index) {
-          turns.push_back({round, client, workload, round % 2 == 1 ? index : plan.sides.size() - 1 - index});
-        }
-      }
-    }
+std::string describe_needs(const Plan& plan, const std::string& place,
+                           const std::optional<host::StorageFacts>& storage) {
+  const std::vector<Turn> round = schedule(plan, 1);
+  Duration time{};
+  bool is_open_ended = false;
+  for (const Turn& turn : round) {
+    const Workload& workload = plan.workloads[turn.workload];
+    // Small files are also made or removed off the clock.
+    time += (workload.job.time + workload.job.warmup) * plan.rounds * (workload.is_metadata() ? 2 : 1);
+    is_open_ended = is_open_ended || workload.job.time == 0s;
   }
-  return turns;
+  for (const link::Test& test : plan.link_tests) {
+    time += test.time + test.warmup;
+  }
+  const auto in_words = [](Duration span) {
+    return span < 2min ? fmt::format("{} s", (span + 500ms) / 1s) : fmt::format("{} minutes", (span + 30s) / 1min);
+  };
+  const char* memory = !storage               ? " If that is tmpfs, it is the server's memory."
+                       : storage->is_memory() ? " That is tmpfs, and so the server's memory."
+                                              : "";
+  return fmt::format("{} and {} will load the server {} for {}{}, using {} in {}.{}",
+                     count_of(plan.link_tests.size(), "link test"), count_of(round.size() * plan.rounds, "trial"),
+                     plan.rate ? "with up to " + format_byte_rate(static_cast<double>(*plan.rate)) : "fully",
+                     is_open_ended ? "as long as the fio job takes" : "about " + in_words(time),
+                     plan.budget > time ? ", and more rounds for up to " + in_words(*plan.budget) : "",
+                     format_bytes(plan.space()), place, memory);
 }
 
 }  // namespace nfsordma::compare

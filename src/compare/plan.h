@@ -1,11 +1,13 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "agent/remote.h"
 #include "compare/record.h"
+#include "fiojob/job_file.h"
 
 // What an experiment will do, decided before it touches anything.
 namespace nfsordma::compare {
@@ -22,32 +24,50 @@ struct Request {
   Profile profile = Profile::standard;
   std::vector<trial::Client> clients;
   std::vector<std::string> workloads;
+  std::optional<fiojob::JobFile> job;
   std::optional<unsigned> rounds;
+  std::optional<Duration> budget;
   std::optional<Duration> time;
   std::optional<std::uint64_t> size;  // Of all the test files together.
+  std::optional<std::uint64_t> rate;  // In bytes a second.
   std::optional<unsigned> jobs;
+  std::uint64_t seed = 0;
+  Gates gates;
   trial::Place place;  // The user, subfolder and timeout. The experiment fills in the rest.
 };
 
 struct PlannedSide {
   std::string name;
   mount::Spec spec;
+  bool is_tuned = false;  // We added it, so it is left out if it cannot be had.
 };
 
 struct Plan {
   std::vector<PlannedSide> sides;
   std::vector<trial::Client> clients;
   std::vector<Workload> workloads;
+  std::map<std::string, fiojob::Phase> phases;  // By the name of their workload.
   std::vector<link::Test> link_tests;
+  std::vector<std::string> warnings;
   unsigned rounds = 0;
+  std::optional<Duration> budget;
+  std::uint64_t seed = 0;
   unsigned files = 0;
+  std::optional<std::uint64_t> rate;
   std::uint64_t file_size = 0;
+  std::uint64_t other_space = 0;  // For small files and fio's.
+
+  std::uint64_t space() const { return files * file_size + other_space; }
 };
+
+unsigned online_cpus();
 
 // `cpu_count` bounds the default number of jobs.
 Plan make_plan(const Request& request, unsigned cpu_count);
 
-std::vector<std::string> workload_names();
+// Its load, time and space, in a few sentences. `place` names where the files go.
+std::string describe_needs(const Plan& plan, const std::string& place,
+                           const std::optional<host::StorageFacts>& storage);
 
 // Indexes into the plan.
 struct Turn {
@@ -57,8 +77,13 @@ struct Turn {
   std::size_t side;
 };
 
-// The sides of one workload run back to back, and in the reverse order every other round, so that neither always
-// inherits the other's warm cache or unfinished writeback.
-std::vector<Turn> schedule(const Plan& plan);
+// The workloads come in an order drawn from the seed, but for fio's, which may depend on each other. The sides of one
+// run back to back: in a drawn order in an odd round, and in its reverse in the next. So drift, and whatever one side
+// leaves to the next, cancel out.
+std::vector<Turn> schedule(const Plan& plan, unsigned round);
+
+// Whether to go on after that many rounds. It looks only at the clock. A rule that looked at the results would stop
+// when chance favoured a verdict, and the interval would no longer cover 95%.
+bool wants_another_round(const Plan& plan, unsigned done, Duration elapsed);
 
 }  // namespace nfsordma::compare

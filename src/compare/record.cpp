@@ -6,6 +6,9 @@
 
 #include "base/files.h"
 #include "base/json.h"
+#include "base/ranges.h"
+#include "compare/analysis.h"
+#include "compare/assessment.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -16,13 +19,18 @@ bool has_named(const auto& items, const std::string& name) {
 
 // A report must show every trial, and may rely on these.
 void check_references(const Record& record) {
-  if (record.sides.empty()) {
-    throw bad_input("it has no sides");
+  if (record.sides.empty() || record.clients.empty()) {
+    throw bad_input("it has no sides, or no clients");
   }
   for (const Trial& trial : record.trials) {
     if (!has_named(record.sides, trial.side) || !has_named(record.workloads, trial.workload)) {
       throw bad_input(
           fmt::format("it has a trial of '{}' on '{}', but does not describe both", trial.workload, trial.side));
+    }
+  }
+  for (const NotRun& missing : record.not_run) {
+    if (!has_named(record.sides, missing.side)) {
+      throw bad_input(fmt::format("it speaks of the side '{}', but does not describe it", missing.side));
     }
   }
   for (const Comparison& comparison : record.comparisons) {
@@ -39,22 +47,69 @@ bool Record::runs(trial::Client which, const std::string& side) const {
                       [&](const NotRun& each) { return each.client == which && each.side == side; });
 }
 
-std::size_t Record::planned_trials() const {
-  const std::size_t cells = clients.size() * sides.size();
-  return rounds * workloads.size() * (cells - std::min(cells, not_run.size()));
+bool Workload::runs_through(trial::Client client) const { return clients.empty() || contains(clients, client); }
+
+workload::FileOp Workload::file_op() const {
+  using enum workload::FileOp;
+  return kind == WorkloadKind::create ? create : kind == WorkloadKind::stat ? stat : remove;
+}
+
+std::size_t Record::planned_trials() const { return rounds * cells_of(*this).size(); }
+
+const Side& Record::side(const std::string& name) const {
+  return *first_of(sides, [&](const Side& each) { return each.name == name; });
+}
+
+const Workload& Record::workload(const std::string& name) const {
+  return *first_of(workloads, [&](const Workload& each) { return each.name == name; });
+}
+
+bool Record::compares(const std::string& name, const Side& baseline) const {
+  return name != baseline.name &&
+         (baseline.name == sides.front().name || (baseline.is_tuned && side(name).transport == Transport::rdma));
+}
+
+std::vector<const Workload*> Record::bulk_workloads() const {
+  std::vector<const Workload*> found;
+  for (const workload::Pattern direction : {workload::Pattern::read, workload::Pattern::write}) {
+    const Workload* largest = nullptr;
+    for (const Workload& each : workloads) {
+      const bool is_bulk = each.kind == WorkloadKind::io && each.job.pattern == direction && !each.job.buffered &&
+                           !each.job.rate && each.job.block_size >= 64_KiB;
+      largest = is_bulk && (largest == nullptr || each.job.block_size > largest->job.block_size) ? &each : largest;
+    }
+    found.push_back(largest);
+  }
+  std::erase(found, nullptr);
+  return found;
+}
+
+std::optional<std::string> Record::software_driver() const {
+  for (const auto& rdma : {client.rdma, server.value_or(host::HostFacts{}).rdma}) {
+    if (rdma && rdma->software) {
+      return rdma->driver;
+    }
+  }
+  return std::nullopt;
 }
 
 Exit Record::exit_status() const {
   const auto any = [&](auto holds) {
     return std::any_of(trials.begin(), trials.end(), [&](const Trial& trial) { return (trial.outcome.*holds)(); });
   };
-  if (any(&trial::Outcome::is_void)) {
+  if (any(&trial::Outcome::is_void) || any_of(check_gates(*this), [](const Check& each) { return !each.passed; })) {
     return Exit::failed;
   }
   return trials.empty() || any(&trial::Outcome::is_proved) ? Exit::ok : Exit::cannot_test;
 }
 
-std::string to_json_text(const Record& record) { return pretty_json(with_schema(encode(record))); }
+Json json_of(const Record& record) {
+  Json json = with_schema(encode(record));
+  json.update(encode(assess(record)));
+  return json;
+}
+
+std::string to_json_text(const Record& record) { return pretty_json(json_of(record)); }
 
 Record parse_record(std::string_view text) {
   const Json json = parse_json(text);

@@ -5,9 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "base/channel.h"
 #include "base/error.h"
 #include "host/facts.h"
 #include "host/nfs.h"
+#include "host/storage.h"
 #include "link/test.h"
 #include "stats/paired.h"
 #include "trial/trial.h"
@@ -23,6 +25,7 @@ struct Side {
   Transport transport = Transport::tcp;
   std::optional<std::string> version;
   unsigned connections = 1;
+  bool is_tuned = false;  // TCP with more connections, which the profile added as a second baseline.
 
   static void fields(auto& self, auto& field) {
     field("name", self.name);
@@ -30,6 +33,7 @@ struct Side {
     field("transport", self.transport);
     field("nfs_version", self.version);
     field("connections", self.connections);
+    field.added("tuned", self.is_tuned);
   }
 };
 
@@ -38,15 +42,35 @@ constexpr auto names(Metric /*unused*/) {
   return std::array{"bytes_per_second", "ops_per_second", "latency_p50_ns", "latency_p99_ns"};
 }
 
+// Of the others, less is better.
+constexpr bool is_throughput(Metric metric) {
+  return metric == Metric::bytes_per_second || metric == Metric::ops_per_second;
+}
+
+enum class WorkloadKind { io, create, stat, remove, fio };
+constexpr auto names(WorkloadKind /*unused*/) { return std::array{"io", "create", "stat", "remove", "fio"}; }
+
 struct Workload {
   std::string name;
   Metric metric = Metric::bytes_per_second;  // The one that it exists to measure.
   workload::Job job;
+  WorkloadKind kind = WorkloadKind::io;
+  std::vector<trial::Client> clients;  // Empty for all of the run's.
+  std::optional<bool> is_cached;       // Whether what it reads fits in the server's memory.
+  std::optional<std::string> fio_job;
+
+  bool runs_through(trial::Client client) const;
+  bool is_metadata() const { return kind != WorkloadKind::io && kind != WorkloadKind::fio; }
+  workload::FileOp file_op() const;
 
   static void fields(auto& self, auto& field) {
     field("name", self.name);
     field("metric", self.metric);
     field.inlined(self.job);
+    field.added("kind", self.kind);
+    field.added("clients", self.clients);
+    field.added("cached", self.is_cached);
+    field.added("fio_job", self.fio_job);
   }
 };
 
@@ -111,17 +135,68 @@ struct LinkBaseline {
   }
 };
 
+// A workload, run on the server itself.
+struct DiskResult {
+  std::string workload;
+  stats::Measurement measured;
+
+  static void fields(auto& self, auto& field) {
+    field("workload", self.workload);
+    field.inlined(self.measured);
+  }
+};
+
+struct DiskBaseline {
+  std::vector<DiskResult> results;
+  std::optional<std::string> not_measured;
+
+  static void fields(auto& self, auto& field) {
+    field("results", self.results);
+    field("not_measured", self.not_measured);
+  }
+};
+
+struct Gates {
+  std::optional<double> min_ratio;
+  std::optional<std::uint64_t> min_throughput;
+
+  static void fields(auto& self, auto& field) {
+    field("min_ratio", self.min_ratio);
+    field("min_bytes_per_second", self.min_throughput);
+  }
+};
+
+// Something that a reader of the figures should know.
+struct Flag {
+  std::string id;
+  std::string summary;
+
+  bool operator==(const Flag&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field("id", self.id);
+    field("summary", self.summary);
+  }
+};
+
 struct Record {
   std::string version;
   std::string started;
   std::vector<std::string> command;
   bool complete = false;
   ExportName target;
+  std::optional<std::string> address;
   Identity user;
   std::string profile;
   unsigned rounds = 0;
+  std::optional<std::uint64_t> seed;
+  Gates gates;
   host::HostFacts client;
   std::optional<host::HostFacts> server;
+  std::optional<host::StorageFacts> storage;
+  std::optional<double> client_load;  // The share of its CPUs that was busy before the run.
+  std::optional<double> server_load;
+  std::vector<Flag> host_findings;
   std::vector<Side> sides;  // The first is the baseline.
   std::vector<trial::Client> clients;
   std::vector<NotRun> not_run;
@@ -129,12 +204,24 @@ struct Record {
   std::vector<std::string> warnings;
   std::vector<Comparison> comparisons;
   LinkBaseline link;
+  DiskBaseline disk;
   std::vector<Trial> trials;
 
   bool runs(trial::Client which, const std::string& side) const;
   std::size_t planned_trials() const;
 
-  // 1 if any trial is void, 3 if trials ran and none could be proved.
+  // The name must be one that the record has.
+  const Side& side(const std::string& name) const;
+  const Workload& workload(const std::string& name) const;
+
+  // Whether that side gets a ratio over this one.
+  bool compares(const std::string& name, const Side& baseline) const;
+  // The largest direct sequential read, and write, that ran at full speed.
+  std::vector<const Workload*> bulk_workloads() const;
+  // "rxe" or "siw", if either host has one of those.
+  std::optional<std::string> software_driver() const;
+
+  // 1 if any trial is void or a gate fails, 3 if trials ran and none could be proved.
   Exit exit_status() const;
 
   static void fields(auto& self, auto& field) {
@@ -143,11 +230,18 @@ struct Record {
     field("command", self.command);
     field("complete", self.complete);
     field("export", self.target);
+    field.added("address", self.address);
     field("user", self.user);
     field("profile", self.profile);
     field("rounds", self.rounds);
+    field.added("seed", self.seed);
+    field.added("gates", self.gates);
     field("client_host", self.client);
     field("server_host", self.server);
+    field.added("storage", self.storage);
+    field.added("client_idle_load", self.client_load);
+    field.added("server_idle_load", self.server_load);
+    field.added("host_findings", self.host_findings);
     field("sides", self.sides);
     field("clients", self.clients);
     field.added("not_run", self.not_run);
@@ -155,10 +249,13 @@ struct Record {
     field("warnings", self.warnings);
     field("comparisons", self.comparisons);
     field("link", self.link);
+    field.added("disk", self.disk);
     field("trials", self.trials);
   }
 };
 
+// With its assessment.
+Json json_of(const Record& record);
 std::string to_json_text(const Record& record);
 Record parse_record(std::string_view text);
 Record load_record(const std::string& path);

@@ -10,10 +10,15 @@ namespace {
 
 constexpr Duration probe_timeout = 8s;
 
-void throw_first_failure(const Case& about, std::initializer_list<std::string_view> ids) {
+std::vector<Rule> rules_named(std::initializer_list<std::string_view> ids) {
   std::vector<Rule> rules = all_rules();
   std::erase_if(rules, [&](const Rule& rule) { return !is_one_of(rule.id, ids); });
-  if (const auto findings = apply_rules(rules, {about}); !findings.empty() && findings.front().status == Status::fail) {
+  return rules;
+}
+
+void throw_first_failure(const Case& about, std::initializer_list<std::string_view> ids) {
+  if (const auto findings = apply_rules(rules_named(ids), {about});
+      !findings.empty() && findings.front().status == Status::fail) {
     throw findings.front().as_error(Exit::cannot_test);
   }
 }
@@ -56,6 +61,18 @@ void require_path(const mount::Target& target, Needs needs) {
         {"device.present", "port.state", "port.subnet-manager", "port.bridge", "gid.address", "route.device",
          "mtu.path", "firewall.rules", "route.reachable", "firewall.dropped", "listener.answers"});
   }
+}
+
+std::vector<Finding> find_speed_limits(const host::Survey& client, const std::optional<host::Survey>& server,
+                                       const host::Route& route) {
+  const Probe path{route};
+  std::vector<Case> cases{{client, End::local, false, true, &path, server ? &*server : nullptr}};
+  if (server) {
+    cases.push_back({*server, End::server, true, false, &path, &client});
+  }
+  auto findings = apply_rules(rules_named({"pcie.link", "port.bond", "route.subnets", "mtu.ends"}), cases);
+  std::erase_if(findings, [](const Finding& each) { return each.status >= Status::unknown; });
+  return findings;
 }
 
 }  // namespace nfsordma::doctor

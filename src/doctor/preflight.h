@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <string_view>
 
+#include "doctor/finding.h"
 #include "host/survey.h"
 #include "mount/spec.h"
 
@@ -18,5 +19,9 @@ void require(const host::Survey& host, std::initializer_list<std::string_view> i
 // That the target's transport and port answer. It mounts and changes nothing. A mount would report the same faults in
 // misleading words, or wait minutes for them.
 void require_path(const mount::Target& target, Needs needs);
+
+// What would hold back a measurement on that route, without stopping it.
+std::vector<Finding> find_speed_limits(const host::Survey& client, const std::optional<host::Survey>& server,
+                                       const host::Route& route);
 
 }  // namespace nfsordma::doctor

@@ -67,7 +67,8 @@ class KernelFolder final : public Folder {
     const std::string path = path_of(request.name);
     Fd file(::openat(folder_.get(), request.name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC, 0600));
     if (!file && errno == EINVAL && request.direct) {
-      throw cannot_test(fmt::format("the file system of {} has no direct I/O", path), "Add --buffered.");
+      throw Error(Exit::cannot_test, fmt::format("the file system of {} has no direct I/O", path), "Add --buffered.",
+                  EINVAL);
     }
     check(file.get(), "open", path);
     return file;

@@ -14,6 +14,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "host/network.h"
+#include "host/pci.h"
 #include "host/rdma_devices.h"
 
 namespace nfsordma::host {
@@ -40,16 +41,27 @@ bool is_emulated() {
 #endif
 }
 
-std::optional<RdmaFacts> rdma_facts(const std::string& netdev) {
-  const auto port = rdma_port_of(read_rdma_ports(), netdev);
+std::optional<double> from_gigabits(double gigabits) {
+  return gigabits > 0 ? std::optional(gigabits * 1e9 / 8) : std::nullopt;
+}
+
+void add_port(HostFacts& facts, const std::string& netdev) {
+  const Tree tree;
+  facts.mtu = parse_number(tree.attribute("/sys/class/net/" + netdev + "/mtu"));
+  facts.port_rate = from_gigabits(
+      static_cast<double>(parse_number(tree.attribute("/sys/class/net/" + netdev + "/speed")).value_or(0)) / 1000);
+  const auto port = rdma_port_of(read_rdma_ports(tree), netdev);
   if (!port) {
-    return std::nullopt;
+    return;
   }
-  return RdmaFacts{.device = port->device,
-                   .driver = port->driver,
-                   .software = port->is_software(),
-                   .link_layer = port->link_layer,
-                   .rate = port->is_software() ? std::nullopt : std::optional(port->rate)};
+  facts.rdma = {port->device, port->driver, port->is_software(), port->link_layer};
+  if (!port->is_software()) {
+    facts.rdma->rate = port->rate;
+    facts.rdma->firmware = tree.attribute(port->device_path() + "/fw_ver");
+    // A bond's interface has the rate of all its members.
+    facts.port_rate = std::max(facts.port_rate, from_gigabits(std::strtod(port->rate.c_str(), nullptr)));
+    facts.pcie_rate = from_gigabits(read_pcie_link(tree, *port).value_or(PcieLink{}).gigabits());
+  }
 }
 
 }  // namespace
@@ -69,8 +81,7 @@ HostFacts collect_facts(const Address& local) {
                   .address = local.host(),
                   .netdev = interface_with(local)};
   if (facts.netdev) {
-    facts.mtu = parse_number(read_attribute("/sys/class/net/" + *facts.netdev + "/mtu").value_or(""));
-    facts.rdma = rdma_facts(*facts.netdev);
+    add_port(facts, *facts.netdev);
   }
   return facts;
 }

@@ -14,6 +14,7 @@ struct RdmaFacts {
   bool software = false;
   std::string link_layer;
   std::optional<std::string> rate;
+  std::optional<std::string> firmware;
 
   static void fields(auto& self, auto& field) {
     field("device", self.device);
@@ -21,6 +22,7 @@ struct RdmaFacts {
     field("software", self.software);
     field("link_layer", self.link_layer);
     field("rate", self.rate);
+    field.added("firmware", self.firmware);
   }
 };
 
@@ -36,6 +38,8 @@ struct HostFacts {
   std::optional<std::string> netdev;
   std::optional<std::uint64_t> mtu;
   std::optional<RdmaFacts> rdma;
+  std::optional<double> port_rate;  // In bytes a second, before any header.
+  std::optional<double> pcie_rate;
 
   static void fields(auto& self, auto& field) {
     field("name", self.name);
@@ -48,6 +52,8 @@ struct HostFacts {
     field("netdev", self.netdev);
     field("mtu_bytes", self.mtu);
     field("rdma", self.rdma);
+    field.added("port_bytes_per_second", self.port_rate);
+    field.added("pcie_bytes_per_second", self.pcie_rate);
   }
 };
 

@@ -73,7 +73,7 @@ void add_line(MountCounters& mount, const CounterLine& line) {
     mount.connections.push_back(parse_connection(line));
   } else if (names_operation(label)) {
     mount.operations[std::string(label.substr(0, label.size() - 1))] = {line.number(1), line.number(3), line.number(4),
-                                                                        line.number(5)};
+                                                                        line.number(5), line.number(6), line.number(7)};
   }
 }
 
@@ -84,16 +84,38 @@ OperationCounters MountCounters::operation(std::string_view name) const {
   return found == operations.end() ? OperationCounters{} : found->second;
 }
 
+OperationCounters& OperationCounters::operator+=(const OperationCounters& other) {
+  calls += other.calls;
+  timeouts += other.timeouts;
+  bytes_sent += other.bytes_sent;
+  bytes_received += other.bytes_received;
+  queue_ms += other.queue_ms;
+  round_trip_ms += other.round_trip_ms;
+  return *this;
+}
+
+OperationCounters MountCounters::all_operations() const {
+  OperationCounters sum;
+  for (const auto& [name, counters] : operations) {
+    sum += counters;
+  }
+  return sum;
+}
+
+std::uint64_t MountCounters::calls_on_connections() const {
+  std::uint64_t sum = 0;
+  for (const ConnectionCounters& connection : connections) {
+    sum += connection.calls;
+  }
+  return sum;
+}
+
 MountCounters& MountCounters::operator+=(const MountCounters& other) {
   bytes_read += other.bytes_read;
   bytes_written += other.bytes_written;
   connections.insert(connections.end(), other.connections.begin(), other.connections.end());
   for (const auto& [name, theirs] : other.operations) {
-    OperationCounters& ours = operations[name];
-    ours.calls += theirs.calls;
-    ours.timeouts += theirs.timeouts;
-    ours.bytes_sent += theirs.bytes_sent;
-    ours.bytes_received += theirs.bytes_received;
+    operations[name] += theirs;
   }
   return *this;
 }

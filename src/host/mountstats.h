@@ -18,6 +18,13 @@ struct ConnectionCounters {
   std::uint64_t replies = 0;
   std::uint64_t bytes_placed = 0;  // Written straight into our memory by the server, over RDMA.
   std::uint64_t bad_messages = 0;  // Calls that could not be built and replies that could not be read, over RDMA.
+
+  static void fields(auto& self, auto& field) {
+    field("protocol", self.protocol);
+    field("connects", self.connects);
+    field("calls", self.calls);
+    field("placed_bytes", self.bytes_placed);
+  }
 };
 
 // A per-operation line. The bytes include RPC headers, and data that travelled in RDMA chunks.
@@ -26,6 +33,18 @@ struct OperationCounters {
   std::uint64_t timeouts = 0;
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
+  std::uint64_t queue_ms =
+      0;  // Sums over the calls: from when one is made until it is sent, and from then to its reply.
+  std::uint64_t round_trip_ms = 0;
+
+  OperationCounters& operator+=(const OperationCounters& other);
+
+  static void fields(auto& self, auto& field) {
+    field("calls", self.calls);
+    field("timeouts", self.timeouts);
+    field("sent_bytes", self.bytes_sent);
+    field("received_bytes", self.bytes_received);
+  }
 };
 
 // One NFS mount in /proc/self/mountstats. All but `connections` belong to its superblock alone.
@@ -43,9 +62,24 @@ struct MountCounters {
   // Zeros for an operation that this NFS version lacks.
   OperationCounters operation(std::string_view name) const;
 
+  OperationCounters all_operations() const;
+  std::uint64_t calls_on_connections() const;
+
   // Takes in another client's connections and counts.
   MountCounters& operator+=(const MountCounters& other);
+
+  // What a proof needs.
+  static void fields(auto& self, auto& field) {
+    field("options", self.options);
+    field("read_bytes", self.bytes_read);
+    field("written_bytes", self.bytes_written);
+    field("connections", self.connections);
+    field("operations", self.operations);
+  }
 };
+
+// Names a descriptor to which each job of our fio engine appends its MountCounters, as a line of JSON.
+inline constexpr const char* counters_variable = "NFSORDMA_COUNTERS_FD";
 
 // The NFS mounts, in the order of mounting. Throws on a counter line that it cannot read.
 std::vector<MountCounters> parse_mountstats(std::string_view text);

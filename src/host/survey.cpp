@@ -10,6 +10,7 @@
 #include "base/isolate.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "host/vitals.h"
 
 namespace nfsordma::host {
 namespace {
@@ -51,8 +52,7 @@ void add_modules(const Tree& tree, Survey& host) {
 
 SurveyedPort survey_port(const Tree& tree, const RdmaPort& port) {
   SurveyedPort surveyed{port, read_pcie_link(tree, port)};
-  for (const char* name : {"packet_seq_err", "out_of_sequence", "local_ack_timeout_err", "roce_adp_retrans",
-                           "rcvd_seq_err", "retry_exceeded_err"}) {
+  for (const char* name : fabric_error_counters) {
     const std::string path = fmt::format("{}/hw_counters/{}", port.path(), name);
     if (const std::string count = tree.attribute(path); parse_number(count) > 0) {
       surveyed.errors.push_back({path, 0, count});

@@ -102,7 +102,7 @@ Objection check_bytes(const Evidence& evidence) {
   const Claim& claim = evidence.claim;
   const bool exact = evidence.bytes_read() == claim.bytes_read && evidence.bytes_written() == claim.bytes_written;
   const bool enough = evidence.bytes_read() >= claim.bytes_read && evidence.bytes_written() >= claim.bytes_written;
-  if (!claim.direct || (claim.exclusive ? exact : enough)) {
+  if (!claim.direct || (claim.exclusive && claim.whole ? exact : enough)) {
     return std::nullopt;
   }
   return fmt::format("the workload read {} and wrote {} bytes, but the mount counted {} and {}", claim.bytes_read,
@@ -140,6 +140,12 @@ Objection doubt_about_cache(const Evidence& evidence) {
   const std::uint64_t claimed = claim.bytes_read + claim.bytes_written;
   const std::uint64_t moved =
       std::min(evidence.bytes_read(), claim.bytes_read) + std::min(evidence.bytes_written(), claim.bytes_written);
+  if (const std::uint64_t calls =
+          Evidence::rise(evidence.before.all_operations().calls, evidence.after.all_operations().calls);
+      calls < claim.calls / 2) {
+    return fmt::format("{} made only {}; this host's cache answered the rest", count_of(claim.calls, "operation"),
+                       count_of(calls, "call"));
+  }
   if (moved == claimed) {
     return std::nullopt;
   }

@@ -19,8 +19,10 @@ struct Claim {
   std::optional<unsigned> connections;
   std::uint64_t bytes_read = 0;
   std::uint64_t bytes_written = 0;
-  bool direct = true;     // No byte can have come from a cache, or stayed in one.
-  bool exclusive = true;  // Nothing else uses the mount, so its counters must match exactly.
+  bool direct = true;       // No byte can have come from a cache, or stayed in one.
+  bool exclusive = true;    // Nothing else uses the mount, so its counters must match exactly.
+  bool whole = true;        // It did nothing else between the readings, such as a warm-up.
+  std::uint64_t calls = 0;  // Operations that move no data, and should each be a call.
 };
 
 // What the counters say.

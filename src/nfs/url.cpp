@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/enum.h"
 #include "base/error.h"
 #include "base/text.h"
 
@@ -66,6 +67,22 @@ void apply_argument(Url& url, std::string_view name, std::string_view value) {
 }
 
 }  // namespace
+
+std::string url_of(const Settings& settings) {
+  std::string url = std::string(scheme) +
+                    (settings.address.is_ipv6() ? "[" + settings.address.host() + "]" : settings.address.host());
+  for (const char letter : settings.name.path) {
+    const auto byte = static_cast<unsigned char>(letter);
+    url += std::isalnum(byte) != 0 || letter == '/' ? std::string(1, letter) : fmt::format("%{:02x}", byte);
+  }
+  url += fmt::format("?version={}&nfsport={}&mountport={}&uid={}&gid={}&timeo={}", name_of(settings.version),
+                     settings.port, settings.mount_port, settings.identity.uid, settings.identity.gid,
+                     settings.timeout / 100ms);
+  for (const auto& [name, size] : {std::pair{"rsize", settings.read_size}, {"wsize", settings.write_size}}) {
+    url += size ? fmt::format("&{}={}", name, *size) : "";
+  }
+  return url;
+}
 
 Url parse_url(const std::string& text) {
   const auto [location, arguments] =

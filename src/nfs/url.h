@@ -13,4 +13,7 @@ struct Url {
 
 Url parse_url(const std::string& text);
 
+// With the server as its address. It holds nothing that fio would take for a comment or a variable.
+std::string url_of(const Settings& settings);
+
 }  // namespace nfsordma::nfs

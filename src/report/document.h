@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -12,7 +13,7 @@ struct Heading {
 };
 
 struct Paragraph {
-  enum class Tone { plain, notice };
+  enum class Tone { plain, notice, verdict };
 
   std::string text;
   Tone tone = Tone::plain;
@@ -35,17 +36,63 @@ struct Table {
   std::vector<std::vector<std::string>> rows;
 };
 
-using Block = std::variant<Heading, Paragraph, Code, Table>;
+struct Bar {
+  std::string group;  // Shown once, for a run of bars that have the same.
+  std::string label;
+  double value = 0;
+  std::string text;
+  std::size_t series = 0;
+  std::optional<std::pair<double, double>> interval;
+  bool is_faint = false;
+};
+
+struct BarChart {
+  std::string title;
+  std::vector<Bar> bars;
+  bool is_ratio = false;  // Then they grow either way from 1, on a logarithmic scale.
+};
+
+struct Tick {
+  double value;
+  std::string label;
+};
+
+// x is logarithmic. Each axis runs from its first tick to its last.
+struct LineChart {
+  struct Line {
+    std::string name;
+    std::size_t series = 0;
+    std::vector<std::pair<double, double>> points;
+  };
+
+  std::string title;
+  std::vector<Tick> x_ticks;
+  std::vector<Tick> y_ticks;
+  std::vector<Line> lines;
+  bool marks_points = false;
+};
+
+// Side by side. Only HTML draws them, so a table must have their figures too.
+struct Charts {
+  std::vector<std::variant<BarChart, LineChart>> charts;
+  std::string title;  // If they are a section of their own.
+};
+
+using Block = std::variant<Heading, Paragraph, Code, Table, Charts>;
 
 struct Document {
   std::string title;
   std::vector<Block> blocks;
+
+  void add(Block block) { blocks.push_back(std::move(block)); }
 };
 
-// Paragraphs are wrapped at 100 columns. `colour` adds ANSI styles.
+// Within 100 columns, but for Code. `colour` adds ANSI styles.
 std::string render_text(const Document& document, bool colour);
 
-// One page that needs no other file.
+// One page that needs no other file, and runs no script.
 std::string render_html(const Document& document);
+
+std::string render_markdown(const Document& document);
 
 }  // namespace nfsordma::report

@@ -15,13 +15,13 @@ std::size_t count(const std::vector<Finding>& findings, Status status) {
       std::count_if(findings.begin(), findings.end(), [&](const Finding& each) { return each.status == status; }));
 }
 
-std::string label_of(const Finding& finding) {
+std::string heading_of(const Finding& finding) {
   return finding.id + (finding.end == doctor::End::server ? " (on the server)" : "");
 }
 
 std::string headline(const std::vector<Finding>& findings) {
   if (count(findings, Status::fail) > 0) {
-    return "The first broken layer: " + label_of(findings.front());
+    return "The first broken layer: " + heading_of(findings.front());
   }
   return count(findings, Status::unknown) == findings.size() ? "Nothing could be checked." : "No check failed.";
 }
@@ -29,7 +29,7 @@ std::string headline(const std::vector<Finding>& findings) {
 void add_finding(Document& document, const Finding& finding) {
   constexpr std::array tags{"FAIL", "WARN", "UNKNOWN", "PASS"};
   document.blocks.emplace_back(
-      Heading{fmt::format("{} {}", tags.at(static_cast<std::size_t>(finding.status)), label_of(finding))});
+      Heading{fmt::format("{} {}", tags.at(static_cast<std::size_t>(finding.status)), heading_of(finding))});
   document.blocks.emplace_back(
       Paragraph{finding.summary, finding.status == Status::fail ? Paragraph::Tone::notice : Paragraph::Tone::plain});
   for (const doctor::Evidence& evidence : finding.evidence) {
@@ -52,7 +52,7 @@ void add_findings(Document& document, const std::vector<Finding>& findings,
     if (is_shown(finding)) {
       add_finding(document, finding);
     } else if (finding.status == Status::unknown) {
-      add_once(unknown, label_of(finding));
+      add_once(unknown, heading_of(finding));
     }
   }
   if (!unknown.empty()) {

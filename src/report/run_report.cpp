@@ -1,69 +1,45 @@
 #include "report/run_report.h"
 
-#include <algorithm>
 #include <map>
 
 #include <fmt/core.h>
 
 #include "base/enum.h"
+#include "base/ranges.h"
 #include "base/text.h"
-#include "compare/analysis.h"
 #include "report/caveats.h"
+#include "report/labels.h"
 #include "report/link_report.h"
+#include "report/run_charts.h"
+#include "report/run_tables.h"
 
 namespace nfsordma::report {
 namespace {
 
 using compare::Record;
 
+constexpr std::size_t command_width = 96;
+
 Paragraph notice(std::string text) { return {std::move(text), Paragraph::Tone::notice}; }
 
-// "proto=rdma,nconnect=4" reads as "rdma,nconnect=4".
-std::string label_of(std::string side) {
-  const std::string_view prefix = "proto=";
-  if (const std::size_t at = ("," + side).find(",proto="); at != std::string::npos) {
-    side.erase(at, prefix.size());
-  }
-  return side;
-}
-
-const compare::Comparison* find_comparison(const Record& record, const compare::Cell& cell, compare::Metric metric) {
-  const auto found =
-      std::find_if(record.comparisons.begin(), record.comparisons.end(), [&](const compare::Comparison& each) {
-        return each.workload == cell.workload && each.client == cell.client && each.side == cell.side &&
-               each.metric == metric;
-      });
-  return found == record.comparisons.end() ? nullptr : &*found;
-}
-
-std::vector<compare::Side> sides_run(const Record& record, trial::Client client) {
-  std::vector<compare::Side> sides = record.sides;
-  std::erase_if(sides, [&](const compare::Side& side) { return !record.runs(client, side.name); });
-  return sides;
-}
-
-void add_caveats(Document& document, const Record& record) {
-  const bool uses_rdma = std::any_of(record.sides.begin(), record.sides.end(),
-                                     [](const auto& side) { return side.transport == Transport::rdma; });
-  const host::HostFacts server = record.server.value_or(host::HostFacts{});
-  const bool emulated = record.client.emulated || server.emulated;
-  const auto rdma = record.client.rdma && record.client.rdma->software ? record.client.rdma : server.rdma;
-  if (uses_rdma && rdma && rdma->software) {
-    document.blocks.emplace_back(software_rdma_notice(rdma->driver, emulated));
-  } else if (emulated) {
-    document.blocks.emplace_back(notice("Under emulation: these figures say nothing about real hardware."));
-  }
-  if (!record.complete) {
-    document.blocks.emplace_back(notice(fmt::format("Partial: this run ended after {} of its {} trials.",
-                                                    record.trials.size(), record.planned_trials())));
+void add_table(Document& document, Table table) {
+  if (!table.rows.empty()) {
+    document.add(std::move(table));
   }
 }
 
-std::string verdict_on(const Record& record, trial::Client client, const compare::Side& side) {
+std::string verdict_on(const Record& record, trial::Client client, const compare::Side& side,
+                       const compare::Side& baseline) {
   std::map<std::string, unsigned> tally;
-  for (const compare::Workload& workload : record.workloads) {
-    const auto* comparison = find_comparison(record, {workload.name, client, side.name}, workload.metric);
-    ++tally[comparison == nullptr ? "without a result" : name_of(comparison->verdict)];
+  std::vector<double> ratios;
+  std::size_t workloads = 0;
+  for (const compare::Cell& cell : cells_through(record, client)) {
+    if (cell.side == side.name && record.runs(client, baseline.name)) {
+      const auto* comparison = find_comparison(record, cell, baseline.name);
+      ++workloads;
+      ++tally[comparison == nullptr ? "without a result" : name_of(comparison->verdict)];
+      append(ratios, comparison == nullptr ? std::vector<double>() : std::vector{comparison->ratio});
+    }
   }
   std::vector<std::string> parts;
   for (const char* outcome : {"better", "worse", "unclear", "without a result"}) {
@@ -71,195 +47,280 @@ std::string verdict_on(const Record& record, trial::Client client, const compare
       parts.push_back(fmt::format("{} on {}", outcome, tally[outcome]));
     }
   }
-  return fmt::format("Of {} with the {} client, {} against {} is {}.", count_of(record.workloads.size(), "workload"),
-                     name_of(client), label_of(side.name), label_of(record.sides.front().name), join(parts, ", "));
+  std::sort(ratios.begin(), ratios.end());
+  const std::string range = ratios.empty() ? ""
+                            : ratios.size() == 1
+                                ? ": " + ratio_text(ratios[0])
+                                : fmt::format(": from {} to {}", ratio_text(ratios.front()), ratio_text(ratios.back()));
+  return workloads == 0 ? ""
+                        : fmt::format("Of {} with the {} client, {} against {} is {}{}.",
+                                      count_of(workloads, "workload"), name_of(client), label_of(record, side.name),
+                                      label_of(record, baseline.name), join(parts, ", "), range);
 }
 
-std::vector<std::string> ratio_cells(const compare::Comparison* comparison) {
-  if (comparison == nullptr) {
-    return {};
-  }
-  const auto& interval = comparison->ci95;
-  return {fmt::format("{:.2f}x", comparison->ratio),
-          interval ? fmt::format("{:.2f}-{:.2f}", interval->front(), interval->back()) : "",
-          name_of(comparison->verdict)};
-}
-
-std::vector<std::string> workload_cells(const compare::Workload& workload) {
-  const workload::Job& job = workload.job;
-  return {fmt::format("{} {}", format_bytes(job.block_size), name_of(job.pattern)),
-          job.jobs == 1 ? std::to_string(job.depth) : fmt::format("{}x{}", job.jobs, job.depth)};
-}
-
-std::vector<std::string> figure_cells(const compare::Summary& summary) {
-  if (summary.proved == 0) {
-    return {summary.trials == 0 ? "not run" : summary.voided > 0 ? "void" : "not proved", "", "", ""};
-  }
-  return {format_byte_rate(summary.bytes_per_second), format_count(summary.ops_per_second),
-          format_duration(summary.latency.p50), format_duration(summary.latency.p99)};
-}
-
-Table file_table(const Record& record, trial::Client client) {
-  constexpr auto right = Table::Align::right;
-  Table table{{{"Workload"},
-               {"Depth", right},
-               {"Side"},
-               {"Throughput", right},
-               {"IOPS", right},
-               {"p50", right},
-               {"p99", right},
-               {"Ratio", right},
-               {"95%", right},
-               {"Verdict"}}};
-  for (const compare::Workload& workload : record.workloads) {
-    auto lead = workload_cells(workload);
-    for (const compare::Side& side : sides_run(record, client)) {
-      const compare::Cell cell{workload.name, client, side.name};
-      auto& row = table.rows.emplace_back(std::exchange(lead, std::vector<std::string>(lead.size())));
-      row.push_back(label_of(side.name));
-      for (const auto& cells : {figure_cells(compare::summarize(record, cell)),
-                                ratio_cells(find_comparison(record, cell, workload.metric))}) {
-        row.insert(row.end(), cells.begin(), cells.end());
-      }
+std::vector<std::string> verdicts_on(const Record& record, trial::Client client) {
+  std::vector<std::string> verdicts;
+  for (const compare::Side& baseline : record.sides) {
+    for (const compare::Side& side : record.sides) {
+      verdicts.push_back(
+          record.compares(side.name, baseline) && !side.is_tuned ? verdict_on(record, client, side, baseline) : "");
     }
   }
-  return table;
+  std::erase(verdicts, "");
+  return verdicts;
 }
 
-void add_verdicts(Document& document, const Record& record) {
+std::string verdict_since(const compare::SinceBaseline& since) {
+  if (since.exit_status() == Exit::cannot_test) {
+    return "Nothing can be held against the baseline: that takes two proved trials of the same workload and side in "
+           "each run.";
+  }
+  return since.regressions() == 0
+             ? fmt::format("No regression since the run of {}.", since.started)
+             : fmt::format("Regression: {} of {} are worse than in the run of {}.", since.regressions(),
+                           count_of(since.shifts.size(), "figure"), since.started);
+}
+
+void add_verdicts(Document& document, const Record& record, const std::vector<compare::Check>& checks,
+                  const Since& since) {
+  if (since) {
+    document.add(Paragraph{verdict_since(*since), Paragraph::Tone::verdict});
+  }
+  if (const auto failed = std::count_if(checks.begin(), checks.end(), [](const auto& each) { return !each.passed; });
+      !checks.empty()) {
+    document.add(Paragraph{
+        failed == 0 ? "Every gate passed." : fmt::format("{} of {} failed.", failed, count_of(checks.size(), "gate")),
+        Paragraph::Tone::verdict});
+  }
   for (const trial::Client client : record.clients) {
-    for (const compare::Side& side : std::span(record.sides).subspan(1)) {
-      if (record.runs(client, side.name) && record.runs(client, record.sides.front().name)) {
-        document.blocks.emplace_back(Paragraph{verdict_on(record, client, side)});
-      }
+    if (const auto verdicts = verdicts_on(record, client); !verdicts.empty()) {
+      document.add(Paragraph{join(verdicts, " "), Paragraph::Tone::verdict});
+      break;
     }
   }
 }
 
-// A table for each client: between clients, far more than the transport differs.
+void add_caveats(Document& document, const Record& record) {
+  const bool uses_rdma = any_of(record.sides, [](const auto& side) { return side.transport == Transport::rdma; });
+  const bool emulated = record.client.emulated || (record.server && record.server->emulated);
+  if (const auto driver = record.software_driver(); driver && uses_rdma) {
+    document.add(software_rdma_notice(*driver, emulated));
+  } else if (emulated) {
+    document.add(notice("Under emulation: these figures say nothing about real hardware."));
+  }
+  if (!record.complete) {
+    document.add(notice(fmt::format("Partial: this run ended after {} of its {} trials.", record.trials.size(),
+                                    record.planned_trials())));
+  }
+  if (const auto* capped = first_of(record.workloads, [](const auto& each) { return each.job.rate.has_value(); })) {
+    document.add(notice(fmt::format(
+        "Capped at {}: there is no verdict on throughput. Ratios are of the median latency, where less is better.",
+        format_byte_rate(static_cast<double>(*capped->job.rate)))));
+  }
+}
+
+void add_gates(Document& document, const std::vector<compare::Check>& checks) {
+  Table table{{{"Gate"}, {"Result"}, {"Measured"}}};
+  for (const compare::Check& check : checks) {
+    table.rows.push_back({check.name, check.passed ? "passed" : "FAILED", check.summary});
+  }
+  add_table(document, table);
+}
+
+void add_since(Document& document, const Record& record, const compare::SinceBaseline& since) {
+  Table changed{{{"What changed"}, {"Before"}, {"Now"}}};
+  for (const compare::Difference& each : since.differences) {
+    changed.rows.push_back({each.what, each.before.empty() ? "-" : each.before, each.after.empty() ? "-" : each.after});
+  }
+  document.add(Heading{"Since the baseline"});
+  document.add(changed.rows.empty()
+                   ? Block(Paragraph{"Nothing that both runs recorded of the hosts or the settings has changed."})
+                   : changed);
+  add_table(document, shifts_table(record, since));
+  document.add(
+      Paragraph{fmt::format("Worse means that the whole interval lies more than {:g}% on the bad side. The intervals "
+                            "widen with their number, "
+                            "so that noise alone fails the gate in at most 5% of runs.",
+                            100 * since.tolerance)});
+}
+
+void add_ladders(Document& document, const Record& record, const std::vector<compare::Ladder>& ladders) {
+  if (ladders.empty()) {
+    return;
+  }
+  document.add(Heading{"What holds it back"});
+  for (const compare::Ladder& ladder : ladders) {
+    document.add(Paragraph{fmt::format("{} on {} {}.", ladder.direction == workload::Pattern::read ? "Reads" : "Writes",
+                                       label_of(record, ladder.side), ladder.summary),
+                           Paragraph::Tone::plain, true});
+  }
+  document.add(ladder_charts(record, ladders));
+  document.add(ladder_table(record, ladders));
+  document.add(Paragraph{
+      "Each step keeps a share of the one above it. The raw link is one connection: TCP, or for RDMA the server's RDMA "
+      "Write for "
+      "reads and its RDMA Read for writes. Reads from the server's cache do not pass its storage." +
+      (record.disk.not_measured ? fmt::format(" The server's storage was not measured: {}.", *record.disk.not_measured)
+                                : "")});
+}
+
+// A section for each client: between clients, far more than the transport differs.
 void add_files(Document& document, const Record& record, trial::Client client) {
-  document.blocks.emplace_back(Heading{fmt::format("Files, through the {} client{}", name_of(client),
-                                                   trial::is_user_space(client) ? " (user space)" : "")});
-  if (!sides_run(record, client).empty()) {
-    document.blocks.emplace_back(file_table(record, client));
+  const bool is_idle = cells_through(record, client).empty() &&
+                       !any_of(record.not_run, [&](const auto& each) { return each.client == client; });
+  if (is_idle) {
+    return;
+  }
+  document.add(Heading{fmt::format("Files, through the {} client{}", name_of(client),
+                                   trial::is_user_space(client) ? " (user space)" : "")});
+  if (const auto verdicts = verdicts_on(record, client); !verdicts.empty() && client != record.clients.front()) {
+    document.add(Paragraph{join(verdicts, " ")});
+  }
+  document.add(ratio_charts(record, client));
+  add_table(document, figures_table(record, client));
+  for (const compare::Side& side : record.sides) {
+    add_table(document, side.is_tuned ? ratios_table(record, client, side) : Table{});
   }
   for (const compare::NotRun& missing : record.not_run) {
     if (missing.client == client) {
-      document.blocks.emplace_back(
-          Paragraph{fmt::format("Not run on {}: {}.", label_of(missing.side), missing.reason)});
+      document.add(Paragraph{fmt::format("Not run on {}: {}.", label_of(record, missing.side), missing.reason)});
     }
   }
+  document.add(client == record.clients.front() ? block_size_charts(record, client) : Charts{});
 }
 
 std::string method(const Record& record) {
-  const workload::Job job = record.workloads.empty() ? workload::Job{} : record.workloads.front().job;
-  return fmt::format(
-      "Ratio is throughput over that of {} with the same client, paired by round, with its 95% interval. {} of {} "
-      "trials, with direct I/O "
-      "on files of {}. "
-      "Reads can come from the server's memory; writes are timed until it calls them stable.",
-      label_of(record.sides.front().name), count_of(record.rounds, "round"), format_duration(job.time),
-      format_bytes(job.file_size));
+  std::string text =
+      fmt::format("Each ratio is over {} with the same client, paired by round, with its 95% interval from {}.",
+                  label_of(record, record.sides.front().name), count_of(record.rounds, "round"));
+  if (const auto* io =
+          first_of(record.workloads, [](const auto& each) { return each.kind == compare::WorkloadKind::io; })) {
+    text += fmt::format(
+        " Trials last {}, on files of {}, with direct I/O unless marked. Writes are timed until the server calls them "
+        "stable.",
+        format_duration(io->job.time), format_bytes(io->job.file_size));
+  }
+  if (any_of(record.workloads, [](const auto& each) { return each.job.one_pass; })) {
+    text += " Buffered I/O makes one pass, and read-ahead can cap it on both transports.";
+  }
+  if (const auto* tuned = first_of(record.sides, [](const auto& each) { return each.is_tuned; })) {
+    text += fmt::format(" {} is {}.", label_of(record, tuned->name), tuned->name);
+  }
+  return text + (any_of(record.workloads, [](const auto& each) { return each.is_cached == true; })
+                     ? " * Cached: the files fit in the server's memory, so these reads need not touch its disks."
+                 : any_of(record.workloads, [](const auto& each) { return each.is_cached.has_value(); })
+                     ? ""
+                     : " Reads can come from the server's memory.");
 }
 
-std::vector<std::string> proof_row(const Record& record, trial::Client client, const compare::Side& side) {
-  unsigned trials = 0;
-  unsigned proved = 0;
-  std::uint64_t bytes = 0;
-  const trial::Outcome* last = nullptr;
-  for (const compare::Trial& trial : record.trials) {
-    if (trial.side == side.name && trial.outcome.client == client) {
-      ++trials;
-      proved += trial.outcome.is_proved() ? 1U : 0U;
-      bytes += trial.outcome.is_proved() ? trial.outcome.measured.bytes : 0;
-      last = trial.outcome.proof.transport ? &trial.outcome : last;
+void add_latency(Document& document, const Record& record) {
+  if (Charts charts = latency_charts(record, record.clients.front()); !charts.charts.empty()) {
+    charts.title = "Latency: the share of requests done within a time";
+    document.add(charts);
+  }
+}
+
+void add_cost(Document& document, const Record& record) {
+  bool is_explained = false;
+  for (const trial::Client client : record.clients) {
+    if (const Table table = cost_table(record, client); !table.rows.empty()) {
+      document.add(Heading{fmt::format("Cost, with the {} client", name_of(client))});
+      document.add(is_explained ? Charts{} : cost_charts(record, client));
+      document.add(table);
+      if (!std::exchange(is_explained, true)) {
+        document.add(
+            Paragraph{"CPU time is that of the whole host, kernel threads and interrupts included. Queued is how long "
+                      "a call waits in the client, "
+                      "and RTT how long it then takes." +
+                      std::string(record.server ? "" : " The server's cost needs --ssh.")});
+      }
     }
   }
-  std::vector<std::string> row{name_of(client), label_of(side.name), fmt::format("{} of {}", proved, trials),
-                               format_bytes(bytes)};
-  if (last != nullptr) {
-    const host::MountOptions options(last->mount_options.value_or(""));
-    const auto size = [&](const char* name) {
-      return format_bytes(parse_number(options.value(name).value_or("")).value_or(0));
-    };
-    row.insert(row.end(), {*last->proof.transport, std::to_string(last->proof.connections.value_or(0)),
-                           options.version().value_or(""), size("rsize"), size("wsize")});
-  }
-  return row;
 }
 
 void add_proof(Document& document, const Record& record) {
-  constexpr auto right = Table::Align::right;
-  Table table{{{"Client"},
-               {"Side"},
-               {"Proved", right},
-               {"Bytes", right},
-               {"Ran over"},
-               {"Connections", right},
-               {"NFS"},
-               {"rsize", right},
-               {"wsize", right}}};
-  for (const trial::Client client : record.clients) {
-    for (const compare::Side& side : sides_run(record, client)) {
-      table.rows.push_back(proof_row(record, client, side));
-    }
-  }
-  document.blocks.insert(document.blocks.end(), {Heading{"Proof"}, table});
-
+  document.add(Heading{"Proof"});
+  document.add(proof_table(record));
   std::map<std::array<std::string, 3>, std::size_t> left_out;
   for (const compare::Trial& trial : record.trials) {
     if (!trial.outcome.is_proved()) {
-      ++left_out[{trial.outcome.is_void() ? "void trial" : "unproved trial", label_of(trial.side),
+      ++left_out[{trial.outcome.is_void() ? "void trial" : "unproved trial", label_of(record, trial.side),
                   join(trial.outcome.proof.reasons, "; ")}];
     }
   }
   for (const auto& [cause, count] : left_out) {
     const auto& [kind, side, reasons] = cause;
-    document.blocks.emplace_back(notice(fmt::format("Left out, {} on {}: {}.", count_of(count, kind), side, reasons)));
+    document.add(notice(fmt::format("Left out, {} on {}: {}.", count_of(count, kind), side, reasons)));
+  }
+}
+
+void add_flags(Document& document, const Record& record, const std::vector<compare::Flag>& flags) {
+  document.add(Heading{"Findings"});
+  for (const std::string& warning : record.warnings) {
+    document.add(notice(warning));
+  }
+  for (const compare::Flag& flag : flags) {
+    document.add(notice(flag.summary));
+  }
+  if (flags.empty() && record.warnings.empty()) {
+    document.add(Paragraph{"No difference between the sides was found beyond what was asked for."});
   }
 }
 
 void add_link(Document& document, const compare::LinkBaseline& link) {
-  document.blocks.emplace_back(Heading{"Link, without NFS"});
+  document.add(Heading{"Link, without NFS"});
   const auto tables = link_tables(link.results);
-  document.blocks.insert(document.blocks.end(), tables.begin(), tables.end());
+  append(document.blocks, tables);
   if (link.not_measured) {
-    document.blocks.emplace_back(
+    document.add(
         Paragraph{fmt::format("{} not measured: {}.", tables.empty() ? "It was" : "The rest was", *link.not_measured)});
   }
 }
 
-Paragraph describe_host(const std::string& role, const host::HostFacts& facts) {
-  const auto rdma = !facts.rdma ? "no RDMA device found"
-                                : fmt::format("{} ({}{})", facts.rdma->device, facts.rdma->driver,
-                                              facts.rdma->rate ? ", " + *facts.rdma->rate : "");
-  return {fmt::format("{}: {}, Linux {}, {} x {}, {} of memory. {} on {}, MTU {}, {}.", role, facts.name, facts.kernel,
-                      facts.cpu_count, facts.cpu.value_or("unknown CPU"), format_bytes(facts.memory), facts.address,
-                      facts.netdev.value_or("an unknown interface"), facts.mtu ? std::to_string(*facts.mtu) : "unknown",
-                      rdma)};
+// With the same order of trials, and without --out, since a run is never saved over another.
+void add_command(Document& document, const Record& record) {
+  std::vector<std::string> arguments;
+  for (auto word = record.command.begin(); word != record.command.end(); ++word) {
+    const bool is_dropped = is_one_of(split_once(*word, '=').first, {"--out", "--seed"}) ||
+                            (word != record.command.begin() && is_one_of(word[-1], {"--out", "--seed"}));
+    append(arguments, is_dropped ? std::vector<std::string>() : std::vector{shell_word(*word)});
+  }
+  append(arguments, record.seed ? std::vector{fmt::format("--seed {}", *record.seed)} : std::vector<std::string>());
+  document.add(Paragraph{fmt::format("Run by nfsordma {} at {}. To repeat it:", record.version, record.started)});
+  std::string line;
+  for (const std::string& argument : arguments) {
+    if (!line.empty() && line.size() + argument.size() >= command_width) {
+      document.add(Code{std::exchange(line, " ") + " \\"});
+    }
+    line += (line.empty() ? "" : " ") + argument;
+  }
+  document.add(Code{line});
 }
 
 }  // namespace
 
-Document describe_run(const Record& record) {
+Document describe_run(const Record& record, const Since& since) {
+  const compare::Assessment assessment = assess(record);
   Document document{"NFS transports compared on " + record.target.text()};
+  add_verdicts(document, record, assessment.checks, since);
   add_caveats(document, record);
-  add_verdicts(document, record);
+  add_gates(document, assessment.checks);
+  if (since) {
+    add_since(document, record, *since);
+  }
+  add_ladders(document, record, assessment.ladders);
   for (const trial::Client client : record.clients) {
     add_files(document, record, client);
   }
-  document.blocks.emplace_back(Paragraph{method(record)});
+  document.add(Paragraph{method(record)});
+  add_latency(document, record);
+  add_cost(document, record);
   add_proof(document, record);
-  for (const std::string& warning : record.warnings) {
-    document.blocks.emplace_back(notice(warning));
-  }
+  add_flags(document, record, assessment.findings);
   add_link(document, record.link);
-
-  document.blocks.insert(document.blocks.end(), {Heading{"Hosts"}, describe_host("Client", record.client)});
-  document.blocks.emplace_back(record.server ? describe_host("Server", *record.server)
-                                             : Paragraph{"Server: unknown without --ssh."});
-  document.blocks.emplace_back(Paragraph{fmt::format("Run by nfsordma {} at {}:", record.version, record.started)});
-  document.blocks.emplace_back(Code{shell_command(record.command)});
+  document.add(Heading{"Hosts"});
+  document.add(hosts_table(record));
+  add_command(document, record);
   return document;
 }
 

@@ -1,11 +1,19 @@
 #pragma once
 
-#include "compare/record.h"
+#include "compare/baseline.h"
 #include "report/document.h"
 
+// Every view is made from the record alone, and from what `report --baseline` has found.
 namespace nfsordma::report {
 
-// From the record alone, so a saved run reads the same anywhere.
-Document describe_run(const compare::Record& record);
+using Since = std::optional<compare::SinceBaseline>;
+
+Document describe_run(const compare::Record& record, const Since& since = {});
+
+// A row for each cell and baseline, with unrounded figures.
+std::string render_csv(const compare::Record& record, const Since& since = {});
+
+// A test case for each cell, gate and shift. It fails where the exit status would.
+std::string render_junit(const compare::Record& record, const Since& since = {});
 
 }  // namespace nfsordma::report

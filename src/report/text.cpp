@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include <fmt/core.h>
 
@@ -17,31 +18,56 @@ std::size_t width_of(std::string_view text) {
       std::count_if(text.begin(), text.end(), [](unsigned char byte) { return (byte & 0xc0U) != 0x80; }));
 }
 
-std::string wrap(const std::string& text) {
-  std::string wrapped;
-  std::size_t column = 0;
-  for (const std::string_view word : words(text)) {
-    if (column > 0) {
-      const bool fits = column + 1 + width_of(word) <= page_width;
-      wrapped += fits ? ' ' : '\n';
-      column = fits ? column + 1 : 0;
-    }
-    wrapped += word;
-    column += width_of(word);
+// Cuts off the first so many characters.
+std::string_view take(std::string_view& text, std::size_t width) {
+  std::size_t end = 0;
+  for (; end < text.size() && (width > 0 || (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80); ++end) {
+    width -= (static_cast<unsigned char>(text[end]) & 0xc0U) == 0x80 ? 0U : 1U;
   }
-  return wrapped;
+  return std::exchange(text, text.substr(end)).substr(0, end);
+}
+
+// At spaces, and inside a word only if it is longer than a line.
+std::vector<std::string> wrap(const std::string& text, std::size_t width) {
+  std::vector<std::string> lines(1);
+  for (std::string_view word : words(text)) {
+    while (!word.empty()) {
+      const std::string_view piece = take(word, width);
+      if (!lines.back().empty() && width_of(lines.back()) + 1 + width_of(piece) > width) {
+        lines.emplace_back();
+      }
+      lines.back().append(lines.back().empty() ? "" : " ").append(piece);
+    }
+  }
+  return lines;
+}
+
+std::string wrap(const std::string& text) { return join(wrap(printable(text), page_width), "\n"); }
+
+// Narrows the widest columns until the table fits. Figures are never the widest.
+void fit_to_page(std::vector<std::size_t>& widths) {
+  while (std::accumulate(widths.begin(), widths.end(), 2 * (widths.size() - 1)) > page_width) {
+    std::size_t& widest = *std::max_element(widths.begin(), widths.end());
+    if (widest <= 1) {
+      return;
+    }
+    widest = std::min(widest - 1, page_width);
+  }
 }
 
 class TextRenderer {
  public:
   explicit TextRenderer(bool colour) : colour_(colour) {}
 
-  std::string operator()(const Heading& heading) const { return styled("1", printable(heading.text)); }
+  std::string operator()(const Heading& heading) const { return styled("1", wrap(heading.text)); }
+  std::string operator()(const Charts& /*charts*/) const { return ""; }
   std::string operator()(const Code& code) const { return "  " + printable(code.text); }
 
   std::string operator()(const Paragraph& paragraph) const {
-    const std::string text = wrap(printable(paragraph.text));
-    return paragraph.tone == Paragraph::Tone::notice ? styled("1;33", text) : text;
+    const std::string text = wrap(paragraph.text);
+    return paragraph.tone == Paragraph::Tone::plain
+               ? text
+               : styled(paragraph.tone == Paragraph::Tone::notice ? "1;33" : "1", text);
   }
 
   std::string operator()(const Table& table) const {
@@ -59,6 +85,7 @@ class TextRenderer {
         widths[index] = std::max(widths[index], width_of(row[index]));
       }
     }
+    fit_to_page(widths);
     std::vector<std::string> lines;
     lines.reserve(rows.size());
     for (const auto& row : rows) {
@@ -71,12 +98,23 @@ class TextRenderer {
  private:
   static std::string line_of(const std::vector<std::string>& row, const Table& table,
                              const std::vector<std::size_t>& widths) {
-    std::string line;
-    for (std::size_t index = 0; index < row.size(); ++index) {
-      const std::string padding(widths[index] - width_of(row[index]), ' ');
-      line += (table.columns[index].align == Table::Align::left ? row[index] + padding : padding + row[index]) + "  ";
+    std::vector<std::vector<std::string>> cells;
+    std::size_t height = 0;
+    for (const std::string& cell : row) {
+      const std::size_t width = widths[cells.size()];
+      height =
+          std::max(height, cells.emplace_back(width_of(cell) <= width ? std::vector{cell} : wrap(cell, width)).size());
     }
-    return line.substr(0, line.find_last_not_of(' ') + 1);
+    std::vector<std::string> lines(height);
+    for (std::size_t level = 0; level < height; ++level) {
+      for (std::size_t index = 0; index < row.size(); ++index) {
+        const std::string text = level < cells[index].size() ? cells[index][level] : "";
+        const std::string padding(widths[index] - width_of(text), ' ');
+        lines[level] += (table.columns[index].align == Table::Align::left ? text + padding : padding + text) + "  ";
+      }
+      lines[level].erase(lines[level].find_last_not_of(' ') + 1);
+    }
+    return join(lines, "\n");
   }
 
   std::string styled(std::string_view style, const std::string& text) const {
@@ -93,6 +131,9 @@ std::string render_text(const Document& document, bool colour) {
   bool joined = document.title.empty();
   std::string text = joined ? "" : render(Heading{document.title}) + "\n";
   for (const Block& block : document.blocks) {
+    if (std::holds_alternative<Charts>(block)) {
+      continue;
+    }
     const auto* paragraph = std::get_if<Paragraph>(&block);
     joined = joined || std::holds_alternative<Code>(block) || (paragraph != nullptr && paragraph->continues);
     text += (joined ? "" : "\n") + std::visit(render, block) + "\n";

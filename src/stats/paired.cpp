@@ -1,33 +1,71 @@
 #include "stats/paired.h"
 
 #include <cmath>
+#include <vector>
 
 #include <boost/math/distributions/students_t.hpp>
 
 namespace nfsordma::stats {
+namespace {
 
-std::optional<Ratio> paired_ratio(std::span<const Pair> pairs) {
-  if (pairs.empty()) {
-    return std::nullopt;
-  }
-  const auto count = static_cast<double>(pairs.size());
+// Of the figures' logarithms.
+struct Sample {
+  double count = 0;
   double mean = 0;
-  for (const Pair& pair : pairs) {
-    mean += std::log(pair.side / pair.baseline) / count;
+  double variance_of_mean = 0;
+
+  explicit Sample(std::span<const double> figures) : count(static_cast<double>(figures.size())) {
+    for (const double figure : figures) {
+      mean += std::log(figure) / count;
+    }
+    for (const double figure : figures) {
+      variance_of_mean += count > 1 ? std::pow(std::log(figure) - mean, 2) / (count - 1) / count : 0;
+    }
   }
-  if (pairs.size() < 2) {
-    return Ratio{std::exp(mean), std::nullopt};
-  }
-  double variance = 0;
-  for (const Pair& pair : pairs) {
-    variance += std::pow(std::log(pair.side / pair.baseline) - mean, 2) / (count - 1);
-  }
-  const double margin = boost::math::quantile(boost::math::students_t(count - 1), 0.975) * std::sqrt(variance / count);
-  return Ratio{std::exp(mean), Interval{std::exp(mean - margin), std::exp(mean + margin)}};
+};
+
+Ratio with_interval(double mean, double variance, double freedom, double tail) {
+  const double margin = boost::math::quantile(boost::math::students_t(freedom), 1 - tail) * std::sqrt(variance);
+  return {std::exp(mean), Interval{std::exp(mean - margin), std::exp(mean + margin)}};
 }
 
-Verdict judge(const Ratio& ratio, bool higher_is_better) {
-  if (!ratio.ci95 || (ratio.ci95->low <= 1 && ratio.ci95->high >= 1)) {
+}  // namespace
+
+std::optional<Ratio> geometric_mean(std::span<const double> figures) {
+  const Sample sample(figures);
+  if (figures.empty() || !std::isfinite(sample.mean)) {
+    return std::nullopt;
+  }
+  return figures.size() < 2 ? Ratio{std::exp(sample.mean), std::nullopt}
+                            : with_interval(sample.mean, sample.variance_of_mean, sample.count - 1, 0.025);
+}
+
+std::optional<Ratio> paired_ratio(std::span<const Pair> pairs) {
+  std::vector<double> ratios;
+  for (const Pair& pair : pairs) {
+    ratios.push_back(pair.side / pair.baseline);
+  }
+  return geometric_mean(ratios);
+}
+
+std::optional<Ratio> unpaired_ratio(std::span<const double> side, std::span<const double> baseline, double tail) {
+  const Sample ours(side);
+  const Sample theirs(baseline);
+  const double difference = ours.mean - theirs.mean;
+  if (side.empty() || baseline.empty() || !std::isfinite(difference)) {
+    return std::nullopt;
+  }
+  if (side.size() < 2 || baseline.size() < 2) {
+    return Ratio{std::exp(difference), std::nullopt};
+  }
+  const double variance = ours.variance_of_mean + theirs.variance_of_mean;
+  const double spread =
+      std::pow(ours.variance_of_mean, 2) / (ours.count - 1) + std::pow(theirs.variance_of_mean, 2) / (theirs.count - 1);
+  return with_interval(difference, variance, spread > 0 ? variance * variance / spread : 1, tail);
+}
+
+Verdict judge(const Ratio& ratio, bool higher_is_better, double tolerance) {
+  if (!ratio.ci95 || (ratio.ci95->low <= 1 + tolerance && ratio.ci95->high >= 1 - tolerance)) {
     return Verdict::unclear;
   }
   return (ratio.ci95->low > 1) == higher_is_better ? Verdict::better : Verdict::worse;

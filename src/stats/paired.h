@@ -22,13 +22,19 @@ struct Ratio {
   std::optional<Interval> ci95;  // Needs two pairs.
 };
 
+// With Student's t interval on the logarithms. Nothing if there is no figure, or one is not positive.
+std::optional<Ratio> geometric_mean(std::span<const double> figures);
+
+// For figures that were not taken in pairs, by Welch's t. The interval leaves out `tail` at each end.
+std::optional<Ratio> unpaired_ratio(std::span<const double> side, std::span<const double> baseline, double tail);
+
 // Side over baseline: the geometric mean of the pairs' ratios, with Student's t interval on their logarithms.
 std::optional<Ratio> paired_ratio(std::span<const Pair> pairs);
 
 enum class Verdict { better, worse, unclear };
 constexpr auto names(Verdict /*unused*/) { return std::array{"better", "worse", "unclear"}; }
 
-// Unclear unless the whole interval lies on one side of 1.
-Verdict judge(const Ratio& ratio, bool higher_is_better);
+// Unclear unless the whole interval lies on one side of 1, and further from it than the tolerance.
+Verdict judge(const Ratio& ratio, bool higher_is_better, double tolerance = 0);
 
 }  // namespace nfsordma::stats

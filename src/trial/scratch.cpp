@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/files.h"
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -32,10 +33,11 @@ Error cannot_write(const Place& place, const Error& cause) {
 void require_space(engine::Folder& folder, const Place& place, const ScratchPlan& plan) {
   const auto free = folder.free_bytes();
   const std::uint64_t each = workload::laid_out_size(plan.file_size);
-  if (free && *free / plan.files < each) {
+  if (free && (*free < plan.other_space || (plan.files > 0 && (*free - plan.other_space) / plan.files < each))) {
+    const double needed = static_cast<double>(each) * plan.files + static_cast<double>(plan.other_space);
     throw cannot_test(
-        fmt::format("too little space in {}: the test needs {}{}, and {} is free", place.text(),
-                    plan.files > 1 ? fmt::format("{} x ", plan.files) : "", format_bytes(each), format_bytes(*free)),
+        fmt::format("too little space in {}: the test needs {}, and {} is free", place.text(),
+                    format_bytes(static_cast<std::uint64_t>(std::min(needed, 1e19))), format_bytes(*free)),
         "Give a smaller --size.");
   }
 }
@@ -70,7 +72,8 @@ void lay_out(const Place& place, const ScratchPlan& plan, const workload::Files&
         const auto on_progress = [&](double done) {
           std::exchange(opened, true) ? pulse.advance(done) : session.begin(activity);
         };
-        workload::lay_out(session.folder(), files, plan.file_size, plan.buffered, {.on_progress = on_progress});
+        workload::lay_out(session.folder(), files, plan.file_size, plan.buffered, {.on_progress = on_progress},
+                          plan.rate);
       },
       [&](const std::string& /*activity*/, double done) { observer.progress(activity, done); });
 }
@@ -103,11 +106,44 @@ void remove_scratch(Place place, const Scratch& scratch, const Observer& observe
   }
 }
 
+// What fails here leaves the scratch folder too, and that is reported.
+void remove_work_folder(Place scratch, const Observer& observer) {
+  const CleanupScope cleanup;
+  scratch.timeout = std::min(scratch.timeout, cleanup_timeout);
+  try {
+    run_isolated([&](Pulse& pulse) {
+      Session session(scratch, pulse);
+      const auto inside = session.folder().enter(work_folder);
+      const auto is_gone = [&] {
+        for (const std::string& name : list_folder(session.path() + "/" + work_folder)) {
+          pulse.advance(0);
+          unless(EBUSY, [&] { unless(ENOENT, [&] { inside->remove_file(name); }); });
+        }
+        return unless(ENOTEMPTY, [&] { session.folder().remove_folder(work_folder); });
+      };
+      wait_until(Deadline(2s), is_gone);
+    });
+  } catch (const std::exception& error) {
+    observer.say(std::string("Could not remove the test's files: ") + error.what());
+  }
+}
+
 }  // namespace
+
+void with_work_folder(const Place& scratch, const Observer& observer, const std::function<void()>& use) {
+  try {
+    run_isolated([&](Pulse& pulse) { Session(scratch, pulse).folder().make_folder(work_folder); });
+    use();
+  } catch (...) {
+    remove_work_folder(scratch, observer);
+    throw;
+  }
+  remove_work_folder(scratch, observer);
+}
 
 void with_scratch(const Place& place, const ScratchPlan& plan, const Observer& observer,
                   const std::function<void(const Scratch&)>& use) {
-  Scratch scratch{.folder = "nfsordma-scratch-" + random_name(), .files = {.data_seed = random_number()}};
+  Scratch scratch{.folder = scratch_prefix + random_name(), .files = {.data_seed = random_number()}};
   for (unsigned index = 0; index < plan.files; ++index) {
     scratch.files.names.push_back(fmt::format("data.{}", index));
   }
@@ -115,7 +151,7 @@ void with_scratch(const Place& place, const ScratchPlan& plan, const Observer& o
   try {
     make_folder(place, plan, scratch.folder);
     made = true;
-    if (place.client != Client::null) {
+    if (place.client != Client::null && plan.files > 0) {
       lay_out(place.inside(scratch.folder), plan, scratch.files, observer);
     }
     use(scratch);

@@ -34,6 +34,14 @@ void act_as(const Identity& identity) {
 
 }  // namespace
 
+void become(const Identity& identity) {
+  if (identity != Identity::current()) {
+    check(::setresgid(identity.gid, identity.gid, identity.gid), "act as another user");
+    check(::setresuid(identity.uid, identity.uid, identity.uid), "act as another user");
+    die_with_parent();
+  }
+}
+
 Session::Session(const Place& place, Pulse& pulse) : place_(place), pulse_(pulse) {
   if (place.client == Client::null) {
     folder_ = engine::open_null_folder();
@@ -71,6 +79,10 @@ void Session::open_through_kernel() {
   }
 }
 
+std::string Session::path() const {
+  return (mount_ ? mount::PrivateMount::path() : place_.path) + "/" + place_.subfolder;
+}
+
 void Session::enter_subfolder() {
   try {
     for (const std::string_view name : split(place_.subfolder, '/')) {
@@ -100,14 +112,14 @@ std::optional<host::MountOptions> Session::options() const {
   return watch_ ? std::optional(watch_->mounted().options) : std::nullopt;
 }
 
-mount::Proof Session::prove(mount::Claim claim, const host::MountCounters& before,
-                            const host::MountCounters& after) const {
+mount::Proof Session::prove(mount::Claim claim, const host::MountCounters& before, const host::MountCounters& after,
+                            bool is_beside_mount) const {
   claim.exclusive = place_.target.has_value();
   claim.transport = place_.target ? place_.target->spec.transport : place_.expected;
   // A user-space client has no cache, and makes the connections that it is told to, for each job.
   claim.direct = claim.direct || is_user_space(place_.client);
-  claim.connections = mount_ ? std::optional(place_.target->spec.connections) : std::nullopt;
-  return mount::prove(claim, before, after, shared_with_);
+  claim.connections = mount_ && !is_beside_mount ? std::optional(place_.target->spec.connections) : std::nullopt;
+  return mount::prove(claim, before, after, is_beside_mount ? std::vector<std::string>() : shared_with_);
 }
 
 }  // namespace nfsordma::trial

@@ -17,7 +17,10 @@ class Session : Pinned {
  public:
   Session(const Place& place, Pulse& pulse);
 
+  const Place& place() const { return place_; }
   engine::Folder& folder() { return *folder_; }
+  // Of the same folder, for the kernel's client.
+  std::string path() const;
 
   // Tells the parent what comes next, and allows it the place's timeout.
   void begin(const std::string& activity, Duration extra = 0s);
@@ -26,8 +29,10 @@ class Session : Pinned {
   std::optional<host::MountCounters> counters() const;
   std::optional<host::MountOptions> options() const;
 
-  // Fills in what the place asked for, and holds the claim against the counters.
-  mount::Proof prove(mount::Claim claim, const host::MountCounters& before, const host::MountCounters& after) const;
+  // Fills in what the place asked for, and holds the claim against the counters: the mount's, or those of a user-space
+  // client that ran beside it.
+  mount::Proof prove(mount::Claim claim, const host::MountCounters& before, const host::MountCounters& after,
+                     bool is_beside_mount = false) const;
 
  private:
   void open_through_kernel();
@@ -40,5 +45,8 @@ class Session : Pinned {
   std::vector<std::string> shared_with_;
   std::unique_ptr<engine::Folder> folder_;
 };
+
+// For good, as a program that we run needs.
+void become(const Identity& identity);
 
 }  // namespace nfsordma::trial

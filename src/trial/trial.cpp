@@ -1,6 +1,7 @@
 #include "trial/trial.h"
 
 #include "doctor/preflight.h"
+#include "trial/meter.h"
 #include "trial/session.h"
 #include "workload/run.h"
 
@@ -9,40 +10,16 @@ namespace {
 
 constexpr std::uint64_t slowest_flush_per_second = 10_MiB;
 
-mount::Proof without_counters(const Place& place) {
-  if (place.expected || place.target) {
-    return {.status = mount::ProofStatus::void_, .reasons = {"it did not run on NFS"}};
-  }
-  return {.status = mount::ProofStatus::unknown, .reasons = {"this is not NFS, so there is no transport to prove"}};
-}
-
 Outcome measure(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
-                Pulse& pulse) {
+                const Gauges& gauges, Pulse& pulse) {
   Session session(place, pulse);
   // Flushing all that the cache holds shows no progress, and a slow disk can need minutes for it.
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
   session.begin("running " + job.title() + ", for " + format_duration(job.time),
                 std::chrono::seconds(cached / slowest_flush_per_second));
-  std::optional<host::MountCounters> before;
-  std::optional<host::MountCounters> after;
-  auto [tally, engine] = workload::run(session.folder(), files, job, order_seed,
-                                       {.on_progress = [&](double done) { pulse.advance(done); },
-                                        .before_timing = [&] { before = session.counters(); },
-                                        .after_timing = [&] { after = session.counters(); }});
-  const mount::Claim claim{
-      .bytes_read = tally.bytes_read(), .bytes_written = tally.bytes_written, .direct = !job.buffered};
-  const auto options = session.options();
-  if (after && after->operation("READ_PLUS").calls > 0) {
-    engine.notes.emplace_back(
-        "This kernel reads with READ_PLUS on NFS 4.2 over TCP, and with READ over RDMA. To compare like with like, add "
-        "--vers 4.1.");
-  }
-  return {.client = place.client,
-          .engine = engine,
-          .mount_options = options ? std::optional(options->text()) : std::nullopt,
-          .bytes_written = tally.bytes_written,
-          .measured = tally.measured,
-          .proof = before && after ? session.prove(claim, *before, *after) : without_counters(place)};
+  Meter meter(session, gauges);
+  const auto [tally, engine] = workload::run(session.folder(), files, job, order_seed, meter.hooks(pulse));
+  return meter.outcome(tally, {.direct = !job.buffered}, engine);
 }
 
 std::optional<std::string> version_agreed(Place place, const std::optional<std::string>& asked) {
@@ -74,8 +51,35 @@ std::optional<std::string> newest_native_version(const Place& place) {
 }  // namespace
 
 Outcome run_trial(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
-                  const OnProgress& on_progress) {
-  return run_isolated([&](Pulse& pulse) { return measure(place, files, job, order_seed, pulse); }, on_progress);
+                  const OnProgress& on_progress, const Gauges& gauges) {
+  return run_isolated([&](Pulse& pulse) { return measure(place, files, job, order_seed, gauges, pulse); }, on_progress);
+}
+
+Outcome run_metadata_trial(const Place& place, workload::FileOp op, const workload::Job& job,
+                           const OnProgress& on_progress, const Gauges& gauges) {
+  return run_isolated(
+      [&](Pulse& pulse) {
+        Session session(place, pulse);
+        session.begin("working on small files");
+        Meter meter(session, gauges);
+        const workload::Tally tally = workload::run_metadata(session.path(), op, job, meter.hooks(pulse));
+        return meter.outcome(tally, {.calls = tally.measured.operations}, {"system calls"});
+      },
+      on_progress);
+}
+
+void require_connections(const Place& place) {
+  if (place.client != Client::kernel) {
+    return;
+  }
+  const mount::Proof proof = run_isolated([&](Pulse& pulse) {
+    const Session session(place, pulse);
+    const host::MountCounters counters = session.counters().value_or(host::MountCounters{});
+    return session.prove({}, counters, counters);
+  });
+  if (proof.status == mount::ProofStatus::void_) {
+    throw cannot_test(proof.reasons.front());
+  }
 }
 
 Place settle(Place place) {

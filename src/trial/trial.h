@@ -5,13 +5,36 @@
 
 #include "base/progress.h"
 #include "engine/engine.h"
+#include "host/vitals.h"
 #include "mount/proof.h"
 #include "stats/measurement.h"
 #include "trial/place.h"
 #include "workload/job.h"
+#include "workload/metadata.h"
 
 // One workload through one client, in a child that can be abandoned, with its proof. `io` runs one, `compare` many.
 namespace nfsordma::trial {
+
+// The RPCs of the timed part. Only the kernel's client times them, or shares its connections.
+struct Calls {
+  std::uint64_t count = 0;
+  std::optional<Duration> queued;  // Sums over all of them.
+  std::optional<Duration> round_trip;
+  std::uint64_t foreign = 0;  // Other calls on the same connections.
+
+  static void fields(auto& self, auto& field) {
+    field("count", self.count);
+    field("queued_ns", self.queued);
+    field("round_trip_ns", self.round_trip);
+    field("foreign", self.foreign);
+  }
+};
+
+// How to read each host. Either may be empty.
+struct Gauges {
+  std::function<host::Vitals()> client;
+  std::function<host::Vitals()> server;
+};
 
 struct Outcome {
   Client client = Client::kernel;
@@ -20,6 +43,9 @@ struct Outcome {
   std::uint64_t bytes_written = 0;
   stats::Measurement measured;
   mount::Proof proof;
+  std::optional<Calls> calls;
+  std::optional<host::Vitals> client_vitals;
+  std::optional<host::Vitals> server_vitals;
 
   bool is_proved() const { return proof.status == mount::ProofStatus::proved; }
   bool is_void() const { return proof.status == mount::ProofStatus::void_; }
@@ -31,12 +57,22 @@ struct Outcome {
     field("mount_options", self.mount_options);
     field("proof", self.proof);
     field("written_bytes", self.bytes_written);
+    field.added("rpc", self.calls);
+    field.added("client_usage", self.client_vitals);
+    field.added("server_usage", self.server_vitals);
     field.inlined(self.measured);
   }
 };
 
 Outcome run_trial(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
-                  const OnProgress& on_progress);
+                  const OnProgress& on_progress, const Gauges& gauges = {});
+
+// Only through the kernel's client, in a folder of our own.
+Outcome run_metadata_trial(const Place& place, workload::FileOp op, const workload::Job& job,
+                           const OnProgress& on_progress, const Gauges& gauges);
+
+// Throws unless a mount gets as many connections as it asks for.
+void require_connections(const Place& place);
 
 // Checks that an export's place can be opened, and returns it with the NFS version that the server agreed to, so that
 // no later step can get another. Throws the cause and the fix.

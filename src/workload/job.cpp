@@ -22,6 +22,12 @@ unsigned Job::read_percent() const {
   return pattern == Pattern::read || pattern == Pattern::randread ? 100 : 0;
 }
 
+Duration Job::time_for(std::uint64_t requests) const {
+  const double bytes = static_cast<double>(requests) * static_cast<double>(block_size * jobs);
+  return rate ? std::chrono::duration_cast<Duration>(std::chrono::duration<double>(bytes / static_cast<double>(*rate)))
+              : 0s;
+}
+
 std::string Job::title() const {
   const std::string action = pattern == Pattern::randrw ? fmt::format("mix ({}% reads)", mix_read_percent)
                              : writes()                 ? "write"

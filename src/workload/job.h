@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -26,10 +27,15 @@ struct Job {
   Duration warmup = 1s;
   bool buffered = false;
   bool verify = false;
+  bool one_pass = false;              // It ends early, once it has visited every block.
+  std::optional<std::uint64_t> rate;  // A cap on all jobs together, in bytes a second.
 
   bool is_random() const { return pattern != Pattern::read && pattern != Pattern::write; }
   unsigned read_percent() const;
   bool writes() const { return read_percent() < 100; }
+
+  // The least that one job may take for so many requests.
+  Duration time_for(std::uint64_t requests) const;
 
   std::string title() const;  // "4 KiB random read, depth 16"
 
@@ -44,6 +50,8 @@ struct Job {
     field("warmup_ns", self.warmup);
     field("buffered", self.buffered);
     field("verify", self.verify);
+    field.added("one_pass", self.one_pass);
+    field.added("rate_cap_bytes_per_second", self.rate);
   }
 };
 

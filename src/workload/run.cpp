@@ -83,14 +83,16 @@ std::vector<Assignment> assign(const Files& files, const Job& job, engine::Acces
 
 }  // namespace
 
-void lay_out(engine::Folder& folder, const Files& files, std::uint64_t size, bool buffered, const Hooks& hooks) {
+void lay_out(engine::Folder& folder, const Files& files, std::uint64_t size, bool buffered, const Hooks& hooks,
+             std::optional<std::uint64_t> rate) {
   const Job job{.pattern = Pattern::write,
                 .block_size = 1_MiB,
                 .depth = 4,
                 .jobs = static_cast<unsigned>(files.names.size()),
                 .file_size = laid_out_size(size),
                 .buffered = buffered,
-                .verify = true};
+                .verify = true,
+                .rate = rate};
   const auto requests = static_cast<double>(job.file_size * job.jobs) / static_cast<double>(job.block_size);
   Team(folder, assign(files, job, engine::Access::create, 0), hooks)
       .each([](Member& member) { member.worker->lay_out(); },

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <thread>
 
 #include <fmt/core.h>
 
@@ -46,7 +47,8 @@ Worker::Worker(engine::Folder& folder, Assignment assignment, std::atomic<std::u
 }
 
 Tally Worker::run(Clock::time_point start, Duration time) {
-  Tally tally = loop(Phase::workload, step_, {.time = start + time});
+  Tally tally =
+      loop(Phase::workload, step_, {start + time, job_.one_pass ? step_.number + sequence_.blocks() : UINT64_MAX});
   if (job_.writes()) {
     engine_->sync();
   }
@@ -73,11 +75,13 @@ void Worker::read_back() {
 Tally Worker::loop(Phase phase, Sequence::Step& step, Limit limit) {
   Tally tally;
   latencies_ = {};
-  for (Clock::time_point now = Clock::now(); true;) {
+  const Pace pace{Clock::now(), step.number};
+  for (Clock::time_point now = pace.start; true;) {
+    const std::uint64_t last = job_.rate ? keep_pace(pace, step.number, limit, now) : limit.steps;
     // Every run does at least one request, however late its thread was woken.
     const bool in_time = now < limit.time || (tally.measured.operations == 0 && idle_.size() == slots_.size());
     if (in_time && !fault_ && !stop_.stop_requested()) {
-      for (; !idle_.empty() && step.number < limit.steps && !block_is_busy(step); sequence_.advance(step)) {
+      for (; !idle_.empty() && step.number < last && !block_is_busy(step); sequence_.advance(step)) {
         issue(phase, step, now);
       }
     }
@@ -98,6 +102,17 @@ Tally Worker::loop(Phase phase, Sequence::Step& step, Limit limit) {
     throw Interrupted{};
   }
   return tally;
+}
+
+// Returns how far the cap lets it go by now. With nothing in flight, it sleeps until that is further.
+std::uint64_t Worker::keep_pace(const Pace& pace, std::uint64_t next, const Limit& limit, Clock::time_point& now) {
+  const Clock::time_point due = std::min(pace.start + job_.time_for(next - pace.first), limit.time);
+  while (idle_.size() == slots_.size() && now < due && next < limit.steps && !stop_.stop_requested()) {
+    std::this_thread::sleep_until(std::min(due, now + engine::reap_timeout));
+    now = Clock::now();
+  }
+  const auto earned = static_cast<std::uint64_t>((now - pace.start) / std::max<Duration>(job_.time_for(1), 1ns));
+  return std::min(limit.steps, std::max(pace.first + earned + 1, now >= due ? next + 1 : next));
 }
 
 // Two requests on one block could land in either order, and then nobody could say what the block should hold.

@@ -68,6 +68,12 @@ class Worker : Pinned {
     std::uint64_t steps = UINT64_MAX;
   };
 
+  struct Pace {
+    Clock::time_point start;
+    std::uint64_t first = 0;
+  };
+
+  std::uint64_t keep_pace(const Pace& pace, std::uint64_t next, const Limit& limit, Clock::time_point& now);
   Tally loop(Phase phase, Sequence::Step& step, Limit limit);
   bool block_is_busy(const Sequence::Step& step) const;
   void issue(Phase phase, const Sequence::Step& step, Clock::time_point& now);

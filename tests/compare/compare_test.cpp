@@ -1,3 +1,6 @@
+#include <random>
+#include <set>
+
 #include "base/files.h"
 #include "compare/analysis.h"
 #include "compare/plan.h"
@@ -23,20 +26,66 @@ Record record_of(std::vector<Trial> trials) {
           .trials = std::move(trials)};
 }
 
-TEST(Plan, SidesAlternateFromRoundToRound) {
+std::string order_of(const Plan& plan, unsigned round) {
   std::string order;
-  for (const Turn& turn : schedule(
-           make_plan({.clients = {trial::Client::kernel}, .workloads = {"read-1m", "write-1m"}, .rounds = 3}, 1))) {
-    order += "AB"[turn.side];
+  for (const Turn& turn : schedule(plan, round)) {
+    order += std::to_string(turn.workload) + "ABC"[turn.side];
   }
-  EXPECT_EQ(order,
-            "ABAB"
-            "BABA"
-            "ABAB");
+  return order;
+}
+
+TEST(Plan, TheOrderFollowsFromTheSeedAndTurnsRoundEveryOtherRound) {
+  std::set<std::string> orders;
+  for (std::uint64_t seed = 0; seed < 40; ++seed) {
+    const Plan plan = make_plan({.profile = Profile::quick,
+                                 .clients = {trial::Client::kernel},
+                                 .workloads = {"read-1m", "write-1m"},
+                                 .seed = seed},
+                                1);
+    const std::string first = order_of(plan, 1);
+    orders.insert(first);
+    EXPECT_EQ(order_of(plan, 1), first);
+    EXPECT_THAT(first, testing::MatchesRegex("(0.0.1.1.|1.1.0.0.)"));
+    EXPECT_NE(first.find("0A0B") == std::string::npos, order_of(plan, 2).find("0A0B") == std::string::npos);
+  }
+  EXPECT_EQ(orders.size(), 8U);
+}
+
+TEST(Plan, OnlyTheClockAddsRounds) {
+  const Plan plan = make_plan({.profile = Profile::thorough, .budget = 100min}, 1);
+  unsigned done = 0;
+  while (wants_another_round(plan, done, done * 9min)) {
+    ++done;
+  }
+  EXPECT_EQ(done, 10U);
+  EXPECT_FALSE(wants_another_round(make_plan({.profile = Profile::thorough, .rounds = 2}, 1), 2, 1s));
+  EXPECT_TRUE(wants_another_round(plan, 5, 200min));
+}
+
+TEST(Plan, TheStandardProfileHasTunedTcpAndSaysWhatItNeeds) {
+  const Plan plan = make_plan({}, 8);
+  EXPECT_EQ(plan.sides.at(2).spec.connections, 8U);
+  EXPECT_EQ(make_plan({.mounts = {"tcp", "rdma"}}, 8).sides.size(), 2U);
+  EXPECT_THAT(describe_needs(plan, "nas:/x", host::StorageFacts{.file_system = "tmpfs"}),
+              testing::MatchesRegex(".*fully for about 2. minutes, using 1.08 GiB in nas:/x. That is tmpfs.*"));
+}
+
+TEST(Plan, AWorkloadsNameSaysWhatItDoes) {
+  const Plan plan = make_plan({.workloads = {"randrw-8k-depth32", "write-1m-buffered", "metadata", "stat"}}, 1);
+  ASSERT_EQ(plan.workloads.size(), 5U);
+  EXPECT_EQ(plan.workloads[0].job.title(), "8 KiB random mix (70% reads), depth 32");
+  EXPECT_THAT(plan.workloads[1].clients, ElementsAre(trial::Client::kernel));
+  for (const char* name : {"read", "read-x", "read-4k-deep", "read-4k-depth0", "read-buffered", "fio", ""}) {
+    EXPECT_THAT(error_of([&] { make_plan({.workloads = {name}}, 1); }), HasSubstr("exit 2")) << name;
+  }
+  EXPECT_THAT(error_of([] { make_plan({.clients = {trial::Client::native}, .workloads = {"stat"}}, 1); }),
+              HasSubstr("only through the kernel"));
+  EXPECT_THAT(error_of([] { make_plan({.workloads = {"stat"}, .gates = {.min_throughput = 1}}, 1); }),
+              HasSubstr("--min-throughput needs"));
 }
 
 TEST(Plan, TheSizeCoversAllFilesAndDepthOneHasOneJob) {
-  const Plan plan = make_plan({.size = 100_MiB}, 64);
+  const Plan plan = make_plan({.profile = Profile::standard, .workloads = {"core"}, .size = 100_MiB}, 64);
   EXPECT_EQ(plan.files * plan.file_size, 100_MiB);
   for (const Workload& workload : plan.workloads) {
     EXPECT_EQ(workload.job.jobs, workload.job.depth == 1 ? 1U : 4U) << workload.name;
@@ -75,6 +124,48 @@ TEST(Analysis, WithoutAProvedPairThereIsNoRatio) {
               IsEmpty());
 }
 
+TEST(Analysis, ACappedTrialGivesNoThroughputVerdict) {
+  Record record = record_of({trial_of(1, "tcp", 100), trial_of(1, "rdma", 200)});
+  record.workloads[0].job.rate = 1_MiB;
+  const auto comparisons = compare_sides(record);
+  ASSERT_EQ(comparisons.size(), 2U);
+  EXPECT_EQ(comparisons[0].metric, Metric::latency_p50);
+}
+
+// Noise of 25% with a long tail of slow trials, on a machine that drifts both steadily and at random.
+Comparison simulate(std::uint64_t seed, double true_ratio, unsigned rounds) {
+  std::mt19937_64 random(seed);
+  const auto uniform = [&] { return (static_cast<double>(random() >> 11U) + 0.5) / 0x1p53; };
+  const Plan plan{.sides = {{}, {}}, .clients = {trial::Client::kernel}, .workloads = {{}}, .seed = seed};
+  std::vector<stats::Pair> pairs(rounds);
+  double level = 1;
+  for (unsigned round = 1; round <= rounds; ++round) {
+    for (const Turn& turn : schedule(plan, round)) {
+      level *= 0.98 * (0.95 + 0.1 * uniform());
+      const double slowness = -0.25 / std::sqrt(2) * std::log(uniform() * uniform());
+      (turn.side == 0 ? pairs[round - 1].baseline : pairs[round - 1].side) =
+          level * (turn.side == 0 ? 1 : true_ratio) * std::exp(-slowness);
+    }
+  }
+  const stats::Ratio ratio = stats::paired_ratio(pairs).value();
+  return {.ci95 = std::vector{ratio.ci95->low, ratio.ci95->high}, .verdict = stats::judge(ratio, true)};
+}
+
+TEST(Simulation, TheIntervalCoversTheTrueRatioAndFindsADoubling) {
+  constexpr unsigned runs = 2000;
+  for (const unsigned rounds : {4U, 6U, 10U}) {
+    double covered = 0;
+    double found = 0;
+    for (unsigned run = 0; run < runs; ++run) {
+      const Comparison result = simulate(run + runs * rounds, 2, rounds);
+      covered += result.ci95->front() <= 2 && result.ci95->back() >= 2 ? 1.0 / runs : 0;
+      found += result.verdict == stats::Verdict::better ? 1.0 / runs : 0;
+    }
+    EXPECT_NEAR(covered, 0.95, 0.02) << rounds;
+    EXPECT_GE(found, rounds == 10 ? 0.9 : 0.5) << rounds;
+  }
+}
+
 TEST(Record, AReleasedRecordOpensWhole) {
   const std::string saved = read_file(fixture_path("records/schema-1.json"));
   const Json again = parse_json(to_json_text(parse_record(saved))).flatten();
@@ -98,6 +189,7 @@ TEST(Record, ADamagedOneGetsItsCauseNamed) {
   EXPECT_THAT(after("/trials/1/bytes", -5), HasSubstr("\"trials[1].bytes\" should be a whole number"));
   EXPECT_THAT(after("/trials/0/proof/status", "fine"), HasSubstr("one of proved|void|unknown"));
   EXPECT_THAT(after("/trials/0/side", "other"), HasSubstr("does not describe both"));
+  EXPECT_THAT(after("/clients", Json::array()), HasSubstr("no clients"));
   EXPECT_EQ(after("/a_later_key", 1), "no error");
 }
 

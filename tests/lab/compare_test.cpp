@@ -9,7 +9,7 @@ using Compare = ReadyLab;
 
 class CompareOnVersion : public ReadyLab, public testing::WithParamInterface<const char*> {};
 
-const std::string brief_compare = "cd /root/work && nfsordma compare --client kernel --size 4m ";
+const std::string brief_compare = "cd /root/work && nfsordma compare --profile quick --client kernel --size 4m ";
 const std::string one_short_round = " --rounds 1 --time 300ms ";
 
 std::map<std::string, std::uint64_t> proved_bytes_by_side(const Json& record) {
@@ -28,6 +28,15 @@ Ran compare_disturbed(const std::string& options, int trial, const std::string& 
                    " 2>/root/work/log & " + "until grep -qs '^\\[" + std::to_string(trial) + "/' /root/work/log && " +
                    "grep -qsE '^\\s+READ(_PLUS)?: [1-9]' /proc/$(pgrep -nx nfsordma)/mountstats; do sleep 0.1; done; " +
                    action + "; wait $!; status=$?; cat /root/work/log >&2; exit $status");
+}
+
+Json first_trial(const Json& record, const std::string& side) {
+  for (const Json& trial : record["trials"]) {
+    if (trial["side"].get<std::string>().starts_with(side)) {
+      return trial;
+    }
+  }
+  throw std::runtime_error("no trial on " + side);
 }
 
 TEST_F(Compare, TheWholeJobGivesARecordThatReportPrintsAgain) {
@@ -50,6 +59,16 @@ TEST_F(Compare, TheWholeJobGivesARecordThatReportPrintsAgain) {
               AllOf(HasSubstr("soft"), HasSubstr("nosharecache"), HasSubstr("timeo=300")));
   EXPECT_EQ(record["comparisons"][0]["baseline"], "proto=tcp");
   EXPECT_EQ(record["comparisons"][0]["ci95"].size(), 2U);
+
+  EXPECT_EQ(record["storage"]["file_system"], "tmpfs");
+  EXPECT_EQ(record["workloads"][1]["cached"], true);
+  EXPECT_EQ(record["ladders"][1]["steps"].size(), 3U) << record["disk"];
+  EXPECT_EQ(record["ladders"][1]["steps"][2]["step"], "storage");
+  for (const Json& trial : record["trials"]) {
+    EXPECT_GT(trial["server_usage"]["cpu_busy_ns"], 0);
+    EXPECT_GE(trial["rpc"]["count"], trial["operations"]);
+    EXPECT_GE(trial["client_usage"]["port_bytes"], trial["bytes"]);
+  }
 }
 
 // The usual recipe fails here: beside this TCP mount, a plain NFSv4 mount with proto=rdma would run over TCP.
@@ -66,7 +85,7 @@ TEST_P(CompareOnVersion, EachSideRunsOnItsOwnTransportBesideATcpMount) {
   EXPECT_GE(counted.roce, claimed["rdma"]);
   EXPECT_GE(counted.tcp, claimed["tcp"]);
   EXPECT_EQ(both.json()["sides"][1]["nfs_version"], GetParam());
-  EXPECT_EQ(both.json()["trials"][0]["proof"]["shared_with"], Json::array({"/mnt/host"}));
+  EXPECT_EQ(first_trial(both.json(), "proto=tcp")["proof"]["shared_with"], Json::array({"/mnt/host"}));
   EXPECT_THAT(both.json()["warnings"].dump(), HasSubstr("/mnt/host"));
 
   // With one side at a time, the other transport must be idle, but for the host mount's lease.
@@ -95,26 +114,26 @@ TEST_F(Compare, ConnectionsLostToAHostMountVoidTheTrial) {
       "--json --workload randread-4k --vers 3 --mount proto=tcp,nconnect=3 --mount proto=rdma,nconnect=2";
   const Json alone = on_client(compare + " --out alone").json();
   EXPECT_EQ(proved_bytes_by_side(alone).size(), 2U);
-  EXPECT_EQ(alone["trials"][0]["proof"]["connections"], 3);
+  EXPECT_EQ(first_trial(alone, "proto=tcp")["proof"]["connections"], 3);
 
   mount_on_client("proto=tcp,vers=3");
   const Ran ran = on_client(compare + " --out beside");
   EXPECT_EQ(ran.status, 1) << ran;
   Json record = ran.json();
-  EXPECT_EQ(record["trials"][0]["proof"]["status"], "void");
-  EXPECT_THAT(record["trials"][0]["proof"]["reasons"].dump(),
+  EXPECT_EQ(first_trial(record, "proto=tcp")["proof"]["status"], "void");
+  EXPECT_THAT(first_trial(record, "proto=tcp")["proof"]["reasons"].dump(),
               HasSubstr("1 connection instead of 3, because it shares those of the mount at /mnt/host"));
-  EXPECT_EQ(record["trials"][1]["proof"]["status"], "proved");
+  EXPECT_EQ(first_trial(record, "proto=rdma")["proof"]["status"], "proved");
   EXPECT_EQ(record["comparisons"], Json::array());
 }
 
 TEST_F(Compare, SlowAReconnectVoidsItsTrialAlone) {
-  const Ran ran = compare_disturbed("--rounds 1 --time 8s --mount proto=tcp --mount proto=rdma", 1,
-                                    "sleep 3; ss -K dport = 2049 >/dev/null");
+  const Ran ran = compare_disturbed("--rounds 1 --time 8s --seed 1", 1, "sleep 3; ss -K dport = 2049 >/dev/null");
   EXPECT_EQ(ran.status, 1) << ran;
   Json record = ran.json();
-  EXPECT_THAT(record["trials"][0]["proof"]["reasons"].dump(), HasSubstr("connection was lost and made again"));
-  EXPECT_EQ(record["trials"][1]["proof"]["status"], "proved");
+  EXPECT_THAT(first_trial(record, "proto=tcp")["proof"]["reasons"].dump(),
+              HasSubstr("connection was lost and made again"));
+  EXPECT_EQ(first_trial(record, "proto=rdma")["proof"]["status"], "proved");
 }
 
 TEST_F(Compare, SlowAnInterruptKeepsTheFinishedTrials) {
@@ -154,7 +173,7 @@ TEST_F(Compare, SlowBadInputGetsOneMessageAndLeavesNothing) {
   EXPECT_TRUE(refused(on_client(brief_compare + "server:/srv/export --mount proto=rdma"), 3,
                       "does not leave by an RDMA device"));
   EXPECT_TRUE(refused(on_client(brief_compare + the_export + " --mount proto=rdma,port=20050"), 3,
-                      "no NFS server listens on RDMA"));
+                      "NFS server listens on RDMA"));
   EXPECT_TRUE(
       refused(on_client(brief_compare + the_export + " --mount nonsense"), 2, "refuses the options 'nonsense'"));
   EXPECT_TRUE(

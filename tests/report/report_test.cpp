@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "compare/analysis.h"
+#include "report/labels.h"
 #include "report/run_report.h"
 #include "support/support.h"
 
@@ -13,8 +14,11 @@ class RunReport : public testing::Test {
   compare::Record record_ = compare::load_record(fixture_path("records/schema-1.json"));
 };
 
-TEST_F(RunReport, SoftwareRdmaIsSaidBeforeAnyFigure) {
-  EXPECT_THAT(std::string(split(text(), '\n').at(2)), HasSubstr("Software RDMA (rxe) under emulation"));
+TEST_F(RunReport, TheVerdictAndSoftwareRdmaComeFirst) {
+  const std::string whole = text();
+  const auto lines = split(whole, '\n');
+  EXPECT_THAT(std::string(lines.at(2)), HasSubstr("rdma against tcp is"));
+  EXPECT_THAT(std::string(lines.at(4)) + std::string(lines.at(5)), HasSubstr("Software RDMA (rxe) under emulation"));
   for (host::HostFacts* facts : {&record_.client, &*record_.server}) {
     facts->emulated = false;
     facts->rdma = {.device = "mlx5_0", .driver = "mlx5_core"};
@@ -53,6 +57,52 @@ TEST_F(RunReport, NamesStayText) {
   EXPECT_THAT(render_html(describe_run(record_)),
               AllOf(Not(HasSubstr("<script")), HasSubstr("&#60;script&#62;alert(&#39;&#38;&#39;)")));
   EXPECT_THAT(text(), AllOf(Not(HasSubstr("\x1b")), HasSubstr("\\x1b[2J")));
+}
+
+// What other programs' parsers make of each format.
+TEST_F(RunReport, EveryFormatHasTheSameFiguresAndKeepsNamesAsText) {
+  const std::string name = "=cmd|'/C calc'!A0,\"<b>&[x](y)\n;@SUM(1)";
+  const std::string old = record_.workloads[0].name;
+  record_.workloads[0].name = record_.client.name = name;
+  record_.workloads[0].kind = compare::WorkloadKind::fio;
+  for (compare::Trial& trial : record_.trials) {
+    trial.workload = trial.workload == old ? name : trial.workload;
+  }
+  record_.comparisons = compare::compare_sides(record_);
+  record_.gates.min_ratio = 50;
+  const TemporaryFolder folder;
+  folder.write("csv", render_csv(record_));
+  folder.write("xml", render_junit(record_));
+  folder.write("md", render_markdown(describe_run(record_)));
+  const Ran ran = run({source_path("tests/report/read_formats.py"), folder.path()});
+  ASSERT_TRUE(succeeded(ran));
+  const Json read = ran.json();
+
+  const Json& row = read["csv"][1];
+  const double ratio = record_.comparisons.front().ratio;
+  EXPECT_EQ(row["workload"], "'=cmd|'/C calc'!A0,\"<b>&[x](y)\\x0a;'@SUM(1)");
+  EXPECT_NEAR(std::stod(row["ratio"].get<std::string>()), ratio, 1e-8);
+  EXPECT_EQ(read["junit"]["cases"][2]["name"], printable(name) + " on proto=rdma");
+  EXPECT_THAT(read["junit"]["cases"][2]["text"].get<std::string>(), HasSubstr(ratio_text(ratio)));
+  EXPECT_EQ(read["junit"]["failures"], 2);
+  EXPECT_THAT(read["markdown"]["cells"], AllOf(Contains(printable(name)), Contains(ratio_text(ratio))));
+  EXPECT_THAT(read["markdown"]["tags"], AllOf(Not(Contains("b")), Not(Contains("a"))));
+}
+
+TEST_F(RunReport, TextFitsAHundredColumnsWhateverTheNames) {
+  const std::string side = "proto=rdma,nconnect=16,rsize=1048576,wsize=1048576,sec=krb5p,vers=4.1,noatime,actimeo=600";
+  for (compare::Trial& trial : record_.trials) {
+    trial.side = trial.side == record_.sides[1].name ? side : trial.side;
+  }
+  record_.sides[1].name = side;
+  record_.comparisons = compare::compare_sides(record_);
+  record_.target.path = record_.client.name = "/" + std::string(200, 'x');
+  record_.command.insert(record_.command.end(), {"--mount", side, "--out", "elsewhere"});
+  const std::string whole = render_text(describe_run(record_, compare::hold_against(record_, record_, 0)), false);
+  for (const std::string_view line : split(whole, '\n')) {
+    EXPECT_LE(line.size(), 100U) << line;
+  }
+  EXPECT_THAT(whole, AllOf(HasSubstr(ratio_text(record_.comparisons.front().ratio)), Not(HasSubstr("elsewhere"))));
 }
 
 }  // namespace

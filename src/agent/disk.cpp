@@ -1,0 +1,49 @@
+#include "agent/disk.h"
+
+#include <sys/stat.h>
+
+#include "base/files.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "host/storage.h"
+#include "trial/scratch.h"
+#include "trial/trial.h"
+
+namespace nfsordma::agent {
+namespace {
+
+// The scratch folder's name is random, so where it is found is the export. Its files are written to, and so it must be
+// one of ours, and they are opened only as its owner.
+trial::Place find_scratch(const DiskTest& test) {
+  const std::string subfolder = trial::parse_subfolder(test.scratch);
+  if (!name_of_file(subfolder).starts_with(trial::scratch_prefix) ||
+      any_of(test.files, [](const auto& name) { return mentions(name, {"/"}); })) {
+    throw bad_input("the disk test runs only in a scratch folder");
+  }
+  for (const std::string& folder : host::folders_behind(test.export_path)) {
+    if (struct stat status{}; ::lstat((folder + "/").append(subfolder).c_str(), &status) == 0) {
+      return {
+          .path = folder, .subfolder = subfolder, .identity = {status.st_uid, status.st_gid}, .timeout = test.timeout};
+    }
+  }
+  throw cannot_test("the scratch folder is not to be found under " + test.export_path);
+}
+
+}  // namespace
+
+stats::Measurement run_disk_test(const DiskTest& test) {
+  const trial::Place place = find_scratch(test);
+  workload::Job job = test.job;
+  workload::validate(job);
+  try {
+    return trial::run_trial(place, {test.files}, job, 0, {}).measured;
+  } catch (const Error& error) {
+    if (error.code() != EINVAL) {
+      throw;
+    }
+  }
+  job.buffered = true;  // It has no direct I/O.
+  return trial::run_trial(place, {test.files}, job, 0, {}).measured;
+}
+
+}  // namespace nfsordma::agent

@@ -1,0 +1,85 @@
+#pragma once
+
+#include "compare/record.h"
+
+// What follows from a record. It is worked out anew whenever one is read, so an old record gets it too.
+namespace nfsordma::compare {
+
+enum class Rung { port, pcie, link, native, kernel, storage };
+constexpr auto names(Rung /*unused*/) { return std::array{"port", "pcie", "link", "native", "kernel", "storage"}; }
+
+struct LadderStep {
+  Rung rung = Rung::link;
+  double bytes_per_second = 0;
+  std::optional<double> kept;  // Its share of the step above.
+
+  static void fields(auto& self, auto& field) {
+    field("step", self.rung);
+    field("bytes_per_second", self.bytes_per_second);
+    field("kept", self.kept);
+  }
+};
+
+enum class Bottleneck { port, pcie, link, storage, kernel_client, server_cpu, client_cpu, unknown };
+constexpr auto names(Bottleneck /*unused*/) {
+  return std::array{"port", "pcie", "link", "storage", "kernel_client", "server_cpu", "client_cpu", "unknown"};
+}
+
+// The path of large reads or large writes on one side, with the steps that are known.
+struct Ladder {
+  workload::Pattern direction = workload::Pattern::read;
+  std::string workload;
+  std::string side;
+  std::vector<LadderStep> steps;
+  Bottleneck bottleneck = Bottleneck::unknown;
+  std::string summary;  // Completes "Reads on rdma ...".
+
+  std::optional<double> rate_of(Rung rung) const;
+
+  static void fields(auto& self, auto& field) {
+    field("direction", self.direction);
+    field("workload", self.workload);
+    field("side", self.side);
+    field("steps", self.steps);
+    field("bottleneck", self.bottleneck);
+    field("summary", self.summary);
+  }
+};
+
+std::vector<Ladder> build_ladders(const Record& record);
+
+// Whatever makes the sides differ in more than was asked, or the figures mean less than they seem to.
+std::vector<Flag> find_flags(const Record& record);
+
+// One gate on one cell.
+struct Check {
+  std::string name;
+  bool passed = false;
+  std::string summary;
+
+  static void fields(auto& self, auto& field) {
+    field("name", self.name);
+    field("passed", self.passed);
+    field("summary", self.summary);
+  }
+};
+
+std::vector<Check> check_gates(const Record& record);
+
+struct Assessment {
+  std::vector<Ladder> ladders;
+  std::vector<Flag> findings;
+  std::vector<Check> checks;
+
+  static void fields(auto& self, auto& field) {
+    field.derived("ladders", self.ladders);
+    field.derived("findings", self.findings);
+    field.derived("checks", self.checks);
+  }
+};
+
+inline Assessment assess(const Record& record) {
+  return {build_ladders(record), find_flags(record), check_gates(record)};
+}
+
+}  // namespace nfsordma::compare

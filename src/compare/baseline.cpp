@@ -1,0 +1,161 @@
+#include "compare/baseline.h"
+
+#include <fmt/core.h>
+
+#include "base/enum.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "host/mount_options.h"
+
+namespace nfsordma::compare {
+namespace {
+
+constexpr double false_alarm_rate = 0.05;
+
+using Facts = std::vector<std::pair<std::string, std::string>>;  // An empty value is not known.
+
+std::string rate_text(std::optional<double> rate) { return rate ? format_bit_rate(*rate) : ""; }
+
+void add_host(Facts& facts, const std::string& role, const host::HostFacts& host) {
+  const host::RdmaFacts rdma = host.rdma.value_or(host::RdmaFacts{});
+  for (const auto& [what, value] :
+       Facts{{"name", host.name},
+             {"kernel", host.kernel},
+             {"CPU", host.cpu ? fmt::format("{} x {}", host.cpu_count, *host.cpu) : ""},
+             {"memory", host.memory > 0 ? fmt::format("{:.0f} GiB", static_cast<double>(host.memory) / 1_GiB) : ""},
+             {"interface", host.netdev.value_or("")},
+             {"MTU", host.mtu ? std::to_string(*host.mtu) : ""},
+             {"RDMA driver", rdma.driver},
+             {"firmware", rdma.firmware.value_or("")},
+             {"port rate", rate_text(host.port_rate)},
+             {"PCIe rate", rate_text(host.pcie_rate)}}) {
+    facts.emplace_back(fmt::format("{} {}", role, what), value);
+  }
+}
+
+Facts facts_of(const Record& record) {
+  const host::StorageFacts storage = record.storage.value_or(host::StorageFacts{});
+  Facts facts{{"nfsordma", record.version},
+              {"export", record.target.text()},
+              {"file system", storage.file_system},
+              {"export's writes", !storage.is_async   ? ""
+                                  : *storage.is_async ? "async"
+                                                      : "sync"},
+              {"nfsd threads", storage.threads ? std::to_string(*storage.threads) : ""}};
+  add_host(facts, "client", record.client);
+  add_host(facts, "server", record.server.value_or(host::HostFacts{}));
+  return facts;
+}
+
+// Of the kernel's options, those that one has and the other lacks.
+std::string options_beyond(const Record& one, const std::string& one_side, const Record& other,
+                           const std::string& other_side) {
+  const auto options_of = [](const Record& record, const std::string& side) {
+    const Trial* found = first_of(record.trials, [&](const Trial& each) {
+      return each.side == side && each.outcome.client == record.clients.front() && each.outcome.mount_options;
+    });
+    return found == nullptr ? "" : *found->outcome.mount_options;
+  };
+  const std::string ours = options_of(one, one_side);
+  const std::string theirs = options_of(other, other_side);
+  std::vector<std::string> beyond;
+  for (const std::string_view option : split(theirs.empty() ? "" : std::string_view(ours), ',')) {
+    if (!option.empty() && !contains(split(theirs, ','), option)) {
+      beyond.emplace_back(option);
+    }
+  }
+  return join(beyond, ",");
+}
+
+// By name. A side whose options have changed has another name, and is known by its place and its transport.
+const Side* earlier_side(const Record& record, const Record& earlier, const Side& side) {
+  const auto named = [](const Record& run, const std::string& name) {
+    return first_of(run.sides, [&](const Side& each) { return each.name == name; });
+  };
+  const auto place = static_cast<std::size_t>(&side - record.sides.data());
+  const bool has_successor = place < earlier.sides.size() && earlier.sides[place].transport == side.transport &&
+                             named(record, earlier.sides[place].name) == nullptr;
+  const Side* same = named(earlier, side.name);
+  return same == nullptr && has_successor ? &earlier.sides[place] : same;
+}
+
+std::string settings_of(const Workload& workload) {
+  return fmt::format(
+      "{}, files of {}{}", workload.job.title(), format_bytes(workload.job.file_size),
+      workload.job.rate ? ", capped at " + format_byte_rate(static_cast<double>(*workload.job.rate)) : "");
+}
+
+std::vector<Difference> differences_between(const Record& record, const Record& earlier) {
+  std::vector<Difference> found;
+  const Facts now = facts_of(record);
+  const Facts then = facts_of(earlier);
+  for (std::size_t index = 0; index < now.size(); ++index) {
+    if (!now[index].second.empty() && !then[index].second.empty()) {
+      found.push_back({now[index].first, then[index].second, now[index].second});
+    }
+  }
+  for (const Side& side : record.sides) {
+    const Side* old = earlier_side(record, earlier, side);
+    found.push_back({"side", old == nullptr ? "" : old->name, side.name});
+    if (old != nullptr) {
+      found.push_back({"options of " + side.name, options_beyond(earlier, old->name, record, side.name),
+                       options_beyond(record, side.name, earlier, old->name)});
+    }
+  }
+  for (const Workload& workload : record.workloads) {
+    if (const Workload* old =
+            first_of(earlier.workloads, [&](const Workload& each) { return each.name == workload.name; })) {
+      found.push_back({workload.name, settings_of(*old), settings_of(workload)});
+    }
+  }
+  std::erase_if(found, [](const Difference& each) { return each.before == each.after; });
+  return found;
+}
+
+}  // namespace
+
+std::size_t SinceBaseline::regressions() const {
+  return static_cast<std::size_t>(std::count_if(
+      shifts.begin(), shifts.end(), [](const Shift& each) { return each.verdict == stats::Verdict::worse; }));
+}
+
+Exit SinceBaseline::exit_status() const {
+  return regressions() > 0                                                               ? Exit::failed
+         : any_of(shifts, [](const Shift& each) { return each.ratio.ci95.has_value(); }) ? Exit::ok
+                                                                                         : Exit::cannot_test;
+}
+
+SinceBaseline hold_against(const Record& record, const Record& earlier, double tolerance) {
+  struct Both {
+    Cell cell;
+    Metric metric;
+    std::vector<double> before;
+    std::vector<double> after;
+  };
+  std::vector<Both> common;
+  for (const Cell& cell : cells_of(record)) {
+    const Side* side = earlier_side(record, earlier, record.side(cell.side));
+    const Workload& workload = record.workload(cell.workload);
+    if (side != nullptr && any_of(earlier.workloads, [&](const Workload& each) {
+          return each.name == workload.name && each.job.rate == workload.job.rate;
+        })) {
+      common.push_back({cell, workload.metric,
+                        figures_of(earlier, {cell.workload, cell.client, side->name}, workload.metric),
+                        figures_of(record, cell, workload.metric)});
+    }
+  }
+  std::erase_if(common, [](const Both& each) { return each.before.empty() || each.after.empty(); });
+
+  SinceBaseline since{earlier.started, tolerance, differences_between(record, earlier)};
+  for (const auto& [cell, metric, before, after] : common) {
+    if (const auto ratio =
+            stats::unpaired_ratio(after, before, false_alarm_rate / static_cast<double>(common.size()))) {
+      since.shifts.push_back({cell, metric, stats::geometric_mean(before)->estimate,
+                              stats::geometric_mean(after)->estimate, *ratio,
+                              stats::judge(*ratio, is_throughput(metric), tolerance)});
+    }
+  }
+  return since;
+}
+
+}  // namespace nfsordma::compare

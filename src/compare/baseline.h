@@ -1,0 +1,62 @@
+#pragma once
+
+#include "compare/analysis.h"
+
+// One run against an earlier one.
+namespace nfsordma::compare {
+
+struct Difference {
+  std::string what;
+  std::string before;
+  std::string after;
+
+  static void fields(auto& self, auto& field) {
+    field("what", self.what);
+    field("before", self.before);
+    field("after", self.after);
+  }
+};
+
+// One cell that both runs measured, on its workload's metric.
+struct Shift {
+  Cell cell;
+  Metric metric = Metric::bytes_per_second;
+  double before = 0;  // A latency is in seconds.
+  double after = 0;
+  stats::Ratio ratio{};
+  stats::Verdict verdict = stats::Verdict::unclear;  // `worse` is a regression.
+
+  static void fields(auto& self, auto& field) {
+    field("workload", self.cell.workload);
+    field("client", self.cell.client);
+    field("side", self.cell.side);
+    field("metric", self.metric);
+    field("ratio", self.ratio.estimate);
+    field.derived("interval", self.ratio.ci95 ? std::optional(std::vector{self.ratio.ci95->low, self.ratio.ci95->high})
+                                              : std::nullopt);
+    field("verdict", self.verdict);
+  }
+};
+
+struct SinceBaseline {
+  std::string started;  // The earlier run.
+  double tolerance = 0;
+  std::vector<Difference> differences;
+  std::vector<Shift> shifts;
+
+  std::size_t regressions() const;
+  // 1 for a regression, and 3 if no cell has the two trials in each run that a verdict needs.
+  Exit exit_status() const;
+
+  static void fields(auto& self, auto& field) {
+    field("started", self.started);
+    field("tolerance", self.tolerance);
+    field("differences", self.differences);
+    field("shifts", self.shifts);
+  }
+};
+
+// The intervals widen with the number of cells, so that noise alone fails the whole gate in at most 5% of runs.
+SinceBaseline hold_against(const Record& record, const Record& earlier, double tolerance);
+
+}  // namespace nfsordma::compare

@@ -1,0 +1,191 @@
+#include <fmt/core.h>
+
+#include "base/enum.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "compare/assessment.h"
+#include "host/mount_options.h"
+
+namespace nfsordma::compare {
+namespace {
+
+using Flags = std::vector<Flag>;
+using host::MountOptions;
+
+constexpr std::uint64_t default_credits = 64;
+constexpr double busy_beforehand = 0.2;
+
+std::vector<const trial::Outcome*> proved_on(const Record& record, const Side& side,
+                                             std::optional<trial::Client> client = {}) {
+  std::vector<const trial::Outcome*> found;
+  for (const Trial& trial : record.trials) {
+    if (trial.side == side.name && trial.outcome.is_proved() &&
+        client.value_or(trial.outcome.client) == trial.outcome.client) {
+      found.push_back(&trial.outcome);
+    }
+  }
+  return found;
+}
+
+std::string effective(const trial::Outcome& outcome, const std::string& name) {
+  const MountOptions options(outcome.mount_options.value_or(""));
+  return name == "vers" ? options.version().value_or("")
+                        : options.value(name).value_or(name == "xprtsec" ? "none" : "");
+}
+
+std::optional<std::string> asked(const Side& side, const std::string& name) {
+  const MountOptions options(side.options);
+  return name == "vers" ? options.version() : options.value(name);
+}
+
+void flag_setting(const Record& record, trial::Client client, const Side& side, const std::string& name, Flags& flags) {
+  const Side& baseline = record.sides.front();
+  const auto ours = proved_on(record, side, client);
+  const auto theirs = proved_on(record, baseline, client);
+  if (ours.empty()) {
+    return;
+  }
+  const std::string got = effective(*ours.front(), name);
+  if (name.ends_with("size") && parse_number(got) && parse_number(asked(side, name).value_or("")) > parse_number(got)) {
+    add_once(flags, {"settings.not-granted",
+                     fmt::format("{} asked for {}={}, and got {}.", side.name, name, *asked(side, name), got)});
+  }
+  if (!theirs.empty() && got != effective(*theirs.front(), name) && asked(side, name) == asked(baseline, name)) {
+    flags.push_back(
+        {"settings.differ",
+         fmt::format(
+             "With the {} client, {} has {}={} and {} has {}={}. That was not asked for, and is part of the ratio.",
+             name_of(client), side.name, name, got, baseline.name, name, effective(*theirs.front(), name))});
+  }
+}
+
+// The number of connections is not among them: a trial with another number than was asked for is void.
+void flag_settings(const Record& record, const Side& side, Flags& flags) {
+  for (const trial::Client client : record.clients) {
+    for (const char* name : {"vers", "rsize", "wsize", "sec", "xprtsec"}) {
+      flag_setting(record, client, side, name, flags);
+    }
+  }
+  if (side.transport == Transport::rdma && any_of(proved_on(record, side), [](const auto* each) {
+        return is_one_of(effective(*each, "sec"), {"krb5i", "krb5p"});
+      })) {
+    flags.push_back(
+        {"settings.security",
+         fmt::format("On {}, Kerberos integrity or privacy turns off RDMA's direct placement of data.", side.name)});
+  }
+}
+
+void flag_disturbances(const Record& record, const Side& side, Flags& flags) {
+  std::size_t crowded = 0;
+  std::size_t detoured = 0;
+  std::size_t lossy = 0;
+  std::uint64_t errors = 0;
+  for (const trial::Outcome* each : proved_on(record, side)) {
+    const auto went_around = [&](const std::optional<host::Vitals>& vitals) {
+      return vitals && vitals->port_bytes && each->measured.bytes >= 256_KiB &&
+             *vitals->port_bytes < each->measured.bytes / 2;
+    };
+    const std::uint64_t own_errors = each->client_vitals.value_or(host::Vitals{}).fabric_errors +
+                                     each->server_vitals.value_or(host::Vitals{}).fabric_errors;
+    // A few are the lease's.
+    crowded += each->calls && each->calls->foreign > 10 + each->calls->count / 100 ? 1U : 0U;
+    detoured +=
+        side.transport == Transport::tcp && (went_around(each->client_vitals) || went_around(each->server_vitals)) ? 1U
+                                                                                                                   : 0U;
+    lossy += own_errors > 0 ? 1U : 0U;
+    errors += own_errors;
+  }
+  if (crowded > 0) {
+    flags.push_back({"traffic.shared",
+                     fmt::format("Another mount sent calls over the connections of {} during {}, and so slowed it.",
+                                 side.name, count_of(crowded, "trial"))});
+  }
+  if (detoured > 0) {
+    flags.push_back(
+        {"route.differs", fmt::format("In {} on {}, the data did not pass the RDMA port's interface on both hosts. TCP "
+                                      "took another route, so the sides differ in their path too.",
+                                      count_of(detoured, "trial"), side.name)});
+  }
+  if (lossy > 0) {
+    flags.push_back({"fabric.errors", fmt::format("The RDMA ports lost or repeated {} during {} on {}. A fabric that "
+                                                  "drops packets slows RDMA far more than TCP.",
+                                                  count_of(errors, "packet"), count_of(lossy, "trial"), side.name)});
+  }
+}
+
+void flag_path(const Record& record, Flags& flags) {
+  if (record.client.address == record.address || (record.server && record.server->address == record.client.address)) {
+    flags.push_back(
+        {"route.loopback", "The client and the server are one host, so they share its CPUs and no wire is crossed."});
+  }
+  if (record.client.rdma && record.client.rdma->link_layer == "InfiniBand") {
+    flags.push_back(
+        {"route.ipoib", "TCP runs over IPoIB here, which is slower than TCP on Ethernet of the same rate."});
+  }
+  const bool has_rdma = any_of(record.sides, [](const Side& each) { return each.transport == Transport::rdma; });
+  const bool has_tcp = any_of(record.sides, [](const Side& each) { return each.transport == Transport::tcp; });
+  if (has_rdma && has_tcp &&
+      all_of(record.sides,
+             [](const Side& each) { return each.transport == Transport::rdma || each.connections == 1; }) &&
+      !record.software_driver()) {
+    flags.push_back({"settings.untuned",
+                     "TCP has one connection, which flatters RDMA. The standard profile adds a side with nconnect."});
+  }
+}
+
+void flag_server(const Record& record, Flags& flags) {
+  for (const auto& [role, load] : {std::pair{"client", record.client_load}, {"server", record.server_load}}) {
+    if (load > busy_beforehand) {
+      flags.push_back({"host.busy", fmt::format("The {}'s CPUs were {:.0f}% busy before the run. That work slows the "
+                                                "trials, and is counted in their cost.",
+                                                role, 100 * *load)});
+    }
+  }
+  std::uint64_t deepest = 0;
+  for (const Workload& workload : record.workloads) {
+    deepest = std::max(deepest, std::uint64_t{workload.job.depth} * workload.job.jobs);
+  }
+  if (deepest > default_credits && any_of(record.sides, [&](const Side& each) {
+        return each.transport == Transport::rdma && deepest > default_credits * each.connections;
+      })) {
+    flags.push_back({"depth.credits", fmt::format("Up to {} requests are in flight, and Linux servers grant an RDMA "
+                                                  "connection {} by default. The rest wait in the client's queue.",
+                                                  deepest, default_credits)});
+  }
+  if (!record.storage) {
+    return;
+  }
+  if (record.storage->is_async == true) {
+    flags.push_back(
+        {"server.async",
+         "The export is async, so the server calls a write stable before it is. The write figures are of its memory."});
+  }
+  if (record.storage->is_memory()) {
+    flags.push_back({"server.memory",
+                     fmt::format("The export is on {}, so these figures are of the network and NFS, and of no disk.",
+                                 record.storage->file_system)});
+  }
+  if (const auto threads = record.storage->threads;
+      threads && record.server && *threads < std::min<std::uint64_t>(deepest, record.server->cpu_count)) {
+    flags.push_back(
+        {"server.threads",
+         fmt::format("The server has {} for {}, which can hold back both transports alike. Raise threads in nfs.conf.",
+                     count_of(*threads, "nfsd thread"), count_of(record.server->cpu_count, "CPU"))});
+  }
+}
+
+}  // namespace
+
+std::vector<Flag> find_flags(const Record& record) {
+  Flags flags;
+  for (const Side& side : record.sides) {
+    flag_settings(record, side, flags);
+    flag_disturbances(record, side, flags);
+  }
+  flag_path(record, flags);
+  flag_server(record, flags);
+  append(flags, record.host_findings);
+  return flags;
+}
+
+}  // namespace nfsordma::compare

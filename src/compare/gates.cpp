@@ -1,0 +1,56 @@
+#include <fmt/core.h>
+
+#include "base/enum.h"
+#include "compare/analysis.h"
+#include "compare/assessment.h"
+
+// A gate passes only if the whole interval clears it: what the data cannot show has not been shown.
+namespace nfsordma::compare {
+namespace {
+
+Check check_ratio(const Record& record, const Cell& cell, const std::string& name, double least) {
+  const Comparison* comparison = find_comparison(record, cell, record.sides.front().name);
+  if (comparison == nullptr) {
+    return {name, false, "there is no proved pair of trials"};
+  }
+  const double low = comparison->ci95 ? comparison->ci95->front() : comparison->ratio;
+  return {name, low >= least,
+          fmt::format("{:.2f}x, and at least {:.2f}x, against the {:g}x required", comparison->ratio, low, least)};
+}
+
+Check check_throughput(const Record& record, const Cell& cell, const std::string& name, std::uint64_t least) {
+  const auto mean = stats::geometric_mean(figures_of(record, cell, Metric::bytes_per_second));
+  if (!mean) {
+    return {name, false, "there is no proved trial"};
+  }
+  const double low = mean->ci95 ? mean->ci95->low : mean->estimate;
+  const auto required = static_cast<double>(least);
+  return {name, low >= required,
+          fmt::format("{}, and at least {}, against the {} required", format_byte_rate(mean->estimate),
+                      format_byte_rate(low), format_byte_rate(required))};
+}
+
+}  // namespace
+
+std::vector<Check> check_gates(const Record& record) {
+  std::vector<Check> checks;
+  for (const Cell& cell : cells_of(record)) {
+    const Workload& workload = record.workload(cell.workload);
+    const bool is_first_client = cell.client == (workload.clients.empty() ? record.clients : workload.clients).front();
+    const bool is_baseline = cell.side == record.sides.front().name;
+    if (!is_first_client || record.side(cell.side).is_tuned || (is_baseline && record.sides.size() > 1)) {
+      continue;
+    }
+    if (record.gates.min_ratio && !is_baseline) {
+      checks.push_back(check_ratio(record, cell, fmt::format("ratio of {} on {}", cell.workload, cell.side),
+                                   *record.gates.min_ratio));
+    }
+    if (record.gates.min_throughput && workload.metric == Metric::bytes_per_second) {
+      checks.push_back(check_throughput(record, cell, fmt::format("throughput of {} on {}", cell.workload, cell.side),
+                                        *record.gates.min_throughput));
+    }
+  }
+  return checks;
+}
+
+}  // namespace nfsordma::compare

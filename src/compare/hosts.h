@@ -1,0 +1,34 @@
+#pragma once
+
+#include "base/progress.h"
+#include "compare/plan.h"
+#include "trial/scratch.h"
+
+namespace nfsordma::compare {
+
+// The two hosts, and all that is measured of them beside NFS. Without --ssh, or once that has failed, the record says
+// what is missing.
+class Hosts {
+ public:
+  // Puts their facts into the record.
+  Hosts(const Request& request, const Address& server, Record& record, const Observer& observer);
+
+  void measure_link(const std::vector<link::Test>& tests, const std::function<void()>& save);
+  void measure_disk(const trial::Scratch& scratch);
+
+  trial::Gauges gauges();
+  // After a trial: an agent that missed one question would answer the next one late.
+  void check_on_agent(const trial::Outcome& outcome);
+
+ private:
+  void meet_server();
+  void take_idle_load();
+
+  const Request& request_;
+  Address server_;
+  Record& record_;
+  const Observer& observer_;
+  std::optional<agent::Remote> remote_;
+};
+
+}  // namespace nfsordma::compare

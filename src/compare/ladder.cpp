@@ -1,0 +1,184 @@
+#include <fmt/core.h>
+
+#include "base/ranges.h"
+#include "compare/analysis.h"
+#include "compare/assessment.h"
+
+namespace nfsordma::compare {
+namespace {
+
+using trial::Client;
+using workload::Pattern;
+
+// NFS adds headers and round trips, so it is at a limit well before it equals it. Far above one, that was no limit.
+constexpr double near_line_rate = 0.8;
+constexpr double near_link = 0.7;
+constexpr double near_storage = 0.6;
+constexpr double clearly_more = 1.3;
+constexpr double saturated = 0.9;
+
+struct Diagnosis {
+  Bottleneck bottleneck;
+  std::string summary;
+};
+
+std::optional<double> lower_of(std::optional<double> one, std::optional<double> other) {
+  return one && other ? std::min(one, other) : one ? one : other;
+}
+
+// The server carries a read with RDMA Write, and a write with RDMA Read.
+std::optional<double> raw_rate(const Record& record, Transport transport, Pattern direction) {
+  const bool reads = direction == Pattern::read;
+  const link::Op op = transport == Transport::tcp ? link::Op::tcp : reads ? link::Op::write : link::Op::read;
+  const link::End initiator = transport == Transport::tcp && !reads ? link::End::client : link::End::server;
+  const link::Result* found = first_of(record.link.results, [&](const link::Result& each) {
+    return each.test.mode == link::Mode::bandwidth && each.test.op == op && each.test.initiator == initiator;
+  });
+  return found == nullptr ? std::nullopt : std::optional(found->measured.bytes_per_second());
+}
+
+class LadderJudge {
+ public:
+  LadderJudge(const Record& record, const Ladder& ladder, const Side& side, const Summary& nfs)
+      : record_(record), ladder_(ladder), side_(side), nfs_(nfs), rate_(nfs.bytes_per_second) {}
+
+  Diagnosis judge() const {
+    const auto link = ladder_.rate_of(Rung::link);
+    const auto storage = is_from_cache() ? std::nullopt : ladder_.rate_of(Rung::storage);
+    const bool at_link = is_at(link, near_link);
+    const bool at_storage = is_at(storage, near_storage);
+    const auto line = lower_of(ladder_.rate_of(Rung::port), ladder_.rate_of(Rung::pcie));
+    if (is_at(line, near_line_rate)) {
+      return at_line_rate(*line);
+    }
+    if (at_link && at_storage && std::max(*link, *storage) < clearly_more * std::min(*link, *storage)) {
+      return {Bottleneck::unknown,
+              "are near the limits of both the link and the server's storage, and the data cannot tell which holds "
+              "them back"};
+    }
+    if (at_storage && (!at_link || *storage < *link)) {
+      return {Bottleneck::storage, fmt::format("are held back by the server's {}, which gives {} with no NFS at all",
+                                               storage_name(), format_byte_rate(*storage))};
+    }
+    if (at_link) {
+      return {Bottleneck::link, fmt::format("are held back by the link, where {} gives {}{}", raw_name(),
+                                            format_byte_rate(*link), why_the_link(*link))};
+    }
+    return blame_a_host(link.has_value() && (storage || is_from_cache()));
+  }
+
+ private:
+  bool is_at(std::optional<double> limit, double near) const {
+    return limit && rate_ >= near * *limit && rate_ <= 2 * *limit;
+  }
+
+  bool is_from_cache() const {
+    return ladder_.direction == Pattern::read && nfs_.server.bytes > 0 &&
+           nfs_.server.vitals.disk_read < nfs_.server.bytes / 2;
+  }
+
+  std::string storage_name() const {
+    return record_.storage && record_.storage->is_memory() ? record_.storage->file_system : "disk";
+  }
+
+  std::string raw_name() const {
+    return side_.transport == Transport::tcp    ? "one raw TCP connection"
+           : ladder_.direction == Pattern::read ? "raw RDMA Write"
+                                                : "raw RDMA Read";
+  }
+
+  std::string why_the_link(double link) const {
+    const auto other =
+        raw_rate(record_, side_.transport == Transport::tcp ? Transport::rdma : Transport::tcp, ladder_.direction);
+    const bool is_slower = other && *other > clearly_more * link;
+    return side_.transport == Transport::rdma && record_.software_driver() && is_slower
+               ? ": software RDMA is slower than the wire"
+               : "";
+  }
+
+  Diagnosis at_line_rate(double line) const {
+    return line == ladder_.rate_of(Rung::port)
+               ? Diagnosis{Bottleneck::port, fmt::format("fill the port, whose rate is {}", format_bit_rate(line))}
+               : Diagnosis{Bottleneck::pcie,
+                           fmt::format("are held back by PCIe, which carries at most {}", format_bit_rate(line))};
+  }
+
+  Diagnosis blame_a_host(bool limits_are_known) const {
+    const double server = nfs_.server.vitals.load();
+    const double client = nfs_.client.vitals.load();
+    if (ladder_.rate_of(Rung::kernel) && ladder_.rate_of(Rung::native) > clearly_more * rate_) {
+      return {Bottleneck::kernel_client,
+              fmt::format("are held back by the kernel's NFS client: the user-space one gets {} from the same server",
+                          format_byte_rate(*ladder_.rate_of(Rung::native)))};
+    }
+    if (std::max(server, client) >= saturated) {
+      return {server > client ? Bottleneck::server_cpu : Bottleneck::client_cpu,
+              fmt::format("are held back by the {}'s CPUs, which were {:.0f}% busy",
+                          server > client ? "server" : "client", 100 * std::max(server, client))};
+    }
+    return {
+        Bottleneck::unknown,
+        limits_are_known
+            ? "match the limit of neither the link, the storage nor the CPUs, so the data cannot tell what holds them "
+              "back"
+            : "cannot be held against the link and the server's storage, so the data cannot tell what holds them back"};
+  }
+
+  const Record& record_;
+  const Ladder& ladder_;
+  const Side& side_;
+  const Summary& nfs_;
+  double rate_;
+};
+
+std::optional<Ladder> build_ladder(const Record& record, const Workload& workload, const Side& side) {
+  const Summary native = summarize(record, {workload.name, Client::native, side.name});
+  const Summary kernel = summarize(record, {workload.name, Client::kernel, side.name});
+  if (kernel.proved + native.proved == 0) {
+    return std::nullopt;
+  }
+  const host::HostFacts server = record.server.value_or(host::HostFacts{});
+  const DiskResult* disk =
+      first_of(record.disk.results, [&](const DiskResult& each) { return each.workload == workload.name; });
+  const std::array<std::optional<double>, 6> rates{lower_of(record.client.port_rate, server.port_rate),
+                                                   lower_of(record.client.pcie_rate, server.pcie_rate),
+                                                   raw_rate(record, side.transport, workload.job.pattern),
+                                                   native.bytes_per_second,
+                                                   kernel.bytes_per_second,
+                                                   disk == nullptr ? 0 : disk->measured.bytes_per_second()};
+  Ladder ladder{workload.job.pattern, workload.name, side.name};
+  std::optional<double> above;
+  for (std::size_t index = 0; index < rates.size(); ++index) {
+    if (const auto rung = static_cast<Rung>(index); rates[index] > 0) {
+      // The port and PCIe are both only limits, and the storage is at the other end of the path.
+      ladder.steps.push_back(
+          {rung, *rates[index], above && rung != Rung::storage ? std::optional(*rates[index] / *above) : std::nullopt});
+      above = rung == Rung::pcie ? lower_of(above, rates[index]) : rates[index];
+    }
+  }
+  const Diagnosis diagnosis = LadderJudge(record, ladder, side, kernel.proved > 0 ? kernel : native).judge();
+  ladder.bottleneck = diagnosis.bottleneck;
+  ladder.summary = diagnosis.summary;
+  return ladder;
+}
+
+}  // namespace
+
+std::optional<double> Ladder::rate_of(Rung rung) const {
+  const LadderStep* step = first_of(steps, [&](const LadderStep& each) { return each.rung == rung; });
+  return step == nullptr ? std::nullopt : std::optional(step->bytes_per_second);
+}
+
+std::vector<Ladder> build_ladders(const Record& record) {
+  std::vector<Ladder> ladders;
+  for (const Workload* workload : record.bulk_workloads()) {
+    for (const Side& side : record.sides) {
+      if (const auto ladder = build_ladder(record, *workload, side)) {
+        ladders.push_back(*ladder);
+      }
+    }
+  }
+  return ladders;
+}
+
+}  // namespace nfsordma::compare

@@ -1,0 +1,72 @@
+#include "compare/places.h"
+
+#include <fmt/core.h>
+
+#include "base/enum.h"
+#include "doctor/preflight.h"
+
+namespace nfsordma::compare {
+
+Places::Places(const Request& request, const Address& server, Plan& plan, const Observer& observer)
+    : request_(request), server_(server), plan_(plan), observer_(observer) {
+  // Before any mount. With the address of the wrong port, a TCP mount would fail first, and blame the export.
+  for (const PlannedSide& side : plan.sides) {
+    doctor::require_path({request.target, server, side.spec}, doctor::Needs::device);
+  }
+  for (std::size_t client = 0; client < plan.clients.size(); ++client) {
+    for (std::size_t side = 0; side < plan.sides.size(); ++side) {
+      if (client == 0 && plan.sides[side].is_tuned) {
+        try_tuned_side();
+        continue;
+      }
+      try {
+        places_.emplace(std::pair{client, side}, settle(client, side));
+      } catch (const Error& error) {
+        const bool nowhere = side + 1 == plan.sides.size() && first_of_client(client) == nullptr;
+        if (client == 0 || (nowhere && !request.clients.empty())) {
+          throw;
+        }
+        not_run_.push_back({plan.clients[client], plan.sides[side].name, error.what()});
+      }
+    }
+  }
+}
+
+// It is the last side.
+void Places::try_tuned_side() {
+  try {
+    const trial::Place place = settle(0, plan_.sides.size() - 1);
+    trial::require_connections(place);
+    places_.emplace(std::pair{std::size_t{0}, plan_.sides.size() - 1}, place);
+  } catch (const Error& error) {
+    plan_.warnings.push_back(fmt::format("Tuned TCP ({}) is left out: {}.", plan_.sides.back().name, error.what()));
+    plan_.sides.pop_back();
+  }
+}
+
+// A side that names no version takes that of the client's first side, so that the transport is all that differs.
+trial::Place Places::settle(std::size_t client, std::size_t side) const {
+  trial::Place place = request_.place;
+  place.client = plan_.clients[client];
+  observer_.progress(fmt::format("checking the {} client on {}", name_of(place.client), plan_.sides[side].name), 0);
+  place.target = mount::Target{request_.target, server_, plan_.sides[side].spec};
+  auto& version = place.target->spec.version;
+  if (const trial::Place* first = first_of_client(client); !version && first != nullptr) {
+    version = first->target->spec.version;
+  } else if (version == "4.2" && place.client == trial::Client::native) {
+    version = "4.1";  // They read and write alike.
+  }
+  return trial::settle(place);
+}
+
+const trial::Place* Places::find(std::size_t client, std::size_t side) const {
+  const auto found = places_.find({client, side});
+  return found == places_.end() ? nullptr : &found->second;
+}
+
+const trial::Place* Places::first_of_client(std::size_t client) const {
+  const auto found = places_.lower_bound({client, 0});
+  return found == places_.end() || found->first.first != client ? nullptr : &found->second;
+}
+
+}  // namespace nfsordma::compare

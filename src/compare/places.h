@@ -1,0 +1,35 @@
+#pragma once
+
+#include <map>
+
+#include "base/progress.h"
+#include "compare/plan.h"
+
+namespace nfsordma::compare {
+
+// Where each client can run on each side, with the NFS version that the server agreed to.
+class Places {
+ public:
+  // The first client must work on every side. Another is left out where it cannot, unless that is everywhere and the
+  // user asked for it. A tuned side that cannot be had is taken out of the plan, with a warning.
+  Places(const Request& request, const Address& server, Plan& plan, const Observer& observer);
+
+  // Null where it cannot run.
+  const trial::Place* find(std::size_t client, std::size_t side) const;
+  const trial::Place* first_of_client(std::size_t client) const;
+
+  const std::vector<NotRun>& not_run() const { return not_run_; }
+
+ private:
+  trial::Place settle(std::size_t client, std::size_t side) const;
+  void try_tuned_side();
+
+  const Request& request_;
+  Address server_;
+  Plan& plan_;
+  const Observer& observer_;
+  std::map<std::pair<std::size_t, std::size_t>, trial::Place> places_;
+  std::vector<NotRun> not_run_;
+};
+
+}  // namespace nfsordma::compare

@@ -1,0 +1,117 @@
+#include "compare/workloads.h"
+
+#include <map>
+
+#include <fmt/core.h>
+
+#include "base/enum.h"
+#include "base/ranges.h"
+#include "base/text.h"
+
+namespace nfsordma::compare {
+namespace {
+
+constexpr std::uint64_t small_file_size = 4_KiB;
+constexpr std::uint64_t most_small_files = 20'000;
+
+// Under a cap every side moves the same, and only the time that it takes can differ.
+Metric metric_for(const workload::Job& job, bool moves_bulk) {
+  return job.rate ? Metric::latency_p50 : moves_bulk ? Metric::bytes_per_second : Metric::ops_per_second;
+}
+
+Error no_such_workload(const std::string& name) {
+  return bad_input(
+      fmt::format("there is no workload '{}'", name),
+      fmt::format(
+          "Write PATTERN-SIZE[-depthN][-buffered] with a PATTERN of {}, as in randread-8k-depth32. Or create, stat or "
+          "remove. Or a group: core, sizes, depths, buffered, metadata.",
+          choices<workload::Pattern>()));
+}
+
+Workload io_workload(const std::string& name, workload::Job job) {
+  const auto parts = split(name, '-');
+  const auto pattern = from_name<workload::Pattern>(parts.front());
+  const auto size = parts.size() > 1 ? parse_size(parts[1]) : std::nullopt;
+  if (!pattern || !size) {
+    throw no_such_workload(name);
+  }
+  job.pattern = *pattern;
+  job.block_size = *size;
+  job.mix_read_percent = job.pattern == workload::Pattern::randrw ? 70 : job.mix_read_percent;
+  job.buffered = parts.back() == "buffered";
+  job.depth = job.buffered ? 1 : job.is_random() ? 16 : 8;
+  for (const std::string_view part : std::span(parts).subspan(2, parts.size() - (job.buffered ? 3 : 2))) {
+    const auto depth = part.starts_with("depth") ? parse_number(part.substr(5)) : std::nullopt;
+    job.depth =
+        depth ? static_cast<unsigned>(std::min<std::uint64_t>(*depth, UINT32_MAX)) : throw no_such_workload(name);
+    job.jobs = job.depth == 1 ? 1 : job.jobs;
+  }
+  // A second pass, or one after a warm-up, would find its data in this host's cache.
+  job.one_pass = job.buffered;
+  job.warmup = job.buffered ? 0s : job.warmup;
+  workload::validate(job);
+  return {name, metric_for(job, job.block_size >= 64_KiB || !job.is_random()), job};
+}
+
+}  // namespace
+
+std::vector<std::string> expand_workload(const std::string& name) {
+  static const std::map<std::string, std::string_view> groups{
+      {"core", "read-1m write-1m randread-4k randwrite-4k randread-4k-depth1 randwrite-4k-depth1"},
+      {"sizes", "read-4k read-16k read-64k read-256k read-1m write-4k write-16k write-64k write-256k write-1m"},
+      {"depths", "randread-4k-depth1 randread-4k-depth4 randread-4k randread-4k-depth64"},
+      {"buffered", "read-1m-buffered write-1m-buffered"},
+      {"metadata", "create stat remove"}};
+  const auto members = groups.contains(name) ? words(groups.at(name)) : std::vector<std::string_view>{name};
+  return {members.begin(), members.end()};
+}
+
+Workload workload_named(const std::string& name, const workload::Job& base) {
+  const auto kind = from_name<WorkloadKind>(name);
+  if (!kind || kind == WorkloadKind::io || kind == WorkloadKind::fio) {
+    return io_workload(name, base);
+  }
+  const workload::Job job{.pattern = kind == WorkloadKind::stat ? workload::Pattern::read : workload::Pattern::write,
+                          .block_size = small_file_size,
+                          .depth = 1,
+                          .file_size = std::min(base.file_size * base.jobs, most_small_files * small_file_size),
+                          .time = base.time,
+                          .warmup = 0s,
+                          .buffered = true,
+                          .rate = base.rate};
+  return {name, metric_for(job, false), job, *kind};
+}
+
+// The job describes its first section, as far as our terms reach. The text is what runs.
+Workload workload_of(const fiojob::Phase& phase, std::optional<std::uint64_t> rate) {
+  using enum workload::Pattern;
+  const fiojob::Section& first = phase.sections.front();
+  const bool is_random = first.value("rw").value_or("").starts_with("rand");
+  const auto size_of = [&](const char* key) {
+    return parse_size(split_once(first.value(key).value_or(""), ',').first);
+  };
+  workload::Job job{.pattern = !first.writes() ? (is_random ? randread : read)
+                               : first.reads() ? randrw
+                               : is_random     ? randwrite
+                                               : write,
+                    .block_size = size_of("bs").value_or(4_KiB),
+                    .depth = first.number("iodepth"),
+                    .jobs = 0,
+                    .file_size = size_of("size").value_or(0),
+                    .time = phase.time().value_or(0s),
+                    .warmup = 0s,
+                    .buffered = !phase.is_direct(),
+                    .verify = first.is_on("verify"),
+                    .rate = rate};
+  for (const fiojob::Section& section : phase.sections) {
+    job.jobs += section.number("numjobs");
+  }
+  return {.name = "fio:" + phase.name(),
+          .metric = metric_for(job, job.block_size >= 64_KiB || !is_random),
+          .job = job,
+          .kind = WorkloadKind::fio,
+          .clients = {phase.uses_our_engine() ? trial::Client::native : trial::Client::kernel},
+          .fio_job = phase.text()};
+}
+
+}  // namespace nfsordma::compare

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compare/record.h"
+#include "fiojob/job_file.h"
+
+// Workloads by name: PATTERN-SIZE[-depthN][-buffered], create, stat, remove, or a group of them.
+namespace nfsordma::compare {
+
+// The names in a group, or else the name itself.
+std::vector<std::string> expand_workload(const std::string& name);
+
+// `base` gives the jobs, the file size, the times and the rate.
+Workload workload_named(const std::string& name, const workload::Job& base);
+
+Workload workload_of(const fiojob::Phase& phase, std::optional<std::uint64_t> rate);
+
+}  // namespace nfsordma::compare

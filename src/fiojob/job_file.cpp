@@ -1,0 +1,126 @@
+#include "fiojob/job_file.h"
+
+#include <map>
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/ranges.h"
+#include "base/text.h"
+
+namespace nfsordma::fiojob {
+namespace {
+
+// A range counts as its upper end.
+std::uint64_t bytes_in(const Section& section, std::string_view key) {
+  const std::string text = section.value(key).value_or("0");
+  const auto size = parse_size(std::string_view(text).substr(text.find_last_of("-:") + 1));
+  if (!size || *size > 1024_GiB * 1024) {
+    throw bad_input(fmt::format("{}={} in the job [{}] must be a size, such as 1g", key, text, section.name));
+  }
+  return *size;
+}
+
+}  // namespace
+
+std::optional<std::string> Section::value(std::string_view key) const {
+  const auto* found = first_of(options, [&](const auto& option) { return option.first == key; });
+  return found == nullptr ? std::nullopt : std::optional(found->second);
+}
+
+bool Section::is_on(std::string_view key) const { return value(key).value_or("0") != "0"; }
+
+unsigned Section::number(std::string_view key) const {
+  const auto parsed = parse_number(value(key).value_or("1"));
+  if (!parsed || *parsed < 1 || *parsed > 65536) {
+    throw bad_input(fmt::format("{} in the job [{}] must be a number from 1 to 65536", key, name));
+  }
+  return static_cast<unsigned>(*parsed);
+}
+
+bool Section::reads() const { return mentions(value("rw").value_or("read"), {"read", "rw"}); }
+bool Section::writes() const { return mentions(value("rw").value_or("read"), {"write", "rw"}); }
+
+void Section::set(const std::string& key, const std::string& value) {
+  remove(key);
+  options.emplace_back(key, value);
+}
+
+void Section::remove(std::string_view key) {
+  std::erase_if(options, [&](const auto& option) { return option.first == key; });
+}
+
+std::string Phase::name() const {
+  std::vector<std::string> all;
+  for (const Section& section : sections) {
+    add_once(all, section.name);
+  }
+  return join(all, "+");
+}
+
+bool Phase::is_direct() const {
+  return uses_our_engine() || all_of(sections, [](const Section& each) { return each.is_on("direct"); });
+}
+
+bool Phase::uses_our_engine() const { return sections.front().value("ioengine") == our_engine; }
+
+std::optional<Duration> Phase::time() const {
+  Duration longest{};
+  for (const Section& section : sections) {
+    const auto time_of = [&](const char* key) { return parse_duration(section.value(key).value_or("0")).value_or(0s); };
+    if (time_of("runtime") == 0s) {
+      return std::nullopt;
+    }
+    longest = std::max(longest, time_of("startdelay") + time_of("ramp_time") + time_of("runtime"));
+  }
+  return longest;
+}
+
+std::string Phase::text(const std::vector<std::pair<std::string, std::string>>& extra) const {
+  std::string text;
+  for (Section section : sections) {
+    for (const auto& [key, value] : extra) {
+      section.set(key, value);
+    }
+    // File names are made of it.
+    for (char& letter : section.name) {
+      letter = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '-' ? letter : '_';
+    }
+    // An engine's own options are known only after it.
+    std::stable_partition(section.options.begin(), section.options.end(),
+                          [](const auto& option) { return option.first == "ioengine"; });
+    text += fmt::format("[{}]\n", section.name.substr(0, 64));
+    for (const auto& [key, value] : section.options) {
+      text += value.empty() ? key + "\n" : fmt::format("{}={}\n", key, value);
+    }
+  }
+  return text;
+}
+
+std::uint64_t JobFile::space() const {
+  std::map<std::string, double> by_name;
+  for (const Phase& phase : phases) {
+    for (const Section& section : phase.sections) {
+      const std::string files =
+          section.value("filename").value_or(section.value("filename_format").value_or("$jobname.$jobnum"));
+      const auto count = std::max<std::size_t>(section.number("nrfiles"), split(files, ':').size());
+      const auto real = [&](const char* key) { return static_cast<double>(bytes_in(section, key)); };
+      const double each = std::max(real("size"), real("filesize") * static_cast<double>(count));
+      if (each == 0) {
+        throw bad_input(
+            fmt::format("the job [{}] needs size= or filesize=, since its files are made anew", section.name));
+      }
+      const double jobs = section.number("numjobs");
+      double& most = by_name[replace_all(files, "$jobname", section.name)];
+      most = std::max(most, (each + real("offset") + real("offset_increment") * (jobs - 1)) *
+                                (mentions(files, {"$jobnum"}) ? jobs : 1));
+    }
+  }
+  double total = 0;
+  for (const auto& [name, bytes] : by_name) {
+    total += bytes;
+  }
+  return static_cast<std::uint64_t>(std::min(total, 1e18));
+}
+
+}  // namespace nfsordma::fiojob

@@ -1,0 +1,81 @@
+#include "fiojob/tuning.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/ranges.h"
+#include "base/text.h"
+
+namespace nfsordma::fiojob {
+namespace {
+
+void shrink(Section& section, double share) {
+  for (const char* key : {"size", "io_size", "filesize", "offset", "offset_increment"}) {
+    const std::string text = section.value(key).value_or("");
+    if (const auto bytes = parse_size(std::string_view(text).substr(text.find_last_of("-:") + 1)); bytes > 0U) {
+      const auto scaled = static_cast<std::uint64_t>(static_cast<double>(*bytes) * share);
+      const std::uint64_t unit = scaled >= 1_MiB ? 1_MiB : 4_KiB;
+      section.set(key, std::to_string(std::max(scaled / unit * unit, unit)));
+    }
+  }
+}
+
+void limit_time(Section& section, Duration time) {
+  section.set("runtime", fmt::format("{}ms", time / 1ms));
+  if (section.value("ramp_time")) {
+    section.set(
+        "ramp_time",
+        fmt::format("{}ms",
+                    std::min<Duration>(time / 5, parse_duration(*section.value("ramp_time")).value_or(time)) / 1ms));
+  }
+}
+
+}  // namespace
+
+void apply_caps(JobFile& job, const Caps& caps) {
+  const std::uint64_t space = job.space();
+  for (Phase& phase : job.phases) {
+    std::uint64_t streams = 0;  // fio's rate is for each job and direction.
+    for (const Section& section : phase.sections) {
+      streams += section.number("numjobs") * (section.reads() && section.writes() ? 2U : 1U);
+    }
+    for (Section& section : phase.sections) {
+      if (caps.space && space > *caps.space) {
+        shrink(section, static_cast<double>(*caps.space) / static_cast<double>(space));
+      }
+      if (caps.time) {
+        limit_time(section, *caps.time);
+      }
+      if (caps.rate) {
+        section.remove("rate_iops");
+        section.set("rate", std::to_string(std::max<std::uint64_t>(*caps.rate / streams, 1)));
+      }
+    }
+  }
+}
+
+std::vector<std::string> doubts_about(const Phase& phase) {
+  std::vector<std::string> doubts;
+  for (const Section& section : phase.sections) {
+    const bool is_flushed = any_of(std::array{"end_fsync", "fsync", "fdatasync", "fsync_on_close", "sync"},
+                                   [&](const char* key) { return section.is_on(key); });
+    if (!section.is_on("direct") && !phase.uses_our_engine() && (section.reads() || !is_flushed)) {
+      doubts.push_back(fmt::format("The job [{}] measures this host's cache: {}. Add direct=1.", section.name,
+                                   section.reads() ? "its reads are buffered"
+                                                   : "its writes are buffered, and timed only until they are copied"));
+    }
+    if (const std::string engine = section.value("ioengine").value_or("psync");
+        section.number("iodepth") > 1 && (mentions(engine, {"sync"}) || engine == "mmap")) {
+      doubts.push_back(
+          fmt::format("The job [{}] runs at depth 1 whatever its iodepth, because {} waits for each request.",
+                      section.name, engine));
+    }
+  }
+  if (phase.sections.size() > 1) {
+    doubts.push_back(
+        fmt::format("The jobs {} run at once and count as one, because no stonewall parts them.", phase.name()));
+  }
+  return doubts;
+}
+
+}  // namespace nfsordma::fiojob

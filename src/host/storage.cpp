@@ -1,0 +1,52 @@
+#include "host/storage.h"
+
+#include "base/files.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "host/exports.h"
+#include "host/fact.h"
+#include "host/nfs_server.h"
+
+namespace nfsordma::host {
+namespace {
+
+std::vector<Export> exports_in_force() {
+  return Fact<std::vector<Export>>::from([] { return read_active_exports(); }).or_empty();
+}
+
+}  // namespace
+
+std::vector<std::string> folders_behind(const std::string& export_path) {
+  std::vector<std::string> folders;
+  for (const Export& each : exports_in_force()) {
+    if (each.options.value("fsid") == "0") {
+      add_once(folders, normal_path(each.path + export_path));
+    }
+  }
+  add_once(folders, normal_path(export_path));
+  std::erase_if(folders, [](const std::string& folder) { return !is_folder(folder); });
+  return folders;
+}
+
+std::optional<StorageFacts> collect_storage_facts(const std::string& export_path, const std::string& client) {
+  const auto folders = folders_behind(export_path);
+  if (folders.empty()) {
+    return std::nullopt;
+  }
+  const Tree tree;
+  StorageFacts facts{.path = resolve_path(folders.front()), .threads = parse_number(tree.attribute(threads_path))};
+  facts.file_system = mount_holding(read_mount_table(tree), facts.path).value_or(Mounted{}).type;
+  std::size_t nearest = 0;
+  for (const Export& each : exports_in_force()) {
+    if (lies_within(facts.path, each.path) && each.path.size() > nearest && covers(each.client, client) != false) {
+      nearest = each.path.size();
+      facts.is_async = each.options.has("async");
+    }
+  }
+  for (const Line& line : tree.grep("/proc/meminfo", [](auto text) { return text.starts_with("MemAvailable:"); })) {
+    facts.available_memory = parse_number(words(line.text).at(1)).value_or(0) * 1_KiB;
+  }
+  return facts;
+}
+
+}  // namespace nfsordma::host

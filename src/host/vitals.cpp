@@ -1,0 +1,77 @@
+#include "host/vitals.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/files.h"
+#include "base/text.h"
+#include "host/rdma_devices.h"
+
+namespace nfsordma::host {
+namespace {
+
+std::optional<std::uint64_t> read_count(const std::string& path) {
+  return parse_number(read_attribute(path).value_or(""));
+}
+
+// "cpu0 user nice system idle iowait irq softirq steal". Time that the hypervisor took was not spent by us.
+void add_cpus(Vitals& vitals) {
+  const Duration tick = Duration(1s) / ::sysconf(_SC_CLK_TCK);
+  const std::string stat = read_file("/proc/stat");
+  const Duration now = Clock::now().time_since_epoch();
+  for (const std::string_view line : split(stat, '\n')) {
+    const auto parts = line.starts_with("cpu") ? words(line) : std::vector<std::string_view>();
+    if (parts.size() > 8 && parts[0] == "cpu") {
+      for (const std::size_t column : {4U, 5U, 8U}) {
+        vitals.idle += tick * parse_number(parts[column]).value_or(0);
+      }
+    } else if (!parts.empty()) {
+      vitals.capacity += now;
+    }
+  }
+}
+
+}  // namespace
+
+Vitals Vitals::since(const Vitals& before, double share) const {
+  const auto rise = [&]<class Count>(Count from, Count to) {
+    return static_cast<Count>(static_cast<double>(to - std::min(from, to)) * share);
+  };
+  return {Duration(rise(before.capacity.count(), capacity.count())), Duration(rise(before.idle.count(), idle.count())),
+          rise(before.disk_read, disk_read),
+          port_bytes && before.port_bytes ? std::optional(rise(*before.port_bytes, *port_bytes)) : std::nullopt,
+          fabric_errors - std::min(before.fabric_errors, fabric_errors)};
+}
+
+Vitals& Vitals::operator+=(const Vitals& other) {
+  capacity += other.capacity;
+  idle += other.idle;
+  disk_read += other.disk_read;
+  port_bytes = other.port_bytes ? port_bytes.value_or(0) + *other.port_bytes : port_bytes;
+  fabric_errors += other.fabric_errors;
+  return *this;
+}
+
+Vitals read_vitals(const Gauge& gauge) {
+  Vitals vitals;
+  add_cpus(vitals);
+  const std::string vmstat = read_attribute("/proc/vmstat").value_or("");
+  for (const std::string_view line : split(vmstat, '\n')) {
+    if (line.starts_with("pgpgin ")) {
+      vitals.disk_read = parse_number(split_once(line, ' ').second).value_or(0) * 1_KiB;
+    }
+  }
+  const std::string statistics = fmt::format("/sys/class/net/{}/statistics", gauge.netdev);
+  if (const auto received = read_count(statistics + "/rx_bytes")) {
+    vitals.port_bytes = *received + read_count(statistics + "/tx_bytes").value_or(0);
+  }
+  const std::string ports = fmt::format("{}/{}/ports", rdma_class, gauge.rdma_device);
+  for (const std::string& port : list_folder(ports)) {
+    for (const char* name : fabric_error_counters) {
+      vitals.fabric_errors += read_count(fmt::format("{}/{}/hw_counters/{}", ports, port, name)).value_or(0);
+    }
+  }
+  return vitals;
+}
+
+}  // namespace nfsordma::host

@@ -1,0 +1,107 @@
+#include <fmt/core.h>
+
+#include "base/enum.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "report/labels.h"
+#include "report/run_report.h"
+
+namespace nfsordma::report {
+namespace {
+
+using Fields = std::vector<std::pair<const char*, std::string>>;
+
+// A spreadsheet takes a field that starts with one of these for a formula, quoted or not. One set to split at
+// semicolons starts a field after each of those too.
+std::string text_field(const std::string& text) {
+  std::string safe;
+  bool at_start = true;
+  for (const char letter : printable(text)) {
+    safe += at_start && std::string_view("=+-@").find(letter) != std::string_view::npos ? "'" : "";
+    safe += letter == '"' ? "\"\"" : std::string(1, letter);
+    at_start = letter == ';' || (at_start && (letter == ' ' || letter == '"'));
+  }
+  return mentions(safe, {",", "\"", ";"}) ? "\"" + safe + "\"" : safe;
+}
+
+std::string number_field(std::optional<double> number) { return number ? fmt::format("{:.10g}", *number) : ""; }
+std::string time_field(std::optional<Duration> time) { return time ? std::to_string(time->count()) : ""; }
+std::string truth_field(std::optional<bool> truth) { return !truth ? "" : *truth ? "true" : "false"; }
+
+Fields figure_fields(const compare::Summary& summary) {
+  const auto proved = [&](auto figure) { return summary.proved > 0 ? std::optional(figure) : std::nullopt; };
+  return {{"trials", std::to_string(summary.trials)},
+          {"proved", std::to_string(summary.proved)},
+          {"void", std::to_string(summary.voided)},
+          {"bytes_per_second", number_field(proved(summary.bytes_per_second))},
+          {"ops_per_second", number_field(proved(summary.ops_per_second))},
+          {"latency_p50_ns", time_field(proved(summary.latency.p50))},
+          {"latency_p99_ns", time_field(proved(summary.latency.p99))},
+          {"latency_p99_9_ns", time_field(proved(summary.latency.p99_9))},
+          {"latency_max_ns", time_field(proved(summary.latency.max))},
+          {"client_cpu_ns_per_gib", time_field(summary.client.per_gibibyte())},
+          {"client_cpu_ns_per_op", time_field(summary.client.per_operation())},
+          {"server_cpu_ns_per_gib", time_field(summary.server.per_gibibyte())},
+          {"server_cpu_ns_per_op", time_field(summary.server.per_operation())},
+          {"rpcs_per_op", number_field(summary.calls_per_operation)},
+          {"rpc_queued_ns", time_field(summary.queued)},
+          {"rpc_round_trip_ns", time_field(summary.round_trip)}};
+}
+
+Fields ratio_fields(const compare::Comparison* comparison) {
+  const auto range = comparison == nullptr ? std::nullopt : interval_of(*comparison);
+  return {{"baseline", comparison == nullptr ? "" : text_field(comparison->baseline)},
+          {"ratio", comparison == nullptr ? "" : number_field(comparison->ratio)},
+          {"ci95_low", range ? number_field(range->low) : ""},
+          {"ci95_high", range ? number_field(range->high) : ""},
+          {"verdict", comparison == nullptr ? "" : name_of(comparison->verdict)}};
+}
+
+Fields row_of(const compare::Record& record, const compare::Cell& cell, const compare::Workload& workload,
+              const compare::Comparison* comparison, const Since& since) {
+  Fields fields{{"workload", text_field(cell.workload)},
+                {"client", name_of(cell.client)},
+                {"side", text_field(cell.side)},
+                {"metric", name_of(workload.metric)}};
+  append(fields, ratio_fields(comparison));
+  append(fields, figure_fields(summarize(record, cell)));
+  append(fields, {{"block_size_bytes", std::to_string(workload.job.block_size)},
+                  {"depth", std::to_string(workload.job.depth)},
+                  {"jobs", std::to_string(workload.job.jobs)},
+                  {"cached", truth_field(workload.is_cached)},
+                  {"software_rdma", truth_field(record.software_driver().has_value())},
+                  {"complete", truth_field(record.complete)},
+                  {"export", text_field(record.target.text())},
+                  {"client_host", text_field(record.client.name)},
+                  {"started", text_field(record.started)}});
+  if (since) {
+    const auto* shift = first_of(since->shifts, [&](const auto& each) { return each.cell == cell; });
+    append(fields, {{"ratio_since_baseline", shift == nullptr ? "" : number_field(shift->ratio.estimate)},
+                    {"verdict_since_baseline", shift == nullptr ? "" : name_of(shift->verdict)}});
+  }
+  return fields;
+}
+
+}  // namespace
+
+std::string render_csv(const compare::Record& record, const Since& since) {
+  std::string csv;
+  const auto add_line = [&](const Fields& fields, bool titles) {
+    for (const auto& [title, value] : fields) {
+      csv += (title == fields.front().first ? "" : ",") + (titles ? title : value);
+    }
+    csv += '\n';
+  };
+  add_line(row_of(record, {}, {}, nullptr, since), true);
+  for (const compare::Cell& cell : cells_of(record)) {
+    for (const compare::Side& baseline : record.sides) {
+      if (const auto* comparison = find_comparison(record, cell, baseline.name);
+          comparison != nullptr || &baseline == record.sides.data()) {
+        add_line(row_of(record, cell, record.workload(cell.workload), comparison, since), false);
+      }
+    }
+  }
+  return csv;
+}
+
+}  // namespace nfsordma::report

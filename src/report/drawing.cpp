@@ -1,0 +1,138 @@
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "report/markup.h"
+
+// Bars are HTML, so that long labels wrap. Lines are SVG.
+namespace nfsordma::report {
+namespace {
+
+constexpr std::array dashes{"", "7 4", "2 3", "9 3 2 3", "12 4", "4 4"};
+constexpr std::array shapes{"m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
+                            "m-4-4h8v8h-8z",
+                            "m0-5l5 9h-10z",
+                            "m0-5l5 5l-5 5l-5-5z",
+                            "m0 5l5-9h-10z",
+                            "m-5-2h10v4h-10z"};
+
+std::size_t style_of(std::size_t series) { return series % dashes.size(); }
+
+// Where a value lies along a bar's track, in percent.
+class BarScale {
+ public:
+  explicit BarScale(const BarChart& chart) : is_ratio_(chart.is_ratio), reach_(is_ratio_ ? 1 : 0) {
+    for (const Bar& bar : chart.bars) {
+      reach_ = std::max(reach_, is_ratio_ ? std::ceil(std::abs(std::log2(bar.value))) : bar.value);
+      // One wild interval must not squeeze all the bars.
+      for (const double end : {bar.interval ? bar.interval->first : 1, bar.interval ? bar.interval->second : 1}) {
+        reach_ = is_ratio_ ? std::max(reach_, std::min(std::ceil(std::abs(std::log2(end))), 3.0)) : reach_;
+      }
+    }
+  }
+
+  double at(double value) const {
+    const double place = is_ratio_ ? 50 + 50 * std::log2(value) / reach_ : 100 * value / reach_;
+    return std::isnan(place) ? 0 : std::clamp(place, 0.0, 100.0);
+  }
+
+  std::string span(std::string_view classes, double from, double to) const {
+    return fmt::format(R"(<i class="{}" style="left:{:.1f}%;width:{:.1f}%"></i>)", classes, std::min(at(from), at(to)),
+                       std::abs(at(to) - at(from)));
+  }
+
+  std::string labels() const {
+    return fmt::format(
+        R"(<span></span><div class="scale"><span style="left:0">1/{0:g}</span><span style="left:50%">1</span><span style="left:100%">{0:g}x</span></div><span></span>)",
+        std::exp2(reach_));
+  }
+
+ private:
+  bool is_ratio_;
+  double reach_;
+};
+
+class Plot {
+ public:
+  static constexpr double left = 78;
+  static constexpr double right = 436;
+  static constexpr double top = 10;
+  static constexpr double bottom = 190;
+
+  explicit Plot(const LineChart& chart) : chart_(chart) {}
+
+  double x(double value) const {
+    return left + (right - left) * share(std::log(chart_.x_ticks.front().value), std::log(chart_.x_ticks.back().value),
+                                         std::log(value));
+  }
+  double y(double value) const {
+    return bottom - (bottom - top) * share(chart_.y_ticks.front().value, chart_.y_ticks.back().value, value);
+  }
+
+ private:
+  static double share(double from, double to, double value) {
+    return to > from ? std::clamp((value - from) / (to - from), 0.0, 1.0) : 0.5;
+  }
+
+  const LineChart& chart_;
+};
+
+std::string stroke(std::size_t series, const std::string& path, const std::string& marks) {
+  return fmt::format(
+      R"(<g class="s{}"><path class="line" stroke-dasharray="{}" d="{}"/><path class="mark" d="{}"/></g>)",
+      style_of(series), dashes.at(style_of(series)), path, marks);
+}
+
+}  // namespace
+
+std::string draw(const BarChart& chart) {
+  const BarScale scale(chart);
+  std::string html = "<div class=\"bars\">\n";
+  std::string group;
+  for (const Bar& bar : chart.bars) {
+    if (std::exchange(group, bar.group) != bar.group) {
+      html += fmt::format("<span class=\"group\">{}</span>\n", escape_markup(group));
+    }
+    std::string track = scale.span(fmt::format("bar s{}{}", style_of(bar.series), bar.is_faint ? " faint" : ""),
+                                   chart.is_ratio ? 1 : 0, bar.value);
+    track += chart.is_ratio ? scale.span("axis", 1, 1) : "";
+    track += bar.interval ? scale.span("whisker", bar.interval->first, bar.interval->second) : "";
+    html += fmt::format("<span>{}</span><div class=\"track\">{}</div><span>{}</span>\n", escape_markup(bar.label),
+                        track, escape_markup(bar.text));
+  }
+  return html + (chart.is_ratio ? scale.labels() : "") + "</div>";
+}
+
+std::string draw(const LineChart& chart) {
+  const Plot plot(chart);
+  std::string svg =
+      fmt::format(R"(<svg class="plot" viewBox="0 0 460 215" role="img" aria-label="{}">)", escape_markup(chart.title));
+  for (const Tick& tick : chart.y_ticks) {
+    svg += fmt::format(
+        R"(<path class="grid" d="M{0} {2:.1f}H{1}"/><text x="{3}" y="{2:.1f}" dy="4" text-anchor="end">{4}</text>)",
+        Plot::left, Plot::right, plot.y(tick.value), Plot::left - 8, escape_markup(tick.label));
+  }
+  for (const Tick& tick : chart.x_ticks) {
+    svg += fmt::format(
+        R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{2}" dy="18" text-anchor="middle">{3}</text>)",
+        plot.x(tick.value), Plot::top, Plot::bottom, escape_markup(tick.label));
+  }
+  std::string legend;
+  for (const LineChart::Line& line : chart.lines) {
+    const char* shape = shapes.at(style_of(line.series));
+    std::string path;
+    std::string marks;
+    for (const auto& [x, y] : line.points) {
+      const std::string point = fmt::format("{:.1f} {:.1f}", plot.x(x), plot.y(y));
+      path += (path.empty() ? "M" : "L") + point;
+      marks += chart.marks_points ? "M" + point + shape : "";
+    }
+    svg += "\n" + stroke(line.series, path, marks);
+    legend += fmt::format(R"(<span><svg width="36" height="12" aria-hidden="true">{}</svg> {}</span>)",
+                          stroke(line.series, "M0 6H36", chart.marks_points ? std::string("M18 6") + shape : ""),
+                          escape_markup(line.name));
+  }
+  return svg + "</svg>\n<div class=\"legend\">" + legend + "</div>";
+}
+
+}  // namespace nfsordma::report

@@ -1,0 +1,110 @@
+#include <fmt/core.h>
+
+#include "base/enum.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "report/labels.h"
+#include "report/markup.h"
+#include "report/run_report.h"
+
+namespace nfsordma::report {
+namespace {
+
+struct TestCase {
+  enum class State { passed, failed, skipped };
+
+  std::string group;
+  std::string name;
+  State state = State::passed;
+  std::string message;
+  Duration time{};
+};
+
+std::string figures_in_words(const compare::Record& record, const compare::Cell& cell,
+                             const compare::Summary& summary) {
+  std::string text = fmt::format("{}, {} IOPS, p50 {}, p99 {}.", format_byte_rate(summary.bytes_per_second),
+                                 format_count(summary.ops_per_second), format_duration(summary.latency.p50),
+                                 format_duration(summary.latency.p99));
+  for (const compare::Side& baseline : record.sides) {
+    if (const auto* comparison = find_comparison(record, cell, baseline.name)) {
+      text += fmt::format(" {} over {}{}: {}.", ratio_text(comparison->ratio), baseline.name,
+                          comparison->ci95 ? fmt::format(" (95%: {})", interval_text(interval_of(*comparison))) : "",
+                          name_of(comparison->verdict));
+    }
+  }
+  return text;
+}
+
+TestCase case_of(const compare::Record& record, const compare::Cell& cell) {
+  using enum TestCase::State;
+  const compare::Summary summary = summarize(record, cell);
+  TestCase result{name_of(cell.client), fmt::format("{} on {}", cell.workload, cell.side),
+                  summary.voided > 0    ? failed
+                  : summary.proved == 0 ? skipped
+                                        : passed};
+  std::vector<std::string> sentences;
+  for (const compare::Trial* trial : trials_of(record, cell)) {
+    result.time += trial->outcome.measured.elapsed;
+    if (!trial->outcome.is_proved()) {
+      add_once(sentences, fmt::format("{}: {}.", trial->outcome.is_void() ? "Void" : "Not proved",
+                                      join(trial->outcome.proof.reasons, "; ")));
+    }
+  }
+  sentences.push_back(summary.proved > 0 ? figures_in_words(record, cell, summary) : "No figure.");
+  result.message = join(sentences, " ");
+  return result;
+}
+
+std::vector<TestCase> cases_of(const compare::Record& record, const Since& since) {
+  using enum TestCase::State;
+  std::vector<TestCase> cases{
+      {"run", "complete", record.complete ? passed : skipped,
+       fmt::format("{}{} of {} trials ran.{}", record.complete ? "" : "Partial: ", record.trials.size(),
+                   record.planned_trials(),
+                   record.software_driver() ? " Software RDMA: the figures show function, not speed." : "")}};
+  for (const compare::Cell& cell : cells_of(record)) {
+    cases.push_back(case_of(record, cell));
+  }
+  for (const compare::Check& check : check_gates(record)) {
+    cases.push_back({"gate", check.name, check.passed ? passed : failed, check.summary});
+  }
+  for (const compare::Shift& shift : since ? since->shifts : std::vector<compare::Shift>()) {
+    cases.push_back({"baseline." + name_of(shift.cell.client),
+                     fmt::format("{} on {}", shift.cell.workload, shift.cell.side),
+                     shift.verdict == stats::Verdict::worse ? failed
+                     : shift.ratio.ci95                     ? passed
+                                                            : skipped,
+                     fmt::format("From {} to {}: {} ({}), {}.", figure_text(shift.metric, shift.before),
+                                 figure_text(shift.metric, shift.after), ratio_text(shift.ratio.estimate),
+                                 interval_text(shift.ratio.ci95), name_of(shift.verdict))});
+  }
+  return cases;
+}
+
+}  // namespace
+
+std::string render_junit(const compare::Record& record, const Since& since) {
+  std::string body;
+  std::array<std::size_t, 3> counts{};
+  for (const TestCase& each : cases_of(record, since)) {
+    constexpr std::array elements{"", R"(<failure message="{}"/>)", R"(<skipped message="{}"/>)"};
+    const auto state = static_cast<std::size_t>(each.state);
+    const std::string message = escape_markup(each.message);
+    ++counts.at(state);
+    body += fmt::format(
+        R"(    <testcase classname="nfsordma.{}" name="{}" time="{:.3f}">{}<system-out>{}</system-out></testcase>)"
+        "\n",
+        each.group, escape_markup(each.name), to_seconds(each.time),
+        fmt::format(fmt::runtime(elements.at(state)), message), message);
+  }
+  return fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+<testsuites>
+  <testsuite name="{}" hostname="{}" timestamp="{}" tests="{}" failures="{}" errors="0" skipped="{}">
+{}  </testsuite>
+</testsuites>
+)",
+                     escape_markup("nfsordma " + record.target.text()), escape_markup(record.client.name),
+                     escape_markup(record.started), counts[0] + counts[1] + counts[2], counts[1], counts[2], body);
+}
+
+}  // namespace nfsordma::report

@@ -1,0 +1,72 @@
+#include "report/labels.h"
+
+#include <cmath>
+
+#include <fmt/core.h>
+
+#include "base/enum.h"
+
+namespace nfsordma::report {
+namespace {
+
+std::string ratio_digits(double ratio) {
+  return ratio >= 1000 ? ">999" : fmt::format("{:.{}f}", ratio, ratio >= 100 ? 0 : ratio >= 10 ? 1 : 2);
+}
+
+}  // namespace
+
+std::string label_of(const compare::Record& record, const std::string& side) {
+  if (record.side(side).is_tuned) {
+    return fmt::format("tcp x{}", record.side(side).connections);
+  }
+  const std::string_view prefix = "proto=";
+  const std::size_t at = ("," + side).find(",proto=");
+  return at == std::string::npos ? side : std::string(side).erase(at, prefix.size());
+}
+
+std::string label_of(const compare::Workload& workload) {
+  const workload::Job& job = workload.job;
+  if (workload.kind != compare::WorkloadKind::io) {
+    return workload.is_metadata() ? workload.name + " files" : workload.name;
+  }
+  return fmt::format("{} {}{}", format_bytes(job.block_size), name_of(job.pattern), job.buffered ? ", buffered" : "");
+}
+
+std::string label_of(compare::Rung rung, const compare::Record& record) {
+  const bool is_memory = record.storage && record.storage->is_memory();
+  const std::array labels{"Port rate",      "PCIe",       "Raw link",
+                          "User-space NFS", "Kernel NFS", is_memory ? "Server's tmpfs" : "Server's disk"};
+  return labels.at(static_cast<std::size_t>(rung));
+}
+
+std::string full_label_of(const compare::Workload& workload) {
+  return label_of(workload) + (workload.kind == compare::WorkloadKind::io && !workload.job.buffered
+                                   ? fmt::format(", depth {}", workload.job.depth)
+                                   : "");
+}
+
+std::string ratio_text(double ratio) { return ratio_digits(ratio) + "x"; }
+
+std::string interval_text(const std::optional<stats::Interval>& range) {
+  return range ? ratio_digits(range->low) + "-" + ratio_digits(range->high) : "";
+}
+
+std::optional<stats::Interval> interval_of(const compare::Comparison& comparison) {
+  return comparison.ci95 ? std::optional(stats::Interval{comparison.ci95->front(), comparison.ci95->back()})
+                         : std::nullopt;
+}
+
+std::string figure_text(compare::Metric metric, double figure) {
+  if (!is_throughput(metric)) {
+    return format_duration(Duration(std::llround(figure * 1e9)));
+  }
+  return metric == compare::Metric::bytes_per_second ? format_byte_rate(figure) : format_count(figure) + " IOPS";
+}
+
+std::vector<compare::Cell> cells_through(const compare::Record& record, trial::Client client) {
+  std::vector<compare::Cell> cells = compare::cells_of(record);
+  std::erase_if(cells, [&](const compare::Cell& cell) { return cell.client != client; });
+  return cells;
+}
+
+}  // namespace nfsordma::report

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+
+#include "compare/analysis.h"
+#include "compare/assessment.h"
+
+// The words that every view of a run shares.
+namespace nfsordma::report {
+
+// "proto=rdma,nconnect=4" reads as "rdma,nconnect=4".
+std::string label_of(const compare::Record& record, const std::string& side);
+std::string label_of(const compare::Workload& workload);  // "4 KiB randread"
+std::string label_of(compare::Rung rung, const compare::Record& record);
+
+// With its depth, where only that tells it from another.
+std::string full_label_of(const compare::Workload& workload);
+
+std::string ratio_text(double ratio);                                    // "1.25x"
+std::string interval_text(const std::optional<stats::Interval>& range);  // "1.10-1.42"
+std::optional<stats::Interval> interval_of(const compare::Comparison& comparison);
+
+// A figure of that metric, with its unit.
+std::string figure_text(compare::Metric metric, double figure);
+
+// The cells of one client, in the record's order.
+std::vector<compare::Cell> cells_through(const compare::Record& record, trial::Client client);
+
+}  // namespace nfsordma::report

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compare/assessment.h"
+#include "report/document.h"
+
+// Each is empty if the run has nothing to draw in it.
+namespace nfsordma::report {
+
+Charts ladder_charts(const compare::Record& record, const std::vector<compare::Ladder>& ladders);
+Charts ratio_charts(const compare::Record& record, trial::Client client);
+Charts block_size_charts(const compare::Record& record, trial::Client client);
+Charts latency_charts(const compare::Record& record, trial::Client client);
+Charts cost_charts(const compare::Record& record, trial::Client client);
+
+}  // namespace nfsordma::report

@@ -1,0 +1,237 @@
+#include "report/run_tables.h"
+
+#include <fmt/core.h>
+
+#include "base/enum.h"
+#include "base/ranges.h"
+#include "host/mount_options.h"
+#include "report/labels.h"
+
+namespace nfsordma::report {
+namespace {
+
+using compare::Cell;
+using compare::Record;
+using Row = std::vector<std::string>;
+
+constexpr auto numeric = Table::Align::right;
+
+// The workload and its depth, on the first of its rows, and then the side.
+Row lead_of(const Record& record, const Cell& cell, std::string& previous) {
+  const compare::Workload& workload = record.workload(cell.workload);
+  const workload::Job& job = workload.job;
+  if (std::exchange(previous, cell.workload) == cell.workload) {
+    return {"", "", label_of(record, cell.side)};
+  }
+  return {label_of(workload) + (workload.is_cached == true ? " *" : ""),
+          job.jobs == 1 ? std::to_string(job.depth) : fmt::format("{}x{}", job.jobs, job.depth),
+          label_of(record, cell.side)};
+}
+
+Row ratio_cells(const compare::Comparison* comparison) {
+  return comparison == nullptr ? Row()
+                               : Row{ratio_text(comparison->ratio), interval_text(interval_of(*comparison)),
+                                     name_of(comparison->verdict)};
+}
+
+Row figure_cells(const compare::Summary& summary) {
+  if (summary.proved == 0) {
+    return {summary.trials == 0 ? "not run" : summary.voided > 0 ? "void" : "not proved", "", "", ""};
+  }
+  return {summary.bytes_per_second > 0 ? format_byte_rate(summary.bytes_per_second) : "",
+          format_count(summary.ops_per_second), format_duration(summary.latency.p50),
+          format_duration(summary.latency.p99)};
+}
+
+std::string time_cell(std::optional<Duration> time) { return time ? format_duration(*time) : ""; }
+
+Row proof_row(const Record& record, trial::Client client, const compare::Side& side) {
+  unsigned trials = 0;
+  unsigned proved = 0;
+  std::uint64_t bytes = 0;
+  const trial::Outcome* last = nullptr;
+  for (const compare::Trial& trial : record.trials) {
+    if (trial.side == side.name && trial.outcome.client == client) {
+      ++trials;
+      proved += trial.outcome.is_proved() ? 1U : 0U;
+      bytes += trial.outcome.is_proved() ? trial.outcome.measured.bytes : 0;
+      last = trial.outcome.proof.transport ? &trial.outcome : last;
+    }
+  }
+  Row row{name_of(client), label_of(record, side.name), fmt::format("{} of {}", proved, trials), format_bytes(bytes)};
+  if (last != nullptr) {
+    const host::MountOptions options(last->mount_options.value_or(""));
+    const auto size = [&](const char* name) {
+      return format_bytes(parse_number(options.value(name).value_or("")).value_or(0));
+    };
+    append(row, {*last->proof.transport, std::to_string(last->proof.connections.value_or(0)),
+                 options.version().value_or(""), size("rsize"), size("wsize"), options.value("sec").value_or("")});
+  }
+  return row;
+}
+
+Row host_column(const host::HostFacts& facts) {
+  const host::RdmaFacts rdma = facts.rdma.value_or(host::RdmaFacts{});
+  return {facts.name,
+          facts.kernel,
+          fmt::format("{} x {}", facts.cpu_count, facts.cpu.value_or("unknown")),
+          format_bytes(facts.memory),
+          fmt::format("{} on {}", facts.address, facts.netdev.value_or("an unknown interface")),
+          facts.mtu ? std::to_string(*facts.mtu) : "",
+          facts.rdma ? fmt::format("{} ({}, {})", rdma.device, rdma.driver, rdma.link_layer) : "none found",
+          rdma.firmware.value_or(""),
+          facts.port_rate ? format_bit_rate(*facts.port_rate) : "",
+          facts.pcie_rate ? format_bit_rate(*facts.pcie_rate) : ""};
+}
+
+}  // namespace
+
+Table ladder_table(const Record& record, const std::vector<compare::Ladder>& ladders) {
+  Table table{{{"Workload"}, {"Step"}}};
+  std::vector<compare::Rung> rungs;
+  for (std::size_t index = 0; index < names(compare::Rung{}).size(); ++index) {
+    if (const auto rung = static_cast<compare::Rung>(index);
+        any_of(ladders, [&](const auto& each) { return each.rate_of(rung).has_value(); })) {
+      rungs.push_back(rung);
+    }
+  }
+  for (const compare::Side& side : record.sides) {
+    append(table.columns, {{label_of(record, side.name), numeric}, {"Keeps", numeric}});
+  }
+  for (const compare::Workload* workload : record.bulk_workloads()) {
+    std::string lead = label_of(*workload);
+    for (const compare::Rung rung : rungs) {
+      Row& row = table.rows.emplace_back(Row{std::exchange(lead, ""), label_of(rung, record)});
+      for (const compare::Side& side : record.sides) {
+        const auto* ladder = first_of(
+            ladders, [&](const auto& each) { return each.workload == workload->name && each.side == side.name; });
+        const auto* step =
+            ladder == nullptr ? nullptr : first_of(ladder->steps, [&](const auto& each) { return each.rung == rung; });
+        append(row, {step == nullptr ? "" : format_byte_rate(step->bytes_per_second),
+                     step != nullptr && step->kept ? fmt::format("{:.0f}%", 100 * *step->kept) : ""});
+      }
+    }
+  }
+  return table;
+}
+
+Table figures_table(const Record& record, trial::Client client) {
+  Table table{{{"Workload"},
+               {"Depth", numeric},
+               {"Side"},
+               {"Throughput", numeric},
+               {"IOPS", numeric},
+               {"p50", numeric},
+               {"p99", numeric},
+               {"Ratio", numeric},
+               {"95%", numeric},
+               {"Verdict"}}};
+  std::string previous;
+  for (const Cell& cell : cells_through(record, client)) {
+    Row& row = table.rows.emplace_back(lead_of(record, cell, previous));
+    append(row, figure_cells(summarize(record, cell)));
+    append(row, ratio_cells(find_comparison(record, cell, record.sides.front().name)));
+  }
+  return table;
+}
+
+Table ratios_table(const Record& record, trial::Client client, const compare::Side& baseline) {
+  Table table{{{"Workload"},
+               {"Depth", numeric},
+               {"Side"},
+               {"Over " + label_of(record, baseline.name), numeric},
+               {"95%", numeric},
+               {"Verdict"}}};
+  std::string previous;
+  for (const Cell& cell : cells_through(record, client)) {
+    if (const auto* comparison = find_comparison(record, cell, baseline.name)) {
+      append(table.rows.emplace_back(lead_of(record, cell, previous)), ratio_cells(comparison));
+    }
+  }
+  return table;
+}
+
+Table cost_table(const Record& record, trial::Client client) {
+  Table table{{{"Workload"},
+               {"Depth", numeric},
+               {"Side"},
+               {"Client/GiB", numeric},
+               {"/op", numeric},
+               {"Server/GiB", numeric},
+               {"/op", numeric},
+               {"RPC/op", numeric},
+               {"Queued", numeric},
+               {"RTT", numeric}}};
+  std::string previous;
+  for (const Cell& cell : cells_through(record, client)) {
+    if (const compare::Summary cost = summarize(record, cell); cost.calls_per_operation) {
+      append(table.rows.emplace_back(lead_of(record, cell, previous)),
+             {time_cell(cost.client.per_gibibyte()), time_cell(cost.client.per_operation()),
+              time_cell(cost.server.per_gibibyte()), time_cell(cost.server.per_operation()),
+              fmt::format("{:.2f}", *cost.calls_per_operation), time_cell(cost.queued), time_cell(cost.round_trip)});
+    }
+  }
+  return table;
+}
+
+Table proof_table(const Record& record) {
+  Table table{{{"Client"},
+               {"Side"},
+               {"Proved", numeric},
+               {"Bytes", numeric},
+               {"Ran over"},
+               {"Connections", numeric},
+               {"NFS"},
+               {"rsize", numeric},
+               {"wsize", numeric},
+               {"sec"}}};
+  for (const trial::Client client : record.clients) {
+    for (const compare::Side& side : record.sides) {
+      if (any_of(cells_through(record, client), [&](const Cell& cell) { return cell.side == side.name; })) {
+        table.rows.push_back(proof_row(record, client, side));
+      }
+    }
+  }
+  return table;
+}
+
+Table hosts_table(const Record& record) {
+  const Row client = host_column(record.client);
+  const Row server = record.server ? host_column(*record.server) : Row{"unknown without --ssh"};
+  Table table{{{"Fact"}, {"Client"}, {"Server"}}};
+  for (const char* fact :
+       {"Name", "Linux", "CPUs", "Memory", "Address", "MTU", "RDMA device", "Firmware", "Port rate", "PCIe"}) {
+    const std::size_t index = table.rows.size();
+    table.rows.push_back({fact, client.at(index), index < server.size() ? server[index] : ""});
+  }
+  if (const auto& storage = record.storage) {
+    table.rows.push_back({"Export", "",
+                          storage->file_system + (!storage->is_async   ? ""
+                                                  : *storage->is_async ? ", async"
+                                                                       : ", sync")});
+    table.rows.push_back({"nfsd threads", "", storage->threads ? std::to_string(*storage->threads) : ""});
+  }
+  std::erase_if(table.rows, [](const Row& row) { return row[1].empty() && row[2].empty(); });
+  return table;
+}
+
+Table shifts_table(const Record& record, const compare::SinceBaseline& since) {
+  Table table{{{"Workload"},
+               {"Depth", numeric},
+               {"Side"},
+               {"Client"},
+               {"Before", numeric},
+               {"Now", numeric},
+               {"Ratio", numeric},
+               {"Interval", numeric},
+               {"Verdict"}}};
+  std::string previous;
+  for (const compare::Shift& shift : since.shifts) {
+    append(table.rows.emplace_back(lead_of(record, shift.cell, previous)),
+           {name_of(shift.cell.client), figure_text(shift.metric, shift.before), figure_text(shift.metric, shift.after),
+            ratio_text(shift.ratio.estimate), interval_text(shift.ratio.ci95), name_of(shift.verdict)});
+  }
+  return table;
+}
+
+}  // namespace nfsordma::report

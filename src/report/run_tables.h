@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compare/assessment.h"
+#include "compare/baseline.h"
+#include "report/document.h"
+
+namespace nfsordma::report {
+
+Table ladder_table(const compare::Record& record, const std::vector<compare::Ladder>& ladders);
+Table figures_table(const compare::Record& record, trial::Client client);
+// The ratios over a second baseline.
+Table ratios_table(const compare::Record& record, trial::Client client, const compare::Side& baseline);
+Table cost_table(const compare::Record& record, trial::Client client);
+Table proof_table(const compare::Record& record);
+Table hosts_table(const compare::Record& record);
+Table shifts_table(const compare::Record& record, const compare::SinceBaseline& since);
+
+}  // namespace nfsordma::report

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "fiojob/job_file.h"
+#include "trial/trial.h"
+
+// An admin's job, through real fio. The place is a folder of our own, on a private mount.
+namespace nfsordma::trial {
+
+// Throws unless fio is installed and takes the job. It touches no file.
+void rehearse(const fiojob::Phase& phase);
+
+// Fills its files with data, so that no trial pays for that, and none reads holes.
+void lay_out_for_fio(const Place& place, const fiojob::Phase& phase, const OnProgress& on_progress);
+
+Outcome run_fio_trial(const Place& place, const fiojob::Phase& phase, const OnProgress& on_progress,
+                      const Gauges& gauges);
+
+// Beside this program, in the build tree or an installed one, so that either can be moved.
+std::string find_fio_engine();
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,102 @@
+#include "trial/meter.h"
+
+namespace nfsordma::trial {
+namespace {
+
+std::optional<host::Vitals> try_gauge(const std::function<host::Vitals()>& gauge) {
+  try {
+    return gauge ? std::optional(gauge()) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;  // The trial stands without its cost.
+  }
+}
+
+std::optional<host::Vitals> between(const std::optional<host::Vitals>& before, const std::optional<host::Vitals>& after,
+                                    double share) {
+  return before && after ? std::optional(after->since(*before, share)) : std::nullopt;
+}
+
+Calls calls_between(const host::MountCounters& before, const host::MountCounters& after, bool is_timed, double share) {
+  const auto rise = [&](std::uint64_t from, std::uint64_t to) {
+    return static_cast<std::uint64_t>(static_cast<double>(to - std::min(from, to)) * share);
+  };
+  const host::OperationCounters from = before.all_operations();
+  const host::OperationCounters to = after.all_operations();
+  Calls calls{rise(from.calls, to.calls)};
+  if (is_timed) {
+    const std::uint64_t sent = rise(before.calls_on_connections(), after.calls_on_connections());
+    calls.foreign = sent - std::min(sent, calls.count);
+    calls.queued = std::chrono::milliseconds(rise(from.queue_ms, to.queue_ms));
+    calls.round_trip = std::chrono::milliseconds(rise(from.round_trip_ms, to.round_trip_ms));
+  }
+  return calls;
+}
+
+mount::Proof without_counters(const Place& place) {
+  if (place.expected || place.target) {
+    return {.status = mount::ProofStatus::void_, .reasons = {"it did not run on NFS"}};
+  }
+  return {.status = mount::ProofStatus::unknown, .reasons = {"this is not NFS, so there is no transport to prove"}};
+}
+
+}  // namespace
+
+// The server comes outermost: waiting for its answer costs little CPU, but must not come between the others.
+void Meter::start() {
+  before_.counters = session_.counters();
+  before_.server = try_gauge(gauges_.server);
+  before_.client = try_gauge(gauges_.client);
+}
+
+void Meter::stop() {
+  after_.client = try_gauge(gauges_.client);
+  after_.server = before_.server ? try_gauge(gauges_.server) : std::nullopt;
+  after_.counters = session_.counters();
+}
+
+workload::Hooks Meter::hooks(Pulse& pulse) {
+  return {[&pulse](double done) { pulse.advance(done); }, [this] { start(); }, [this] { stop(); }};
+}
+
+void Meter::replace_counters(const host::MountCounters& counters) {
+  after_.counters = counters;
+  before_.counters = {.connections = counters.connections};
+  for (host::ConnectionCounters& connection : before_.counters->connections) {
+    connection = {connection.protocol};
+  }
+  is_replaced_ = true;
+}
+
+Outcome Meter::outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const {
+  claim.bytes_read = tally.bytes_read();
+  claim.bytes_written = tally.bytes_written;
+  const auto options = session_.options();
+  Outcome outcome{.client = is_replaced_ ? Client::native : session_.place().client,
+                  .engine = std::move(engine),
+                  .mount_options = is_replaced_ ? after_.counters->options
+                                   : options    ? std::optional(options->text())
+                                                : std::nullopt,
+                  .bytes_written = tally.bytes_written,
+                  .measured = tally.measured,
+                  .proof = without_counters(session_.place())};
+  double share = 1;
+  if (before_.counters && after_.counters) {
+    outcome.proof = session_.prove(claim, *before_.counters, *after_.counters, is_replaced_);
+    // Where more was done between the readings than was timed, the timed part gets its share of the cost.
+    if (const std::uint64_t moved = outcome.proof.bytes_read.value_or(0) + outcome.proof.bytes_written.value_or(0);
+        !claim.whole && moved > tally.measured.bytes) {
+      share = static_cast<double>(tally.measured.bytes) / static_cast<double>(moved);
+    }
+    outcome.calls = calls_between(*before_.counters, *after_.counters, outcome.client == Client::kernel, share);
+    if (after_.counters->operation("READ_PLUS").calls > 0) {
+      outcome.engine.notes.emplace_back(
+          "This kernel reads with READ_PLUS on NFS 4.2 over TCP, and with READ over RDMA. To compare like with like, "
+          "add --vers 4.1.");
+    }
+  }
+  outcome.client_vitals = between(before_.client, after_.client, share);
+  outcome.server_vitals = between(before_.server, after_.server, share);
+  return outcome;
+}
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "trial/session.h"
+#include "trial/trial.h"
+#include "workload/run.h"
+
+namespace nfsordma::trial {
+
+// Reads the mount's counters and both hosts around the timed part of a trial, and makes an outcome of them.
+class Meter {
+ public:
+  Meter(Session& session, const Gauges& gauges) : session_(session), gauges_(gauges) {}
+
+  void start();
+  void stop();
+  workload::Hooks hooks(Pulse& pulse);
+
+  // For a client that keeps counters of its own, from zero.
+  void replace_counters(const host::MountCounters& counters);
+
+  Outcome outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const;
+
+ private:
+  struct Reading {
+    std::optional<host::MountCounters> counters;
+    std::optional<host::Vitals> client;
+    std::optional<host::Vitals> server;
+  };
+
+  Session& session_;
+  const Gauges& gauges_;
+  Reading before_;
+  Reading after_;
+  bool is_replaced_ = false;
+};
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,167 @@
+#include "compare/assessment.h"
+
+#include "compare/baseline.h"
+#include "support/support.h"
+
+// Invented runs, as from hardware that the lab does not have.
+namespace nfsordma::compare {
+namespace {
+
+using trial::Client;
+using workload::Pattern;
+
+constexpr std::uint64_t megabyte = 1'000'000;
+
+class Assessing : public testing::Test {
+ protected:
+  // Four rounds that differ by a few percent, in MB/s.
+  void measure(const std::string& side, Client client, std::uint64_t rate,
+               const std::function<void(trial::Outcome&)>& change = {}) {
+    std::erase_if(record_.trials,
+                  [&](const Trial& each) { return each.side == side && each.outcome.client == client; });
+    for (unsigned round = 1; round <= 4; ++round) {
+      const std::uint64_t bytes = rate * megabyte * (95 + (round * rate) % 7 + round) / 100;
+      const host::Vitals vitals{10s, 8s, bytes, bytes};
+      trial::Outcome outcome{.client = client,
+                             .mount_options = "vers=4.2,rsize=1048576,sec=sys",
+                             .measured = {bytes, bytes / 1_MiB, 1s},
+                             .proof = {.status = mount::ProofStatus::proved},
+                             .calls = trial::Calls{1000},
+                             .client_vitals = vitals,
+                             .server_vitals = vitals};
+      if (change) {
+        change(outcome);
+      }
+      record_.trials.push_back({round, "w", side, outcome});
+    }
+    record_.comparisons = compare_sides(record_);
+  }
+
+  // Of reads over RDMA.
+  Bottleneck bottleneck(std::uint64_t link, std::uint64_t native, std::uint64_t kernel, std::uint64_t disk,
+                        const std::function<void(trial::Outcome&)>& change = {}) {
+    record_.link.results = {{{.op = link::Op::read, .initiator = link::End::server}, {1, 1, 1s}},
+                            {{.op = link::Op::write, .initiator = link::End::server}, {link * megabyte, 1, 1s}}};
+    record_.disk.results = {{"w", {disk * megabyte, 1, 1s}}};
+    measure("rdma", Client::native, native);
+    measure("rdma", Client::kernel, kernel, change);
+    return build_ladders(record_).back().bottleneck;
+  }
+
+  std::vector<std::string> flags_after(const std::string& side, const std::function<void(trial::Outcome&)>& change) {
+    measure("tcp", Client::kernel, 1000);
+    measure("rdma", Client::kernel, 2000);
+    measure(side, Client::kernel, 1500, change);
+    std::vector<std::string> ids;
+    for (const Flag& flag : find_flags(record_)) {
+      ids.push_back(flag.id);
+    }
+    return ids;
+  }
+
+  Record record_{.client = {.kernel = "6.1", .address = "192.0.2.2", .port_rate = 12'500 * megabyte},
+                 .sides = {{.name = "tcp", .connections = 8}, {.name = "rdma", .transport = Transport::rdma}},
+                 .clients = {Client::kernel, Client::native},
+                 .workloads = {{"w", Metric::bytes_per_second, {.pattern = Pattern::read, .block_size = 1_MiB}}}};
+};
+
+TEST_F(Assessing, NamesTheBottleneckOrSaysThatItCannot) {
+  using enum Bottleneck;
+  EXPECT_EQ(bottleneck(12'000, 11'500, 11'000, 20'000), port);
+  EXPECT_EQ(bottleneck(5000, 4800, 4500, 20'000), link);
+  EXPECT_EQ(bottleneck(12'000, 2000, 2000, 2200), storage);
+  EXPECT_EQ(bottleneck(12'000, 9000, 4000, 20'000), kernel_client);
+  EXPECT_EQ(bottleneck(12'000, 4000, 4000, 20'000, [](auto& outcome) { outcome.server_vitals->idle = 0s; }),
+            server_cpu);
+  EXPECT_EQ(bottleneck(12'000, 4000, 4000, 20'000), unknown);
+  EXPECT_EQ(bottleneck(5000, 4500, 4500, 5200), unknown);
+  EXPECT_EQ(bottleneck(0, 4500, 4500, 0), unknown);
+  // A slow disk is not to blame for reads that never reach it.
+  EXPECT_EQ(bottleneck(12'000, 2000, 2000, 2200, [](auto& outcome) { outcome.server_vitals->disk_read = 0; }), unknown);
+  record_.client.pcie_rate = 3900 * megabyte;
+  EXPECT_EQ(bottleneck(3400, 3300, 3300, 20'000), pcie);
+  EXPECT_NEAR(build_ladders(record_).back().steps.at(2).kept.value(), 3400.0 / 3900, 1e-9);
+}
+
+TEST_F(Assessing, FlagsWhatWasNotAskedFor) {
+  const auto smaller_reads = [](trial::Outcome& outcome) { outcome.mount_options = "vers=4.2,rsize=65536,sec=sys"; };
+  EXPECT_THAT(flags_after("rdma", {}), IsEmpty());
+  EXPECT_THAT(flags_after("rdma", smaller_reads), ElementsAre("settings.differ"));
+  EXPECT_THAT(flags_after("rdma", [](auto& outcome) { outcome.server_vitals->fabric_errors = 9; }),
+              ElementsAre("fabric.errors"));
+  EXPECT_THAT(flags_after("tcp", [](auto& outcome) { outcome.calls->foreign = 500; }), ElementsAre("traffic.shared"));
+  EXPECT_THAT(flags_after("tcp", [](auto& outcome) { outcome.server_vitals->port_bytes = 0; }),
+              ElementsAre("route.differs"));
+  EXPECT_THAT(flags_after("rdma", [](auto& outcome) { outcome.server_vitals->port_bytes = 0; }), IsEmpty());
+  record_.sides[1].options = "rsize=65536";
+  EXPECT_THAT(flags_after("rdma", smaller_reads), IsEmpty());
+  record_.sides[1].options = "rsize=131072";
+  record_.sides[0].connections = 1;
+  record_.server_load = 0.5;
+  record_.storage = {.is_async = true};
+  EXPECT_THAT(flags_after("rdma", smaller_reads),
+              ElementsAre("settings.not-granted", "settings.untuned", "host.busy", "server.async"));
+}
+
+TEST_F(Assessing, AGateNeedsTheWholeIntervalToClearIt) {
+  measure("tcp", Client::kernel, 1000);
+  measure("rdma", Client::kernel, 2000);
+  const Comparison& ratio = record_.comparisons.front();
+  const auto status_with = [&](const Gates& gates) { return record_.gates = gates, record_.exit_status(); };
+  EXPECT_EQ(status_with({ratio.ci95->front() - 0.01}), Exit::ok);
+  EXPECT_EQ(status_with({ratio.ratio - 0.001}), Exit::failed);
+  EXPECT_EQ(status_with({.min_throughput = 1500 * megabyte}), Exit::ok);
+  EXPECT_EQ(status_with({.min_throughput = 2100 * megabyte}), Exit::failed);
+}
+
+TEST_F(Assessing, ARegressionIsBeyondBothTheNoiseAndTheTolerance) {
+  measure("rdma", Client::kernel, 2000);
+  const Record earlier = record_;
+  const auto status_at = [&](std::uint64_t rate, double tolerance) {
+    measure("rdma", Client::kernel, rate);
+    return hold_against(record_, earlier, tolerance).exit_status();
+  };
+  EXPECT_EQ(status_at(1990, 0), Exit::ok);
+  EXPECT_EQ(status_at(1700, 0.05), Exit::failed);
+  EXPECT_EQ(status_at(1700, 0.2), Exit::ok);
+  EXPECT_EQ(status_at(3000, 0.05), Exit::ok);
+  record_.trials.resize(1);
+  EXPECT_EQ(hold_against(record_, earlier, 0).exit_status(), Exit::cannot_test);
+}
+
+TEST_F(Assessing, SaysWhatChangedSinceTheBaseline) {
+  record_.client.rdma = {.firmware = "22.1"};
+  measure("rdma", Client::kernel, 2000);
+  const Record earlier = record_;
+  record_.trials.clear();
+  record_.client.kernel = "6.12";
+  record_.client.rdma->firmware = "22.2";
+  record_.sides[1].name = "rdma,rsize=4096";
+  measure("rdma,rsize=4096", Client::kernel, 100,
+          [](auto& outcome) { outcome.mount_options = "vers=4.2,rsize=4096,sec=sys"; });
+  const SinceBaseline since = hold_against(record_, earlier, 0.05);
+  std::vector<std::string> changes;
+  for (const Difference& each : since.differences) {
+    changes.push_back(each.what + ": " + each.before + " > " + each.after);
+  }
+  EXPECT_THAT(changes,
+              ElementsAre("client kernel: 6.1 > 6.12", "client firmware: 22.1 > 22.2", "side: rdma > rdma,rsize=4096",
+                          "options of rdma,rsize=4096: rsize=1048576 > rsize=4096"));
+  EXPECT_EQ(since.regressions(), 1U);
+}
+
+TEST_F(Assessing, CostIsPerGibibyteAndPerCall) {
+  measure("rdma", Client::kernel, 1, [](trial::Outcome& outcome) {
+    outcome.measured = {512_MiB, 512, 1s};
+    outcome.calls = {2048, 2048ms, 4096ms};
+  });
+  const Summary summary = summarize(record_, {"w", Client::kernel, "rdma"});
+  EXPECT_EQ(summary.server.per_gibibyte(), 4s);
+  EXPECT_EQ(summary.client.per_operation(), Duration(2s) / 512);
+  EXPECT_EQ(summary.calls_per_operation, 4);
+  EXPECT_EQ(summary.queued, 1ms);
+  EXPECT_EQ(summary.round_trip, 2ms);
+}
+
+}  // namespace
+}  // namespace nfsordma::compare
