@@ -64,7 +64,7 @@ class LadderJudge {
       return {Bottleneck::link, fmt::format("are held back by the link, where {} gives {}{}", raw_name(),
                                             format_byte_rate(*link), why_the_link(*link))};
     }
-    return blame_a_host(link.has_value() && (storage || is_from_cache()));
+    return blame_a_host(link.has_value(), storage || is_from_cache());
   }
 
  private:
@@ -103,7 +103,7 @@ class LadderJudge {
                            fmt::format("are held back by PCIe, which carries at most {}", format_bit_rate(line))};
   }
 
-  Diagnosis blame_a_host(bool limits_are_known) const {
+  Diagnosis blame_a_host(bool knows_link, bool knows_storage) const {
     const double server = nfs_.server.vitals.load();
     const double client = nfs_.client.vitals.load();
     if (ladder_.rate_of(Rung::kernel) && ladder_.rate_of(Rung::native) > clearly_more * rate_) {
@@ -116,12 +116,13 @@ class LadderJudge {
               fmt::format("are held back by the {}'s CPUs, which were {:.0f}% busy",
                           server > client ? "server" : "client", 100 * std::max(server, client))};
     }
-    return {
-        Bottleneck::unknown,
-        limits_are_known
-            ? "match the limit of neither the link, the storage nor the CPUs, so the data cannot tell what holds them "
-              "back"
-            : "cannot be held against the link and the server's storage, so the data cannot tell what holds them back"};
+    const char* unmeasured = knows_link      ? "the server's storage"
+                             : knows_storage ? "the link"
+                                             : "the link and the server's storage";
+    return {Bottleneck::unknown,
+            (knows_link && knows_storage ? "match the limit of neither the link, the storage nor the CPUs"
+                                         : fmt::format("cannot be held against {}", unmeasured)) +
+                ", so the data cannot tell what holds them back"};
   }
 
   const Record& record_;

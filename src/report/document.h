@@ -84,7 +84,10 @@ struct Document {
   std::string title;
   std::vector<Block> blocks;
 
-  void add(Block block) { blocks.push_back(std::move(block)); }
+  template <typename Kind>
+  void add(Kind block) {
+    blocks.emplace_back(std::move(block));
+  }
 };
 
 // Within 100 columns, but for Code. `colour` adds ANSI styles.

@@ -112,15 +112,15 @@ TEST_F(Owners, SlowExportsAreReadAsExportfsReadsThem) {
     SCOPED_TRACE(printable(texts[index]) + "\n" + answers[index]);
     host::ExportFiles ours;
     ours.parse("/etc/exports", texts[index]);
-    std::erase_if(ours.exports, [](const host::Export& each) {
-      return !is_one_of(each.path, {"/usr", "/opt", "/var", "/tmp/a b"});
-    });
     const auto theirs =
         host::read_active_exports(host::Tree({{host::etab_path, host::Node::Kind::file, answers[index]}}));
     // etab can hold everyone twice, as "*" and as nothing.
     for (const host::Export& each : theirs) {
       ASSERT_NE(host::find_export(ours.exports, each.path, each.client), nullptr) << each.line.text;
     }
+    std::erase_if(ours.exports, [](const host::Export& each) {
+      return !is_one_of(each.path, {"/usr", "/opt", "/var", "/tmp/a b"});
+    });
     for (const host::Export& each : ours.exports) {
       ASSERT_TRUE(any_of(theirs,
                          [&](const host::Export& other) {
