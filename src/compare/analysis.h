@@ -12,6 +12,12 @@ struct Cell {
   std::string side;
 
   bool operator==(const Cell&) const = default;
+
+  static void fields(auto& self, auto& field) {
+    field("workload", self.workload);
+    field("client", self.client);
+    field("side", self.side);
+  }
 };
 
 // Those that the run meant to measure: by client, then workload, then side.

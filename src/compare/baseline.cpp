@@ -102,6 +102,11 @@ std::vector<Difference> differences_between(const Record& record, const Record& 
                        options_beyond(record, side.name, earlier, old->name)});
     }
   }
+  for (const Side& old : earlier.sides) {
+    if (!any_of(record.sides, [&](const Side& each) { return earlier_side(record, earlier, each) == &old; })) {
+      found.push_back({"side", old.name, ""});
+    }
+  }
   for (const Workload& workload : record.workloads) {
     if (const Workload* old =
             first_of(earlier.workloads, [&](const Workload& each) { return each.name == workload.name; })) {
@@ -119,10 +124,22 @@ std::size_t SinceBaseline::regressions() const {
       shifts.begin(), shifts.end(), [](const Shift& each) { return each.verdict == stats::Verdict::worse; }));
 }
 
+std::size_t SinceBaseline::suspects() const {
+  return static_cast<std::size_t>(std::count_if(shifts.begin(), shifts.end(), [&](const Shift& each) {
+    const double estimate = each.ratio.estimate;
+    const stats::Ratio exact{estimate, stats::Interval{estimate, estimate}};
+    return each.verdict == stats::Verdict::unclear &&
+           stats::judge(exact, is_throughput(each.metric), tolerance) == stats::Verdict::worse;
+  }));
+}
+
 Exit SinceBaseline::exit_status() const {
-  return regressions() > 0                                                               ? Exit::failed
-         : any_of(shifts, [](const Shift& each) { return each.ratio.ci95.has_value(); }) ? Exit::ok
-                                                                                         : Exit::cannot_test;
+  if (regressions() > 0) {
+    return Exit::failed;
+  }
+  return lost.empty() && any_of(shifts, [](const Shift& each) { return each.ratio.ci95.has_value(); })
+             ? Exit::ok
+             : Exit::cannot_test;
 }
 
 SinceBaseline hold_against(const Record& record, const Record& earlier, double tolerance) {
@@ -133,7 +150,8 @@ SinceBaseline hold_against(const Record& record, const Record& earlier, double t
     std::vector<double> after;
   };
   std::vector<Both> common;
-  for (const Cell& cell : cells_of(record)) {
+  const Record as_planned{.sides = record.sides, .clients = record.clients, .workloads = record.workloads};
+  for (const Cell& cell : cells_of(as_planned)) {
     const Side* side = earlier_side(record, earlier, record.side(cell.side));
     const Workload& workload = record.workload(cell.workload);
     if (side != nullptr && any_of(earlier.workloads, [&](const Workload& each) {
@@ -144,9 +162,14 @@ SinceBaseline hold_against(const Record& record, const Record& earlier, double t
                         figures_of(record, cell, workload.metric)});
     }
   }
-  std::erase_if(common, [](const Both& each) { return each.before.empty() || each.after.empty(); });
 
   SinceBaseline since{earlier.started, tolerance, differences_between(record, earlier)};
+  for (const Both& each : common) {
+    if (each.before.size() >= 2 && each.after.size() < 2) {
+      since.lost.push_back(each.cell);
+    }
+  }
+  std::erase_if(common, [](const Both& each) { return each.before.empty() || each.after.empty(); });
   for (const auto& [cell, metric, before, after] : common) {
     if (const auto ratio =
             stats::unpaired_ratio(after, before, false_alarm_rate / static_cast<double>(common.size()))) {

@@ -27,9 +27,7 @@ struct Shift {
   stats::Verdict verdict = stats::Verdict::unclear;  // `worse` is a regression.
 
   static void fields(auto& self, auto& field) {
-    field("workload", self.cell.workload);
-    field("client", self.cell.client);
-    field("side", self.cell.side);
+    field.inlined(self.cell);
     field("metric", self.metric);
     field("ratio", self.ratio.estimate);
     field.derived("interval", self.ratio.ci95 ? std::optional(std::vector{self.ratio.ci95->low, self.ratio.ci95->high})
@@ -43,9 +41,12 @@ struct SinceBaseline {
   double tolerance = 0;
   std::vector<Difference> differences;
   std::vector<Shift> shifts;
+  std::vector<Cell> lost;  // The earlier run has the two trials that a verdict needs, and this one tried and has not.
 
   std::size_t regressions() const;
-  // 1 for a regression, and 3 if no cell has the two trials in each run that a verdict needs.
+  // Worse by more than the tolerance, but within the noise.
+  std::size_t suspects() const;
+  // 1 for a regression. 3 if a cell is lost, or none has two trials in each run.
   Exit exit_status() const;
 
   static void fields(auto& self, auto& field) {
@@ -53,6 +54,7 @@ struct SinceBaseline {
     field("tolerance", self.tolerance);
     field("differences", self.differences);
     field("shifts", self.shifts);
+    field("lost", self.lost);
   }
 };
 

@@ -171,7 +171,7 @@ class Experiment {
     return sound;
   }
 
-  void note_oddities(const Trial& trial) {
+  void note_oddities(const Trial& trial) const {
     const mount::Proof& proof = trial.outcome.proof;
     if (trial.outcome.is_void()) {
       observer_.say(fmt::format("warning: This trial is void: {}.", join(proof.reasons, "; ")));

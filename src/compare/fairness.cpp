@@ -50,12 +50,20 @@ void flag_setting(const Record& record, trial::Client client, const Side& side, 
     add_once(flags, {"settings.not-granted",
                      fmt::format("{} asked for {}={}, and got {}.", side.name, name, *asked(side, name), got)});
   }
-  if (!theirs.empty() && got != effective(*theirs.front(), name) && asked(side, name) == asked(baseline, name)) {
+  if (theirs.empty()) {
+    return;
+  }
+  const std::string other = effective(*theirs.front(), name);
+  // A size is only an upper limit, so a side that names none and gets less was held back.
+  const bool is_unasked =
+      asked(side, name) == asked(baseline, name) ||
+      (name.ends_with("size") && !asked(parse_number(got) < parse_number(other) ? side : baseline, name));
+  if (got != other && is_unasked) {
     flags.push_back(
         {"settings.differ",
          fmt::format(
              "With the {} client, {} has {}={} and {} has {}={}. That was not asked for, and is part of the ratio.",
-             name_of(client), side.name, name, got, baseline.name, name, effective(*theirs.front(), name))});
+             name_of(client), side.name, name, got, baseline.name, name, other)});
   }
 }
 
@@ -122,6 +130,12 @@ void flag_path(const Record& record, Flags& flags) {
     flags.push_back(
         {"route.ipoib", "TCP runs over IPoIB here, which is slower than TCP on Ethernet of the same rate."});
   }
+  if (const auto& rdma = record.client.rdma;
+      rdma && rdma->link_layer == "Ethernet" && !is_one_of(rdma->driver, {"mlx5_core", "rxe", "siw"})) {
+    flags.push_back(
+        {"fabric.unchecked",
+         fmt::format("The counters of {} are not known, so lost packets would have gone unseen.", rdma->driver)});
+  }
   const bool has_rdma = any_of(record.sides, [](const Side& each) { return each.transport == Transport::rdma; });
   const bool has_tcp = any_of(record.sides, [](const Side& each) { return each.transport == Transport::tcp; });
   if (has_rdma && has_tcp &&
@@ -133,14 +147,20 @@ void flag_path(const Record& record, Flags& flags) {
   }
 }
 
-void flag_server(const Record& record, Flags& flags) {
-  for (const auto& [role, load] : {std::pair{"client", record.client_load}, {"server", record.server_load}}) {
-    if (load > busy_beforehand) {
-      flags.push_back({"host.busy", fmt::format("The {}'s CPUs were {:.0f}% busy before the run. That work slows the "
-                                                "trials, and is counted in their cost.",
-                                                role, 100 * *load)});
-    }
+// Other work matters if it is a tenth of the lightest trial's, however small a share of a large host that is.
+void flag_other_work(const Record& record, const char* role, double load, unsigned cpu_count,
+                     std::optional<host::Vitals> trial::Outcome::*vitals, Flags& flags) {
+  const bool weighs = any_of(record.trials, [&](const Trial& each) {
+    return each.outcome.*vitals && load > (each.outcome.*vitals)->load() / 10;
+  });
+  if (load > busy_beforehand || (weighs && load * cpu_count > busy_beforehand)) {
+    flags.push_back({"host.busy", fmt::format("Other work kept {:.1f} of the {}'s {} busy before the run. It slows the "
+                                              "trials, and is counted in their cost.",
+                                              load * cpu_count, role, count_of(cpu_count, "CPU"))});
   }
+}
+
+void flag_server(const Record& record, Flags& flags) {
   std::uint64_t deepest = 0;
   for (const Workload& workload : record.workloads) {
     deepest = std::max(deepest, std::uint64_t{workload.job.depth} * workload.job.jobs);
@@ -155,7 +175,7 @@ void flag_server(const Record& record, Flags& flags) {
   if (!record.storage) {
     return;
   }
-  if (record.storage->is_async == true) {
+  if (record.storage->is_async.value_or(false)) {
     flags.push_back(
         {"server.async",
          "The export is async, so the server calls a write stable before it is. The write figures are of its memory."});
@@ -183,6 +203,10 @@ std::vector<Flag> find_flags(const Record& record) {
     flag_disturbances(record, side, flags);
   }
   flag_path(record, flags);
+  flag_other_work(record, "client", record.client_load.value_or(0), record.client.cpu_count,
+                  &trial::Outcome::client_vitals, flags);
+  flag_other_work(record, "server", record.server_load.value_or(0), record.server ? record.server->cpu_count : 0,
+                  &trial::Outcome::server_vitals, flags);
   flag_server(record, flags);
   append(flags, record.host_findings);
   return flags;

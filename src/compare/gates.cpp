@@ -10,20 +10,20 @@ namespace {
 
 Check check_ratio(const Record& record, const Cell& cell, const std::string& name, double least) {
   const Comparison* comparison = find_comparison(record, cell, record.sides.front().name);
-  if (comparison == nullptr) {
-    return {name, false, "there is no proved pair of trials"};
+  if (comparison == nullptr || !comparison->ci95) {
+    return {name, false, "an interval takes two proved pairs of trials"};
   }
-  const double low = comparison->ci95 ? comparison->ci95->front() : comparison->ratio;
+  const double low = comparison->ci95->front();
   return {name, low >= least,
           fmt::format("{:.2f}x, and at least {:.2f}x, against the {:g}x required", comparison->ratio, low, least)};
 }
 
 Check check_throughput(const Record& record, const Cell& cell, const std::string& name, std::uint64_t least) {
   const auto mean = stats::geometric_mean(figures_of(record, cell, Metric::bytes_per_second));
-  if (!mean) {
-    return {name, false, "there is no proved trial"};
+  if (!mean || !mean->ci95) {
+    return {name, false, "an interval takes two proved trials"};
   }
-  const double low = mean->ci95 ? mean->ci95->low : mean->estimate;
+  const double low = mean->ci95->low;
   const auto required = static_cast<double>(least);
   return {name, low >= required,
           fmt::format("{}, and at least {}, against the {} required", format_byte_rate(mean->estimate),

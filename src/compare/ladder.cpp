@@ -15,6 +15,7 @@ constexpr double near_line_rate = 0.8;
 constexpr double near_link = 0.7;
 constexpr double near_storage = 0.6;
 constexpr double clearly_more = 1.3;
+constexpr double far_above = 1.5;
 constexpr double saturated = 0.9;
 
 struct Diagnosis {
@@ -43,12 +44,15 @@ class LadderJudge {
       : record_(record), ladder_(ladder), side_(side), nfs_(nfs), rate_(nfs.bytes_per_second) {}
 
   Diagnosis judge() const {
-    const auto link = ladder_.rate_of(Rung::link);
-    const auto storage = is_from_cache() ? std::nullopt : ladder_.rate_of(Rung::storage);
-    const bool at_link = is_at(link, near_link);
-    const bool at_storage = is_at(storage, near_storage);
+    const auto link = has_several_streams() ? std::nullopt : ladder_.rate_of(Rung::link);
+    const auto storage = passes_storage() ? ladder_.rate_of(Rung::storage) : std::nullopt;
     const auto line = lower_of(ladder_.rate_of(Rung::port), ladder_.rate_of(Rung::pcie));
-    if (is_at(line, near_line_rate)) {
+    // What the user-space client gets past is no limit, but for one TCP connection: it has one for each job.
+    const bool at_link =
+        is_at(link, near_link) &&
+        (!is_outrun() || (side_.transport == Transport::tcp && ladder_.rate_of(Rung::native) > clearly_more * *link));
+    const bool at_storage = is_at(storage, near_storage) && !is_outrun();
+    if (line && (is_at(line, near_line_rate) || (at_link && !at_storage && *link >= near_line_rate * *line))) {
       return at_line_rate(*line);
     }
     if (at_link && at_storage && std::max(*link, *storage) < clearly_more * std::min(*link, *storage)) {
@@ -64,17 +68,29 @@ class LadderJudge {
       return {Bottleneck::link, fmt::format("are held back by the link, where {} gives {}{}", raw_name(),
                                             format_byte_rate(*link), why_the_link(*link))};
     }
-    return blame_a_host(link.has_value(), storage || is_from_cache());
+    return blame_a_host(link.has_value(), storage || !passes_storage());
   }
 
  private:
   bool is_at(std::optional<double> limit, double near) const {
-    return limit && rate_ >= near * *limit && rate_ <= 2 * *limit;
+    return limit && rate_ >= near * *limit && rate_ <= far_above * *limit;
   }
 
-  bool is_from_cache() const {
-    return ladder_.direction == Pattern::read && nfs_.server.bytes > 0 &&
-           nfs_.server.vitals.disk_read < nfs_.server.bytes / 2;
+  bool is_outrun() const {
+    return ladder_.rate_of(Rung::kernel) && ladder_.rate_of(Rung::native) > clearly_more * rate_;
+  }
+
+  // One TCP connection is held to one CPU, so it says little of what several can do.
+  bool has_several_streams() const {
+    const unsigned for_each = ladder_.rate_of(Rung::kernel) ? 1 : record_.workload(ladder_.workload).job.jobs;
+    return side_.transport == Transport::tcp && side_.connections * for_each > 1;
+  }
+
+  // Not reads from the server's cache, nor writes that an async export leaves there.
+  bool passes_storage() const {
+    return ladder_.direction == Pattern::read
+               ? nfs_.server.bytes == 0 || nfs_.server.vitals.disk_read >= nfs_.server.bytes / 2
+               : !record_.storage || record_.storage->is_memory() || !record_.storage->is_async.value_or(false);
   }
 
   std::string storage_name() const {
@@ -90,10 +106,12 @@ class LadderJudge {
   std::string why_the_link(double link) const {
     const auto other =
         raw_rate(record_, side_.transport == Transport::tcp ? Transport::rdma : Transport::tcp, ladder_.direction);
-    const bool is_slower = other && *other > clearly_more * link;
-    return side_.transport == Transport::rdma && record_.software_driver() && is_slower
-               ? ": software RDMA is slower than the wire"
-               : "";
+    if (std::max(other, ladder_.rate_of(Rung::native)) <= clearly_more * link) {
+      return "";
+    }
+    return side_.transport == Transport::tcp ? ": the wire carries more, so try nconnect"
+           : record_.software_driver()       ? ": software RDMA is slower than the wire"
+                                             : "";
   }
 
   Diagnosis at_line_rate(double line) const {
@@ -106,10 +124,11 @@ class LadderJudge {
   Diagnosis blame_a_host(bool knows_link, bool knows_storage) const {
     const double server = nfs_.server.vitals.load();
     const double client = nfs_.client.vitals.load();
-    if (ladder_.rate_of(Rung::kernel) && ladder_.rate_of(Rung::native) > clearly_more * rate_) {
+    if (is_outrun()) {
       return {Bottleneck::kernel_client,
-              fmt::format("are held back by the kernel's NFS client: the user-space one gets {} from the same server",
-                          format_byte_rate(*ladder_.rate_of(Rung::native)))};
+              fmt::format("are held back by the kernel's NFS client: the user-space one gets {} from the same server{}",
+                          format_byte_rate(*ladder_.rate_of(Rung::native)),
+                          record_.workload(ladder_.workload).job.jobs > 1 ? ", with connections for each job" : "")};
     }
     if (std::max(server, client) >= saturated) {
       return {server > client ? Bottleneck::server_cpu : Bottleneck::client_cpu,

@@ -29,6 +29,7 @@ constexpr std::array efforts{
     Effort{6, 3s, 1_GiB, 4, 3s, "read-64k write-64k randread-4k-depth4 randrw-4k buffered metadata"},
     Effort{6, 5s, 8_GiB, 8, 10s, "sizes depths randrw-4k randrw-64k buffered metadata", 2h}};
 
+constexpr unsigned fewest_capped_requests = 10;
 constexpr const char* tuned_tcp = "proto=tcp,nconnect=8";
 
 Duration warmup_for(Duration time) { return std::min<Duration>(time / 5, 2s); }
@@ -70,11 +71,35 @@ std::vector<trial::Client> plan_clients(const Request& request, const mount::Spe
   return clients;
 }
 
-void add_workloads(Plan& plan, const std::vector<std::string>& groups, const workload::Job& base, bool is_extra) {
+// Empty if it can run.
+std::string why_not_under_cap(const Workload& workload) {
+  if (!workload.job.rate) {
+    return "";
+  }
+  if (workload.job.one_pass) {
+    return "its latency is that of this host's cache";
+  }
+  return workload.job.time_for(fewest_capped_requests) > workload.job.time
+             ? fmt::format("a job would make fewer than {} requests in a trial", fewest_capped_requests)
+             : "";
+}
+
+// The profile's workloads give way where they cannot run. Those that the user named are refused.
+enum class Origin { named, core, extra };
+
+void add_workloads(Plan& plan, const std::vector<std::string>& groups, const workload::Job& base, Origin origin) {
+  const bool is_extra = origin == Origin::extra;
   const bool has_kernel = contains(plan.clients, trial::Client::kernel);
   for (const std::string& group : groups) {
     for (const std::string& name : expand_workload(group)) {
       Workload workload = workload_named(name, base);
+      if (const std::string why = why_not_under_cap(workload); !why.empty()) {
+        if (origin == Origin::named) {
+          throw bad_input(fmt::format("the workload {} cannot run under this --rate: {}", name, why));
+        }
+        add_once(plan.warnings, fmt::format("Under this --rate, {} is left out: {}.", name, why));
+        continue;
+      }
       const bool needs_kernel = workload.job.buffered;
       if (needs_kernel && !has_kernel && !is_extra) {
         throw bad_input(fmt::format("the workload {} runs only through the kernel client", name));
@@ -97,8 +122,11 @@ void add_job(Plan& plan, const Request& request) {
   fiojob::JobFile job = *request.job;
   fiojob::apply_caps(job, {request.size, request.time, request.rate});
   plan.other_space += job.space();
+  if (request.rate) {
+    plan.warnings.emplace_back("fio fills its files at full speed, once, whatever --rate says.");
+  }
   for (const fiojob::Phase& phase : job.phases) {
-    Workload workload = workload_of(phase, request.rate);
+    Workload workload = workload_of(phase);
     workload.name += plan.phases.contains(workload.name) ? fmt::format(" #{}", plan.phases.size() + 1) : "";
     add_once(plan.clients, workload.clients.front());
     append(plan.warnings, fiojob::doubts_about(phase));
@@ -111,11 +139,14 @@ void plan_workloads(Plan& plan, const Request& request, const Effort& effort) {
   const Duration time = request.time.value_or(effort.time);
   const workload::Job base{
       .jobs = plan.files, .file_size = plan.file_size, .time = time, .warmup = warmup_for(time), .rate = request.rate};
-  add_workloads(plan, request.workloads, base, false);
+  add_workloads(plan, request.workloads, base, Origin::named);
   if (request.workloads.empty() && !request.job) {
     const auto extras = words(effort.extras);
-    add_workloads(plan, {"core"}, base, false);
-    add_workloads(plan, {extras.begin(), extras.end()}, base, true);
+    add_workloads(plan, {"core"}, base, Origin::core);
+    add_workloads(plan, {extras.begin(), extras.end()}, base, Origin::extra);
+    if (plan.workloads.empty()) {
+      throw bad_input("this --rate leaves no workload enough requests to measure", "Raise --rate or --time.");
+    }
   }
   for (const Workload& workload : plan.workloads) {
     plan.other_space = std::max(plan.other_space, workload.is_metadata() ? workload.job.file_size : 0);
@@ -134,8 +165,14 @@ void plan_workloads(Plan& plan, const Request& request, const Effort& effort) {
 // A gate that nothing is held against would pass.
 void require_subjects_for_gates(const Plan& plan, const Request& request) {
   const Gates& gates = request.gates;
-  if ((gates.min_ratio || gates.min_throughput) && request.rate) {
-    throw bad_input("under --rate there is no throughput verdict, and so nothing for --min-ratio or --min-throughput");
+  if ((gates.min_ratio || gates.min_throughput) &&
+      any_of(plan.workloads, [](const Workload& each) { return each.job.rate.has_value(); })) {
+    throw bad_input(
+        "under --rate, or a job's own, there is no throughput verdict, and so nothing for --min-ratio or "
+        "--min-throughput");
+  }
+  if ((gates.min_ratio || gates.min_throughput) && plan.rounds < 2) {
+    throw bad_input("--min-ratio and --min-throughput need an interval, and so at least two rounds");
   }
   if (gates.min_ratio && plan.sides.size() < 2) {
     throw bad_input("--min-ratio needs two sides");
@@ -173,11 +210,7 @@ std::vector<link::Test> plan_link_tests(Duration time, bool rdma) {
   return tests;
 }
 
-}  // namespace
-
-unsigned online_cpus() { return static_cast<unsigned>(::sysconf(_SC_NPROCESSORS_ONLN)); }
-
-Plan make_plan(const Request& request, unsigned cpu_count) {
+Plan plan_with_size(const Request& request, unsigned cpu_count) {
   const Effort& effort = efforts.at(static_cast<std::size_t>(request.profile));
   Plan plan{.sides = plan_sides(request),
             .rounds = request.rounds.value_or(effort.rounds),
@@ -193,6 +226,21 @@ Plan make_plan(const Request& request, unsigned cpu_count) {
     const bool rdma =
         any_of(plan.sides, [](const PlannedSide& side) { return side.spec.transport == Transport::rdma; });
     plan.link_tests = plan_link_tests(std::min(request.time.value_or(effort.time), effort.link_time), rdma);
+  }
+  return plan;
+}
+
+}  // namespace
+
+unsigned online_cpus() { return static_cast<unsigned>(::sysconf(_SC_NPROCESSORS_ONLN)); }
+
+// Our files, the small files and fio's each take up to the size, so together they may need less each.
+Plan make_plan(const Request& request, unsigned cpu_count) {
+  Request shared = request;
+  Plan plan = plan_with_size(shared, cpu_count);
+  for (unsigned tries = 0; tries < 2 && request.size && plan.space() > *request.size; ++tries) {
+    shared.size = *shared.size - std::min(plan.space() - *request.size, *shared.size / 2);
+    plan = plan_with_size(shared, cpu_count);
   }
   return plan;
 }

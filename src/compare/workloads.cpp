@@ -83,26 +83,23 @@ Workload workload_named(const std::string& name, const workload::Job& base) {
 }
 
 // The job describes its first section, as far as our terms reach. The text is what runs.
-Workload workload_of(const fiojob::Phase& phase, std::optional<std::uint64_t> rate) {
+Workload workload_of(const fiojob::Phase& phase) {
   using enum workload::Pattern;
   const fiojob::Section& first = phase.sections.front();
   const bool is_random = first.value("rw").value_or("").starts_with("rand");
-  const auto size_of = [&](const char* key) {
-    return parse_size(split_once(first.value(key).value_or(""), ',').first);
-  };
   workload::Job job{.pattern = !first.writes() ? (is_random ? randread : read)
                                : first.reads() ? randrw
                                : is_random     ? randwrite
                                                : write,
-                    .block_size = size_of("bs").value_or(4_KiB),
+                    .block_size = first.block_size(),
                     .depth = first.number("iodepth"),
                     .jobs = 0,
-                    .file_size = size_of("size").value_or(0),
+                    .file_size = parse_size(first.value("size").value_or("")).value_or(0),
                     .time = phase.time().value_or(0s),
                     .warmup = 0s,
                     .buffered = !phase.is_direct(),
                     .verify = first.is_on("verify"),
-                    .rate = rate};
+                    .rate = phase.rate()};
   for (const fiojob::Section& section : phase.sections) {
     job.jobs += section.number("numjobs");
   }

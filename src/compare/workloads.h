@@ -15,6 +15,6 @@ std::vector<std::string> expand_workload(const std::string& name);
 // `base` gives the jobs, the file size, the times and the rate.
 Workload workload_named(const std::string& name, const workload::Job& base);
 
-Workload workload_of(const fiojob::Phase& phase, std::optional<std::uint64_t> rate);
+Workload workload_of(const fiojob::Phase& phase);
 
 }  // namespace nfsordma::compare

@@ -172,6 +172,25 @@ std::vector<nfs::ListedExport> exports_seen(const Case& about) {
   return listed;
 }
 
+std::vector<std::string> clients_of(const std::vector<nfs::ListedExport>& listed,
+                                    const std::optional<std::string>& path) {
+  std::vector<std::string> clients;
+  for (const nfs::ListedExport& entry : listed) {
+    if (!path || lies_within(*path, entry.path)) {
+      append(clients, entry.clients.empty() ? std::vector<std::string>{"*"} : entry.clients);
+    }
+  }
+  return clients;
+}
+
+std::vector<Evidence> as_evidence(const std::vector<nfs::ListedExport>& listed) {
+  std::vector<Evidence> evidence;
+  for (const nfs::ListedExport& entry : std::span(listed).first(std::min<std::size_t>(listed.size(), most_shown))) {
+    evidence.push_back({"exported: " + entry.path, entry.clients.empty() ? "*" : join(entry.clients, ", ")});
+  }
+  return evidence;
+}
+
 void check_access(const Case& about, Findings& out) {
   const Probe& probe = *about.probe;
   const std::string& source = probe.route.source;
@@ -179,17 +198,9 @@ void check_access(const Case& about, Findings& out) {
     return;
   }
   const std::string what = probe.path.value_or("anything");
-  std::vector<std::string> clients;
-  std::vector<Evidence> evidence;
   const auto listed = host::Fact<std::vector<nfs::ListedExport>>::from([&] { return exports_seen(about); });
-  for (const nfs::ListedExport& entry : listed.or_empty()) {
-    if (!probe.path || lies_within(*probe.path, entry.path)) {
-      append(clients, entry.clients.empty() ? std::vector<std::string>{"*"} : entry.clients);
-    }
-    if (evidence.size() < most_shown) {
-      evidence.push_back({"exported: " + entry.path, entry.clients.empty() ? "*" : join(entry.clients, ", ")});
-    }
-  }
+  const std::vector<std::string> clients = clients_of(listed.or_empty(), probe.path);
+  const std::vector<Evidence> evidence = as_evidence(listed.or_empty());
   const bool opened = probe.opening && probe.opening->worked();
   const bool refused = probe.opening && contains(std::array{ENOENT, EACCES, EPERM, ENOTDIR}, probe.opening->code);
   // NFSv4 also opens the folders above an export, read-only and empty. A tree that starts at fsid=0 is listed

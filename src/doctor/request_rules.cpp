@@ -21,7 +21,9 @@ const host::NfsMount* mount_of(const Case& about, const MountRequest& request) {
 }
 
 void check_ignored(const Case& about, Findings& out) {
-  for (const auto& [line, problem] : about.host.requests->ignored) {
+  for (const auto& ignored : about.host.requests->ignored) {
+    const host::Line& line = ignored.line;
+    const std::string& problem = ignored.problem;
     if (about.only_mounts &&
         !any_of(*about.only_mounts, [&](const auto& path) { return contains(words(line.text), path); })) {
       continue;

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <fmt/core.h>
+
 #include "base/files.h"
 #include "base/isolate.h"
 #include "doctor/rule.h"
@@ -17,7 +19,7 @@ std::vector<std::string> open_paths(const std::vector<std::string>& given) {
   const std::string here = host::Tree().link_target("/proc/self/cwd");
   std::vector<std::string> paths;
   for (const std::string& path : given) {
-    paths.push_back(normal_path(path.starts_with('/') ? path : here + "/" + path));
+    paths.push_back(normal_path(path.starts_with('/') ? path : fmt::format("{}/{}", here, path)));
   }
   const auto open = [&](std::size_t index) {
     if (any_of(mounts, [&](const host::NfsMount& mount) { return mount.path() == paths[index]; })) {
@@ -36,6 +38,14 @@ std::vector<std::string> open_paths(const std::vector<std::string>& given) {
     ++index;
   }
   return paths;
+}
+
+std::optional<std::string> folder_named_in(const host::NfsMount& mount, const std::vector<std::string>& named,
+                                           const host::Survey& host) {
+  const std::string* path = first_of(named, [&](const std::string& each) {
+    return host::mount_holding(*host.mount_table, each).value_or(host::Mounted{}).path == mount.path();
+  });
+  return path == nullptr ? std::nullopt : std::optional(path->substr(mount.path().size()));
 }
 
 }  // namespace
@@ -87,11 +97,7 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
   for (VerifiedMount& each : result.mounts) {
     each.answered = any_of(*about.answers,
                            [&](const auto& answer) { return answer.path == each.mount.path() && answer.code == 0; });
-    for (const std::string& path : named) {
-      if (host::mount_holding(*host.mount_table, path).value_or(host::Mounted{}).path == each.mount.path()) {
-        each.named_folder = path.substr(each.mount.path().size());
-      }
-    }
+    each.named_folder = folder_named_in(each.mount, named, host);
   }
   std::vector<Rule> rules = mount_rules();
   append(rules, request_rules());

@@ -28,18 +28,34 @@ std::optional<std::string> Section::value(std::string_view key) const {
   return found == nullptr ? std::nullopt : std::optional(found->second);
 }
 
-bool Section::is_on(std::string_view key) const { return value(key).value_or("0") != "0"; }
+bool Section::is_on(std::string_view key) const { return !is_one_of(value(key).value_or("0"), {"0", "none"}); }
 
 unsigned Section::number(std::string_view key) const {
   const auto parsed = parse_number(value(key).value_or("1"));
-  if (!parsed || *parsed < 1 || *parsed > 65536) {
-    throw bad_input(fmt::format("{} in the job [{}] must be a number from 1 to 65536", key, name));
+  if (!parsed || *parsed < 1 || *parsed > 1'000'000) {
+    throw bad_input(fmt::format("{} in the job [{}] must be a number from 1 to a million", key, name));
   }
   return static_cast<unsigned>(*parsed);
 }
 
 bool Section::reads() const { return mentions(value("rw").value_or("read"), {"read", "rw"}); }
 bool Section::writes() const { return mentions(value("rw").value_or("read"), {"write", "rw"}); }
+
+std::uint64_t Section::block_size() const {
+  return parse_size(split_once(value("bs").value_or(""), ',').first).value_or(4_KiB);
+}
+
+std::optional<std::uint64_t> Section::rate(bool of_writes) const {
+  for (const auto& [key, unit] : {std::pair{"rate", std::uint64_t{1}}, {"rate_iops", block_size()}}) {
+    const std::string text = value(key).value_or("");
+    const auto parts = split(text, ',');  // One for both directions, or one for each.
+    if (const auto limit = parts.empty() ? std::nullopt : parse_size(parts[of_writes && parts.size() > 1 ? 1 : 0]);
+        limit > 0U) {
+      return *limit * unit;
+    }
+  }
+  return std::nullopt;
+}
 
 void Section::set(const std::string& key, const std::string& value) {
   remove(key);
@@ -74,6 +90,19 @@ std::optional<Duration> Phase::time() const {
     longest = std::max(longest, time_of("startdelay") + time_of("ramp_time") + time_of("runtime"));
   }
   return longest;
+}
+
+std::optional<std::uint64_t> Phase::rate() const {
+  std::uint64_t total = 0;
+  for (const Section& section : sections) {
+    const std::optional<std::uint64_t> reading = section.reads() ? section.rate(false) : 0;
+    const std::optional<std::uint64_t> writing = section.writes() ? section.rate(true) : 0;
+    if (!reading || !writing) {
+      return std::nullopt;
+    }
+    total += (*reading + *writing) * section.number("numjobs");
+  }
+  return total;
 }
 
 std::string Phase::text(const std::vector<std::pair<std::string, std::string>>& extra) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -9,6 +10,9 @@
 // An admin's fio job, read and checked here, and written anew for fio. fio never sees the admin's text, so it cannot
 // read it otherwise than we did.
 namespace nfsordma::fiojob {
+
+inline constexpr std::array<std::string_view, 5> size_options{"size", "io_size", "filesize", "offset",
+                                                              "offset_increment"};
 
 // With the global options that come before it, under their main names.
 struct Section {
@@ -20,6 +24,9 @@ struct Section {
   unsigned number(std::string_view key) const;  // 1 if it is absent.
   bool reads() const;
   bool writes() const;
+  std::uint64_t block_size() const;  // Of reads.
+  // What `rate` or `rate_iops` allows each of its jobs, in bytes a second.
+  std::optional<std::uint64_t> rate(bool of_writes) const;
   void set(const std::string& key, const std::string& value);
   void remove(std::string_view key);
 };
@@ -31,7 +38,8 @@ struct Phase {
   std::string name() const;
   bool is_direct() const;
   bool uses_our_engine() const;
-  std::optional<Duration> time() const;  // Nothing if it ends only when its work is done.
+  std::optional<Duration> time() const;       // Nothing if it ends only when its work is done.
+  std::optional<std::uint64_t> rate() const;  // Nothing unless all that it does is capped.
 
   // `extra` goes into every section.
   std::string text(const std::vector<std::pair<std::string, std::string>>& extra = {}) const;

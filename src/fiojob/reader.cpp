@@ -29,15 +29,17 @@ constexpr std::string_view accepted_options =
     "create_serialize create_fsync randrepeat allrandrepeat randseed norandommap softrandommap random_distribution "
     "random_generator refill_buffers scramble_buffers zero_buffers buffer_compress_percentage buffer_compress_chunk "
     "buffer_pattern dedupe_percentage rate rate_iops rate_process thinktime thinktime_blocks verify do_verify "
-    "verify_only verify_fatal verify_interval verify_backlog verify_backlog_batch verify_pattern cpus_allowed "
-    "cpus_allowed_policy kb_base fixedbufs registerfiles sqthread_poll";
+    "verify_async verify_fatal verify_interval verify_backlog verify_backlog_batch verify_pattern cpus_allowed "
+    "cpus_allowed_policy kb_base fixedbufs registerfiles sqthread_poll exitall_on_error rate_min rate_iops_min "
+    "io_submit_mode iomem_align numa_cpu_nodes numa_mem_policy lockfile nice latency_target latency_window "
+    "latency_percentile steadystate steadystate_duration steadystate_ramp_time";
 
 // They say where the files are, or how fio reports and runs, and that is for us to say.
 constexpr std::string_view dropped_options =
     "directory description group_reporting new_group thread unlink gtod_reduce disable_lat disable_clat disable_slat "
     "disable_bw_measurement disable_bw clat_percentiles lat_percentiles slat_percentiles percentile_list disk_util "
     "unified_rw_reporting significant_figures log_avg_msec verify_state_save nfs_url nfs_proto nfs_version "
-    "nfs_connections";
+    "nfs_connections name verify_dump per_job_logs allow_file_create continue_on_error";
 
 constexpr std::string_view accepted_engines = "sync psync vsync pvsync pvsync2 libaio io_uring posixaio mmap";
 
@@ -115,6 +117,17 @@ void require_plain_names(const host::Line& line, const std::string& key, std::st
   }
 }
 
+// fio reads 1.5g as one byte, and draws from a reversed range without end.
+void require_size(const host::Line& line, const std::string& key, const std::string& value) {
+  const std::size_t cut = key == "filesize" ? value.find_first_of("-:") : std::string::npos;
+  const auto low = parse_size(value.substr(0, cut));
+  const auto high = parse_size(value.substr(cut + 1));
+  if (!low || !high || *low > *high || mentions(value, {"."})) {
+    throw refusal(line, fmt::format("{}={} must be a size in whole units, such as 1536m{}", key, value,
+                                    key == "filesize" ? ", or a rising range" : ""));
+  }
+}
+
 std::string checked_engine(const host::Line& line, const std::string& value) {
   if (name_of_file(replace_all(value, "external:", "")) == NFSORDMA_ENGINE_FILE) {
     return our_engine;  // That path is never loaded: our own copy is.
@@ -141,6 +154,12 @@ class JobReader {
         throw bad_input(
             fmt::format("{}: the job [{}] runs beside one that uses another NFS client", path, section.name),
             "Put stonewall between them.");
+      }
+      if (section.value("startdelay") != job.phases.back().sections.front().value("startdelay")) {
+        throw bad_input(
+            fmt::format("{}: the job [{}] starts at another time than those beside it, so their rates cannot be added",
+                        path, section.name),
+            "Give them one startdelay, or put stonewall between them.");
       }
     }
     if (job.phases.empty()) {
@@ -194,14 +213,12 @@ class JobReader {
       return;
     }
     std::string value = with_variables(line, trim(split_once(text, '=').second));
-    if (key == "name") {
-      current_->name = value.empty() ? current_->name : value;
-    } else if (key == "buffered") {
+    if (key == "buffered") {
       current_->set("direct", value == "0" ? "1" : "0");
     } else if (!contains(words(accepted_options), key)) {
-      throw refusal(
-          line, fmt::format("the option {} is not accepted", key),
-          "This runs as root on someone's export, so only options that stay in the scratch folder are. Take it out.");
+      throw refusal(line, fmt::format("the option {} is not accepted", key),
+                    "This runs as root on someone's export, so only options known to stay in the scratch folder are. "
+                    "Take it out.");
     } else if (key.starts_with("filename")) {
       require_plain_names(line, key, value);
       current_->set(key, value);
@@ -209,6 +226,9 @@ class JobReader {
       value = key == "ioengine" ? checked_engine(line, value) : with_keywords(line, value);
       if (!is_made_of(value, "_.,:%/-") || (key == "rw" && mentions(value, {"trim"}))) {
         throw refusal(line, fmt::format("the value '{}' of {} is not accepted", value, key));
+      }
+      if (contains(size_options, key)) {
+        require_size(line, key, value);
       }
       current_->set(key, value);
     }

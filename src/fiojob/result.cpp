@@ -16,6 +16,10 @@ stats::Measurement direction_of(const Json& direction) {
     measured.histogram.from_ns.push_back(parse_number(nanoseconds).value_or(0));
     samples += measured.histogram.counts.emplace_back(count.get<std::uint64_t>());
   }
+  if (measured.operations > 0 && samples == 0) {
+    throw bad_input("the job ended within its ramp_time, so fio timed nothing",
+                    "Add time_based, or take ramp_time out.");
+  }
   measured.histogram.sum_ns =
       static_cast<std::uint64_t>(latency.at("mean").get<double>() * static_cast<double>(samples));
   measured.histogram.max_ns = latency.at("max").get<std::uint64_t>();

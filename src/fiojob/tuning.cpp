@@ -10,17 +10,20 @@ namespace nfsordma::fiojob {
 namespace {
 
 void shrink(Section& section, double share) {
-  for (const char* key : {"size", "io_size", "filesize", "offset", "offset_increment"}) {
+  for (const std::string_view key : size_options) {
     const std::string text = section.value(key).value_or("");
     if (const auto bytes = parse_size(std::string_view(text).substr(text.find_last_of("-:") + 1)); bytes > 0U) {
       const auto scaled = static_cast<std::uint64_t>(static_cast<double>(*bytes) * share);
-      const std::uint64_t unit = scaled >= 1_MiB ? 1_MiB : 4_KiB;
-      section.set(key, std::to_string(std::max(scaled / unit * unit, unit)));
+      const std::uint64_t unit = std::max(scaled >= 1_MiB ? 1_MiB : 4_KiB, section.block_size());
+      section.set(std::string(key), std::to_string(std::min(*bytes, std::max(scaled / unit * unit, unit))));
     }
   }
 }
 
 void limit_time(Section& section, Duration time) {
+  if (const auto own = parse_duration(section.value("runtime").value_or("")); own > 0s && own <= time) {
+    return;
+  }
   section.set("runtime", fmt::format("{}ms", time / 1ms));
   if (section.value("ramp_time")) {
     section.set(
@@ -28,6 +31,12 @@ void limit_time(Section& section, Duration time) {
         fmt::format("{}ms",
                     std::min<Duration>(time / 5, parse_duration(*section.value("ramp_time")).value_or(time)) / 1ms));
   }
+}
+
+void limit_rate(Section& section, std::uint64_t rate) {
+  const auto least = [&](bool of_writes) { return std::min(rate, section.rate(of_writes).value_or(rate)); };
+  section.set("rate", fmt::format("{},{}", least(false), least(true)));
+  section.remove("rate_iops");
 }
 
 }  // namespace
@@ -47,10 +56,14 @@ void apply_caps(JobFile& job, const Caps& caps) {
         limit_time(section, *caps.time);
       }
       if (caps.rate) {
-        section.remove("rate_iops");
-        section.set("rate", std::to_string(std::max<std::uint64_t>(*caps.rate / streams, 1)));
+        limit_rate(section, std::max<std::uint64_t>(*caps.rate / streams, 1));
       }
     }
+  }
+  if (caps.space && job.space() > *caps.space) {
+    throw bad_input(fmt::format("the job needs {} even with one block in each file, and --size leaves it {}",
+                                format_bytes(job.space()), format_bytes(*caps.space)),
+                    "Raise --size, or give the job fewer files.");
   }
 }
 

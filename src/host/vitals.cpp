@@ -70,6 +70,9 @@ Vitals read_vitals(const Gauge& gauge) {
     for (const char* name : fabric_error_counters) {
       vitals.fabric_errors += read_count(fmt::format("{}/{}/hw_counters/{}", ports, port, name)).value_or(0);
     }
+    for (const char* name : {"symbol_error", "port_rcv_errors", "port_xmit_discards", "link_error_recovery"}) {
+      vitals.fabric_errors += read_count(fmt::format("{}/{}/counters/{}", ports, port, name)).value_or(0);
+    }
   }
   return vitals;
 }

@@ -74,9 +74,13 @@ std::vector<TestCase> cases_of(const compare::Record& record, const Since& since
                      shift.verdict == stats::Verdict::worse ? failed
                      : shift.ratio.ci95                     ? passed
                                                             : skipped,
-                     fmt::format("From {} to {}: {} ({}), {}.", figure_text(shift.metric, shift.before),
+                     fmt::format("From {} to {}: {}{}, {}.", figure_text(shift.metric, shift.before),
                                  figure_text(shift.metric, shift.after), ratio_text(shift.ratio.estimate),
-                                 interval_text(shift.ratio.ci95), name_of(shift.verdict))});
+                                 shift.ratio.ci95 ? fmt::format(" ({})", interval_text(shift.ratio.ci95)) : "",
+                                 name_of(shift.verdict))});
+  }
+  if (since && since->exit_status() == Exit::cannot_test) {
+    cases.push_back({"baseline", "comparable", failed, "Some or all figures lack two proved trials in each run."});
   }
   return cases;
 }

@@ -71,14 +71,23 @@ std::vector<std::string> verdicts_on(const Record& record, trial::Client client)
 }
 
 std::string verdict_since(const compare::SinceBaseline& since) {
+  if (since.regressions() > 0) {
+    return fmt::format("Regression: {} of {} fell behind the run of {}.", since.regressions(),
+                       count_of(since.shifts.size(), "figure"), since.started);
+  }
+  if (!since.lost.empty()) {
+    return fmt::format("No verdict on regression: this run lacks two proved trials for {} that the baseline has.",
+                       count_of(since.lost.size(), "figure"));
+  }
   if (since.exit_status() == Exit::cannot_test) {
     return "Nothing can be held against the baseline: that takes two proved trials of the same workload and side in "
            "each run.";
   }
-  return since.regressions() == 0
-             ? fmt::format("No regression since the run of {}.", since.started)
-             : fmt::format("Regression: {} of {} are worse than in the run of {}.", since.regressions(),
-                           count_of(since.shifts.size(), "figure"), since.started);
+  return fmt::format("No regression is shown since the run of {}.", since.started) +
+         (since.suspects() == 0
+              ? ""
+              : fmt::format(" {} of {} fell by more than the tolerance but within the noise: add rounds to tell.",
+                            since.suspects(), count_of(since.shifts.size(), "figure")));
 }
 
 void add_verdicts(Document& document, const Record& record, const std::vector<compare::Check>& checks,
@@ -113,9 +122,11 @@ void add_caveats(Document& document, const Record& record) {
                                     record.planned_trials())));
   }
   if (const auto* capped = first_of(record.workloads, [](const auto& each) { return each.job.rate.has_value(); })) {
-    document.add(notice(fmt::format(
-        "Capped at {}: there is no verdict on throughput. Ratios are of the median latency, where less is better.",
-        format_byte_rate(static_cast<double>(*capped->job.rate)))));
+    const bool is_all = all_of(record.workloads, [](const auto& each) { return each.job.rate.has_value(); });
+    document.add(
+        notice((is_all ? "Capped at " + format_byte_rate(static_cast<double>(*capped->job.rate))
+                       : "Where a job caps its own rate") +
+               ": there is no verdict on throughput. Ratios are of the median latency, where less is better."));
   }
 }
 
@@ -137,6 +148,10 @@ void add_since(Document& document, const Record& record, const compare::SinceBas
                    ? Block(Paragraph{"Nothing that both runs recorded of the hosts or the settings has changed."})
                    : changed);
   add_table(document, shifts_table(record, since));
+  for (const compare::Cell& cell : since.lost) {
+    document.add(notice(fmt::format("Not compared, for lack of proved trials: {} on {}, with the {} client.",
+                                    cell.workload, label_of(record, cell.side), name_of(cell.client))));
+  }
   document.add(
       Paragraph{fmt::format("Worse means that the whole interval lies more than {:g}% on the bad side. The intervals "
                             "widen with their number, "
@@ -206,7 +221,7 @@ std::string method(const Record& record) {
   if (const auto* tuned = first_of(record.sides, [](const auto& each) { return each.is_tuned; })) {
     text += fmt::format(" {} is {}.", label_of(record, tuned->name), tuned->name);
   }
-  return text + (any_of(record.workloads, [](const auto& each) { return each.is_cached == true; })
+  return text + (any_of(record.workloads, [](const auto& each) { return each.is_cached.value_or(false); })
                      ? " * Cached: the files fit in the server's memory, so these reads need not touch its disks."
                  : any_of(record.workloads, [](const auto& each) { return each.is_cached.has_value(); })
                      ? ""

@@ -41,7 +41,7 @@ const SurveyedPort* hardware_beneath(const host::Survey& host, const std::string
 
 std::string free_name(const Planner& planner, const std::string& driver) {
   for (unsigned number = 0; true; ++number) {
-    const std::string name = driver + std::to_string(number);
+    std::string name = driver + std::to_string(number);
     // A device that is gone for now may come back at boot.
     if (!planner.tree().shows(fmt::format("{}/{}", host::rdma_class, name)) &&
         !any_of(planner.host().boot_commands,

@@ -74,6 +74,7 @@ class UndoPlanner {
 
   std::vector<Reversal> in_order() const {
     std::vector<Reversal> all;
+    // NOLINTNEXTLINE(modernize-loop-convert): clang 14 cannot compile libstdc++'s views.
     for (auto entry = plan_.entries.rbegin(); entry != plan_.entries.rend(); ++entry) {
       for (auto change = entry->changes.rbegin(); change != entry->changes.rend(); ++change) {
         const auto same = std::find_if(all.begin(), all.end(), [&](const Reversal& each) {

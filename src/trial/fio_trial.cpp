@@ -1,6 +1,7 @@
 #include "trial/fio_trial.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
 #include <cstdlib>
 
@@ -107,9 +108,13 @@ std::string see_through(FioRun& fio, Session& session, Pulse& pulse, const fiojo
 }
 
 // Our engine is told the user, and needs our own right to a reserved port.
-std::function<void()> entering(const Session& session, bool as_user) {
-  return [&session, as_user] {
+std::function<void()> entering(const Session& session, const fiojob::Phase& phase, bool as_user) {
+  // Should fio read a size otherwise than we did, it still cannot fill the export. The rest is for its own output.
+  const rlim_t largest = fiojob::JobFile{{phase}}.space() + 256_MiB;
+  return [&session, largest, as_user] {
     check(::chdir(session.path().c_str()), "enter", session.place().text());
+    const rlimit limit{largest, largest};
+    ::setrlimit(RLIMIT_FSIZE, &limit);  // It fails only if the limit is lower already.
     if (as_user) {
       become(session.place().identity);
     }
@@ -147,7 +152,7 @@ void lay_out_for_fio(const Place& place, const fiojob::Phase& phase, const OnPro
         session.begin("laying out the files of " + phase.name(), nfs::grace_period);
         Options options = own_options();
         append(options, {{"create_only", "1"}, {"create_on_open", "0"}, {"overwrite", "1"}, {"fallocate", "none"}});
-        FioRun fio(through_kernel(phase).text(options), "--output-format=terse", entering(session, true));
+        FioRun fio(through_kernel(phase).text(options), "--output-format=terse", entering(session, phase, true));
         see_through(fio, session, pulse, phase, false);
       },
       on_progress);
@@ -164,7 +169,7 @@ Outcome run_fio_trial(const Place& place, const fiojob::Phase& phase, const OnPr
         session.begin("running fio's " + phase.name());
         Meter meter(session, gauges);
         meter.start();
-        FioRun fio(phase.text(options), "--output-format=json+", entering(session, !is_ours));
+        FioRun fio(phase.text(options), "--output-format=json+", entering(session, phase, !is_ours));
         const std::string output = see_through(fio, session, pulse, phase, is_ours);
         meter.stop();
         if (is_ours) {

@@ -106,13 +106,13 @@ Tally Worker::loop(Phase phase, Sequence::Step& step, Limit limit) {
 
 // Returns how far the cap lets it go by now. With nothing in flight, it sleeps until that is further.
 std::uint64_t Worker::keep_pace(const Pace& pace, std::uint64_t next, const Limit& limit, Clock::time_point& now) {
-  const Clock::time_point due = std::min(pace.start + job_.time_for(next - pace.first), limit.time);
+  const Clock::time_point due = std::min(pace.start + job_.time_for(next - pace.first + 1), limit.time);
   while (idle_.size() == slots_.size() && now < due && next < limit.steps && !stop_.stop_requested()) {
     std::this_thread::sleep_until(std::min(due, now + engine::reap_timeout));
     now = Clock::now();
   }
   const auto earned = static_cast<std::uint64_t>((now - pace.start) / std::max<Duration>(job_.time_for(1), 1ns));
-  return std::min(limit.steps, std::max(pace.first + earned + 1, now >= due ? next + 1 : next));
+  return std::min(limit.steps, std::max(pace.first + earned, now >= due ? next + 1 : next));
 }
 
 // Two requests on one block could land in either order, and then nobody could say what the block should hold.

@@ -78,9 +78,26 @@ TEST_F(Assessing, NamesTheBottleneckOrSaysThatItCannot) {
   EXPECT_EQ(bottleneck(0, 4500, 4500, 0), unknown);
   // A slow disk is not to blame for reads that never reach it.
   EXPECT_EQ(bottleneck(12'000, 2000, 2000, 2200, [](auto& outcome) { outcome.server_vitals->disk_read = 0; }), unknown);
+  EXPECT_EQ(bottleneck(9000, 8900, 6400, 20'000), kernel_client);
   record_.client.pcie_rate = 3900 * megabyte;
+  EXPECT_EQ(bottleneck(3300, 2900, 2900, 20'000), pcie);
   EXPECT_EQ(bottleneck(3400, 3300, 3300, 20'000), pcie);
   EXPECT_NEAR(build_ladders(record_).back().steps.at(2).kept.value(), 3400.0 / 3900, 1e-9);
+}
+
+TEST_F(Assessing, BlamesNoLimitThatTheDataNeverMet) {
+  record_.workloads[0].job.pattern = Pattern::write;
+  record_.link.results = {{{.op = link::Op::tcp, .initiator = link::End::client}, {3000 * megabyte, 1, 1s}}};
+  measure("tcp", Client::kernel, 3300);
+  EXPECT_EQ(build_ladders(record_).front().bottleneck, Bottleneck::unknown);
+  record_.sides[0].connections = 1;
+  EXPECT_EQ(build_ladders(record_).front().bottleneck, Bottleneck::link);
+
+  record_.link.results.clear();
+  record_.disk.results = {{"w", {3000 * megabyte, 1, 1s}}};
+  EXPECT_EQ(build_ladders(record_).front().bottleneck, Bottleneck::storage);
+  record_.storage = {.file_system = "xfs", .is_async = true};
+  EXPECT_EQ(build_ladders(record_).front().bottleneck, Bottleneck::unknown);
 }
 
 TEST_F(Assessing, FlagsWhatWasNotAskedFor) {
@@ -93,11 +110,14 @@ TEST_F(Assessing, FlagsWhatWasNotAskedFor) {
   EXPECT_THAT(flags_after("tcp", [](auto& outcome) { outcome.server_vitals->port_bytes = 0; }),
               ElementsAre("route.differs"));
   EXPECT_THAT(flags_after("rdma", [](auto& outcome) { outcome.server_vitals->port_bytes = 0; }), IsEmpty());
+  record_.sides[0].options = "rsize=1048576";
+  EXPECT_THAT(flags_after("rdma", smaller_reads), ElementsAre("settings.differ"));
   record_.sides[1].options = "rsize=65536";
   EXPECT_THAT(flags_after("rdma", smaller_reads), IsEmpty());
   record_.sides[1].options = "rsize=131072";
   record_.sides[0].connections = 1;
-  record_.server_load = 0.5;
+  record_.server = {.cpu_count = 64};
+  record_.server_load = 0.1;
   record_.storage = {.is_async = true};
   EXPECT_THAT(flags_after("rdma", smaller_reads),
               ElementsAre("settings.not-granted", "settings.untuned", "host.busy", "server.async"));
@@ -112,6 +132,10 @@ TEST_F(Assessing, AGateNeedsTheWholeIntervalToClearIt) {
   EXPECT_EQ(status_with({ratio.ratio - 0.001}), Exit::failed);
   EXPECT_EQ(status_with({.min_throughput = 1500 * megabyte}), Exit::ok);
   EXPECT_EQ(status_with({.min_throughput = 2100 * megabyte}), Exit::failed);
+  record_.trials.resize(5);
+  record_.comparisons = compare_sides(record_);
+  EXPECT_EQ(status_with({0.1}), Exit::failed);
+  EXPECT_EQ(status_with({.min_throughput = 1}), Exit::failed);
 }
 
 TEST_F(Assessing, ARegressionIsBeyondBothTheNoiseAndTheTolerance) {
@@ -127,6 +151,19 @@ TEST_F(Assessing, ARegressionIsBeyondBothTheNoiseAndTheTolerance) {
   EXPECT_EQ(status_at(3000, 0.05), Exit::ok);
   record_.trials.resize(1);
   EXPECT_EQ(hold_against(record_, earlier, 0).exit_status(), Exit::cannot_test);
+}
+
+TEST_F(Assessing, ASideThatNoLongerRunsDoesNotPassTheBaseline) {
+  measure("tcp", Client::kernel, 1000);
+  measure("rdma", Client::kernel, 2000);
+  const Record earlier = record_;
+  record_.trials.resize(4);
+  record_.not_run = {{Client::kernel, "rdma"}};
+  const SinceBaseline since = hold_against(record_, earlier, 0.05);
+  EXPECT_THAT(since.lost, ElementsAre(Cell{"w", Client::kernel, "rdma"}));
+  EXPECT_EQ(since.exit_status(), Exit::cannot_test);
+  record_.sides.pop_back();
+  EXPECT_EQ(hold_against(record_, earlier, 0.05).differences.at(0).before, "rdma");
 }
 
 TEST_F(Assessing, SaysWhatChangedSinceTheBaseline) {

@@ -94,6 +94,15 @@ TEST(Plan, TheSizeCoversAllFilesAndDepthOneHasOneJob) {
               HasSubstr("exit 2: a file of 4 KiB does not hold one block of 1 MiB"));
 }
 
+TEST(Plan, TheCapsHoldForEveryKindOfWorkload) {
+  for (const std::uint64_t size : {64_MiB, 100_MiB, 2_GiB}) {
+    EXPECT_THAT(make_plan({.size = size}, 4).space(), AllOf(testing::Le(size), testing::Gt(size - 1_MiB)));
+  }
+  EXPECT_THAT(make_plan({.rate = 1_MiB}, 4).warnings,
+              testing::IsSupersetOf({HasSubstr("read-1m is left out"), HasSubstr("write-1m-buffered is left out")}));
+  EXPECT_THAT(error_of([] { make_plan({.workloads = {"read-1m"}, .rate = 64_KiB}, 4); }), HasSubstr("fewer than 10"));
+}
+
 TEST(Plan, TheSameOptionsTwiceAreTwoSides) {
   const Plan plan = make_plan({.mounts = {"proto=tcp", "proto=tcp", "rdma,vers=3"}, .version = "4.1"}, 1);
   EXPECT_EQ(plan.sides.at(1).name, "proto=tcp #2");

@@ -64,6 +64,9 @@ TEST(FioJob, RefusesWhateverCouldLeaveTheFolderOrRunACommand) {
                                                           "rw=${NFSORDMA_TEST_VALUE}",
                                                           "rw=trim",
                                                           "uid=0",
+                                                          "filesize=1m:4k",
+                                                          "size=1.5g",
+                                                          "size=50%",
                                                           "bs=${NFSORDMA_UNSET}",
                                                           "${NFSORDMA_TEST_VALUE}"}) {
     EXPECT_THAT(error_of([&] { job_from("[a]\nsize=1m\n" + line + "\n"); }),
@@ -73,7 +76,7 @@ TEST(FioJob, RefusesWhateverCouldLeaveTheFolderOrRunACommand) {
   EXPECT_THAT(error_of([&] { job_from("[a]\nsize=1m\ninclude " + included + "\n"); }),
               HasSubstr("more.fio:1: the option exec_postrun"));
   EXPECT_THAT(error_of([&] { read_job_file(folder.write("loop.fio", "include loop.fio\n")); }), HasSubstr("circle"));
-  EXPECT_THAT(error_of([] { job_from("[a]\nsize=50%\n"); }), HasSubstr("must be a size"));
+  EXPECT_THAT(error_of([] { job_from("[global]\nsize=1m\n[a]\n[b]\nstartdelay=1\n"); }), HasSubstr("another time"));
   EXPECT_THAT(error_of([] { job_from("[global]\nsize=1m\n"); }), HasSubstr("has no job"));
   EXPECT_TRUE(read_job_file(source_path("fio-engine/jobs/iops.fio")).phases.at(0).uses_our_engine());
 }
@@ -83,7 +86,14 @@ TEST(FioJob, CapsBoundItsSpaceTimeAndRate) {
   apply_caps(job, {64_MiB, 2s, 4_MiB});
   EXPECT_EQ(job.space(), 64_MiB);
   EXPECT_EQ(job.phases[0].time(), 2400ms);
-  EXPECT_EQ(job.phases[0].sections[0].value("rate"), "1048576");
+  EXPECT_EQ(job.phases[0].sections[0].value("rate"), "1048576,1048576");
+
+  job = job_from("[a]\nsize=1g\nbs=4m\nrw=rw\nruntime=1\nrate_iops=,1\n");
+  EXPECT_EQ(job.phases[0].rate(), std::nullopt);
+  EXPECT_THAT(error_of([copy = job]() mutable { apply_caps(copy, {1_MiB}); }), HasSubstr("needs 4 MiB"));
+  apply_caps(job, {64_MiB, 1min, 20_MiB});
+  EXPECT_EQ(job.phases[0].time(), 1s);
+  EXPECT_EQ(job.phases[0].rate(), 14_MiB);
 }
 
 TEST(FioJob, ItsJobsResultsAreMerged) {

@@ -60,7 +60,7 @@ TEST_F(Comparison, SlowTheStandardProfileRunsEveryKindOfWorkloadBesideTunedTcp) 
   // A host mount fixes the number of connections, and its traffic shares them.
   mount_on_client("proto=tcp");
   client(
-      "timeout 20 sh -c 'until [ -e /root/work/stop ]; do stat -f /mnt/host /mnt/host /mnt/host /mnt/host; done' "
+      "timeout 300 sh -c 'until [ -e /root/work/stop ]; do stat -f /mnt/host /mnt/host /mnt/host /mnt/host; done' "
       ">/dev/null 2>&1 &");
   const Ran beside = compare_with(
       "--client kernel --rounds 1 --time 3s --size 8m --workload randread-4k-depth1 --out beside; s=$?; touch stop; "
@@ -78,7 +78,7 @@ TEST_F(Comparison, SlowARateCapHoldsAndGivesNoThroughputVerdict) {
   EXPECT_THAT(record["link"]["results"], IsEmpty());
   EXPECT_THAT(record["comparisons"].dump(), AllOf(HasSubstr("latency_p50_ns"), Not(HasSubstr("per_second"))));
   for (const Json& trial : record["trials"]) {
-    EXPECT_LE(trial["bytes"], 1_MiB + 16_KiB);
+    EXPECT_LE(trial["bytes"], 1_MiB);
   }
 }
 

@@ -67,6 +67,11 @@ class WorkloadRun : public testing::Test, public engine::Folder {
   std::optional<Faults> faults_;
 };
 
+TEST_F(WorkloadRun, NeverExceedsItsRate) {
+  job_.rate = 4_MiB;
+  EXPECT_LE(run_job().tally.measured.bytes, 4_MiB * 60 / 1000);
+}
+
 class EveryPattern : public WorkloadRun, public testing::WithParamInterface<Pattern> {};
 
 TEST_P(EveryPattern, ChecksOutAndCountsWhatItDid) {
