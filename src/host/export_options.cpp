@@ -4,6 +4,7 @@
 #include <array>
 #include <cstdlib>
 
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace nfsordma::host {
@@ -55,6 +56,14 @@ std::optional<std::string> as_fsid(std::string_view text) {
   return number || digits != 32 ? number : std::string(text);
 }
 
+std::vector<std::string_view> flavours_in(std::string_view list) {
+  std::vector<std::string_view> flavours = split(list, ':');
+  for (std::string_view& flavour : flavours) {
+    flavour = flavour == "unix" ? "sys" : flavour == "null" ? "none" : flavour;
+  }
+  return flavours;
+}
+
 }  // namespace
 
 ExportOptions::ExportOptions(std::string_view text) : text_(text), values_{{"anonuid", "65534"}, {"anongid", "65534"}} {
@@ -73,12 +82,12 @@ ExportOptions::ExportOptions(std::string_view text) : text_(text), values_{{"ano
       set(flags_);
       std::for_each(current.begin(), current.end(), [&](auto flavour) { set(flavours_[std::string(flavour)]); });
     } else if (name == "sec") {
-      current = split(value, ':');
-      for (std::string_view& flavour : current) {
-        flavour = flavour == "unix" ? "sys" : flavour == "null" ? "none" : flavour;
-        valid = valid && is_one_of(flavour, {"sys", "none", "krb5", "krb5i", "krb5p"});
-        flavours_.try_emplace(std::string(flavour), flags_);
-      }
+      current = flavours_in(value);
+      valid = all_of(current, [](auto flavour) {
+        return is_one_of(flavour, {"sys", "none", "krb5", "krb5i", "krb5p"});
+      });
+      std::for_each(current.begin(), current.end(),
+                    [&](auto flavour) { flavours_.try_emplace(std::string(flavour), flags_); });
     } else {
       valid = is_one_of(name, {"mp", "mountpoint"}) ? take_value("mountpoint", value)
                                                     : name != option && take_value(name, value);

@@ -10,8 +10,9 @@
 namespace nfsordma::host {
 
 // Of lost and repeated packets, in a port's hw_counters: mlx5's, and then rxe's.
-inline constexpr std::array fabric_error_counters{"packet_seq_err",   "out_of_sequence", "local_ack_timeout_err",
-                                                  "roce_adp_retrans", "rcvd_seq_err",    "retry_exceeded_err"};
+inline constexpr std::array fabric_error_counters{"packet_seq_err",    "out_of_sequence", "local_ack_timeout_err",
+                                                  "roce_adp_retrans",  "rcvd_seq_err",    "out_of_seq_request",
+                                                  "retry_exceeded_err"};
 
 // Either name may be empty.
 struct Gauge {

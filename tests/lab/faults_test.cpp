@@ -84,7 +84,7 @@ std::vector<Fault> all_faults() {
        .works = moves_data("server:/srv/export"),
        .works_afterwards = moves_data()},
       {"SlowModuleBlockedOnServer", "module.rpcrdma", "gets no RDMA listener",
-       "printf '[nfsd]\\nrdma=y\\nrdma-port=20049\\n' >>/etc/nfs.conf; systemctl stop nfs-server; " + block_rpcrdma +
+       R"(printf '[nfsd]\nrdma=y\nrdma-port=20049\n' >>/etc/nfs.conf; systemctl stop nfs-server; )" + block_rpcrdma +
            "; systemctl start nfs-server"},
       {"SlowNoListener", "listener.answers", "No NFS server listens on RDMA", "systemctl restart nfs-server", "", "",
        probe_alone},

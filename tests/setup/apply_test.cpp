@@ -66,7 +66,7 @@ TEST(Journal, AReleasedEntryOpensWhole) {
       ++opened;
     }
   }
-  EXPECT_GE(opened, 3U);
+  EXPECT_GE(opened, 6U);
 }
 
 TEST(Journal, ADamagedEntryIsNamedAndKept) {
