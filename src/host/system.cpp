@@ -121,7 +121,9 @@ std::vector<Line> read_boot_commands(const Tree& tree) {
   std::vector<std::string> files{"/etc/rc.local", "/etc/rc.d/rc.local", "/etc/crontab", "/etc/network/interfaces",
                                  "/usr/lib/systemd/system/nfs-server.service"};
   for (const std::string& unit : read_enabled_units(tree)) {
-    add_once(files, fmt::format("{}/{}", unit_folder, unit));
+    if (unit.ends_with(".service")) {
+      add_once(files, fmt::format("{}/{}", unit_folder, unit));
+    }
   }
   for (const char* folder :
        {"/etc/systemd/system/nfs-server.service.d", "/etc/systemd/system/nfs-kernel-server.service.d",

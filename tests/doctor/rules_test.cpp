@@ -337,6 +337,18 @@ TEST(SavedTree, GivesTheFindingsOfTheHostThatItCameFrom) {
   EXPECT_TRUE(refused(run_nfsordma({"doctor", "--root", out / "none"}), 2, "no folder"));
 }
 
+TEST(SavedTree, KeepsAnEnabledMountUnit) {
+  FakeHost host;
+  make_healthy(host);
+  host.file("/etc/systemd/system/mnt-b.mount", "[Mount]\nWhat=nas:/b\nWhere=/mnt/b\nOptions=proto=rdma,port=2049\n")
+      .link("/etc/systemd/system/remote-fs.target.wants/mnt-b.mount", "../mnt-b.mount");
+  const TemporaryFolder out;
+  const host::Tree tree = host.tree();
+  diagnose(tree, {});
+  host::save_tree(tree.recording(), out / "tree");
+  EXPECT_THAT(encode(diagnose(host::Tree::in_folder(out / "tree"), {}).findings).dump(), HasSubstr("mnt-b.mount:4"));
+}
+
 TEST(SavedTree, AReleasedOneOpensWhole) {
   const TemporaryFolder out;
   ASSERT_TRUE(succeeded(run({"tar", "-C", out.path(), "-xf", fixture_path("records/tree-1.tar.gz")})));
