@@ -215,13 +215,22 @@ class Walk {
   unsigned steps_ = 0;
 };
 
+// `nft` would load the module, and a look must change nothing.
+bool may_have_rules() {
+  if (path_exists("/sys/module/nf_tables")) {
+    return true;
+  }
+  const std::string release = read_attribute("/proc/sys/kernel/osrelease").value_or("");
+  const auto built_in = read_attribute(fmt::format("/lib/modules/{}/modules.builtin", release));
+  return find_program("nft") && (!built_in || mentions(*built_in, {"/nf_tables.ko"}));
+}
+
 // Comments are the admin's own notes.
 std::string list_ruleset() {
   if (!read_attribute("/proc/net/ip_tables_names").value_or("").empty()) {
     throw cannot_test("this host has rules of iptables-legacy, which `iptables-legacy -S` lists");
   }
-
-  if (!path_exists("/sys/module/nf_tables") && !find_program("nft")) {
+  if (!may_have_rules()) {
     return R"({"nftables":[]})";
   }
   if (::geteuid() != 0) {
