@@ -38,9 +38,9 @@ std::optional<Json> answer_of(const Json& request) {
                                   : std::nullopt;
 }
 
-void answer(Channel& client, const Json& request, Caller caller) {
+void answer(Channel& client, const Json& request, Caller caller, const link::Allowance& allowance) {
   if (request.contains("link")) {
-    link::serve_test(client, request["link"]);
+    link::serve_test(client, request["link"], allowance);
   } else if (const auto reply = caller == Caller::authenticated ? answer_of(request) : std::nullopt) {
     client.send(*reply);
   } else {
@@ -49,7 +49,7 @@ void answer(Channel& client, const Json& request, Caller caller) {
   }
 }
 
-void serve(Channel& client, Caller caller) {
+void serve(Channel& client, Caller caller, const link::Allowance& allowance = {}) {
   const Duration idle_limit = caller == Caller::authenticated ? Duration(25h) : 30s;
   try {
     client.send({{"nfsordma", version()}, {"protocol", protocol_version}});
@@ -58,7 +58,7 @@ void serve(Channel& client, Caller caller) {
       if (client.wait_for_input(deadline) && client.has_ended()) {
         return;
       }
-      answer(client, client.receive(deadline), caller);
+      answer(client, client.receive(deadline), caller, allowance);
     }
   } catch (const Error& error) {
     client.send_error(Error(error.exit(), std::string("on the server: ") + error.what(), error.fix(), error.code()));
@@ -78,7 +78,10 @@ bool serve_standard_streams() {
   }
 }
 
-Fd listen_for_link_clients(std::uint16_t port) {
+Fd listen_for_link_clients(std::uint16_t port, const std::optional<Address>& address) {
+  if (address) {
+    return tcp_listen(address->with_port(port));
+  }
   try {
     return tcp_listen(Address::look_up("::").with_port(port));
   } catch (const Error& error) {
@@ -89,7 +92,7 @@ Fd listen_for_link_clients(std::uint16_t port) {
   return tcp_listen(Address::look_up("0.0.0.0").with_port(port));
 }
 
-std::string serve_one_link_client(const Fd& listener, const Deadline& deadline) {
+std::string serve_one_link_client(const Fd& listener, const Deadline& deadline, const link::Allowance& allowance) {
   auto socket = tcp_accept(listener, deadline);
   if (!socket) {
     throw cannot_test(fmt::format("no client came within {}", format_duration(deadline.allowed())));
@@ -99,7 +102,7 @@ std::string serve_one_link_client(const Fd& listener, const Deadline& deadline) 
     address.erase(0, mapped.size());
   }
   Channel client(std::move(*socket), "the client at " + address);
-  serve(client, Caller::anyone);
+  serve(client, Caller::anyone, allowance);
   return address;
 }
 

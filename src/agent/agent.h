@@ -1,12 +1,13 @@
 #pragma once
 
 #include "base/channel.h"
+#include "link/session.h"
 
 // The far side. It greets, then answers one request at a time until the client hangs up.
 namespace nfsordma::agent {
 
 // Raised only when an older peer would misunderstand a message.
-inline constexpr int protocol_version = 1;
+inline constexpr int protocol_version = 2;
 
 // For `nfsordma agent`: serves the standard streams, which ssh has authenticated. Returns false after an error, which
 // the client has been sent.
@@ -14,9 +15,9 @@ bool serve_standard_streams();
 
 // For `nfsordma link --listen`: serves one client, who may be anyone, and so gets link tests and nothing else.
 // Returns the client's address.
-std::string serve_one_link_client(const Fd& listener, const Deadline& deadline);
+std::string serve_one_link_client(const Fd& listener, const Deadline& deadline, const link::Allowance& allowance);
 
-// On every address, IPv6 too where the host has it.
-Fd listen_for_link_clients(std::uint16_t port);
+// Without an address, on every one, IPv6 too where the host has it.
+Fd listen_for_link_clients(std::uint16_t port, const std::optional<Address>& address);
 
 }  // namespace nfsordma::agent

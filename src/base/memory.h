@@ -8,6 +8,7 @@
 namespace nfsordma {
 
 // Zeroed, page-aligned memory that shares no page with anything else, so it is safe to expose to a peer.
+// A large buffer has huge pages, where the kernel offers them.
 class PageBuffer : Pinned {
  public:
   explicit PageBuffer(std::size_t size);
@@ -16,6 +17,7 @@ class PageBuffer : Pinned {
   std::span<std::byte> bytes() const { return bytes_; }
 
  private:
+  std::span<std::byte> mapping_;
   std::span<std::byte> bytes_;
 };
 

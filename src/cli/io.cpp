@@ -23,6 +23,8 @@ workload::Job read_job(const Arguments& arguments) {
   job.warmup = arguments.duration("warmup", 0s).value_or(std::min(job.warmup, job.time / 5));
   job.buffered = arguments.has("buffered");
   job.verify = arguments.has("verify");
+  job.cpus = read_cpus(arguments, "cpus");
+  require_allowed(job.cpus);
   return job;
 }
 
@@ -89,6 +91,7 @@ I/O is direct, and writes are timed until they are on stable storage.
               {"bs", "SIZE", "bytes a request (default: 4k)"},
               {"depth", "N", "requests in flight in each job (default: 16)"},
               {"jobs", "N", "threads, each with a file of its own (default: 1)"},
+              {"cpus", "LIST", "pin the jobs, as in 2,4-7 (default: on NFS, the card's NUMA node)"},
               {"size", "SIZE", "of each file (default: 1g, or all of an existing one)"},
               {"time", "TIME", "length of the timed part (default: 5s)"},
               {"warmup", "TIME", "untimed lead-in (default: up to 1s)"},

@@ -35,6 +35,12 @@ trial::Place read_place(const Arguments& arguments) {
   return place;
 }
 
+Cpus read_cpus(const Arguments& arguments, const std::string& option) {
+  const auto text = arguments.text(option);
+  const auto cpus = text ? parse_cpu_list(*text) : Cpus();
+  return cpus ? *cpus : throw bad_input("--" + option + " takes a list of CPUs such as 2,4-7, not '" + *text + "'");
+}
+
 std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "agent/remote.h"
+#include "base/cpus.h"
 #include "cli/arguments.h"
 #include "trial/place.h"
 
@@ -12,6 +13,9 @@ std::optional<agent::SshTarget> read_ssh(const Arguments& arguments);
 
 std::vector<Option> place_options();
 trial::Place read_place(const Arguments& arguments);
+
+// Empty if the option is absent.
+Cpus read_cpus(const Arguments& arguments, const std::string& option);
 
 std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second);
 

@@ -66,7 +66,7 @@ void Hosts::measure_link(const std::vector<link::Test>& tests, const std::functi
     for (const link::Test& test : tests) {
       const auto run = [&](Pulse& pulse) {
         pulse.begin("link: " + test.description(), link_silence);
-        return link::run_test(remote_->channel(), server_, test,
+        return link::run_test(remote_->channel(), {server_}, test,
                               [&](const std::string& /*activity*/, double done) { pulse.advance(done); });
       };
       record_.link.results.push_back(run_isolated(run, observer_.progress));

@@ -3,235 +3,164 @@
 #include <fmt/core.h>
 
 #include "base/json.h"
-#include "base/memory.h"
 #include "host/rdma_devices.h"
+#include "link/lane.h"
 #include "link/wire.h"
-#include "verbs/connection.h"
 
 namespace nfsordma::link {
 namespace {
 
-constexpr unsigned largest_inline_message = 256;
-constexpr unsigned longest_list = 32;
-constexpr unsigned poll_batch = 32;
+using Lanes = std::vector<std::unique_ptr<Lane>>;
 
-// A ping-pong asks for a completion only on every so many sends, just to free their queue entries.
-constexpr unsigned pings_per_signal = 16;
+// Between two looks at the clock and the descriptors, while polling: about a millisecond.
+constexpr unsigned polls_per_look = 20'000;
 
-// Sends must never find the receiver without a buffer: iWARP would drop the connection, and RoCE would stall. The
-// receiver posts this many times the depth, and returns credit for each `depth` that it has reposted.
-constexpr unsigned credit_batches = 4;
-
-struct RemoteBuffer {
-  std::uint64_t address = 0;
-  std::uint32_t key = 0;
-
-  static void fields(auto& self, auto& field) {
-    field("address", self.address);
-    field("key", self.key);
-  }
-};
-
-// The longest list that divides the depth and leaves four in flight, so that the queue never runs dry.
-unsigned list_length(unsigned depth) {
-  unsigned length = std::clamp(depth / 4, 1U, longest_list);
-  while (depth % length != 0) {
-    --length;
-  }
-  return length;
-}
-
-verbs::QueueSizes queue_sizes(const Test& test) {
-  const unsigned window = test.mode == Mode::latency ? pings_per_signal : test.depth;
-  const bool receives = test.mode == Mode::latency || test.op == Op::send;
-  const bool small = test.size <= largest_inline_message && test.op != Op::read;
-  return {.sends = std::max(window, credit_batches * pings_per_signal),
-          .receives = receives ? credit_batches * window : 1,
-          .inline_bytes = small ? static_cast<unsigned>(test.size) : 0};
-}
-
-bool is_receive(const ibv_wc& completion) { return (completion.opcode & IBV_WC_RECV) != 0; }
-
-// Every request uses the same buffers, registered once: one to send from and one to receive into.
 class RdmaWire final : public Wire {
  public:
-  RdmaWire(const Test& test, verbs::Endpoint endpoint)
-      : test_(test),
-        outgoing_(test.size),
-        incoming_(test.size),
-        connection_(std::move(endpoint), queue_sizes(test), test.waiting),
-        source_(connection_.register_memory(outgoing_.bytes(), test.op == Op::read ? IBV_ACCESS_REMOTE_READ : 0)),
-        // iWARP delivers the answer to a Read as a remote write.
-        sink_(connection_.register_memory(
-            incoming_.bytes(), IBV_ACCESS_LOCAL_WRITE | (test.op == Op::send ? 0 : IBV_ACCESS_REMOTE_WRITE))),
-        source_piece_(piece_of(source_)),
-        sink_piece_(piece_of(sink_)),
-        credits_(credit_batches * test.depth) {
-    for (std::size_t index = 0; index < receives_.size(); ++index) {
-      receives_[index] = {.next = index + 1 < receives_.size() ? &receives_[index + 1] : nullptr,
-                          .sg_list = &sink_piece_,
-                          .num_sge = 1};
-    }
-    post_receives(queue_sizes(test).receives);
+  RdmaWire(const Meeting& meeting, Lanes lanes)
+      : test_(meeting.test),
+        stop_(meeting.stop),
+        lanes_(std::move(lanes)),
+        polls_(first().waiting() == verbs::Waiting::poll),
+        watched_(2 * lanes_.size() + 1) {
+    watched_.back() = {stop_.descriptor(), POLLIN, 0};
   }
 
-  verbs::Connection& connection() { return connection_; }
-
-  void exchange_buffers(Channel& control) {
-    const ibv_mr& exposed = test_.op == Op::read ? source_ : sink_;
-    control.send(encode(RemoteBuffer{piece_of(exposed).addr, exposed.rkey}));
-    const auto remote = decode<RemoteBuffer>(control.receive(Deadline(stall_timeout)));
-
-    list_.resize(test_.mode == Mode::latency ? 1 : list_length(test_.depth), request_to(remote));
-    // iWARP has no immediate data, so there an empty Send follows the Write.
-    if (list_.front().opcode == IBV_WR_RDMA_WRITE_WITH_IMM && connection_.endpoint().is_iwarp()) {
-      list_.front().opcode = IBV_WR_RDMA_WRITE;
-      list_.push_back({.opcode = IBV_WR_SEND});
-    }
-    for (std::size_t index = 0; index + 1 < list_.size(); ++index) {
-      list_[index].next = &list_[index + 1];
-    }
-    list_.back().send_flags |= IBV_SEND_SIGNALED;
-  }
-
-  stats::Measurement drive(Stopwatch stopwatch) override {
-    stats::Histogram latencies;
-    const bool ping_pong = test_.mode == Mode::latency && test_.op != Op::read;
-    const std::uint64_t messages = ping_pong ? play_ping_pong(stopwatch, latencies) : stream(stopwatch, latencies);
-    return {messages * test_.size, messages, Clock::now() - stopwatch.start(), latencies.save()};
-  }
-
-  void respond(const Channel& control, const Deadline& deadline) override {
-    // While messages keep coming, the wait never gets as far as the control channel.
-    for (const Deadline slice(std::min<Duration>(deadline.remaining(), 1s)); !slice.passed();) {
-      const auto ready = connection_.wait(completions_, 1s, control.descriptor());
-      if (ready.empty()) {
-        return;
+  Moved drive(Stopwatch stopwatch) override {
+    Count count;
+    Clock::time_point now = stopwatch.start();
+    Clock::time_point last_progress = now;
+    const auto complete = [&](Lane& lane, std::span<const ibv_wc> ready) {
+      last_progress = now = Clock::now();
+      lane.complete(ready, now, count);
+    };
+    while (advance(now, stopwatch.runs_at(now), count)) {
+      if (!take_completions(complete)) {
+        now = Clock::now();
+        require_progress(now - last_progress);
       }
-      answer(static_cast<unsigned>(std::count_if(ready.begin(), ready.end(), is_receive)));
+    }
+    return {{count.messages * test_.size, count.messages, now - stopwatch.start(), count.latencies.save()}, count.lost};
+  }
+
+  // What has come by the time of the stop is still checked. That is at most a window, but after an error the peer may
+  // go on sending.
+  void respond() override {
+    const auto answer = [](Lane& lane, std::span<const ibv_wc> ready) { lane.answer(ready); };
+    // The device serves a Read or a plain Write by itself, so polling would only fill a CPU.
+    polls_ = polls_ && test_.op != Op::read && (test_.op != Op::write || test_.mode == Mode::latency);
+    while (!stop_.is_given()) {
+      take_completions(answer);
+    }
+    for (unsigned batches = 0; batches < receive_batches * test_.depth && take_completions(answer); ++batches) {
     }
   }
 
   std::optional<DeviceUsed> device() const override {
-    const std::string name = connection_.endpoint().device_name();
-    const std::string driver = host::read_rdma_driver(name);
-    return DeviceUsed{name, driver, host::is_software_driver(driver), connection_.waiting()};
+    const verbs::Endpoint& endpoint = first().endpoint();
+    const std::string driver = host::read_rdma_driver(endpoint.device_name());
+    const ibv_ah_attr path = first().path().ah_attr;
+    return DeviceUsed{
+        endpoint.device_name(),
+        driver,
+        host::is_software_driver(driver),
+        first().waiting(),
+        endpoint.id()->port_num,
+        path.is_global != 0 && !endpoint.is_iwarp() ? std::optional<unsigned>(path.grh.sgid_index) : std::nullopt};
   }
 
  private:
-  static ibv_sge piece_of(const ibv_mr& region) {
-    return {reinterpret_cast<std::uintptr_t>(region.addr), static_cast<std::uint32_t>(region.length), region.lkey};
-  }
+  verbs::Connection& first() const { return lanes_.front()->connection(); }
 
-  ibv_send_wr request_to(const RemoteBuffer& remote) {
-    // A plain Write tells its target nothing. With immediate data it completes a receive, which can be slept on.
-    const ibv_wr_opcode write = test_.mode == Mode::latency ? IBV_WR_RDMA_WRITE_WITH_IMM : IBV_WR_RDMA_WRITE;
-    ibv_send_wr request{.sg_list = test_.op == Op::read ? &sink_piece_ : &source_piece_,
-                        .num_sge = 1,
-                        .opcode = test_.op == Op::read   ? IBV_WR_RDMA_READ
-                                  : test_.op == Op::send ? IBV_WR_SEND
-                                                         : write,
-                        .send_flags = test_.size <= connection_.inline_limit() ? unsigned{IBV_SEND_INLINE} : 0};
-    request.wr.rdma = {remote.address, remote.key};
-    return request;
-  }
-
-  void post_receives(unsigned count) {
-    while (count > 0) {
-      const unsigned batch = std::min(count, poll_batch);
-      connection_.post(receives_[poll_batch - batch]);
-      count -= batch;
+  bool advance(Clock::time_point now, bool may_start, Count& count) {
+    bool is_busy = false;
+    for (const auto& lane : lanes_) {
+      is_busy = lane->advance(now, may_start, count) || is_busy;
     }
+    return is_busy;
   }
 
-  std::span<ibv_wc> await() {
-    const auto ready = connection_.wait(completions_, stall_timeout);
-    if (ready.empty()) {
-      throw cannot_test(fmt::format("no {} to {} completed in {}", test_.title(), connection_.endpoint().peer_name(),
+  void require_progress(Duration silence) const {
+    throw_if_stopped(stop_);
+    if (silence > stall_timeout) {
+      throw cannot_test(fmt::format("no {} to {} completed in {}", test_.title(), first().endpoint().peer_name(),
                                     format_duration(stall_timeout)),
                         "If small messages pass, look for a hop with a smaller MTU.");
     }
-    return ready;
   }
 
-  // Keeps `depth` messages in flight, in lists of which only the last request is signalled.
-  std::uint64_t stream(Stopwatch& stopwatch, stats::Histogram& latencies) {
-    const auto length = static_cast<unsigned>(list_.size());
-    std::vector<Clock::time_point> posted_at(test_.depth / length);
-    std::uint64_t posted = 0;
-    std::uint64_t completed = 0;
-    for (Clock::time_point now = stopwatch.start(); stopwatch.runs_at(now) || completed < posted;) {
-      for (; posted - completed < posted_at.size() && credits_ >= length && stopwatch.runs_at(now); ++posted) {
-        posted_at[posted % posted_at.size()] = now;
-        connection_.post(list_.front());
-        credits_ -= test_.op == Op::send ? length : 0;
-      }
-      const auto ready = await();
-      now = Clock::now();
-      for (const ibv_wc& completion : ready) {
-        if (is_receive(completion)) {
-          credits_ += test_.depth;
-          post_receives(1);
-        } else {
-          latencies.record(now - posted_at[completed++ % posted_at.size()]);
+  // Returns false if none came within the attention span, or before the stop.
+  bool take_completions(const auto& take) {
+    std::optional<Deadline> deadline;  // Made only once there is a wait, to keep the clock off the fast path.
+    for (unsigned polls = 1; true; ++polls) {
+      bool any = false;
+      for (const auto& lane : lanes_) {
+        if (const auto ready = lane->connection().poll(completions_); !ready.empty()) {
+          take(*lane, ready);
+          any = true;
         }
       }
-    }
-    return completed * length;
-  }
-
-  std::uint64_t play_ping_pong(Stopwatch& stopwatch, stats::Histogram& latencies) {
-    std::uint64_t round_trips = 0;
-    for (Clock::time_point sent = stopwatch.start(); stopwatch.runs_at(sent); ++round_trips) {
-      ping();
-      for (bool answered = false; !answered;) {
-        const auto ready = await();
-        answered = std::any_of(ready.begin(), ready.end(), is_receive);
+      if (any) {
+        return true;
       }
-      const Clock::time_point now = Clock::now();
-      latencies.record((now - std::exchange(sent, now)) / 2);
-    }
-    return round_trips;
-  }
-
-  // Replaces the receive that the last message used after sending, while the message is on its way.
-  void ping() {
-    ibv_send_wr& request = list_.back();
-    request.send_flags &= ~unsigned{IBV_SEND_SIGNALED};
-    request.send_flags |= ++pings_ % pings_per_signal == 0 ? unsigned{IBV_SEND_SIGNALED} : 0;
-    connection_.post(list_.front());
-    post_receives(pings_ > 1 ? 1 : 0);
-  }
-
-  void answer(unsigned received) {
-    if (test_.mode == Mode::latency) {
-      for (unsigned count = 0; count < received; ++count) {
-        ping();
+      if (polls_ && polls % polls_per_look != 0) {
+        continue;
       }
-      return;
+      if (deadline && (stop_.is_given() || deadline->passed())) {
+        return false;
+      }
+      if (prepare_to_sleep()) {
+        sleep(deadline ? *deadline : deadline.emplace(attention_span));
+      }
     }
-    post_receives(received);
-    for (reposted_ += received; reposted_ >= test_.depth; reposted_ -= test_.depth) {
-      ibv_send_wr credit{.opcode = IBV_WR_SEND, .send_flags = IBV_SEND_SIGNALED};
-      connection_.post(credit);
+  }
+
+  std::span<pollfd, 2> watch_of(std::size_t lane) { return std::span(watched_).subspan(2 * lane).first<2>(); }
+
+  bool prepare_to_sleep() {
+    bool may_sleep = true;
+    for (std::size_t index = 0; index < lanes_.size(); ++index) {
+      may_sleep = lanes_[index]->connection().prepare_to_sleep(watch_of(index)) && may_sleep;
+    }
+    return may_sleep;
+  }
+
+  void sleep(const Deadline& deadline) {
+    if (wait_for_any(watched_, polls_ ? Deadline(0s) : deadline) && !stop_.is_given()) {
+      for (std::size_t index = 0; index < lanes_.size(); ++index) {
+        lanes_[index]->connection().wake(watch_of(index));
+      }
     }
   }
 
   Test test_;
-  PageBuffer outgoing_;
-  PageBuffer incoming_;
-  verbs::Connection connection_;
-  const ibv_mr& source_;
-  const ibv_mr& sink_;
-  ibv_sge source_piece_;
-  ibv_sge sink_piece_;
-  std::vector<ibv_send_wr> list_;
-  std::array<ibv_recv_wr, poll_batch> receives_{};
+  const Cue& stop_;
+  Lanes lanes_;
+  bool polls_;
+  std::vector<pollfd> watched_;
   std::array<ibv_wc, poll_batch> completions_{};
-  unsigned credits_;
-  unsigned reposted_ = 0;
-  std::uint64_t pings_ = 0;
 };
+
+std::unique_ptr<Lane> make_lane(const Test& test, verbs::Endpoint endpoint) {
+  require_within(test, endpoint.limits());
+  if (test.op == Op::ud) {
+    return make_datagram_lane(test, std::move(endpoint));
+  }
+  return test.mode == Mode::latency && test.op != Op::read ? make_ping_lane(test, std::move(endpoint))
+                                                           : make_stream_lane(test, std::move(endpoint));
+}
+
+WireMaker wires_of(const Meeting& meeting, std::function<std::unique_ptr<Lane>()> connect) {
+  return [meeting, connect = std::move(connect)] {
+    Lanes lanes;
+    while (lanes.size() < meeting.test.queues) {
+      Lane& lane = *lanes.emplace_back(connect());
+      meeting.control.send(encode(lane.greeting()));
+      lane.meet(decode<Greeting>(meeting.control.receive(Deadline(stall_timeout))));
+    }
+    return std::make_unique<RdmaWire>(meeting, std::move(lanes));
+  };
+}
 
 bool holds_token(const verbs::Endpoint& endpoint, std::uint64_t token) {
   const auto expected = token_bytes(token);
@@ -239,38 +168,33 @@ bool holds_token(const verbs::Endpoint& endpoint, std::uint64_t token) {
   return offered.size() >= expected.size() && std::equal(expected.begin(), expected.end(), offered.begin());
 }
 
-}  // namespace
-
-std::unique_ptr<Wire> connect_rdma(const Test& test, const Address& server, std::uint64_t token, Channel& control) {
-  const Deadline deadline(stall_timeout);
-  auto wire = std::make_unique<RdmaWire>(test, verbs::Endpoint::toward(server, deadline));
-  try {
-    wire->connection().connect(token_bytes(token), verbs::Reads::both_ways, deadline);
-  } catch (const Error& error) {
-    if (error.code() == ECONNABORTED && control.wait_for_input(Deadline(2s))) {
-      control.receive(Deadline(2s));  // The server gave up, and says why.
+std::unique_ptr<Lane> accept_lane(const Meeting& meeting, verbs::Endpoint& listener) {
+  const Deadline deadline(stall_timeout + 5s);  // The client gives up first, and knows more about why.
+  while (!deadline.passed() && !meeting.control.wait_for_input(Deadline(0s))) {
+    if (auto endpoint = listener.next_request(Deadline(250ms)); endpoint && holds_token(*endpoint, meeting.token)) {
+      auto lane = make_lane(meeting.test, std::move(*endpoint));
+      lane->connection().accept(deadline);
+      return lane;
     }
-    throw;
   }
-  wire->exchange_buffers(control);
-  return wire;
+  meeting.control.receive(Deadline(0s));  // Throws the client's own error, if it sent one.
+  throw cannot_test("the client did not connect over RDMA");
 }
 
-std::unique_ptr<Wire> accept_rdma(const Test& test, const Address& address, std::uint64_t token, Channel& control,
-                                  const Announce& announce) {
-  auto listener = verbs::Endpoint::listening_on(address);
-  announce(listener.local_port());
-  const Deadline deadline(stall_timeout + 5s);  // The client gives up first, and knows more about why.
-  while (!deadline.passed() && !control.wait_for_input(Deadline(0s))) {
-    if (auto endpoint = listener.next_request(Deadline(250ms)); endpoint && holds_token(*endpoint, token)) {
-      auto wire = std::make_unique<RdmaWire>(test, std::move(*endpoint));
-      wire->connection().accept(deadline);
-      wire->exchange_buffers(control);
-      return wire;
-    }
-  }
-  control.receive(Deadline(0s));  // Throws the client's own error, if it sent one.
-  throw cannot_test("the client did not connect over RDMA");
+}  // namespace
+
+WireMaker connect_rdma(const Meeting& meeting, const Address& server, const std::optional<Address>& source) {
+  return wires_of(meeting, [meeting, server, source] {
+    const Deadline deadline(stall_timeout);
+    auto lane = make_lane(meeting.test, verbs::Endpoint::toward(server, deadline, source));
+    lane->connection().connect(token_bytes(meeting.token), verbs::Reads::both_ways, deadline);
+    return lane;
+  });
+}
+
+Listening listen_rdma(const Meeting& meeting, const Address& address) {
+  const auto listener = std::make_shared<verbs::Endpoint>(verbs::Endpoint::listening_on(address));
+  return {listener->local_port(), wires_of(meeting, [meeting, listener] { return accept_lane(meeting, *listener); })};
 }
 
 }  // namespace nfsordma::link

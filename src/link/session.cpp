@@ -4,91 +4,190 @@
 
 #include "base/json.h"
 #include "base/random.h"
+#include "base/socket.h"
 #include "host/network.h"
-#include "link/wire.h"
+#include "host/vitals.h"
+#include "link/threads.h"
+#include "verbs/endpoint.h"
 
 namespace nfsordma::link {
 namespace {
+
+constexpr Duration heartbeat = 1s;
 
 struct Request {
   Test test;
   std::string address;
   std::uint64_t token = 0;
+  Cpus cpus;
 
   static void fields(auto& self, auto& field) {
     field("test", self.test);
     field("address", self.address);
     field("token", self.token);
+    field.added("cpus", self.cpus);
   }
 };
 
-// Empty while the initiator is still at work. Each end sends one with `finished` before it closes the connection.
-struct Report {
-  bool finished = false;
-  std::optional<stats::Measurement> measured;
+struct Summary {
+  Moved moved;
   std::optional<DeviceUsed> device;
+  Duration cpu{};
+  std::optional<unsigned> numa_node;
 
   static void fields(auto& self, auto& field) {
-    field("finished", self.finished);
-    field("measured", self.measured);
+    field("moved", self.moved);
     field("device", self.device);
+    field("cpu_ns", self.cpu);
+    field("numa_node", self.numa_node);
   }
 };
 
-struct Outcome {
-  stats::Measurement measured;
-  std::optional<DeviceUsed> peer_device;
+// Keeps the two ends in step while their threads work. Each says when its clocks have started, if it initiates, and
+// when it has nothing more to send. Both measure their CPUs from the first of those to the last.
+class Conversation {
+ public:
+  Conversation(Channel& control, Threads& threads) : control_(control), threads_(threads) {}
+
+  Duration hold(const std::function<void()>& on_tick) {
+    threads_.start();
+    Deadline beat(heartbeat);
+    for (speak(); !said_done_ || !heard_done_; speak()) {
+      std::array<pollfd, 2> watched{{{control_.descriptor(), POLLIN, 0}, {threads_.descriptor(), POLLIN, 0}}};
+      if (control_.wait_for_input(Deadline(0s)) || silence_.passed()) {
+        listen();
+      } else if (!wait_for_any(watched, beat)) {
+        control_.send(Json::object());
+        on_tick();
+        beat = Deadline(heartbeat);
+      }
+    }
+    return host::read_vitals({}).since(before_.value_or(host::Vitals{})).busy();
+  }
+
+ private:
+  void start_meter() { before_ = before_ ? before_ : host::read_vitals({}); }
+
+  void speak() {
+    threads_.look();
+    const bool is_done = threads_.has_driven();
+    if (threads_.is_timing() && !std::exchange(said_timing_, true)) {
+      control_.send({{"timing", true}});
+      start_meter();
+    }
+    if (is_done && !std::exchange(said_done_, true)) {
+      control_.send({{"done", true}});
+    }
+  }
+
+  void listen() {
+    const Json message = control_.receive(silence_);
+    silence_ = Deadline(silence_.allowed());
+    heard_done_ = heard_done_ || message.contains("done");
+    if (message.contains("timing")) {
+      start_meter();
+    }
+  }
+
+  Channel& control_;
+  Threads& threads_;
+  Deadline silence_{stall_timeout + 5s};  // A stalled initiator speaks up first, and knows more about why.
+  std::optional<host::Vitals> before_;
+  bool said_timing_ = false;
+  bool said_done_ = false;
+  bool heard_done_ = false;
 };
 
-Outcome initiate(Wire& wire, Channel& control, const Test& test, const std::function<void()>& on_tick) {
-  const auto tick = [&] {
-    control.send(encode(Report{}));
-    on_tick();
-  };
-  if (test.warmup > 0s) {
-    wire.drive(Stopwatch(test.warmup, tick));
+// Ours, and then the peer's.
+std::pair<Summary, Summary> take_part(Channel& control, Threads& threads, const host::Placement& placement,
+                                      const std::function<void()>& on_tick) {
+  const auto device = threads.device();
+  const Duration cpu = Conversation(control, threads).hold(on_tick);
+  threads.finish();
+  const Summary ours{threads.moved(), device, cpu, placement.node_number()};
+  control.send({{"summary", encode(ours)}});
+  for (const Deadline deadline(stall_timeout); !deadline.passed();) {
+    if (const Json message = control.receive(deadline); message.contains("summary")) {
+      return {ours, decode<Summary>(message["summary"], "summary")};
+    }
   }
-  const stats::Measurement measured = wire.drive(Stopwatch(test.time, tick));
-  control.send(encode(Report{true, measured, wire.device()}));
-  return {measured, decode<Report>(control.receive(Deadline(stall_timeout))).device};
+  throw cannot_test(control.peer() + " did not end the test");
 }
 
-Outcome follow(Wire& wire, Channel& control, const std::function<void()>& on_tick) {
-  while (true) {
-    const Deadline deadline(stall_timeout + 5s);  // A stalled initiator speaks up first, and knows more about why.
-    while (!control.wait_for_input(Deadline(0s)) && !deadline.passed()) {
-      wire.respond(control, deadline);
+// A peer that meets a fault hangs up on the data first, and then says why.
+void prefer_peers_error(Channel& control, const Error& ours) {
+  if (ours.code() == ECONNRESET || ours.code() == ECONNABORTED || ours.code() == EPIPE) {
+    for (const Deadline deadline(2s); !deadline.passed() && control.wait_for_input(deadline) && !control.has_ended();) {
+      control.receive(Deadline(2s));
     }
-    const auto report = decode<Report>(control.receive(deadline));
-    if (report.finished && report.measured) {
-      control.send(encode(Report{true, std::nullopt, wire.device()}));
-      return {*report.measured, report.device};
-    }
-    on_tick();
   }
 }
 
-std::unique_ptr<Wire> accept_on(const Address& address, const Request& request, Channel& control) {
-  const Announce announce = [&](std::uint16_t port) { control.send({{"port", port}}); };
-  return request.test.op == Op::tcp ? accept_tcp(request.test, address, request.token, announce)
-                                    : accept_rdma(request.test, address, request.token, control, announce);
+host::Placement place_end(const Test& test, const Address& local, const Cpus& asked) {
+  require_allowed(asked);
+  return host::place_threads(test.threads(), asked, host::node_of_port(local), allowed_cpus());
 }
 
-std::unique_ptr<Wire> accept(const Request& request, Channel& control) {
+void require_memory(const Test& test, std::optional<std::uint64_t> granted) {
+  const auto half = static_cast<std::uint64_t>(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE)) / 2;
+  if (const std::uint64_t most = std::min(granted.value_or(half), half); test.memory() > most) {
+    throw bad_input(
+        fmt::format("this test needs {} of memory, and may have {}", format_bytes(test.memory()), format_bytes(most)),
+        most < half ? "Ask for less, or start the listener with a larger --max-memory."
+                    : "Use a smaller size or depth, or fewer jobs or queues.");
+  }
+}
+
+Address address_granted(const Request& request, const Allowance& allowance) {
   const auto address = Address::parse(request.address);
   if (!address || !host::interface_with(*address)) {
     throw bad_input(fmt::format("no interface has the address {}", request.address),
                     "HOST must be an address of the host that --ssh or --listen leads to.");
   }
+  if (allowance.address && allowance.address->host() != address->host()) {
+    throw bad_input("the listener is bound to " + allowance.address->host());
+  }
+  return *address;
+}
+
+Listening listen_for_data(const Meeting& meeting, const Address& address) {
+  const auto listen = meeting.test.op == Op::tcp ? listen_tcp : listen_rdma;
   try {
-    return accept_on(address->with_port(preferred_data_port), request, control);
+    return listen(meeting, address.with_port(preferred_data_port));
   } catch (const Error& error) {
     // rdma_cm reports a port in use as either.
     if (error.code() != EADDRINUSE && error.code() != EADDRNOTAVAIL) {
       throw;
     }
   }
-  return accept_on(address->with_port(0), request, control);
+  return listen(meeting, address.with_port(0));
+}
+
+// Nothing unless the user chose: then the connection is made just as NFS makes it.
+std::optional<Address> chosen_source(const Ends& ends) {
+  const Origin& origin = ends.origin;
+  return origin.source || origin.device || origin.gid_index
+             ? std::optional(origin.address_toward(ends.server, source_address_for(ends.server)))
+             : std::nullopt;
+}
+
+Result result_of(const Test& test, const Summary& client, const Summary& server) {
+  Moved sum = client.moved;
+  sum.overlay(server.moved);
+  if (sum.measured.operations == 0 && sum.lost > 0) {
+    throw cannot_test(fmt::format("none of {} datagrams of {} arrived", sum.lost, format_bytes(test.size)),
+                      "If small messages pass, look for a hop with a smaller MTU.");
+  }
+  return {.test = test,
+          .measured = sum.measured,
+          .client_device = client.device,
+          .server_device = server.device,
+          .client_initiated_bytes = client.moved.measured.bytes,
+          .lost = test.op == Op::ud ? std::optional(sum.lost) : std::nullopt,
+          .client_cpu = client.cpu,
+          .server_cpu = server.cpu,
+          .client_node = client.numa_node,
+          .server_node = server.numa_node};
 }
 
 }  // namespace
@@ -101,8 +200,13 @@ std::array<std::byte, 8> token_bytes(std::uint64_t token) {
   return bytes;
 }
 
-Result run_test(Channel& control, const Address& server, const Test& test, const OnProgress& on_progress) {
+verbs::PortLimits limits_toward(const Ends& ends) {
+  return verbs::Endpoint::toward(ends.server, Deadline(stall_timeout), chosen_source(ends)).limits();
+}
+
+Result run_test(Channel& control, const Ends& ends, const Test& test, const OnProgress& on_progress) {
   validate(test);
+  require_memory(test, std::nullopt);
   const std::string activity = test.description();
   const auto on_tick = [&, start = Clock::now()] {
     if (on_progress) {
@@ -110,32 +214,43 @@ Result run_test(Channel& control, const Address& server, const Test& test, const
     }
   };
   on_tick();
+  const auto source = chosen_source(ends);
+  const auto placement = place_end(test, source.value_or(source_address_for(ends.server)), ends.client_cpus);
 
-  const Request request{test, server.host(), random_number()};
+  const Request request{test, ends.server.host(), random_number(), ends.server_cpus};
   control.send({{"link", encode(request)}});
   const Address data =
-      server.with_port(decode<std::uint16_t>(control.receive(Deadline(stall_timeout))["port"], "port"));
-  std::unique_ptr<Wire> wire;
+      ends.server.with_port(decode<std::uint16_t>(control.receive(Deadline(stall_timeout))["port"], "port"));
+  Cue stop;
+  const Meeting meeting{test, request.token, control, stop};
+  std::optional<Threads> threads;
   try {
-    wire =
-        test.op == Op::tcp ? connect_tcp(test, data, request.token) : connect_rdma(test, data, request.token, control);
-    const Outcome outcome =
-        test.initiator == End::client ? initiate(*wire, control, test, on_tick) : follow(*wire, control, on_tick);
+    threads.emplace(test, End::client, (test.op == Op::tcp ? connect_tcp : connect_rdma)(meeting, data, source),
+                    placement, stop);
+    if (const auto device = threads->device()) {
+      ends.origin.require_met_by(*device);
+    }
+    const auto [client, server] = take_part(control, *threads, placement, on_tick);
     control.send(Json::object());  // Only now may the server hang up.
-    return {test, outcome.measured, wire->device(), outcome.peer_device};
+    return result_of(test, client, server);
   } catch (const Error& error) {
+    prefer_peers_error(control, error);
     control.send_error(error);
     throw;
   }
 }
 
-void serve_test(Channel& control, const Json& request) {
-  const auto decoded = decode<Request>(request, "link");
-  validate(decoded.test);
-  const auto wire = accept(decoded, control);
-  const auto no_progress = [] {};
-  decoded.test.initiator == End::server ? initiate(*wire, control, decoded.test, no_progress)
-                                        : follow(*wire, control, no_progress);
+void serve_test(Channel& control, const Json& request, const Allowance& allowance) {
+  const auto asked = decode<Request>(request, "link");
+  validate(asked.test);
+  require_memory(asked.test, allowance.memory);
+  const Address address = address_granted(asked, allowance);
+  const auto placement = place_end(asked.test, address, asked.cpus);
+  Cue stop;
+  Listening listening = listen_for_data({asked.test, asked.token, control, stop}, address);
+  control.send({{"port", listening.port}});
+  Threads threads(asked.test, End::server, std::exchange(listening.accept, {}), placement, stop);
+  take_part(control, threads, placement, [] {});
   control.receive(Deadline(stall_timeout));
 }
 

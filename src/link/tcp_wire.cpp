@@ -7,6 +7,7 @@
 #include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/socket.h"
+#include "link/payload.h"
 #include "link/wire.h"
 
 namespace nfsordma::link {
@@ -15,11 +16,9 @@ namespace {
 // In a bandwidth test, a message that ends in this byte asks for a one-byte answer: then everything has arrived.
 constexpr std::byte answer_wanted{1};
 
-constexpr std::size_t smallest_read = 256_KiB;
-
 // Blocking calls save a system call a message over poll(2), which shows in the latency.
 void block_briefly(const Fd& socket) {
-  const timeval slice{.tv_sec = 0, .tv_usec = 250'000};
+  const timeval slice{.tv_sec = 0, .tv_usec = attention_span / 1us};
   check(::fcntl(socket.get(), F_SETFL, 0), "make a socket block");
   for (const int option : {SO_RCVTIMEO, SO_SNDTIMEO}) {
     check(::setsockopt(socket.get(), SOL_SOCKET, option, &slice, sizeof slice), "set a socket's timeout");
@@ -28,22 +27,26 @@ void block_briefly(const Fd& socket) {
 
 class TcpWire final : public Wire {
  public:
-  TcpWire(const Test& test, Fd socket)
-      : test_(test),
+  TcpWire(const Meeting& meeting, Fd socket)
+      : test_(meeting.test),
+        stop_(meeting.stop),
         socket_(std::move(socket)),
         peer_(peer_address(socket_).host()),
-        outgoing_(test.size),
-        incoming_(std::max(test.size, smallest_read)) {
+        outgoing_(test_.size),
+        incoming_(test_.incoming_bytes()) {
     block_briefly(socket_);
   }
 
-  stats::Measurement drive(Stopwatch stopwatch) override {
+  Moved drive(Stopwatch stopwatch) override {
     stats::Histogram latencies;
     const auto message = outgoing_.bytes();
     std::uint64_t messages = 0;
     Clock::time_point now = stopwatch.start();
     for (bool last = false; !last; ++messages) {
       last = !stopwatch.runs_at(now);
+      if (test_.verify) {
+        fill_payload(message, number_++);
+      }
       message.back() = last ? answer_wanted : std::byte{};
       send_all(message);
       if (test_.mode == Mode::latency) {
@@ -55,14 +58,20 @@ class TcpWire final : public Wire {
     if (test_.mode == Mode::bandwidth) {
       receive_all(incoming_.bytes().first(1));
     }
-    return {messages * test_.size, messages, Clock::now() - stopwatch.start(), latencies.save()};
+    return {{messages * test_.size, messages, Clock::now() - stopwatch.start(), latencies.save()}};
   }
 
-  void respond(const Channel& /*control*/, const Deadline& deadline) override {
-    for (const Deadline slice(std::min<Duration>(deadline.remaining(), 250ms)); !slice.passed();) {
-      const auto data = incoming_.bytes().first(receive_some(incoming_.bytes()));
+  void respond() override {
+    while (!stop_.is_given()) {
+      // To be checked, a message must lie in one piece.
+      const auto space =
+          test_.verify ? incoming_.bytes().first(test_.size).subspan(partly_received_) : incoming_.bytes();
+      const auto data = space.first(receive_some(space));
       std::size_t end = test_.size - partly_received_;
       for (; end <= data.size(); end += test_.size) {
+        if (test_.verify) {
+          checker_.check(incoming_.bytes().first(test_.size - 1), number_++);
+        }
         if (test_.mode == Mode::latency) {
           send_all(outgoing_.bytes());
         } else if (data[end - 1] == answer_wanted) {
@@ -80,11 +89,11 @@ class TcpWire final : public Wire {
         data, [this](auto rest) { return moved(::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL)); });
   }
 
- private:
   void receive_all(std::span<std::byte> space) {
     repeat_until_done(space, [this](auto rest) { return receive_some(rest); });
   }
 
+ private:
   std::size_t receive_some(std::span<std::byte> space) {
     return moved(::recv(socket_.get(), space.data(), space.size(), 0));
   }
@@ -107,7 +116,7 @@ class TcpWire final : public Wire {
       rest = rest.subspan(count);
       if (count > 0) {
         stall.reset();
-      } else if (!stall) {
+      } else if (throw_if_stopped(stop_); !stall) {
         stall.emplace(stall_timeout);
       } else if (stall->passed()) {
         throw cannot_test(
@@ -118,11 +127,14 @@ class TcpWire final : public Wire {
   }
 
   Test test_;
+  const Cue& stop_;
   Fd socket_;
   std::string peer_;
   PageBuffer outgoing_;
   PageBuffer incoming_;
   std::size_t partly_received_ = 0;
+  PayloadChecker checker_;
+  std::uint64_t number_ = 0;
 };
 
 bool sends_token(const Fd& socket, std::uint64_t token) {
@@ -132,31 +144,45 @@ bool sends_token(const Fd& socket, std::uint64_t token) {
          offered == token_bytes(token);
 }
 
-}  // namespace
-
-std::unique_ptr<Wire> connect_tcp(const Test& test, const Address& server, std::uint64_t token) {
-  Fd socket;
+Fd connect_from(const std::optional<Address>& source, const Address& server) {
+  Fd socket = tcp_socket(server.family());
+  if (source) {
+    check(::bind(socket.get(), source->get(), source->size()), "send from", source->host());
+  }
   try {
-    socket = tcp_connect(server, Deadline(stall_timeout));
+    return tcp_connect(std::move(socket), server, Deadline(stall_timeout));
   } catch (const Error& error) {
     throw cannot_test(error.what(),
                       fmt::format("The TCP test needs port {} open in the server's firewall.", server.port()));
   }
-  auto wire = std::make_unique<TcpWire>(test, std::move(socket));
-  wire->send_all(token_bytes(token));
-  return wire;
 }
 
-std::unique_ptr<Wire> accept_tcp(const Test& test, const Address& address, std::uint64_t token,
-                                 const Announce& announce) {
-  const Fd listener = tcp_listen(address);
-  announce(local_address(listener).port());
+std::unique_ptr<Wire> accept_tcp(const Meeting& meeting, const Fd& listener) {
   for (const Deadline deadline(stall_timeout + 5s); !deadline.passed();) {
-    if (auto socket = tcp_accept(listener, deadline); socket && sends_token(*socket, token)) {
-      return std::make_unique<TcpWire>(test, std::move(*socket));
+    if (auto socket = tcp_accept(listener, deadline); socket && sends_token(*socket, meeting.token)) {
+      auto wire = std::make_unique<TcpWire>(meeting, std::move(*socket));
+      wire->send_all({&answer_wanted, 1});  // So that both ends number their connections alike.
+      return wire;
     }
   }
   throw cannot_test("the client did not connect over TCP");
+}
+
+}  // namespace
+
+WireMaker connect_tcp(const Meeting& meeting, const Address& server, const std::optional<Address>& source) {
+  return [=] {
+    auto wire = std::make_unique<TcpWire>(meeting, connect_from(source, server));
+    wire->send_all(token_bytes(meeting.token));
+    std::byte welcome{};
+    wire->receive_all({&welcome, 1});
+    return wire;
+  };
+}
+
+Listening listen_tcp(const Meeting& meeting, const Address& address) {
+  const auto listener = std::make_shared<Fd>(tcp_listen(address));
+  return {local_address(*listener).port(), [=] { return accept_tcp(meeting, *listener); }};
 }
 
 }  // namespace nfsordma::link

@@ -6,6 +6,8 @@
 
 #include "base/address.h"
 #include "base/channel.h"
+#include "base/cue.h"
+#include "base/interrupt.h"
 #include "link/test.h"
 
 namespace nfsordma::link {
@@ -13,54 +15,88 @@ namespace nfsordma::link {
 // How long either end waits for the other to do anything at all.
 inline constexpr Duration stall_timeout = 15s;
 
-// Ends a timed loop, and now and then lets it show that it is alive.
+// The longest that a thread goes without looking whether it should stop.
+inline constexpr Duration attention_span = 250ms;
+
+inline void throw_if_stopped(const Cue& stop) {
+  throw_if_interrupted();
+  if (stop.is_given()) {
+    throw Interrupted{};
+  }
+}
+
+// Ends a timed loop.
 class Stopwatch {
  public:
-  Stopwatch(Duration time, std::function<void()> tick)
-      : tick_(std::move(tick)), start_(Clock::now()), end_(start_ + time), next_tick_(start_ + 1s) {}
+  Stopwatch(Duration time, const Cue& stop)
+      : stop_(stop), start_(Clock::now()), end_(start_ + time), next_look_(start_) {}
 
   Clock::time_point start() const { return start_; }
 
   bool runs_at(Clock::time_point now) {
-    if (now >= next_tick_) [[unlikely]] {
-      next_tick_ = now + 1s;
-      tick_();
+    if (now >= next_look_) [[unlikely]] {
+      next_look_ = now + attention_span;
+      throw_if_stopped(stop_);
     }
     return now < end_;
   }
 
  private:
-  std::function<void()> tick_;
+  const Cue& stop_;
   Clock::time_point start_;
   Clock::time_point end_;
-  Clock::time_point next_tick_;
+  Clock::time_point next_look_;
 };
 
-// One end of a test's data connection.
+struct Moved {
+  stats::Measurement measured;
+  std::uint64_t lost = 0;  // Datagrams, which are not among the measured.
+
+  void overlay(const Moved& concurrent) {
+    measured.overlay(concurrent.measured);
+    lost += concurrent.lost;
+  }
+
+  static void fields(auto& self, auto& field) {
+    field("measured", self.measured);
+    field("lost", self.lost);
+  }
+};
+
+// One thread's end of its data connections. It shares nothing with another.
 class Wire : Pinned {
  public:
   virtual ~Wire() = default;
 
   // As the initiator: runs until the stopwatch ends, then until the peer has acknowledged everything.
-  virtual stats::Measurement drive(Stopwatch stopwatch) = 0;
+  virtual Moved drive(Stopwatch stopwatch) = 0;
 
-  // As the other end: does its part until the control channel has input, or the deadline passes.
-  virtual void respond(const Channel& control, const Deadline& deadline) = 0;
+  // As the other end: does its part until told to stop.
+  virtual void respond() = 0;
 
   virtual std::optional<DeviceUsed> device() const = 0;
 };
 
-// The server listens on `address` and calls `announce` with the port that it got. It accepts only a peer that knows
-// the token. The RDMA pair also tell each other about their buffers, over the control channel.
-using Announce = std::function<void(std::uint16_t port)>;
+// The server accepts only a peer that knows the token. RDMA's ends describe their buffers over the control channel.
+struct Meeting {
+  const Test& test;
+  std::uint64_t token;
+  Channel& control;
+  const Cue& stop;
+};
 
-std::unique_ptr<Wire> connect_rdma(const Test& test, const Address& server, std::uint64_t token, Channel& control);
-std::unique_ptr<Wire> accept_rdma(const Test& test, const Address& address, std::uint64_t token, Channel& control,
-                                  const Announce& announce);
+// Each call makes the next thread's wire. The two ends call theirs in step.
+using WireMaker = std::function<std::unique_ptr<Wire>()>;
 
-std::unique_ptr<Wire> connect_tcp(const Test& test, const Address& server, std::uint64_t token);
-std::unique_ptr<Wire> accept_tcp(const Test& test, const Address& address, std::uint64_t token,
-                                 const Announce& announce);
+struct Listening {
+  std::uint16_t port;
+  WireMaker accept;
+};
+
+WireMaker connect_rdma(const Meeting& meeting, const Address& server, const std::optional<Address>& source);
+WireMaker connect_tcp(const Meeting& meeting, const Address& server, const std::optional<Address>& source);
+Listening listen_rdma(const Meeting& meeting, const Address& address);
+Listening listen_tcp(const Meeting& meeting, const Address& address);
 
 // The same on every architecture.
 std::array<std::byte, 8> token_bytes(std::uint64_t token);

@@ -3,6 +3,8 @@
 #include <fmt/core.h>
 
 #include "base/enum.h"
+#include "base/ranges.h"
+#include "base/text.h"
 #include "report/caveats.h"
 
 namespace nfsordma::report {
@@ -10,16 +12,26 @@ namespace {
 
 constexpr auto right = Table::Align::right;
 
+bool flows_to_server(link::Op op, link::End initiator) {
+  return (initiator == link::End::client) != (op == link::Op::read);
+}
+
 std::vector<std::string> bandwidth_row(const link::Result& result) {
   const link::Test& test = result.test;
-  const bool from_client = (test.initiator == link::End::client) != (test.op == link::Op::read);
+  const auto cost = [&](link::End end) {
+    return result.cpu_per_gibibyte(end) ? format_duration(*result.cpu_per_gibibyte(end)) : "";
+  };
   return {test.title(),
-          from_client ? "client to server" : "server to client",
+          test.both                                  ? "both ways"
+          : flows_to_server(test.op, test.initiator) ? "to server"
+                                                     : "to client",
           format_bytes(test.size),
           test.op == link::Op::tcp ? "" : std::to_string(test.depth),
           format_byte_rate(result.measured.bytes_per_second()),
           format_bit_rate(result.measured.bytes_per_second()),
-          format_count(result.measured.ops_per_second())};
+          format_count(result.measured.ops_per_second()),
+          cost(link::End::client),
+          cost(link::End::server)};
 }
 
 std::vector<std::string> latency_row(const link::Result& result) {
@@ -34,20 +46,54 @@ std::vector<std::string> latency_row(const link::Result& result) {
 }
 
 std::string describe_device(const link::DeviceUsed& device) {
-  return fmt::format("{} ({}), {}", device.name, device.driver.empty() ? "driver unknown" : device.driver,
+  return fmt::format("{}{} ({}){}, {}", device.name, device.port ? fmt::format(" port {}", *device.port) : "",
+                     device.driver.empty() ? "driver unknown" : device.driver,
+                     device.gid_index ? fmt::format(", GID {}", *device.gid_index) : "",
                      device.waiting == verbs::Waiting::poll ? "polling" : "sleeping on events");
+}
+
+std::vector<std::string> remarks_on(const link::Result& result) {
+  const link::Test& test = result.test;
+  const std::string subject = fmt::format("{} of {}", test.title(), format_bytes(test.size));
+  std::vector<std::string> remarks;
+  if (test.both && result.measured.bytes > 0) {
+    const double ours =
+        static_cast<double>(result.client_initiated_bytes.value_or(0)) / static_cast<double>(result.measured.bytes);
+    remarks.push_back(fmt::format("{} is the sum of both ways, and {:.0f}% went to the server.", subject,
+                                  100 * (flows_to_server(test.op, link::End::client) ? ours : 1 - ours)));
+  }
+  if (result.lost > 0U) {
+    remarks.push_back(fmt::format("{} lost {} of {}, which are not counted.", subject, *result.lost,
+                                  count_of(*result.lost + result.measured.operations, "datagram")));
+  }
+  if (test.jobs > 1 || test.queues > 1) {
+    remarks.push_back(fmt::format("{} had {}, each with {}.", test.op == link::Op::tcp ? "TCP" : "RDMA",
+                                  count_of(test.jobs, "job"),
+                                  count_of(test.queues, test.op == link::Op::tcp ? "connection" : "queue pair")));
+  }
+  if (test.verify) {
+    remarks.emplace_back("Every payload was intact. Checking it slows a test, and each Write is read back.");
+  }
+  for (const auto& [end, node] : {std::pair{"client", result.client_node}, {"server", result.server_node}}) {
+    if (node) {
+      remarks.push_back(fmt::format("The {}'s threads and buffers were on NUMA node {}, beside its card.", end, *node));
+    }
+  }
+  return remarks;
 }
 
 }  // namespace
 
 std::vector<Block> link_tables(const std::vector<link::Result>& results) {
   Table bandwidth{{{"Bandwidth"},
-                   {"Data flows"},
+                   {"Flows"},
                    {"Size", right},
                    {"Depth", right},
                    {"Bytes", right},
                    {"Bits", right},
-                   {"Messages/s", right}}};
+                   {"Messages/s", right},
+                   {"Client", right},
+                   {"Server", right}}};
   Table latency{
       {{"Latency"}, {"Measures"}, {"Size", right}, {"p50", right}, {"p99", right}, {"p99.9", right}, {"Max", right}}};
   for (const link::Result& result : results) {
@@ -62,6 +108,20 @@ std::vector<Block> link_tables(const std::vector<link::Result>& results) {
     if (!table.rows.empty()) {
       tables.emplace_back(table);
     }
+  }
+  std::vector<std::string> remarks;
+  for (const link::Result& result : results) {
+    if (result.cpu_per_gibibyte(link::End::client)) {
+      add_once(
+          remarks,
+          std::string("Client and Server are each whole host's CPU time for a GiB; a thread that polls fills a CPU."));
+    }
+    for (const std::string& remark : remarks_on(result)) {
+      add_once(remarks, remark);
+    }
+  }
+  if (!remarks.empty()) {
+    tables.emplace_back(Paragraph{join(remarks, " ")});
   }
   return tables;
 }

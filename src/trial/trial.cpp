@@ -1,6 +1,8 @@
 #include "trial/trial.h"
 
+#include "base/socket.h"
 #include "doctor/preflight.h"
+#include "host/placement.h"
 #include "trial/meter.h"
 #include "trial/session.h"
 #include "workload/run.h"
@@ -10,6 +12,15 @@ namespace {
 
 constexpr std::uint64_t slowest_flush_per_second = 10_MiB;
 
+host::Placement place_jobs(const Session& session, const workload::Job& job) {
+  const auto& target = session.place().target;
+  const auto server = target
+                          ? target->address
+                          : Address::parse(session.options().value_or(host::MountOptions()).value("addr").value_or(""));
+  return host::place_threads(job.jobs, job.cpus,
+                             server ? host::node_of_port(source_address_for(*server)) : std::nullopt, allowed_cpus());
+}
+
 Outcome measure(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
                 const Gauges& gauges, Pulse& pulse) {
   Session session(place, pulse);
@@ -17,9 +28,13 @@ Outcome measure(const Place& place, const workload::Files& files, const workload
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
   session.begin("running " + job.title() + ", for " + format_duration(job.time),
                 std::chrono::seconds(cached / slowest_flush_per_second));
+  const host::Placement placement = place_jobs(session, job);
+  run_on(placement.node.value_or(host::NumaNode{}).cpus);
   Meter meter(session, gauges);
   const auto [tally, engine] = workload::run(session.folder(), files, job, order_seed, meter.hooks(pulse));
-  return meter.outcome(tally, {.direct = !job.buffered}, engine);
+  Outcome outcome = meter.outcome(tally, {.direct = !job.buffered}, engine);
+  outcome.numa_node = placement.node_number();
+  return outcome;
 }
 
 std::optional<std::string> version_agreed(Place place, const std::optional<std::string>& asked) {

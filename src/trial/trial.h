@@ -46,6 +46,7 @@ struct Outcome {
   std::optional<Calls> calls;
   std::optional<host::Vitals> client_vitals;
   std::optional<host::Vitals> server_vitals;
+  std::optional<unsigned> numa_node;  // That its jobs were kept to.
 
   bool is_proved() const { return proof.status == mount::ProofStatus::proved; }
   bool is_void() const { return proof.status == mount::ProofStatus::void_; }
@@ -60,6 +61,7 @@ struct Outcome {
     field.added("rpc", self.calls);
     field.added("client_usage", self.client_vitals);
     field.added("server_usage", self.server_vitals);
+    field.added("numa_node", self.numa_node);
     field.inlined(self.measured);
   }
 };

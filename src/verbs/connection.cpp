@@ -11,9 +11,6 @@
 namespace nfsordma::verbs {
 namespace {
 
-// Between two looks at the clock and the descriptors, while polling: about a millisecond.
-constexpr unsigned polls_per_look = 20'000;
-
 constexpr std::uint8_t most_retries = 7;
 
 // Queues and registered memory are pinned, and count against the memlock limit.
@@ -43,8 +40,27 @@ std::string explain(ibv_wc_status status) {
       return "the connection was closed";
     case IBV_WC_LOC_LEN_ERR:
       return "the peer sent more than the agreed size";
+    case IBV_WC_REM_INV_REQ_ERR:
+      return "the peer refused a request: it was too long for its buffer, or one Read too many";
+    case IBV_WC_REM_ACCESS_ERR:
+      return "the peer refused access to its memory, which it may have released";
+    case IBV_WC_REM_OP_ERR:
+    case IBV_WC_REM_ABORT_ERR:
+      return "the peer's device could not carry out a request; its kernel log may say why";
+    case IBV_WC_LOC_PROT_ERR:
+    case IBV_WC_LOC_ACCESS_ERR:
+      return "our device could not reach a buffer; look for IOMMU faults in the kernel log";
+    case IBV_WC_LOC_QP_OP_ERR:
+      return "our device refused a request that its queue pair was not made for";
+    case IBV_WC_BAD_RESP_ERR:
+      return "the peer's device gave an answer that does not fit the request; compare the two firmware versions";
+    case IBV_WC_RESP_TIMEOUT_ERR:
+      return "the peer's answer did not come in time";
+    case IBV_WC_FATAL_ERR:
+    case IBV_WC_GENERAL_ERR:
+      return "our device failed; the kernel log may say why";
     default:
-      return ::ibv_wc_status_str(status);
+      return fmt::format("the device reports a {}", ::ibv_wc_status_str(status));
   }
 }
 
@@ -61,7 +77,7 @@ Connection::Connection(Endpoint endpoint, QueueSizes sizes, Waiting waiting)
   ibv_context* context = endpoint_.id()->verbs;
   const std::string device = endpoint_.device_name();
   check_code(::ibv_query_device(context, &limits_), "read the limits of", device);
-  const auto entries = static_cast<int>(sizes.sends + sizes.receives);
+  const auto entries = static_cast<int>(sizes.sends + sizes.receives + sizes.others);
   if (static_cast<int>(std::max(sizes.sends, sizes.receives)) > limits_.max_qp_wr || entries > limits_.max_cqe) {
     throw bad_input(fmt::format("the queues of {} hold at most {} requests, and this needs {}", device,
                                 std::min(limits_.max_qp_wr, limits_.max_cqe), entries),
@@ -137,33 +153,23 @@ std::span<ibv_wc> Connection::poll(std::span<ibv_wc> space) {
     if (completion.status != IBV_WC_SUCCESS) {
       throw Error(
           Exit::cannot_test,
-          fmt::format("the RDMA connection to {} failed: {}", endpoint_.peer_name(), explain(completion.status)), {},
+          fmt::format("the RDMA connection to {} failed: {}", endpoint_.peer_name(), explain(completion.status)),
+          completion.vendor_err == 0 ? ""
+                                     : fmt::format("The device's own code for it is {:#x}.", completion.vendor_err),
           ECONNRESET);
     }
   }
   return ready;
 }
 
-std::span<ibv_wc> Connection::wait(std::span<ibv_wc> space, Duration timeout, int also) {
-  std::optional<Deadline> deadline;  // Made only once there is a wait, to keep the clock off the fast path.
-  for (unsigned polls = 1; true; ++polls) {
-    if (const auto ready = poll(space); !ready.empty()) {
-      return ready;
-    }
-    std::array<pollfd, 3> watched{{{}, {}, {also, POLLIN, 0}}};
-    const auto ours = std::span(watched).first<2>();
-    if ((waiting_ == Waiting::poll && polls % polls_per_look != 0) || !prepare_to_sleep(ours)) {
-      continue;
-    }
-    if (!deadline) {
-      deadline.emplace(timeout);
-    }
-    wait_for_any(watched, waiting_ == Waiting::poll ? Deadline(0s) : *deadline);
-    if (watched.back().revents != 0 || deadline->passed()) {
-      return poll(space);
-    }
-    wake(ours);
+ibv_qp_attr Connection::path() const {
+  ibv_qp_attr found{};
+  ibv_qp_init_attr unused{};
+  if (!endpoint_.is_iwarp()) {
+    check_code(::ibv_query_qp(queue_pair_->qp, &found, IBV_QP_AV | IBV_QP_PKEY_INDEX, &unused), "read the path to",
+               endpoint_.peer_name());
   }
+  return found;
 }
 
 bool Connection::prepare_to_sleep(std::span<pollfd, 2> watch) {

@@ -14,6 +14,7 @@ struct QueueSizes {
   unsigned sends = 1;
   unsigned receives = 1;
   unsigned inline_bytes = 0;  // A wish: see Connection::inline_limit.
+  unsigned others = 0;        // Room in the completion queue for a DatagramQueue.
 };
 
 // Who will issue RDMA Reads on a connection.
@@ -46,15 +47,13 @@ class Connection : Pinned {
   // The completions that are ready, all of them successful: a failed one is thrown, since it ends the connection.
   std::span<ibv_wc> poll(std::span<ibv_wc> space);
 
-  // Like poll, but returns none only after `timeout`, or once `also` is readable. Throws if the peer disconnects.
-  std::span<ibv_wc> wait(std::span<ibv_wc> space, Duration timeout, int also = -1);
-
-  // For waiting on several connections at once. Says what to sleep on, and returns false if `poll` must be called once
+  // Says what to sleep on, and returns false if `poll` must be called once
   // more first. After the sleep, `wake` takes in the events, and throws if the peer has disconnected.
   bool prepare_to_sleep(std::span<pollfd, 2> watch);
   void wake(std::span<pollfd, 2> watch);
 
   const Endpoint& endpoint() const { return endpoint_; }
+  ibv_qp_attr path() const;  // Its ah_attr and pkey_index.
   bool is_software() const { return software_; }
   Waiting waiting() const { return waiting_; }
   unsigned inline_limit() const { return inline_limit_; }

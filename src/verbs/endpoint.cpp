@@ -62,10 +62,10 @@ void Endpoint::create_id() {
   id_.reset(id);
 }
 
-Endpoint Endpoint::toward(const Address& peer, const Deadline& deadline) {
+Endpoint Endpoint::toward(const Address& peer, const Deadline& deadline, const std::optional<Address>& source) {
   Endpoint endpoint(peer.text());
   endpoint.create_id();
-  endpoint.resolve_address(peer, deadline);
+  endpoint.resolve_address(peer, source, deadline);
   if (::rdma_resolve_route(endpoint.id(), milliseconds_left(deadline)) < 0) {
     throw endpoint.failure(errno);
   }
@@ -73,10 +73,11 @@ Endpoint Endpoint::toward(const Address& peer, const Deadline& deadline) {
   return endpoint;
 }
 
-void Endpoint::resolve_address(const Address& peer, const Deadline& deadline) {
+void Endpoint::resolve_address(const Address& peer, const std::optional<Address>& source, const Deadline& deadline) {
+  auto* from = source ? const_cast<sockaddr*>(source->get()) : nullptr;
   int code = EHOSTUNREACH;
   while (code == EHOSTUNREACH && !deadline.passed()) {
-    if (::rdma_resolve_addr(id(), nullptr, const_cast<sockaddr*>(peer.get()), address_try_ms) < 0) {
+    if (::rdma_resolve_addr(id(), from, const_cast<sockaddr*>(peer.get()), address_try_ms) < 0) {
       throw failure(errno == ENODEV ? ENETUNREACH : errno);
     }
     const auto event = next_event(deadline);
@@ -168,6 +169,14 @@ Error Endpoint::failure(int code, int reason) const {
 }
 
 std::uint16_t Endpoint::local_port() const { return ntohs(::rdma_get_src_port(id())); }
+
+PortLimits Endpoint::limits() const {
+  ibv_port_attr port{};
+  check_code(::ibv_query_port(id()->verbs, id()->port_num, &port), "read the limits of", device_name());
+  // IBV_MTU_256 is 1. iWARP drivers may leave the message size out.
+  return {device_name(), std::uint64_t{128} << port.active_mtu, port.max_msg_sz > 0 ? port.max_msg_sz : UINT32_MAX,
+          is_iwarp()};
+}
 
 std::string Endpoint::device_name() const { return ::ibv_get_device_name(id()->verbs->device); }
 

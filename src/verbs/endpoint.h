@@ -10,6 +10,7 @@
 #include "base/deadline.h"
 #include "base/error.h"
 #include "base/handle.h"
+#include "verbs/limits.h"
 
 namespace nfsordma::verbs {
 
@@ -33,7 +34,7 @@ struct Event {
 class Endpoint {
  public:
   // Bound to the device that leads to the peer, and ready to connect.
-  static Endpoint toward(const Address& peer, const Deadline& deadline);
+  static Endpoint toward(const Address& peer, const Deadline& deadline, const std::optional<Address>& source = {});
 
   // Port 0 takes any free one.
   static Endpoint listening_on(const Address& local);
@@ -48,6 +49,7 @@ class Endpoint {
   int descriptor() const { return channel_->fd; }
   std::uint16_t local_port() const;
   std::string device_name() const;
+  PortLimits limits() const;
   bool is_iwarp() const { return id()->verbs->device->transport_type == IBV_TRANSPORT_IWARP; }
   const std::string& peer_name() const { return peer_name_; }
 
@@ -58,7 +60,7 @@ class Endpoint {
   explicit Endpoint(std::string peer_name);
 
   void create_id();
-  void resolve_address(const Address& peer, const Deadline& deadline);
+  void resolve_address(const Address& peer, const std::optional<Address>& source, const Deadline& deadline);
   Error failure(int code, int reason = 0) const;
 
   std::string peer_name_;

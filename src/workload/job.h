@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cpus.h"
 #include "base/units.h"
 
 namespace nfsordma::workload {
@@ -29,6 +30,7 @@ struct Job {
   bool verify = false;
   bool one_pass = false;              // It ends early, once it has visited every block.
   std::optional<std::uint64_t> rate;  // A cap on all jobs together, in bytes a second.
+  Cpus cpus;                          // One for each job, in turn.
 
   bool is_random() const { return pattern != Pattern::read && pattern != Pattern::write; }
   unsigned read_percent() const;
@@ -52,6 +54,7 @@ struct Job {
     field("verify", self.verify);
     field.added("one_pass", self.one_pass);
     field.added("rate_cap_bytes_per_second", self.rate);
+    field.added("cpus", self.cpus);
   }
 };
 

@@ -24,6 +24,9 @@ class Team {
         crew_(static_cast<unsigned>(assignments.size()), [this](unsigned index) { members_[index].worker.reset(); }) {
     crew_.perform(
         [&](unsigned index, const std::stop_token& stop) {
+          if (const Cpus& cpus = assignments[index].job.cpus; !cpus.empty()) {
+            run_on({cpus[index % cpus.size()]});
+          }
           members_[index].worker =
               std::make_unique<Worker>(folder, assignments[index], members_[index].requests_done, stop);
         },

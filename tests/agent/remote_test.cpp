@@ -5,6 +5,7 @@
 #include "agent/agent.h"
 #include "base/socket.h"
 #include "link/session.h"
+#include "link/wire.h"
 #include "support/support.h"
 
 namespace nfsordma::agent {
@@ -21,7 +22,9 @@ class LinkListener : public testing::Test {
   Fd listener_ = tcp_listen(Address::look_up("127.0.0.1"));
   Address address_ = local_address(listener_);
   std::string outcome_;
-  std::jthread server_{[this] { outcome_ = error_of([this] { serve_one_link_client(listener_, Deadline(1min)); }); }};
+  std::jthread server_{[this] {
+    outcome_ = error_of([this] { serve_one_link_client(listener_, Deadline(1min), {64_MiB, address_}); });
+  }};
 };
 
 TEST_F(LinkListener, RunsOneTestAfterAnotherInBothDirections) {
@@ -31,7 +34,7 @@ TEST_F(LinkListener, RunsOneTestAfterAnotherInBothDirections) {
       for (const auto& [initiator, size] : {std::pair{link::End::client, 1U}, {link::End::server, 300'001U}}) {
         const link::Test test{
             .op = link::Op::tcp, .mode = mode, .initiator = initiator, .size = size, .time = 30ms, .warmup = 5ms};
-        const auto measured = link::run_test(remote.channel(), address_, test).measured;
+        const auto measured = link::run_test(remote.channel(), {address_}, test).measured;
         EXPECT_GT(measured.operations, 0U);
         EXPECT_EQ(measured.bytes, measured.operations * size);
         EXPECT_GE(measured.elapsed, test.time);
@@ -39,6 +42,38 @@ TEST_F(LinkListener, RunsOneTestAfterAnotherInBothDirections) {
     }
   }
   EXPECT_EQ(server_outcome(), "no error");
+}
+
+TEST_F(LinkListener, AddsUpSeveralJobsInBothDirectionsAtOnce) {
+  Remote remote(address_);
+  const link::Test test{
+      .op = link::Op::tcp, .size = 70'001, .time = 30ms, .warmup = 5ms, .jobs = 3, .both = true, .verify = true};
+  const link::Result result = link::run_test(remote.channel(), {address_}, test);
+  EXPECT_EQ(result.measured.bytes, result.measured.operations * test.size);
+  EXPECT_GE(result.client_initiated_bytes, 3 * test.size);
+  EXPECT_LE(result.client_initiated_bytes, result.measured.bytes - 3 * test.size);
+}
+
+TEST_F(LinkListener, TakesDataOnlyFromThePeerWithTheToken) {
+  Remote remote(address_);
+  remote.channel().send(
+      {{"link", {{"test", encode(link::Test{.op = link::Op::tcp})}, {"address", "127.0.0.1"}, {"token", 7}}}});
+  const Address data = address_.with_port(remote.channel().receive(Deadline(1min))["port"]);
+  const auto welcomes = [&](std::uint64_t token) {
+    const Fd socket = tcp_connect(data, Deadline(1min));
+    std::byte answer{};
+    EXPECT_EQ(::write(socket.get(), link::token_bytes(token).data(), sizeof token), sizeof token);
+    return wait_readable(socket.get(), Deadline(1min)) && ::read(socket.get(), &answer, 1) == 1;
+  };
+  EXPECT_FALSE(welcomes(8));
+  EXPECT_TRUE(welcomes(7));
+}
+
+TEST_F(LinkListener, CountsEveryJobsBuffersAgainstItsCap) {
+  Remote remote(address_);
+  EXPECT_THAT(
+      error_of([&] { link::run_test(remote.channel(), {address_}, {.op = link::Op::tcp, .size = 8_MiB, .jobs = 4}); }),
+      AllOf(HasSubstr("may have 64 MiB"), HasSubstr("--max-memory")));
 }
 
 TEST_F(LinkListener, TellsAStrangerNothingAboutTheHost) {

@@ -213,6 +213,9 @@ TEST_F(LastingSetup, SlowCompareRunsOverSiw) {
   EXPECT_THAT(server(set_up_server), HasSubstr("TCP port 20049"));
   EXPECT_TRUE(refused(on_client(set_up_device), 2, "already has the RDMA device"));
   expect_proved_comparison(the_export, "siw");
+  const std::string link = "nfsordma link 192.0.2.1 --ssh server --time 200ms ";
+  client(link + "--latency && " + link + "--both --verify --queues 2 --depth 4");
+  EXPECT_TRUE(refused(on_client(link + "--op ud"), 3, "has no datagrams"));
 
   client(set_up_client);
   lab_script("reboot client");

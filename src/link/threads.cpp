@@ -1,0 +1,81 @@
+#include "link/threads.h"
+
+namespace nfsordma::link {
+
+Threads::Threads(const Test& test, End end, const WireMaker& make_wire, host::Placement placement, Cue& stop)
+    : test_(test),
+      placement_(std::move(placement)),
+      stop_(stop),
+      initiators_(test.both || test.initiator == end ? test.jobs : 0),
+      cold_(initiators_),
+      driving_(initiators_) {
+  for (unsigned index = 0; index < test.threads(); ++index) {
+    const RunningOn its_cpus(placement_.for_thread(index));  // For its buffers and queues.
+    Member& member = members_.emplace_back();
+    member.wire = make_wire();
+    member.initiates = (test.initiator == end) == (index < test.jobs);
+  }
+}
+
+Threads::~Threads() {
+  stop_.give();
+  // If a thread could not be started, the others must not wait for it.
+  for (std::size_t index = threads_.size(); index < members_.size(); ++index) {
+    cold_.count_down(members_[index].initiates ? 1 : 0);
+  }
+}
+
+void Threads::start() {
+  for (Member& member : members_) {
+    threads_.emplace_back([this, &member, cpus = placement_.for_thread(threads_.size())] {
+      try {
+        run_on(cpus);
+        member.initiates ? initiate(member) : member.wire->respond();
+      } catch (...) {
+        member.failure = std::current_exception();
+        member.has_failed = true;
+      }
+      changed_.give();
+    });
+  }
+}
+
+void Threads::initiate(Member& member) {
+  try {
+    member.wire->drive(Stopwatch(test_.warmup, stop_));
+  } catch (...) {
+    cold_.count_down();
+    throw;
+  }
+  cold_.arrive_and_wait();
+  changed_.give();
+  member.moved = member.wire->drive(Stopwatch(test_.time, stop_));
+  --driving_;
+}
+
+void Threads::look() {
+  changed_.take_back();
+  for (const Member& member : members_) {
+    if (member.has_failed) {
+      std::rethrow_exception(member.failure);
+    }
+  }
+}
+
+Moved Threads::moved() const {
+  Moved sum;
+  for (const Member& member : members_) {
+    sum.overlay(member.moved);
+  }
+  return sum;
+}
+
+void Threads::finish() {
+  stop_.give();
+  for (std::jthread& thread : threads_) {
+    thread.join();
+  }
+  look();
+}
+
+}  // namespace nfsordma::link

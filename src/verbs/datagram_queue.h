@@ -1,0 +1,34 @@
+#pragma once
+
+#include "verbs/connection.h"
+
+namespace nfsordma::verbs {
+
+// An unreliable queue pair beside a connection, whose memory, completion queue and path it shares.
+class DatagramQueue : Pinned {
+ public:
+  DatagramQueue(Connection& beside, QueueSizes sizes);
+
+  std::uint32_t number() const { return queue_pair_->qp_num; }
+  unsigned inline_limit() const { return inline_limit_; }
+
+  // Aims a request at a queue of the connection's peer, once the connection is made.
+  void address(ibv_send_wr& request, std::uint32_t peer_queue);
+
+  void post(ibv_send_wr& first) {
+    ibv_send_wr* refused = nullptr;
+    check_code(::ibv_post_send(queue_pair_.get(), &first, &refused), "post a datagram");
+  }
+  void post(ibv_recv_wr& first) {
+    ibv_recv_wr* refused = nullptr;
+    check_code(::ibv_post_recv(queue_pair_.get(), &first, &refused), "post a receive for a datagram");
+  }
+
+ private:
+  Connection& beside_;
+  unsigned inline_limit_;
+  Handle<ibv_ah, ::ibv_destroy_ah> path_;
+  Handle<ibv_qp, ::ibv_destroy_qp> queue_pair_;
+};
+
+}  // namespace nfsordma::verbs

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace nfsordma::verbs {
+
+struct PortLimits {
+  std::string device;
+  std::uint64_t mtu = 0;  // The payload of one packet.
+  std::uint64_t message_size = 0;
+  bool is_iwarp = false;
+};
+
+}  // namespace nfsordma::verbs
