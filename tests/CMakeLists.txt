@@ -22,8 +22,13 @@ add_executable(nfs_copy lab/tools/nfs_copy.cpp)
 target_link_libraries(nfs_copy PRIVATE nfs)
 add_dependencies(lab_tests nfs_copy)
 
-add_executable(bench EXCLUDE_FROM_ALL bench/bench.cpp lab/lab.cpp)
+file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cpp)
+add_executable(bench EXCLUDE_FROM_ALL ${bench_sources} lab/lab.cpp)
 target_link_libraries(bench PRIVATE stats support)
+
+add_executable(many_reads EXCLUDE_FROM_ALL bench/tools/many_reads.cpp nfs/scripted_server.cpp)
+target_link_libraries(many_reads PRIVATE nfs support)
+add_dependencies(bench many_reads)
 
 # Nobody times the tests' own code.
 target_compile_options(support PUBLIC -O0)

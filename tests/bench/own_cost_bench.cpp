@@ -1,0 +1,127 @@
+// What nfsordma itself costs, on this machine.
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/random.h"
+#include "base/text.h"
+#include "bench/contest.h"
+#include "support/support.h"
+
+namespace nfsordma::bench {
+namespace {
+
+struct Timed {
+  Json output;
+  double cpu_seconds = 0;
+  double peak_mebibytes = 0;  // Of its largest process.
+};
+
+Timed timed(const std::string& program, const std::string& arguments) {
+  std::vector<std::string> command{"time", "--format", "%U %S %M", program};
+  for (const std::string_view word : words(arguments)) {
+    command.emplace_back(word);
+  }
+  const Ran ran = run(command);
+  EXPECT_TRUE(succeeded(ran));
+  const auto used = words(split(trim(ran.err), '\n').back());
+  const auto field = [&](std::size_t index) { return std::stod(std::string(used.at(index))); };
+  return {parse_json(ran.out.substr(ran.out.find('{'))), field(0) + field(1), field(2) / 1024};
+}
+
+Timed io(const std::string& arguments) { return timed(built_path("nfsordma"), "io --json --warmup 0 " + arguments); }
+Timed fio(const std::string& arguments) {
+  return timed("fio", "--name=job --thread --output-format=json " + arguments);
+}
+
+double our_figure(const Timed& ours, const char* key) { return ours.output.at("results").at(0).at(key); }
+
+// The quickest settings that still record latency.
+const std::string batched_reads =
+    "--rw=randread --bs=4k --iodepth=32 --iodepth_batch_submit=32 --iodepth_batch_complete_max=32 --norandommap "
+    "--disable_slat=1 --disable_bw=1 --time_based --runtime=2 ";
+
+TEST(OwnCost, NullClient) {
+  hold_contest(
+      {[] { return Sample{our_figure(io("--client null --depth 32 --time 2s"), "ops_per_second") / 1e6}; },
+       [] { return Sample{fio_total(fio(batched_reads + "--ioengine=null --size=1g").output, "iops") / 1e6}; }},
+      {{"`io --client null` / fio null, batched", "million IOPS", &Sample::speed, 3}});
+}
+
+TEST(OwnCost, PageCache) {
+  const TemporaryFolder folder;
+  std::string content(64_MiB, 0);
+  fill_with_noise(std::as_writable_bytes(std::span(content)), 1);
+  const std::string file = folder.write("file", content);
+  const auto ours = [&] {
+    read_file(file);
+    return Sample{our_figure(io(file + " --buffered --depth 32 --time 2s"), "ops_per_second") / 1e3};
+  };
+  const auto peer = [&] {
+    read_file(file);
+    const std::string engine = "--ioengine=io_uring --fixedbufs --registerfiles --invalidate=0 --filename=";
+    return Sample{fio_total(fio(batched_reads + engine + file).output, "iops") / 1e3};
+  };
+  hold_contest({ours, peer}, {{"`io` / fio io_uring, tuned, page cache", "thousand IOPS", &Sample::speed, 1.15}});
+}
+
+// A file in memory is written over and over, and then read and checked. Both pay for the kernel's copies.
+TEST(OwnCost, Verify) {
+  const auto both_ways = [](const auto& seconds_a_byte) {
+    const double writing = seconds_a_byte("write");
+    return Sample{1 / (writing + seconds_a_byte("read")) / 1_MiB};
+  };
+  const auto ours = [](const std::string& way) {
+    const Timed used = io("/dev/shm --buffered --verify --bs 128k --depth 1 --size 32m --time 2s --rw " + way);
+    return used.cpu_seconds / our_figure(used, "bytes");
+  };
+  const auto peer = [](const std::string& way) {
+    const Timed used = fio(
+        fmt::format("--filename=/dev/shm/nfsordma-bench-{} --verify=crc32c --verify_state_save=0 --bs=128k --size=32m "
+                    "--time_based --runtime=2 --rw={} {}",
+                    ::getpid(), way, way == "write" ? "--do_verify=0" : "--unlink=1"));
+    return used.cpu_seconds / fio_total(used.output, "io_bytes");
+  };
+  hold_contest({[&] { return both_ways(ours); }, [&] { return both_ways(peer); }},
+               {{"`io --verify` / fio crc32c", "MiB a CPU second", &Sample::speed, 2}});
+}
+
+TEST(OwnCost, Memory) {
+  const std::string name = "`io --verify`, 10 s on 640 MiB / 1 s on 64 MiB";
+  const TemporaryFolder folder;
+  double largest = 0;
+  const auto peak = [&](const std::string& options) {
+    const double mebibytes = io(folder.path() + " --buffered --verify --rw randrw " + options).peak_mebibytes;
+    largest = std::max(largest, mebibytes);
+    return Sample{.cost = mebibytes};
+  };
+  hold_contest({[&] { return peak("--size 640m --time 10s"); }, [&] { return peak("--size 64m --time 1s"); }},
+               {{name, "MiB resident", &Sample::cost, 1.05}});
+  if (is_picked(name)) {
+    print_limit("The same, the largest of all", "MiB resident", largest, 32);
+  }
+}
+
+// Each of these functions turns counting on or off while it runs. That leaves out the wire, but for what it calls back.
+TEST(OwnCost, OneRead) {
+  const std::string name = "native, one READ built and its reply decoded";
+  if (!is_picked(name)) {
+    return;
+  }
+  const TemporaryFolder folder;
+  std::vector<std::string> command{"valgrind", "--tool=callgrind", "--callgrind-out-file=" + folder / "profile"};
+  for (const char* function :
+       {"read_blocks(", "TcpWire::queue(", "TcpWire::flush(", "Client::wait(", "Client::deliver("}) {
+    command.push_back(fmt::format("--toggle-collect=*{}*", function));
+  }
+  command.push_back(built_path("many_reads"));
+  const Ran ran = run(command);
+  ASSERT_TRUE(succeeded(ran));
+  const double reads = ran.json().at("reads");
+  const std::string label = "Collected : ";
+  print_limit(name, "instructions", std::stod(ran.err.substr(ran.err.find(label) + label.size())) / reads, 1000);
+  print_limit(name, "allocations", ran.json().at("allocations").get<double>() / reads, 0);
+}
+
+}  // namespace
+}  // namespace nfsordma::bench
