@@ -10,7 +10,7 @@ namespace nfsordma::nfs {
 template <class Item>
 class Ring {
  public:
-  explicit Ring(std::size_t capacity) : items_(capacity) {}
+  explicit Ring(std::size_t capacity) : items_(capacity), capacity_(capacity) {}
 
   std::size_t size() const { return size_; }
   bool empty() const { return size_ == 0; }
@@ -35,9 +35,10 @@ class Ring {
   }
 
  private:
-  std::size_t wrapped(std::size_t index) const { return index < items_.size() ? index : index - items_.size(); }
+  std::size_t wrapped(std::size_t index) const { return index < capacity_ ? index : index - capacity_; }
 
   std::vector<Item> items_;
+  std::size_t capacity_;  // The vector would divide to find it.
   std::size_t first_ = 0;
   std::size_t size_ = 0;
 };

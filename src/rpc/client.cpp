@@ -172,8 +172,10 @@ void Client::flush() {
 }
 
 void Client::pump(Duration timeout) {
-  flush();
   guarded([&] {
+    for (const auto& wire : wires_) {
+      wire->flush();
+    }
     wait(timeout);
     last_pump_ = Clock::now();
     if (last_pump_ - last_check_ >= check_interval) [[unlikely]] {

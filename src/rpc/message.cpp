@@ -42,7 +42,7 @@ std::vector<std::byte> credentials(const Identity& identity) {
   });
 }
 
-[[noreturn]] void throw_denied(XdrReader& in) {
+[[noreturn]] void throw_denied(XdrReader in) {
   if (in.u32() == 0) {
     throw_bad_reply("a refusal of RPC version 2");
   }
@@ -63,11 +63,13 @@ std::vector<std::byte> credentials(const Identity& identity) {
 }  // namespace
 
 CallHeader::CallHeader(Program program, const Identity& identity)
-    : before_(encoded(
-          [&](XdrWriter& out) { out.u32(call_message).u32(rpc_version).u32(program.number).u32(program.version); })),
-      after_(encoded([&](XdrWriter& out) { out.u32(auth_sys).opaque(credentials(identity)).u32(auth_none).u32(0); })) {}
+    : bytes_(encoded([&](XdrWriter& out) {
+        out.u32(0).u32(call_message).u32(rpc_version).u32(program.number).u32(program.version).u32(0);
+        out.u32(auth_sys).opaque(credentials(identity)).u32(auth_none).u32(0);
+      })) {}
 
-void read_reply_header(XdrReader& in, std::uint32_t xid) {
+void read_reply_header(XdrReader& message, std::uint32_t xid) {
+  XdrReader in = message;  // A copy stays in registers.
   if (in.u32() != xid || in.u32() != reply_message) {
     throw_bad_reply("a message that is not the reply it claims to be");
   }
@@ -79,6 +81,7 @@ void read_reply_header(XdrReader& in, std::uint32_t xid) {
   if (const std::uint32_t status = in.u32(); status != 0) {
     throw_not_run(status);
   }
+  message = in;
 }
 
 }  // namespace nfsordma::rpc

@@ -19,15 +19,18 @@ class CallHeader {
   CallHeader(Program program, const Identity& identity);
 
   void write(XdrWriter& out, std::uint32_t xid, std::uint32_t procedure) const {
-    out.u32(xid).raw(before_).u32(procedure).raw(after_);
+    const auto header = out.raw(bytes_).written().last(bytes_.size());
+    XdrWriter(header.first<4>()).u32(xid);
+    XdrWriter(header.subspan<procedure_offset, 4>()).u32(procedure);
   }
 
  private:
-  std::vector<std::byte> before_;
-  std::vector<std::byte> after_;
+  static constexpr std::size_t procedure_offset = 20;
+
+  std::vector<std::byte> bytes_;
 };
 
 // Reads up to the results. Throws unless the server accepted the call.
-void read_reply_header(XdrReader& in, std::uint32_t xid);
+void read_reply_header(XdrReader& message, std::uint32_t xid);
 
 }  // namespace nfsordma::rpc

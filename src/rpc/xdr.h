@@ -44,7 +44,7 @@ class XdrWriter {
   std::span<std::byte> written() const { return space_.first(used_); }
 
  private:
-  std::byte* take(std::size_t size) {
+  [[gnu::always_inline]] std::byte* take(std::size_t size) {
     if (size > space_.size() - used_) [[unlikely]] {
       throw_call_too_long();
     }
@@ -84,7 +84,7 @@ class XdrReader {
   std::span<const std::byte> rest() const { return rest_; }
 
  private:
-  const std::byte* take(std::size_t size) {
+  [[gnu::always_inline]] const std::byte* take(std::size_t size) {
     if (size > rest_.size()) [[unlikely]] {
       throw_bad_reply("a reply that is cut short");
     }
@@ -94,7 +94,7 @@ class XdrReader {
   }
 
   template <class Word>
-  Word get() {
+  [[gnu::always_inline]] Word get() {
     Word word = 0;
     std::memcpy(&word, take(sizeof word), sizeof word);
     return word;
