@@ -30,15 +30,35 @@ constexpr auto noise = [] {
   return table;
 }();
 
-void write_sector(std::byte* sector, std::uint64_t seed, std::uint64_t index, std::uint64_t generation) {
+// Two words at once, which any 64-bit CPU does in one instruction.
+using WordPair [[gnu::vector_size(2 * word_size)]] = std::uint64_t;
+
+// Calls visit(offset, the words that belong there) for a whole sector.
+[[gnu::always_inline]] inline void for_each_pair(std::uint64_t seed, std::uint64_t index, std::uint64_t generation,
+                                                 const auto& visit) {
   const std::uint64_t place = (index ^ seed) * conceal;
-  const std::array header{place, (generation ^ place) * conceal};
+  const WordPair header{place, (generation ^ place) * conceal};
   const std::uint64_t key = scramble(header[1]);
-  for (std::size_t at = 0; at < noise.size(); ++at) {
-    const std::uint64_t word = noise[at] ^ key;
-    std::memcpy(sector + at * word_size, &word, word_size);
+  visit(0, header);
+#pragma GCC unroll 32
+  for (std::size_t at = 2; at < noise.size(); at += 2) {
+    visit(at * word_size, WordPair{noise[at], noise[at + 1]} ^ key);
   }
-  std::memcpy(sector, header.data(), sizeof header);
+}
+
+void write_sector(std::byte* sector, std::uint64_t seed, std::uint64_t index, std::uint64_t generation) {
+  for_each_pair(seed, index, generation,
+                [sector](std::size_t at, WordPair words) { std::memcpy(sector + at, &words, sizeof words); });
+}
+
+bool is_intact(const std::byte* sector, const Origin& origin) {
+  WordPair differences{};
+  for_each_pair(origin.seed, origin.offset / sector_size, origin.generation, [&](std::size_t at, WordPair words) {
+    WordPair found;
+    std::memcpy(&found, sector + at, sizeof found);
+    differences |= found ^ words;
+  });
+  return (differences[0] | differences[1]) == 0;
 }
 
 // A whole sector that is intact in itself, but not the one expected.
@@ -115,6 +135,9 @@ void fill_content(std::span<std::byte> bytes, const Origin& origin) {
 std::optional<Damage> check_content(std::span<const std::byte> bytes, const Origin& origin) {
   std::optional<Damage> damage;
   for_each_piece(bytes, origin, [&](std::span<const std::byte> piece, const Origin& at) {
+    if (piece.size() == sector_size && is_intact(piece.data(), at)) [[likely]] {
+      return true;
+    }
     Sector space;
     const auto wanted = expected_piece(space, piece.size(), at);
     if (std::memcmp(piece.data(), wanted.data(), piece.size()) != 0) {
