@@ -26,8 +26,10 @@ file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cpp)
 add_executable(bench EXCLUDE_FROM_ALL ${bench_sources} lab/lab.cpp)
 target_link_libraries(bench PRIVATE stats support)
 
-add_executable(many_reads EXCLUDE_FROM_ALL bench/tools/many_reads.cpp nfs/scripted_server.cpp)
-target_link_libraries(many_reads PRIVATE nfs support)
+# Without `support`, whose unoptimised copies of inline functions would replace the product's.
+add_executable(many_reads EXCLUDE_FROM_ALL bench/tools/many_reads.cpp nfs/scripted_server.cpp support/allocations.cpp)
+target_include_directories(many_reads PRIVATE .)
+target_link_libraries(many_reads PRIVATE nfs)
 add_dependencies(bench many_reads)
 
 # Nobody times the tests' own code.

@@ -102,6 +102,7 @@ std::string serve_one_link_client(const Fd& listener, const Deadline& deadline, 
     address.erase(0, mapped.size());
   }
   Channel client(std::move(*socket), "the client at " + address);
+  client.limit_messages(256_KiB);  // A full histogram takes a quarter of that.
   serve(client, Caller::anyone, allowance);
   return address;
 }

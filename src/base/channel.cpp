@@ -14,7 +14,6 @@
 namespace nfsordma {
 namespace {
 
-constexpr std::size_t max_message_size = 16_MiB;
 constexpr Duration send_timeout = 30s;
 
 struct SentError {
@@ -90,8 +89,8 @@ Json Channel::receive(const Deadline& deadline) {
 
 std::optional<std::string> Channel::receive_line(const Deadline& deadline) {
   while (!has_line()) {
-    if (unread_.size() > max_message_size) {
-      throw cannot_test(fmt::format("{} sent a message of more than {}", peer_, format_bytes(max_message_size)));
+    if (unread_.size() > longest_message_) {
+      throw cannot_test(fmt::format("{} sent a message of more than {}", peer_, format_bytes(longest_message_)));
     }
     if (!wait_readable(input_.get(), deadline)) {
       throw Error(Exit::cannot_test,

@@ -8,6 +8,7 @@
 #include "base/deadline.h"
 #include "base/error.h"
 #include "base/handle.h"
+#include "base/units.h"
 
 namespace nfsordma {
 
@@ -37,6 +38,8 @@ class Channel {
   // Whether the peer has closed its end, with nothing left to receive. Does not wait.
   bool has_ended();
 
+  void limit_messages(std::size_t longest) { longest_message_ = longest; }
+
   int descriptor() const { return input_.get(); }
   const std::string& peer() const { return peer_; }
 
@@ -48,6 +51,7 @@ class Channel {
   Fd output_;
   std::string peer_;
   std::string unread_;
+  std::size_t longest_message_ = 16_MiB;
 };
 
 // The two ends of a connected pair of Unix sockets.

@@ -1,5 +1,7 @@
 #include "host/placement.h"
 
+#include <set>
+
 #include <fmt/core.h>
 
 #include "base/ranges.h"
@@ -29,6 +31,11 @@ std::optional<NumaNode> node_of_port(const Address& local, const Tree& tree) {
 
 Cpus Placement::for_thread(std::size_t index) const {
   return !pinned.empty() ? Cpus{pinned[index % pinned.size()]} : node ? node->cpus : Cpus();
+}
+
+unsigned Placement::cpu_count(const Cpus& allowed) const {
+  const Cpus& used = !pinned.empty() ? pinned : node ? node->cpus : allowed;
+  return static_cast<unsigned>(std::set(used.begin(), used.end()).size());
 }
 
 Placement place_threads(std::size_t count, const Cpus& asked, std::optional<NumaNode> near, const Cpus& allowed) {

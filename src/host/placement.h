@@ -22,6 +22,7 @@ struct Placement {
   std::optional<NumaNode> node;  // Or all on this.
 
   Cpus for_thread(std::size_t index) const;
+  unsigned cpu_count(const Cpus& allowed) const;
   std::optional<unsigned> node_number() const { return node ? std::optional(node->number) : std::nullopt; }
 };
 

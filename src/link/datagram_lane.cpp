@@ -16,7 +16,7 @@ constexpr Duration lost_after = 250ms;
 
 class DatagramLane : public Lane {
  public:
-  Greeting greeting() const override { return {.datagram_queue = queue_.number()}; }
+  Greeting greeting() const override { return {.datagram_queue = queue_.number(), .datagram_key = queue_.key()}; }
 
   void meet(const Greeting& peer) override {
     ibv_send_wr request{.wr_id = datagram_id,
@@ -24,17 +24,20 @@ class DatagramLane : public Lane {
                         .num_sge = 1,
                         .opcode = IBV_WR_SEND_WITH_IMM,
                         .send_flags = test_.size <= queue_.inline_limit() ? unsigned{IBV_SEND_INLINE} : 0};
-    queue_.address(request, peer.datagram_queue);
+    queue_.address(request, peer.datagram_queue, peer.datagram_key);
     list_.resize(list_length(test_), request);
     chain(list_);
   }
 
  protected:
   DatagramLane(const Test& test, verbs::Endpoint endpoint, verbs::QueueSizes sizes)
-      : Lane(test, std::move(endpoint), {ping_queue_size, ping_queue_size, 0, sizes.sends + sizes.receives}),
+      : Lane(test, std::move(endpoint), {ping_queue_size, most_notes(test), 0, sizes.sends + sizes.receives}),
         queue_(connection_, sizes) {
     datagrams_.supply(queue_, sizes.receives);
   }
+
+  // One for each list in flight, as many again that come after they were given up, and the total.
+  static unsigned most_notes(const Test& test) { return 2 * test.depth / list_length(test) + 1; }
 
   static std::uint32_t immediate_of(const ibv_wc& completion) { return ntohl(completion.imm_data); }
 
@@ -103,7 +106,7 @@ class DatagramStreamLane final : public DatagramLane {
       : DatagramLane(test, std::move(endpoint), {test.depth, receive_batches * test.depth, inline_wish(test)}),
         length_(list_length(test)),
         posted_at_(test.depth / length_) {
-    notes_.supply(connection_, ping_queue_size);
+    notes_.supply(connection_, most_notes(test));
   }
 
   bool advance(Clock::time_point now, bool may_start, Count& /*count*/) override {
@@ -126,6 +129,7 @@ class DatagramStreamLane final : public DatagramLane {
       if (completion.wr_id == datagram_id) {
         count.latencies.record(now - posted_at_[completed_ / length_ % posted_at_.size()]);
         completed_ += length_;
+        count.ended = now;
       } else if (is_receive(completion)) {
         notes_.supply(connection_, 1);
         heard_at_ = now;
@@ -148,6 +152,9 @@ class DatagramStreamLane final : public DatagramLane {
       }
     }
     datagrams_.supply(queue_, arrived);
+    if (owed_ && notes_in_flight_ < pings_per_signal) {
+      note(*std::exchange(owed_, std::nullopt));
+    }
   }
 
  private:
@@ -169,9 +176,8 @@ class DatagramStreamLane final : public DatagramLane {
       checker_.check(sink_.bytes_of(received_).last(test_.size), immediate & number_mask);
     }
     ++received_;
-    // A later note says all that this one would.
-    if ((immediate & wants_note) != 0 && notes_in_flight_ < pings_per_signal) {
-      note(immediate & number_mask);
+    if ((immediate & wants_note) != 0) {
+      owed_ = immediate & number_mask;  // It says all that an earlier one would.
     }
   }
 
@@ -179,6 +185,7 @@ class DatagramStreamLane final : public DatagramLane {
     const std::uint64_t behind = (sent_ - immediate) & number_mask;
     if ((immediate & is_total) == 0) {
       confirmed_ = std::max(confirmed_, sent_ - std::min(behind, sent_));
+      count.ended = heard_at_;
       return;
     }
     // One that came late was counted as lost last time.
@@ -209,6 +216,7 @@ class DatagramStreamLane final : public DatagramLane {
   std::uint64_t lost_ = 0;
   bool has_asked_ = false;
   std::uint64_t received_ = 0;
+  std::optional<std::uint32_t> owed_;
   unsigned notes_in_flight_ = 0;
 };
 

@@ -25,7 +25,8 @@ unsigned sink_access(const Test& test, bool is_iwarp) {
 Slots::Slots(const PageBuffer& memory, std::uint64_t slot_size, verbs::Connection& connection, unsigned access)
     : bytes_(memory.bytes()),
       slot_size_(slot_size),
-      count_(bytes_.size() / slot_size),
+      stride_(room_for(slot_size)),
+      count_(bytes_.size() / stride_),
       region_(connection.register_memory(bytes_, access)) {}
 
 ibv_sge Slots::piece_of(std::uint64_t number) const {

@@ -18,6 +18,7 @@ struct Greeting {
   std::uint64_t source_address = 0;
   std::uint32_t source_key = 0;
   std::uint32_t datagram_queue = 0;
+  std::uint32_t datagram_key = 0;
 
   static void fields(auto& self, auto& field) {
     field("sink_address", self.sink_address);
@@ -25,6 +26,7 @@ struct Greeting {
     field("source_address", self.source_address);
     field("source_key", self.source_key);
     field("datagram_queue", self.datagram_queue);
+    field("datagram_key", self.datagram_key);
   }
 };
 
@@ -32,14 +34,15 @@ struct Count {
   std::uint64_t messages = 0;
   std::uint64_t lost = 0;
   stats::Histogram latencies;
+  std::optional<Clock::time_point> ended;  // If the rest was only a wait for what was lost.
 };
 
-// Zeroed, registered memory, in slots of one message. There is one slot, unless payloads are checked.
+// Zeroed, registered memory, in slots of one message.
 class Slots {
  public:
   Slots(const PageBuffer& memory, std::uint64_t slot_size, verbs::Connection& connection, unsigned access);
 
-  std::uint64_t offset_of(std::uint64_t number) const { return number % count_ * slot_size_; }
+  std::uint64_t offset_of(std::uint64_t number) const { return number % count_ * stride_; }
   std::span<std::byte> bytes_of(std::uint64_t number) const { return bytes_.subspan(offset_of(number), slot_size_); }
   ibv_sge piece_of(std::uint64_t number) const;
   std::uint64_t count() const { return count_; }
@@ -48,6 +51,7 @@ class Slots {
  private:
   std::span<std::byte> bytes_;
   std::uint64_t slot_size_;
+  std::uint64_t stride_;
   std::uint64_t count_;
   const ibv_mr& region_;
 };

@@ -40,7 +40,8 @@ class RdmaWire final : public Wire {
         require_progress(now - last_progress);
       }
     }
-    return {{count.messages * test_.size, count.messages, now - stopwatch.start(), count.latencies.save()}, count.lost};
+    const Duration elapsed = std::max(count.ended.value_or(now), std::min(now, stopwatch.end())) - stopwatch.start();
+    return {{count.messages * test_.size, count.messages, elapsed, count.latencies.save()}, count.lost};
   }
 
   // What has come by the time of the stop is still checked. That is at most a window, but after an error the peer may

@@ -34,12 +34,14 @@ struct Summary {
   std::optional<DeviceUsed> device;
   Duration cpu{};
   std::optional<unsigned> numa_node;
+  unsigned cpus = 0;
 
   static void fields(auto& self, auto& field) {
     field("moved", self.moved);
     field("device", self.device);
     field("cpu_ns", self.cpu);
     field("numa_node", self.numa_node);
+    field("cpus", self.cpus);
   }
 };
 
@@ -104,7 +106,7 @@ std::pair<Summary, Summary> take_part(Channel& control, Threads& threads, const 
   const auto device = threads.device();
   const Duration cpu = Conversation(control, threads).hold(on_tick);
   threads.finish();
-  const Summary ours{threads.moved(), device, cpu, placement.node_number()};
+  const Summary ours{threads.moved(), device, cpu, placement.node_number(), placement.cpu_count(allowed_cpus())};
   control.send({{"summary", encode(ours)}});
   for (const Deadline deadline(stall_timeout); !deadline.passed();) {
     if (const Json message = control.receive(deadline); message.contains("summary")) {
@@ -187,7 +189,9 @@ Result result_of(const Test& test, const Summary& client, const Summary& server)
           .client_cpu = client.cpu,
           .server_cpu = server.cpu,
           .client_node = client.numa_node,
-          .server_node = server.numa_node};
+          .server_node = server.numa_node,
+          .client_cpus = client.cpus,
+          .server_cpus = server.cpus};
 }
 
 }  // namespace

@@ -25,10 +25,14 @@ class StreamLane final : public Lane {
 
   void meet(const Greeting& peer) override {
     peer_ = peer;
-    list_.resize(length_, test_.op == Op::read ? read_from(peer.source_address, peer.source_key) : write_or_send());
+    list_.resize(length_, test_.op == Op::read ? read_from(peer.source_key) : write_or_send());
     // The target of a Write learns nothing of it, so the initiator reads it back.
     if (test_.verify && test_.op == Op::write) {
-      list_.push_back(read_from(peer.sink_address, peer.sink_key));
+      list_.push_back(read_from(peer.sink_key));
+    }
+    pieces_.resize(list_.size());
+    for (std::size_t index = 0; index < list_.size(); ++index) {
+      aim(index, index);
     }
     chain(list_);
   }
@@ -87,33 +91,38 @@ class StreamLane final : public Lane {
             .inline_bytes = inline_wish(test)};
   }
 
-  ibv_send_wr read_from(std::uint64_t address, std::uint32_t key) {
-    ibv_send_wr request{.sg_list = &sink_piece_, .num_sge = 1, .opcode = IBV_WR_RDMA_READ};
-    request.wr.rdma = {address, key};
+  static ibv_send_wr read_from(std::uint32_t key) {
+    ibv_send_wr request{.num_sge = 1, .opcode = IBV_WR_RDMA_READ};
+    request.wr.rdma.rkey = key;
     return request;
   }
 
-  ibv_send_wr write_or_send() {
-    ibv_send_wr request{.sg_list = &source_piece_,
-                        .num_sge = 1,
+  ibv_send_wr write_or_send() const {
+    ibv_send_wr request{.num_sge = 1,
                         .opcode = test_.op == Op::send ? IBV_WR_SEND : IBV_WR_RDMA_WRITE,
                         .send_flags = test_.size <= connection_.inline_limit() ? unsigned{IBV_SEND_INLINE} : 0};
-    request.wr.rdma = {peer_.sink_address, peer_.sink_key};
+    request.wr.rdma.rkey = peer_.sink_key;
     return request;
+  }
+
+  // Points a request of the list at that slot, on both ends.
+  void aim(std::size_t index, std::uint64_t slot) {
+    ibv_send_wr& request = list_[index];
+    pieces_[index] = (request.opcode == IBV_WR_RDMA_READ ? sink_ : source_).piece_of(slot);
+    request.sg_list = &pieces_[index];
+    request.wr.rdma.remote_addr =
+        (test_.op == Op::read ? peer_.source_address : peer_.sink_address) + source_.offset_of(slot);
   }
 
   void prepare_payload(std::uint64_t number) {
-    source_piece_ = source_.piece_of(number);
-    sink_piece_ = sink_.piece_of(number);
     if (test_.op == Op::read) {
-      std::fill_n(sink_.bytes_of(number).data(), test_.size,
-                  std::byte{});  // It holds this very payload from last time.
+      // It holds this very payload from last time.
+      std::fill_n(sink_.bytes_of(number).data(), test_.size, std::byte{});
     } else {
       fill_payload(source_.bytes_of(number), number);
     }
-    for (ibv_send_wr& request : list_) {
-      request.wr.rdma.remote_addr =
-          (test_.op == Op::read ? peer_.source_address : peer_.sink_address) + source_.offset_of(number);
+    for (std::size_t index = 0; index < list_.size(); ++index) {
+      aim(index, number);
     }
   }
 
@@ -138,8 +147,7 @@ class StreamLane final : public Lane {
   std::vector<Clock::time_point> posted_at_;
   unsigned credits_;
   Greeting peer_;
-  ibv_sge source_piece_ = source_.piece_of(0);
-  ibv_sge sink_piece_ = sink_.piece_of(0);
+  std::vector<ibv_sge> pieces_;
   std::vector<ibv_send_wr> list_;
   Receives receives_{sink_, 0};
   PayloadChecker checker_;

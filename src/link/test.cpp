@@ -16,6 +16,9 @@ constexpr std::uint64_t default_bytes_in_flight = 32_MiB;
 constexpr std::uint64_t queue_entry_size = 512;
 constexpr std::uint64_t thread_overhead = 512_KiB;
 
+// Small messages take turns in a page, as in perftest: a card's transfers to one cache line wait for each other.
+std::uint64_t unchecked_bytes(std::uint64_t size) { return std::max<std::uint64_t>(room_for(size), 4_KiB); }
+
 void require_range(const char* what, unsigned value, unsigned most) {
   if (value < 1 || value > most) {
     throw bad_input(fmt::format("{} must be from 1 to {}, not {}", what, most, value));
@@ -42,13 +45,14 @@ std::string Test::description() const {
 
 std::uint64_t Test::received_size() const { return size + (op == Op::ud ? datagram_header : 0); }
 
-std::uint64_t Test::outgoing_bytes() const { return size * (verify ? depth : 1); }
+std::uint64_t Test::outgoing_bytes() const { return verify ? room_for(size) * depth : unchecked_bytes(size); }
 
 std::uint64_t Test::incoming_bytes() const {
   if (op == Op::tcp) {
     return std::max(size, smallest_tcp_read);
   }
-  return received_size() * (!verify ? 1 : op == Op::send || op == Op::ud ? receive_batches * depth : depth);
+  const unsigned in_flight = op == Op::send || op == Op::ud ? receive_batches * depth : depth;
+  return verify ? room_for(received_size()) * in_flight : unchecked_bytes(received_size());
 }
 
 std::uint64_t Test::memory() const {

@@ -35,6 +35,9 @@ inline constexpr unsigned max_queues = 256;  // Each takes two descriptors, of t
 // A receiver posts this many times the depth.
 inline constexpr unsigned receive_batches = 4;
 
+// Messages start on cache lines of their own.
+constexpr std::uint64_t room_for(std::uint64_t size) { return (size + 63) / 64 * 64; }
+
 struct Test {
   Op op = Op::write;
   Mode mode = Mode::bandwidth;
@@ -116,6 +119,8 @@ struct Result {
   std::optional<Duration> server_cpu;
   std::optional<unsigned> client_node;  // The NUMA node that its threads were kept to.
   std::optional<unsigned> server_node;
+  std::optional<unsigned> client_cpus;  // How many its threads had.
+  std::optional<unsigned> server_cpus;
 
   std::optional<Duration> cpu_per_gibibyte(End end) const;
 
@@ -131,6 +136,8 @@ struct Result {
     field.derived("server_cpu_ns_per_gib", self.cpu_per_gibibyte(End::server));
     field.added("client_numa_node", self.client_node);
     field.added("server_numa_node", self.server_node);
+    field.added("client_cpu_count", self.client_cpus);
+    field.added("server_cpu_count", self.server_cpus);
     field.inlined(self.measured);
   }
 };

@@ -32,6 +32,7 @@ class Stopwatch {
       : stop_(stop), start_(Clock::now()), end_(start_ + time), next_look_(start_) {}
 
   Clock::time_point start() const { return start_; }
+  Clock::time_point end() const { return end_; }
 
   bool runs_at(Clock::time_point now) {
     if (now >= next_look_) [[unlikely]] {

@@ -79,6 +79,16 @@ std::vector<std::string> remarks_on(const link::Result& result) {
       remarks.push_back(fmt::format("The {}'s threads and buffers were on NUMA node {}, beside its card.", end, *node));
     }
   }
+  for (const auto& [end, device, cpus] : {std::tuple{"client", result.client_device, result.client_cpus},
+                                          {"server", result.server_device, result.server_cpus}}) {
+    if (device && device->waiting == verbs::Waiting::poll && cpus && *cpus < test.threads()) {
+      remarks.push_back(fmt::format("The {}'s {} threads polled on {}, which can hold the link back.", end,
+                                    test.threads(), count_of(*cpus, "CPU")));
+    }
+  }
+  if (test.op == link::Op::write && test.mode == link::Mode::latency) {
+    remarks.emplace_back("A Write is timed until its target is told of it; perftest watches memory, which is sooner.");
+  }
   return remarks;
 }
 
@@ -114,7 +124,8 @@ std::vector<Block> link_tables(const std::vector<link::Result>& results) {
     if (result.cpu_per_gibibyte(link::End::client)) {
       add_once(
           remarks,
-          std::string("Client and Server are each whole host's CPU time for a GiB; a thread that polls fills a CPU."));
+          std::string("Client and Server are each whole host's CPU time for a GiB. A thread that polls fills a CPU; "
+                      "the target of a Write or Read always sleeps."));
     }
     for (const std::string& remark : remarks_on(result)) {
       add_once(remarks, remark);

@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <atomic>
 
 #include <fmt/core.h>
 
@@ -85,8 +86,11 @@ Connection::Connection(Endpoint endpoint, QueueSizes sizes, Waiting waiting)
   }
   domain_.reset(non_null(::ibv_alloc_pd(context), "allocate a protection domain on", device));
   events_.reset(non_null(::ibv_create_comp_channel(context), "make a completion channel on", device));
+  // Each vector is an interrupt of its own, so jobs that sleep are not all woken by one CPU.
+  static std::atomic<std::uint16_t> made{0};
+  const int vector = made++ % std::max(context->num_comp_vectors, 1);
   completions_.reset(
-      pinned(::ibv_create_cq(context, entries, nullptr, events_.get(), 0), "make a completion queue on", device));
+      pinned(::ibv_create_cq(context, entries, nullptr, events_.get(), vector), "make a completion queue on", device));
   create_queue_pair(sizes);
 }
 

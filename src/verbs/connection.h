@@ -47,8 +47,8 @@ class Connection : Pinned {
   // The completions that are ready, all of them successful: a failed one is thrown, since it ends the connection.
   std::span<ibv_wc> poll(std::span<ibv_wc> space);
 
-  // Says what to sleep on, and returns false if `poll` must be called once
-  // more first. After the sleep, `wake` takes in the events, and throws if the peer has disconnected.
+  // Says what to sleep on, and returns false if `poll` must be called once more first. After the sleep, `wake` takes in
+  // the events, and throws if the peer has disconnected.
   bool prepare_to_sleep(std::span<pollfd, 2> watch);
   void wake(std::span<pollfd, 2> watch);
 

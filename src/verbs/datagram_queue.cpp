@@ -1,15 +1,11 @@
 #include "verbs/datagram_queue.h"
 
+#include "base/random.h"
+
 namespace nfsordma::verbs {
-namespace {
-
-// Any will do whose top bit is clear: the others need privilege.
-constexpr std::uint32_t queue_key = 0x4e465352;
-
-}  // namespace
 
 DatagramQueue::DatagramQueue(Connection& beside, QueueSizes sizes)
-    : beside_(beside), inline_limit_(sizes.inline_bytes) {
+    : beside_(beside), key_(static_cast<std::uint32_t>(random_number() >> 33U)), inline_limit_(sizes.inline_bytes) {
   const std::string device = beside.endpoint().device_name();
   const ibv_qp& reliable = *beside.endpoint().id()->qp;
   for (; true; inline_limit_ /= 2) {
@@ -23,8 +19,7 @@ DatagramQueue::DatagramQueue(Connection& beside, QueueSizes sizes)
       break;
     }
   }
-  ibv_qp_attr state{
-      .qkey = queue_key, .pkey_index = beside.path().pkey_index, .port_num = beside.endpoint().id()->port_num};
+  ibv_qp_attr state{.qkey = key_, .pkey_index = beside.path().pkey_index, .port_num = beside.endpoint().id()->port_num};
   for (const auto& [next, given] :
        {std::pair<ibv_qp_state, int>{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
         {IBV_QPS_RTR, 0},
@@ -35,11 +30,11 @@ DatagramQueue::DatagramQueue(Connection& beside, QueueSizes sizes)
   }
 }
 
-void DatagramQueue::address(ibv_send_wr& request, std::uint32_t peer_queue) {
+void DatagramQueue::address(ibv_send_wr& request, std::uint32_t peer_queue, std::uint32_t peer_key) {
   ibv_ah_attr path = beside_.path().ah_attr;
   path_.reset(non_null(::ibv_create_ah(queue_pair_->pd, &path), "find the way for datagrams to",
                        beside_.endpoint().peer_name()));
-  request.wr.ud = {path_.get(), peer_queue, queue_key};
+  request.wr.ud = {path_.get(), peer_queue, peer_key};
 }
 
 }  // namespace nfsordma::verbs

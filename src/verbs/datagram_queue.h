@@ -10,10 +10,11 @@ class DatagramQueue : Pinned {
   DatagramQueue(Connection& beside, QueueSizes sizes);
 
   std::uint32_t number() const { return queue_pair_->qp_num; }
+  std::uint32_t key() const { return key_; }  // The device drops a datagram that lacks it.
   unsigned inline_limit() const { return inline_limit_; }
 
   // Aims a request at a queue of the connection's peer, once the connection is made.
-  void address(ibv_send_wr& request, std::uint32_t peer_queue);
+  void address(ibv_send_wr& request, std::uint32_t peer_queue, std::uint32_t peer_key);
 
   void post(ibv_send_wr& first) {
     ibv_send_wr* refused = nullptr;
@@ -26,6 +27,7 @@ class DatagramQueue : Pinned {
 
  private:
   Connection& beside_;
+  std::uint32_t key_;  // Its top bit is clear: the others need privilege.
   unsigned inline_limit_;
   Handle<ibv_ah, ::ibv_destroy_ah> path_;
   Handle<ibv_qp, ::ibv_destroy_qp> queue_pair_;

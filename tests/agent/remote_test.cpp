@@ -1,5 +1,6 @@
 #include "agent/remote.h"
 
+#include <csignal>
 #include <thread>
 
 #include "agent/agent.h"
@@ -14,6 +15,10 @@ namespace {
 // The far side, on loopback. RDMA is the lab's to test.
 class LinkListener : public testing::Test {
  protected:
+  // As the program does: either end may write to one that has hung up.
+  static void SetUpTestSuite() { ASSERT_NE(std::signal(SIGPIPE, SIG_IGN), SIG_ERR); }
+  static void TearDownTestSuite() { ASSERT_NE(std::signal(SIGPIPE, SIG_DFL), SIG_ERR); }
+
   std::string server_outcome() {
     server_.join();
     return outcome_;

@@ -43,7 +43,7 @@ TEST_F(Perftest, Bandwidth) {
       return Sample{result.at("ops_per_second").get<double>() / messages_in_mebibyte};
     };
     const auto peer = [op = op] {
-      return Sample{perftest_messages(fmt::format("ib_{}_bw -s 65536 -t 128", op)) / messages_in_mebibyte};
+      return Sample{perftest_messages(fmt::format("ib_{}_bw -s 65536 -t 128 -l 32", op)) / messages_in_mebibyte};
     };
     hold_contest({[&] { return ours("auto"); }, peer, [&] { return ours("poll"); }},
                  {{fmt::format("`link` / perftest, 64 KiB {}", title), "MiB/s"},
@@ -67,7 +67,7 @@ TEST_F(Perftest, Latency) {
 TEST_F(Perftest, MessageRate) {
   hold_contest({[] { return Sample{our_link("--op write --size 64").at("ops_per_second")}; },
                 [] { return Sample{perftest_messages("ib_write_bw -s 64")}; },
-                [] { return Sample{perftest_messages("ib_write_bw -s 64 -l 32")}; }},
+                [] { return Sample{perftest_messages("ib_write_bw -s 64 -l 32 -I 64")}; }},
                {{"`link` / perftest, 64 B Write", "messages/s", &Sample::speed, 1.5},
                 {"`link` / perftest with post lists, 64 B Write", "messages/s", &Sample::speed, 1, 0, 2}});
 }

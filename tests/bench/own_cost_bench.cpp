@@ -65,24 +65,22 @@ TEST(OwnCost, PageCache) {
   hold_contest({ours, peer}, {{"`io` / fio io_uring, tuned, page cache", "thousand IOPS", &Sample::speed, 1.15}});
 }
 
-// A file in memory is written over and over, and then read and checked. Both pay for the kernel's copies.
+// With direct I/O, as on NFS. The figure is of bytes that were both written and checked.
 TEST(OwnCost, Verify) {
-  const auto both_ways = [](const auto& seconds_a_byte) {
-    const double writing = seconds_a_byte("write");
-    return Sample{1 / (writing + seconds_a_byte("read")) / 1_MiB};
-  };
-  const auto ours = [](const std::string& way) {
-    const Timed used = io("/dev/shm --buffered --verify --bs 128k --depth 1 --size 32m --time 2s --rw " + way);
+  const TemporaryFolder folder;
+  const auto seconds_a_byte = [&](const std::string& way) {
+    const Timed used = io(folder.path() + " --verify --bs 1m --depth 4 --size 64m --time 1s --rw " + way);
     return used.cpu_seconds / our_figure(used, "bytes");
   };
-  const auto peer = [](const std::string& way) {
-    const Timed used = fio(
-        fmt::format("--filename=/dev/shm/nfsordma-bench-{} --verify=crc32c --verify_state_save=0 --bs=128k --size=32m "
-                    "--time_based --runtime=2 --rw={} {}",
-                    ::getpid(), way, way == "write" ? "--do_verify=0" : "--unlink=1"));
-    return used.cpu_seconds / fio_total(used.output, "io_bytes");
+  // fio checks a file only once, so it gets one large enough to hide its start.
+  const auto peer = [&] {
+    const Timed used =
+        fio("--ioengine=io_uring --fixedbufs --registerfiles --direct=1 --verify=crc32c "
+            "--verify_state_save=0 --bs=1m --iodepth=4 --size=2g --rw=write --filename=" +
+            folder / "file");
+    return Sample{fio_total(used.output, "io_bytes") / 2 / 1_MiB / used.cpu_seconds};
   };
-  hold_contest({[&] { return both_ways(ours); }, [&] { return both_ways(peer); }},
+  hold_contest({[&] { return Sample{1 / (seconds_a_byte("write") + seconds_a_byte("read")) / 1_MiB}; }, peer},
                {{"`io --verify` / fio crc32c", "MiB a CPU second", &Sample::speed, 2}});
 }
 

@@ -60,7 +60,7 @@ TEST_F(Comparison, SlowTheStandardProfileRunsEveryKindOfWorkloadBesideTunedTcp) 
   // A host mount fixes the number of connections, and its traffic shares them.
   mount_on_client("proto=tcp");
   client(
-      "timeout 300 sh -c 'until [ -e /root/work/stop ]; do stat -f /mnt/host /mnt/host /mnt/host /mnt/host; done' "
+      "timeout 300 sh -c 'until [ -e /root/work/stop ]; do yes /mnt/host | head -200 | xargs stat -f; done' "
       ">/dev/null 2>&1 &");
   const Ran beside = compare_with(
       "--client kernel --rounds 1 --time 3s --size 8m --workload randread-4k-depth1 --out beside; s=$?; touch stop; "

@@ -81,6 +81,12 @@ TEST_F(Link, SlowCountsOnlyTheDatagramsThatArrive) {
   EXPECT_NEAR(result["operations"].get<double>(), 9 * std::stod(dropped), 9);
 }
 
+TEST_F(Link, SlowDatagramsSurviveADeepWindow) {
+  for (const char* options : {"--verify", "--depth 127", "--depth 2048"}) {
+    EXPECT_GT(link_results(std::string("--op ud --size 64 --time 500ms ") + options).at(0)["operations"], 0) << options;
+  }
+}
+
 TEST_F(Link, SlowASweepEndsAtThePortsLimit) {
   std::vector<std::uint64_t> sizes;
   for (const Json& result : link_results("--op ud --latency --size 1k-64k --time 100ms")) {
@@ -115,7 +121,10 @@ TEST_F(Link, SlowAKeptListenerOutlivesARefusedClient) {
 }
 
 TEST_F(Link, PollsWhenTold) {
-  EXPECT_EQ(link_results("--op send --latency --wait poll --time 300ms").at(0)["server_device"]["wait"], "poll");
+  EXPECT_THAT(
+      client(
+          "nfsordma link 192.0.2.1 --ssh server --op send --latency --wait poll --jobs 2 --time 300ms | tr '\\n' ' '"),
+      AllOf(HasSubstr("The server's 2 threads polled on 1 CPU"), HasSubstr("GID 1, polling")));
 }
 
 TEST_F(Link, AListenerServesOneClientOverIpv6AndExits) {
