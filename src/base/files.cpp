@@ -19,8 +19,8 @@ namespace {
 
 constexpr const char* draft_prefix = ".nfsordma-draft-";
 
-Fd write_exclusively(const std::string& file_path, std::string_view content, const std::string& shown_as) {
-  Fd file(check(::open(file_path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644), "write", shown_as));
+Fd write_exclusively(const std::string& name, std::string_view content, const std::string& shown_as) {
+  Fd file(check(::open(name.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644), "write", shown_as));
   while (!content.empty()) {
     content.remove_prefix(
         static_cast<std::size_t>(check(::write(file.get(), content.data(), content.size()), "write", shown_as)));

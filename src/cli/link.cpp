@@ -30,6 +30,19 @@ std::optional<Address> own_address(const Arguments& arguments, const std::string
   return address;
 }
 
+[[noreturn]] void serve_until_interrupted(const Fd& listener, const link::Allowance& allowance, Console& console) {
+  while (true) {
+    try {
+      if (wait_readable(listener.get(), Deadline(listen_timeout))) {
+        console.say(fmt::format("Served {}.", agent::serve_one_link_client(listener, Deadline(1s), allowance)));
+      }
+    } catch (const Error& error) {
+      console.say(fmt::format("A client's test failed: {}.", error.what()));
+      pause_for(100ms);
+    }
+  }
+}
+
 Exit listen_for_clients(const Arguments& arguments, Console& console) {
   arguments.operands(0, 0);
   arguments.refuse({"op", "latency", "size", "depth", "jobs", "queues", "time", "warmup", "reverse", "both", "verify",
@@ -40,15 +53,8 @@ Exit listen_for_clients(const Arguments& arguments, Console& console) {
   const Fd listener = agent::listen_for_link_clients(control_port(arguments), allowance.address);
   const bool keeps = arguments.has("keep");
   console.say(fmt::format("Waiting for {} on TCP port {}.", keeps ? "clients" : "one client", control_port(arguments)));
-  while (keeps) {
-    try {
-      if (wait_readable(listener.get(), Deadline(listen_timeout))) {
-        console.say(fmt::format("Served {}.", agent::serve_one_link_client(listener, Deadline(1s), allowance)));
-      }
-    } catch (const Error& error) {
-      console.say(fmt::format("A client's test failed: {}.", error.what()));
-      pause_for(100ms);
-    }
+  if (keeps) {
+    serve_until_interrupted(listener, allowance, console);
   }
   const std::string client = agent::serve_one_link_client(listener, Deadline(listen_timeout), allowance);
   console.show({fmt::format("Served {}, which has the results.", client)},

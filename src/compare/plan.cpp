@@ -87,30 +87,34 @@ std::string why_not_under_cap(const Workload& workload) {
 // The profile's workloads give way where they cannot run. Those that the user named are refused.
 enum class Origin { named, core, extra };
 
-void add_workloads(Plan& plan, const std::vector<std::string>& groups, const workload::Job& base, Origin origin) {
+void add_workload(Plan& plan, Workload workload, Origin origin) {
+  const std::string name = workload.name;
+  if (const std::string why = why_not_under_cap(workload); !why.empty()) {
+    if (origin == Origin::named) {
+      throw bad_input(fmt::format("the workload {} cannot run under this --rate: {}", name, why));
+    }
+    add_once(plan.warnings, fmt::format("Under this --rate, {} is left out: {}.", name, why));
+    return;
+  }
   const bool is_extra = origin == Origin::extra;
   const bool has_kernel = contains(plan.clients, trial::Client::kernel);
+  const bool needs_kernel = workload.job.buffered;
+  if (needs_kernel && !has_kernel && !is_extra) {
+    throw bad_input(fmt::format("the workload {} runs only through the kernel client", name));
+  }
+  if (needs_kernel || is_extra) {
+    workload.clients = {needs_kernel ? trial::Client::kernel : plan.clients.front()};
+  }
+  if ((has_kernel || !needs_kernel) &&
+      !any_of(plan.workloads, [&](const Workload& each) { return each.name == name; })) {
+    plan.workloads.push_back(workload);
+  }
+}
+
+void add_workloads(Plan& plan, const std::vector<std::string>& groups, const workload::Job& base, Origin origin) {
   for (const std::string& group : groups) {
     for (const std::string& name : expand_workload(group)) {
-      Workload workload = workload_named(name, base);
-      if (const std::string why = why_not_under_cap(workload); !why.empty()) {
-        if (origin == Origin::named) {
-          throw bad_input(fmt::format("the workload {} cannot run under this --rate: {}", name, why));
-        }
-        add_once(plan.warnings, fmt::format("Under this --rate, {} is left out: {}.", name, why));
-        continue;
-      }
-      const bool needs_kernel = workload.job.buffered;
-      if (needs_kernel && !has_kernel && !is_extra) {
-        throw bad_input(fmt::format("the workload {} runs only through the kernel client", name));
-      }
-      if (needs_kernel || is_extra) {
-        workload.clients = {needs_kernel ? trial::Client::kernel : plan.clients.front()};
-      }
-      if ((has_kernel || !needs_kernel) &&
-          !any_of(plan.workloads, [&](const Workload& each) { return each.name == name; })) {
-        plan.workloads.push_back(workload);
-      }
+      add_workload(plan, workload_named(name, base), origin);
     }
   }
 }

@@ -17,9 +17,9 @@ constexpr Duration call_timeout = 5s;
 std::vector<std::string> open_paths(const std::vector<std::string>& given) {
   const auto mounts = host::read_nfs_mounts();
   const std::string here = host::Tree().link_target("/proc/self/cwd");
-  std::vector<std::string> paths;
-  for (const std::string& path : given) {
-    paths.push_back(normal_path(path.starts_with('/') ? path : fmt::format("{}/{}", here, path)));
+  std::vector<std::string> paths = given;
+  for (std::string& path : paths) {
+    path = normal_path(path.starts_with('/') ? path : fmt::format("{}/{}", here, path));
   }
   const auto open = [&](std::size_t index) {
     if (any_of(mounts, [&](const host::NfsMount& mount) { return mount.path() == paths[index]; })) {

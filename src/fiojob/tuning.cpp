@@ -61,9 +61,10 @@ void apply_caps(JobFile& job, const Caps& caps) {
     }
   }
   if (caps.space && job.space() > *caps.space) {
-    throw bad_input(fmt::format("the job needs {} even with one block in each file, and --size leaves it {}",
-                                format_bytes(job.space()), format_bytes(*caps.space)),
-                    "Raise --size, or give the job fewer files.");
+    throw bad_input(
+        fmt::format("scaled down, but to no less than a block a file, the job needs {}, and --size leaves it {}",
+                    format_bytes(job.space()), format_bytes(*caps.space)),
+        "Raise --size, or give the job fewer files.");
   }
 }
 

@@ -23,6 +23,7 @@ host::RdmaPort port_meant(const Origin& origin, const Address& by_route, const h
     return routed != nullptr && fits(*routed) ? *routed : *active;
   }
   std::vector<std::string> names;
+  names.reserve(ports.size());
   for (const host::RdmaPort& each : ports) {
     names.push_back(fmt::format("{}:{} ({})", each.device, each.number, lower_case(each.state)));
   }

@@ -95,8 +95,7 @@ TEST_P(CompareOnVersion, EachSideRunsOnItsOwnTransportBesideATcpMount) {
   EXPECT_LT(counted.tcp, 4_KiB);
 }
 
-INSTANTIATE_TEST_SUITE_P(Lab, CompareOnVersion, testing::Values("4.2"));
-INSTANTIATE_TEST_SUITE_P(Slow, CompareOnVersion, testing::Values("3", "4.1"));
+INSTANTIATE_TEST_SUITE_P(Slow, CompareOnVersion, testing::Values("3", "4.1", "4.2"));
 
 TEST_F(Compare, TheTcpSideIsNotCapturedByAnRdmaMount) {
   mount_on_client("proto=rdma,vers=4.2");
@@ -108,7 +107,7 @@ TEST_F(Compare, TheTcpSideIsNotCapturedByAnRdmaMount) {
   EXPECT_LT(counted.roce, 4_KiB);
 }
 
-TEST_F(Compare, ConnectionsLostToAHostMountVoidTheTrial) {
+TEST_F(Compare, SlowConnectionsLostToAHostMountVoidTheTrial) {
   const std::string compare =
       brief_compare + the_export + one_short_round +
       "--json --workload randread-4k --vers 3 --mount proto=tcp,nconnect=3 --mount proto=rdma,nconnect=2";

@@ -28,10 +28,10 @@ std::set<std::string> proved_in(const Ran& ran) {
 
 std::string flags_in(const Ran& ran) { return ran.json()["findings"].dump() + ran.json()["warnings"].dump(); }
 
-TEST_F(Comparison, RunsAnAdminsJobAndSmallFilesAsAnotherUser) {
+TEST_F(Comparison, SlowRunsAnAdminsJobAndSmallFilesAsAnotherUser) {
   copy_to_client(fixture_path("fio/misleading.fio"), "/root/work");
   const Ran ran = compare_with(
-      "--mount rdma --client kernel --rounds 1 --time 2s --size 2m --user 1000:1000 --job misleading.fio --workload "
+      "--mount rdma --client kernel --rounds 1 --time 2s --size 4m --user 1000:1000 --job misleading.fio --workload "
       "create");
   EXPECT_THAT(proved_in(ran), ElementsAre("create kernel rdma", "fio:w+r kernel rdma"));
   EXPECT_THAT(flags_in(ran), HasSubstr("measures this host's cache"));

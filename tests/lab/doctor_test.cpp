@@ -18,7 +18,7 @@ Json finding_in(const Ran& ran, const std::string& id) {
 
 std::string summary_in(const Ran& ran, const std::string& id) { return finding_in(ran, id)["summary"]; }
 
-TEST_F(Doctor, ASavedTreeGivesTheSameFindingsElsewhereAndHoldsNoSecret) {
+TEST_F(Doctor, SlowASavedTreeGivesTheSameFindingsElsewhereAndHoldsNoSecret) {
   mount_on_client("proto=rdma");
   change_client("echo '//nas/share /mnt/smb cifs username=me,password=hunter2 0 0' >>/etc/fstab",
                 "sed -i /cifs/d /etc/fstab");

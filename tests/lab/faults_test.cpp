@@ -55,8 +55,11 @@ Fault in_fstab(const std::string& name, const std::string& id, const std::string
           .works = fstab_mounts_rdma};
 }
 
+// A new device makes systemd load the module, some time later.
 const std::string block_rpcrdma =
-    "udevadm settle; modprobe -r rpcrdma; echo 'install rpcrdma /bin/false' >/etc/modprobe.d/block.conf";
+    "echo 'install rpcrdma /bin/false' >/etc/modprobe.d/block.conf; udevadm settle; "
+    "systemctl start rdma-load-modules@rdma.service; timeout 60 sh -c 'while [ -e /sys/module/rpcrdma ]; do rmmod "
+    "rpcrdma || sleep 0.2; done'";
 const std::string drop_roce =
     "nft 'table inet filter { chain input { type filter hook input priority 0; udp dport 4791 drop; }; }'";
 

@@ -48,7 +48,7 @@ TEST_F(FioEngine, VerifiesUnalignedSizesAtDepthAndCatchesAChangedByte) {
   EXPECT_TRUE(fails_with(fio(job + "--nfs_proto=rdma --verify_only"), "crc32c: verify failed"));
 }
 
-TEST_F(FioEngine, LaysOutFilesForThreadsAndProcessesAndKeepsTheQueueFull) {
+TEST_F(FioEngine, SlowLaysOutFilesForThreadsAndProcessesAndKeepsTheQueueFull) {
   for (const char* how : {"--thread --nfs_version=4.1", "--nfs_connections=2", "--thread --create_serialize=0"}) {
     const Ran ran =
         fio(std::string(
@@ -66,7 +66,7 @@ TEST_F(FioEngine, LaysOutFilesForThreadsAndProcessesAndKeepsTheQueueFull) {
   }
 }
 
-TEST_F(FioEngine, AJobThatReadsNeverGetsHolesUnawares) {
+TEST_F(FioEngine, SlowAJobThatReadsNeverGetsHolesUnawares) {
   const std::string both =
       "cd /root/work; fio " + fio_engine + fio_url + "--filename=file --size=1m --name=w --rw=randwrite --io_size=8k ";
   EXPECT_TRUE(succeeded(on_client(both + "--name=r --stonewall --rw=randread")));
@@ -79,7 +79,7 @@ TEST_F(FioEngine, AJobThatReadsNeverGetsHolesUnawares) {
   }
 }
 
-TEST_F(FioEngine, SyncsAreCommitsAndUnlinkRemoves) {
+TEST_F(FioEngine, SlowSyncsAreCommitsAndUnlinkRemoves) {
   const auto commits_during = [](const std::string& options) {
     const std::string count = "awk '$1 == \"proc3\" { print $24 }' /proc/net/rpc/nfsd";
     const int before = std::stoi(server(count));
@@ -94,7 +94,7 @@ TEST_F(FioEngine, SyncsAreCommitsAndUnlinkRemoves) {
   EXPECT_EQ(server("ls -A /srv/export"), "");
 }
 
-TEST_F(FioEngine, HonoursOrRefusesWhatTheJobAsks) {
+TEST_F(FioEngine, SlowHonoursOrRefusesWhatTheJobAsks) {
   const std::string small = " --rw=write --size=64k --filename=file";
   EXPECT_TRUE(
       succeeded(on_client(fio_command("'--nfs_url=nfs://192.0.2.1/srv/export?uid=1234&gid=567&version=4'" + small))));
@@ -119,12 +119,12 @@ TEST_F(FioEngine, HonoursOrRefusesWhatTheJobAsks) {
   EXPECT_EQ(server("df --output=avail /srv/export | tail -n 1"), "0");
 }
 
-TEST_F(FioEngine, AnotherFioReleaseIsRefusedClearly) {
+TEST_F(FioEngine, SlowAnotherFioReleaseIsRefusedClearly) {
   client("sed 's/fio-3\\.[0-9][0-9]/fio-9.99/' /usr/bin/fio >/root/work/fio && chmod +x /root/work/fio");
   EXPECT_TRUE(fails_with(on_client("/root/work/fio --name=job --size=1m " + fio_engine), "cannot run in fio-9.99"));
 }
 
-TEST_F(FioEngine, WritesLostInAServerRestartAreReported) {
+TEST_F(FioEngine, SlowWritesLostInAServerRestartAreReported) {
   spoil();
   client(fio_command(fio_url + "--nfs_proto=rdma --rw=write --size=8k --thinktime=10s --end_fsync=1 --filename=file") +
          " >out 2>&1 </dev/null & echo $! >pid");

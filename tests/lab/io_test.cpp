@@ -7,7 +7,7 @@ using IoOnNfs = ReadyLab;
 
 const std::string brief_io = "nfsordma io --size 4m --time 300ms ";
 
-TEST_F(IoOnNfs, MixedJobsOverRdmaAreCheckedAndProved) {
+TEST_F(IoOnNfs, SlowMixedJobsOverRdmaAreCheckedAndProved) {
   const Ran ran = on_client(brief_io + the_export + " --proto rdma --rw randrw --bs 70001 --jobs 2 --verify --json");
   ASSERT_TRUE(succeeded(ran));
   Json result = ran.json()["results"][0];
@@ -27,13 +27,13 @@ TEST_F(IoOnNfs, AMountThatOnlyAskedForRdmaIsVoid) {
   EXPECT_THAT(ran.out, AllOf(HasSubstr("Void: it ran over tcp, not rdma"), Not(HasSubstr("IOPS"))));
 }
 
-TEST_F(IoOnNfs, CachedReadsAreNotProved) {
+TEST_F(IoOnNfs, SlowCachedReadsAreNotProved) {
   const Ran ran = on_client("nfsordma io " + the_export + " --size 64k --time 2s --buffered --json");
   EXPECT_TRUE(succeeded(ran));
   EXPECT_EQ(ran.json()["results"][0]["proof"]["status"], "unknown");
 }
 
-TEST_F(IoOnNfs, FindsAByteChangedOnTheServer) {
+TEST_F(IoOnNfs, SlowFindsAByteChangedOnTheServer) {
   server(
       "(until [ \"$(stat -c %s /srv/export/*/data.0)\" = 65536 ]; do sleep 0.2; done; "
       "printf damage | dd of=$(echo /srv/export/*/data.0) bs=1 seek=5000 conv=notrunc) >/dev/null 2>&1 </dev/null &");
@@ -50,7 +50,7 @@ TEST_F(IoOnNfs, SlowWorksAsTheChosenUserInTheChosenFolder) {
   EXPECT_THAT(client(brief_io + the_export + " --user 1234 --scratch mine --rw write"), HasSubstr("Proved"));
 }
 
-TEST_F(IoOnNfs, ReadsABlockDeviceAndRefusesToWriteOneInUse) {
+TEST_F(IoOnNfs, SlowReadsABlockDeviceAndRefusesToWriteOneInUse) {
   EXPECT_THAT(client("nfsordma io /dev/vda --time 200ms"), HasSubstr("wrote 0 B"));
   EXPECT_TRUE(refused(on_client("nfsordma io /dev/vda --rw write"), 2, "--overwrite"));
   EXPECT_TRUE(refused(on_client("nfsordma io /dev/vda --rw write --overwrite"), 3, "busy"));

@@ -32,7 +32,7 @@ void expect_nothing_to_do(const Ran& ran) {
   EXPECT_EQ(ran.json()["changes"], Json::array());
 }
 
-TEST_F(LastingSetup, DisturbsNoClientAndIsUndoneToTheByte) {
+TEST_F(LastingSetup, SlowDisturbsNoClientAndIsUndoneToTheByte) {
   // A cluster manager's export, which is in no file.
   server(make_export + " /srv/busy; exportfs -o rw 192.0.2.2:/srv/busy");
   const std::string stock = server(whole_state) + client(whole_state);

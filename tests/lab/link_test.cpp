@@ -26,7 +26,7 @@ TEST_F(Link, TheBytesItCountsAreOnTheWire) {
   }
 }
 
-TEST_F(Link, LatencyIsLabelledAsHalfOrWholeRoundTrip) {
+TEST_F(Link, SlowLatencyIsLabelledAsHalfOrWholeRoundTrip) {
   const Json results = link_results("--latency --time 300ms");
   ASSERT_EQ(results.size(), 4U);
   for (const Json& result : results) {
@@ -37,7 +37,7 @@ TEST_F(Link, LatencyIsLabelledAsHalfOrWholeRoundTrip) {
   }
 }
 
-TEST_F(Link, SmallSendsNeverOverrunTheReceiver) {
+TEST_F(Link, SlowSmallSendsNeverOverrunTheReceiver) {
   const std::string refusals = "cat /sys/class/infiniband/rxe0/ports/1/hw_counters/rcvd_rnr_err";
   const std::string before = client(refusals);
   EXPECT_GT(link_results("--op send --size 64 --depth 8 --time 1s").at(0)["operations"], 4 * 8);
@@ -120,14 +120,14 @@ TEST_F(Link, SlowAKeptListenerOutlivesARefusedClient) {
   }
 }
 
-TEST_F(Link, PollsWhenTold) {
+TEST_F(Link, SlowPollsWhenTold) {
   EXPECT_THAT(
       client(
           "nfsordma link 192.0.2.1 --ssh server --op send --latency --wait poll --jobs 2 --time 300ms | tr '\\n' ' '"),
       AllOf(HasSubstr("The server's 2 threads polled on 1 CPU"), HasSubstr("GID 1, polling")));
 }
 
-TEST_F(Link, AListenerServesOneClientOverIpv6AndExits) {
+TEST_F(Link, SlowAListenerServesOneClientOverIpv6AndExits) {
   EXPECT_TRUE(refused(on_client("nfsordma link 192.0.2.1"), 3, "nfsordma link --listen"));
   server("nfsordma link --listen >/tmp/listen 2>&1 </dev/null & until grep -q Waiting /tmp/listen; do sleep 0.1; done");
   const Ran ran = on_client("nfsordma link 2001:db8::1 --time 200ms --depth 8");
@@ -137,7 +137,7 @@ TEST_F(Link, AListenerServesOneClientOverIpv6AndExits) {
               HasSubstr("Served 2001:db8::2"));
 }
 
-TEST_F(Link, NamesWhatIsWrongWithThePathOrTheAgent) {
+TEST_F(Link, SlowNamesWhatIsWrongWithThePathOrTheAgent) {
   EXPECT_TRUE(refused(on_client("nfsordma link server --ssh server"), 3, "198.51.100.1"));
   EXPECT_TRUE(
       refused(on_client("nfsordma link 192.0.2.1 --ssh server --agent-path /opt/none"), 3, "has no '/opt/none'"));

@@ -45,8 +45,7 @@ TEST_P(EveryClient, ReadsBackWhatEachOtherWrote) {
   EXPECT_EQ(server("cd /srv/export" + sums), client("cd /root/work" + sums));
 }
 
-INSTANTIATE_TEST_SUITE_P(Lab, EveryClient, testing::Values("3"));
-INSTANTIATE_TEST_SUITE_P(Slow, EveryClient, testing::Values("4.1"));
+INSTANTIATE_TEST_SUITE_P(Slow, EveryClient, testing::Values("3", "4.1"));
 
 TEST_F(NativeClient, TheServerPlacesEveryByteOverSeveralConnectionsAndIpv6) {
   change_server("exportfs -o rw,$(grep -om1 'fsid=[0-9]*' /var/lib/nfs/etab) '[2001:db8::]/64:/srv/export'",
@@ -70,7 +69,7 @@ TEST_F(NativeClient, TheServerPlacesEveryByteOverSeveralConnectionsAndIpv6) {
   EXPECT_EQ(server("grep -hs 2001:db8 /proc/fs/nfsd/clients/*/info /var/lib/nfs/rmtab || true"), "");
 }
 
-TEST_F(NativeClient, AnOrdinaryUserGetsInOrIsToldWhatItTakes) {
+TEST_F(NativeClient, SlowAnOrdinaryUserGetsInOrIsToldWhatItTakes) {
   EXPECT_THAT(client(as_nobody + native_io + the_export + " --proto rdma --rw write"), HasSubstr("Proved"));
   EXPECT_TRUE(refused(on_client(as_nobody + native_io + the_export + " --proto tcp"), 3, "reserved port"));
   EXPECT_TRUE(refused(on_client(as_nobody + native_io + the_export + " --proto rdma --vers 3"), 3, "reserved port"));
@@ -86,7 +85,7 @@ TEST_F(NativeClient, AnOrdinaryUserGetsInOrIsToldWhatItTakes) {
       HasSubstr("Proved"));
 }
 
-TEST_F(NativeClient, NamesWhatIsWrong) {
+TEST_F(NativeClient, SlowNamesWhatIsWrong) {
   EXPECT_TRUE(refused(on_client(native_io + "192.0.2.1:/srv/missing --proto rdma"), 2,
                       "It exports /srv/export (to 192.0.2.0/24)"));
   EXPECT_TRUE(refused(on_client(native_io + the_export + " --vers 4.2"), 2, "does not speak NFS 4.2"));
@@ -97,7 +96,7 @@ TEST_F(NativeClient, NamesWhatIsWrong) {
   EXPECT_TRUE(refused(on_client(native_io + the_export + " --scratch link"), 2, "follows no symbolic link"));
 }
 
-TEST_F(NativeClient, CompareKeepsEachClientToItself) {
+TEST_F(NativeClient, SlowCompareKeepsEachClientToItself) {
   const Ran ran = on_client("cd /root/work; nfsordma compare " + the_export +
                             " --vers 3 --size 2m --rounds 1 --time 200ms --workload randread-4k --out out");
   ASSERT_TRUE(succeeded(ran));
@@ -109,8 +108,10 @@ TEST_F(NativeClient, CompareKeepsEachClientToItself) {
     trials.push_back(fmt::format("{} {}", trial["client"].get<std::string>(), trial["transport"].get<std::string>()));
     EXPECT_EQ(trial["proof"]["status"], "proved");
   }
-  EXPECT_THAT(trials, ElementsAre("kernel tcp", "kernel rdma", "native tcp", "native rdma", "libnfs tcp"));
-  EXPECT_EQ(record["comparisons"].size(), 2 * 4U);
+  // Twice over TCP where it can be tuned.
+  EXPECT_THAT(trials, testing::UnorderedElementsAre("kernel tcp", "kernel tcp", "kernel rdma", "native tcp",
+                                                    "native tcp", "native rdma", "libnfs tcp"));
+  EXPECT_EQ(record["comparisons"].size(), 2 * 3 * 4U);
 }
 
 // Counts the frames of a capture that match a filter.

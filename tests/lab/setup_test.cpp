@@ -85,7 +85,7 @@ TEST_F(SetupWhenReady, SlowAFailureLeavesTheHostAsItWas) {
   EXPECT_EQ(server(host_state) + client(host_state), before);
 }
 
-TEST_F(SetupWhenReady, AnExistingExportIsNeverOverridden) {
+TEST_F(SetupWhenReady, SlowAnExistingExportIsNeverOverridden) {
   change_server("exportfs -o ro '*:/usr' '*.example.org:/opt'", "exportfs -u '*:/usr' '*.example.org:/opt'");
   const std::string before = server(host_state);
   EXPECT_THAT(server("nfsordma setup server /usr --clients 192.0.2.0/24 --temporary"),
@@ -94,7 +94,7 @@ TEST_F(SetupWhenReady, AnExistingExportIsNeverOverridden) {
   EXPECT_EQ(server(host_state), before);
 }
 
-TEST_F(SetupWhenReady, AMountThatTcpWouldCaptureIsRefused) {
+TEST_F(SetupWhenReady, SlowAMountThatTcpWouldCaptureIsRefused) {
   mount_on_client("vers=4.2,proto=tcp");
   const std::string before = client(host_state);
   const std::string mount_it = "nfsordma setup client " + the_export + " /mnt/new --temporary";
