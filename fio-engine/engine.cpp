@@ -37,7 +37,7 @@ int guarded(thread_data* td, const auto& action) noexcept {
   } catch (const Error& error) {
     return report(td, error);
   } catch (const std::exception& error) {
-    return report(td, cannot_test(error.what()));
+    return report(td, as_error(error));
   }
 }
 

@@ -3,12 +3,13 @@ find_package(GTest REQUIRED)
 add_library(support STATIC support/allocations.cpp support/support.cpp)
 target_include_directories(support PUBLIC .)
 target_link_libraries(support PUBLIC base GTest::gmock GTest::gtest_main)
-target_compile_definitions(support PRIVATE
+target_compile_definitions(support PUBLIC
   NFSORDMA_SOURCE_DIR="${PROJECT_SOURCE_DIR}" NFSORDMA_BINARY_DIR="${PROJECT_BINARY_DIR}")
 
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "/tests/lab/")
-add_executable(unit_tests ${unit_sources} nfs/scripted_server.cpp support/fake_host.cpp)
+add_executable(unit_tests ${unit_sources} fuzz/text_targets.cpp fuzz/wire_targets.cpp nfs/scripted_server.cpp
+  support/fake_host.cpp)
 target_link_libraries(unit_tests PRIVATE cli support)
 add_dependencies(unit_tests product)
 add_test(NAME unit COMMAND unit_tests)
@@ -18,9 +19,11 @@ file(GLOB lab_sources CONFIGURE_DEPENDS lab/*.cpp)
 add_executable(lab_tests ${lab_sources})
 target_link_libraries(lab_tests PRIVATE host support)
 
-add_executable(nfs_copy lab/tools/nfs_copy.cpp)
-target_link_libraries(nfs_copy PRIVATE nfs)
-add_dependencies(lab_tests nfs_copy)
+foreach(tool nfs_copy rogue_server)
+  add_executable(${tool} lab/tools/${tool}.cpp)
+  target_link_libraries(${tool} PRIVATE nfs)
+  add_dependencies(lab_tests ${tool})
+endforeach()
 
 file(GLOB bench_sources CONFIGURE_DEPENDS bench/*.cpp)
 add_executable(bench EXCLUDE_FROM_ALL ${bench_sources} lab/lab.cpp)

@@ -107,6 +107,12 @@ reboot_guests() {
   done
 }
 
+crash_guest() {
+  guest_ssh -O exit "$1" 2>/dev/null || true
+  monitor "$1" system_reset >/dev/null
+  wait_until 400 has_rebooted "$1" || die_with_consoles "the $1 guest did not come back"
+}
+
 make_snapshot() {
   local folder=$image/booted-partial guest
   rm -rf "$image"/booted-*

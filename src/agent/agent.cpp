@@ -18,7 +18,7 @@ namespace {
 enum class Caller { authenticated, anyone };
 
 // Nothing if it is no question that we know.
-std::optional<Json> answer_of(const Json& request) {
+std::optional<Json> answer_of(const Json& request, Channel& client) {
   if (request.contains("facts")) {
     return encode(host::collect_facts(Address::look_up(decode<std::string>(request["facts"], "facts"))));
   }
@@ -28,20 +28,28 @@ std::optional<Json> answer_of(const Json& request) {
     return Json{{"paths", encode(tree.recording())}};
   }
   if (request.contains("storage")) {
-    return Json{{"storage", encode(host::collect_storage_facts(decode<std::string>(request["storage"], "storage"),
-                                                               request.value("client", "")))}};
+    return Json{{"storage", encode(host::collect_storage_facts(
+                                decode<std::string>(request["storage"], "storage"),
+                                decode<std::string>(request.value("client", Json("")), "client")))}};
   }
   if (request.contains("vitals")) {
     return encode(host::read_vitals(decode<host::Gauge>(request["vitals"], "vitals")));
   }
-  return request.contains("disk") ? std::optional(encode(run_disk_test(decode<DiskTest>(request["disk"], "disk"))))
-                                  : std::nullopt;
+  if (request.contains("disk")) {
+    const auto mind_client = [&](const std::string& /*activity*/, double /*done*/) {
+      if (client.has_ended()) {
+        throw cannot_test("the client has gone");
+      }
+    };
+    return encode(run_disk_test(decode<DiskTest>(request["disk"], "disk"), mind_client));
+  }
+  return std::nullopt;
 }
 
 void answer(Channel& client, const Json& request, Caller caller, const link::Allowance& allowance) {
   if (request.contains("link")) {
     link::serve_test(client, request["link"], allowance);
-  } else if (const auto reply = caller == Caller::authenticated ? answer_of(request) : std::nullopt) {
+  } else if (const auto reply = caller == Caller::authenticated ? answer_of(request, client) : std::nullopt) {
     client.send(*reply);
   } else {
     throw cannot_test(fmt::format("nfsordma {} does not know this request", version()),
@@ -50,7 +58,7 @@ void answer(Channel& client, const Json& request, Caller caller, const link::All
 }
 
 void serve(Channel& client, Caller caller, const link::Allowance& allowance = {}) {
-  const Duration idle_limit = caller == Caller::authenticated ? Duration(25h) : 30s;
+  const Duration idle_limit = caller == Caller::authenticated ? agent_patience : 30s;
   try {
     client.send({{"nfsordma", version()}, {"protocol", protocol_version}});
     while (true) {
@@ -58,7 +66,9 @@ void serve(Channel& client, Caller caller, const link::Allowance& allowance = {}
       if (client.wait_for_input(deadline) && client.has_ended()) {
         return;
       }
-      answer(client, client.receive(deadline), caller, allowance);
+      if (const Json request = client.receive(deadline); !request.empty() || caller == Caller::anyone) {
+        answer(client, request, caller, allowance);
+      }
     }
   } catch (const Error& error) {
     client.send_error(Error(error.exit(), std::string("on the server: ") + error.what(), error.fix(), error.code()));

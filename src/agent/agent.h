@@ -9,6 +9,9 @@ namespace nfsordma::agent {
 // Raised only when an older peer would misunderstand a message.
 inline constexpr int protocol_version = 2;
 
+// An agent that hears nothing for this long takes its client for dead. An empty object is a sign of life.
+inline constexpr Duration agent_patience = 5min;
+
 // For `nfsordma agent`: serves the standard streams, which ssh has authenticated. Returns false after an error, which
 // the client has been sent.
 bool serve_standard_streams();

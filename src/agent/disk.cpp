@@ -31,19 +31,19 @@ trial::Place find_scratch(const DiskTest& test) {
 
 }  // namespace
 
-stats::Measurement run_disk_test(const DiskTest& test) {
+stats::Measurement run_disk_test(const DiskTest& test, const OnProgress& on_progress) {
   const trial::Place place = find_scratch(test);
   workload::Job job = test.job;
   workload::validate(job);
   try {
-    return trial::run_trial(place, {test.files}, job, 0, {}).measured;
+    return trial::run_trial(place, {test.files}, job, 0, on_progress).measured;
   } catch (const Error& error) {
     if (error.code() != EINVAL) {
       throw;
     }
   }
   job.buffered = true;  // It has no direct I/O.
-  return trial::run_trial(place, {test.files}, job, 0, {}).measured;
+  return trial::run_trial(place, {test.files}, job, 0, on_progress).measured;
 }
 
 }  // namespace nfsordma::agent

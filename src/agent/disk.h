@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/progress.h"
 #include "stats/measurement.h"
 #include "workload/job.h"
 
@@ -22,6 +23,6 @@ struct DiskTest {
   }
 };
 
-stats::Measurement run_disk_test(const DiskTest& test);
+stats::Measurement run_disk_test(const DiskTest& test, const OnProgress& on_progress);
 
 }  // namespace nfsordma::agent

@@ -101,6 +101,17 @@ bool Remote::await_greeting(const Deadline& deadline) {
   return false;
 }
 
+void Remote::keep_alive() {
+  if (Clock::now() - last_sign_ > agent_patience / 10) {
+    last_sign_ = Clock::now();
+    try {
+      channel_->send(Json::object());
+    } catch (const Error&) {
+      // The next question finds that out.
+    }
+  }
+}
+
 host::HostFacts Remote::facts(const Address& address) {
   channel_->send({{"facts", address.host()}});
   return decode<host::HostFacts>(channel_->receive(Deadline(answer_timeout)));

@@ -45,6 +45,9 @@ class Remote : Pinned {
   host::Vitals vitals(const host::Gauge& gauge);
   stats::Measurement disk(const DiskTest& test);
 
+  // Tells the agent, now and then, that we are still here. It may be called beside a child that reads vitals.
+  void keep_alive();
+
   Channel& channel() { return *channel_; }
 
  private:
@@ -53,6 +56,7 @@ class Remote : Pinned {
   Capture ssh_errors_;
   std::optional<Child> ssh_;
   std::optional<Channel> channel_;
+  Clock::time_point last_sign_ = Clock::now();
 };
 
 }  // namespace nfsordma::agent

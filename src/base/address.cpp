@@ -122,6 +122,9 @@ std::vector<std::string> all_addresses_of(const std::string& host) {
 }
 
 Address resolve(const std::string& host, Duration timeout) {
+  if (host.starts_with('-')) {
+    throw bad_input(fmt::format("'{}' is not a host name", host));  // A program would take it for an option.
+  }
   if (const auto numeric = Address::parse(host)) {
     return *numeric;
   }

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/socket.h>
 
+#include <algorithm>
 #include <array>
 #include <climits>
 
@@ -103,6 +104,7 @@ std::optional<std::string> Channel::receive_line(const Deadline& deadline) {
   }
   std::string line = unread_.substr(0, unread_.find('\n'));
   unread_.erase(0, line.size() + 1);
+  --lines_unread_;
   return line;
 }
 
@@ -122,6 +124,7 @@ bool Channel::read_more() {
     throw os_error(errno, "read from", peer_);
   }
   unread_.append(chunk.data(), static_cast<std::size_t>(std::max<ssize_t>(length, 0)));
+  lines_unread_ += std::count(chunk.begin(), chunk.end(), '\n');
   return true;
 }
 

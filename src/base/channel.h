@@ -44,13 +44,14 @@ class Channel {
   const std::string& peer() const { return peer_; }
 
  private:
-  bool has_line() const { return unread_.find('\n') != std::string::npos; }
+  bool has_line() const { return lines_unread_ > 0; }
   bool read_more();
 
   Fd input_;
   Fd output_;
   std::string peer_;
   std::string unread_;
+  std::ptrdiff_t lines_unread_ = 0;
   std::size_t longest_message_ = 16_MiB;
 };
 

@@ -12,6 +12,13 @@ Error cannot_test(const std::string& message, std::string fix) { return {Exit::c
 
 Error check_failed(const std::string& message, std::string fix) { return {Exit::failed, message, std::move(fix)}; }
 
+Error as_error(const std::exception& foreign) {
+  return dynamic_cast<const std::bad_alloc*>(&foreign) == nullptr
+             ? cannot_test(foreign.what())
+             : cannot_test("memory ran out",
+                           "Raise the limit of `ulimit -v` or of the control group, or ask for less.");
+}
+
 std::string errno_text(int code) { return std::generic_category().message(code); }
 
 Error os_error(int code, std::string_view action, std::string_view object) {

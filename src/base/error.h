@@ -32,6 +32,9 @@ Error bad_input(const std::string& message, std::string fix = {});
 Error cannot_test(const std::string& message, std::string fix = {});
 Error check_failed(const std::string& message, std::string fix = {});
 
+// For what the standard library or another has thrown.
+Error as_error(const std::exception& foreign);
+
 // "cannot <action> <object>: <what the errno means>"
 Error os_error(int code, std::string_view action, std::string_view object = {});
 std::string errno_text(int code);

@@ -116,12 +116,17 @@ void make_folders(const std::string& path) {
   check_code(error.value(), "make the folder", path);
 }
 
-void write_atomically(const std::string& path, std::string_view content) {
+void write_atomically(const std::string& path, std::string_view content, IfExists if_exists) {
   const std::string folder = parent_of(path);
   const std::string draft = fmt::format("{}/{}{}", folder, draft_prefix, random_name());
   try {
     check(::fsync(write_exclusively(draft, content, path).get()), "write", path);
-    check(::rename(draft.c_str(), path.c_str()), "replace", path);
+    if (if_exists == IfExists::replace) {
+      check(::rename(draft.c_str(), path.c_str()), "replace", path);
+    } else if (::renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) < 0) {
+      check(errno == EINVAL ? ::link(draft.c_str(), path.c_str()) : -1, "write", path);  // NFS lacks that flag.
+      ::unlink(draft.c_str());
+    }
   } catch (const Error&) {
     ::unlink(draft.c_str());
     throw;

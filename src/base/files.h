@@ -46,8 +46,10 @@ std::string resolve_path(const std::string& path);
 std::vector<std::string> missing_folders(const std::string& path);
 void make_folders(const std::string& path);
 
+enum class IfExists { replace, fail };
+
 // A reader sees the old content or the new, never a mixture, even after a crash.
-void write_atomically(const std::string& path, std::string_view content);
+void write_atomically(const std::string& path, std::string_view content, IfExists if_exists = IfExists::replace);
 
 // Makes the names in it last through a crash, where the file system can.
 void sync_folder(const std::string& folder);

@@ -7,8 +7,12 @@ namespace nfsordma {
 namespace {
 
 std::atomic<int> pending_signal{0};
+std::atomic<Clock::time_point> signalled_at;
 
-void remember_signal(int signal) { pending_signal.store(signal, std::memory_order_relaxed); }
+void remember_signal(int signal) {
+  signalled_at = Clock::now();
+  pending_signal.store(signal, std::memory_order_relaxed);
+}
 
 }  // namespace
 
@@ -25,6 +29,10 @@ void catch_interrupts() {
 }
 
 int interrupting_signal() { return pending_signal.load(std::memory_order_relaxed); }
+
+std::optional<Duration> time_since_interrupt() {
+  return interrupting_signal() == 0 ? std::nullopt : std::optional(Clock::now() - signalled_at.load());
+}
 
 void throw_if_interrupted() {
   if (interrupting_signal() != 0) {

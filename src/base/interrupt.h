@@ -2,8 +2,10 @@
 
 #include <csignal>
 #include <exception>
+#include <optional>
 
 #include "base/handle.h"
+#include "base/units.h"
 
 namespace nfsordma {
 
@@ -17,6 +19,9 @@ void catch_interrupts();
 
 // The signal that asked us to stop, or 0.
 int interrupting_signal();
+
+// Nothing unless a signal is pending.
+std::optional<Duration> time_since_interrupt();
 
 void throw_if_interrupted();
 

@@ -25,7 +25,7 @@ int serve_parent(Channel parent, const std::function<Json(Pulse&)>& work) {
   } catch (const Error& error) {
     parent.send_error(error);
   } catch (const std::exception& error) {
-    parent.send_error(cannot_test(error.what()));
+    parent.send_error(as_error(error));
   }
   return 1;
 }
@@ -35,6 +35,38 @@ Error child_died(Child& child, const std::string& activity) {
   return cannot_test(fmt::format("the worker process died while {}{}", activity,
                                  signal > 0 ? fmt::format(" (signal {})", signal) : ""),
                      signal == SIGKILL ? "If memory ran out, `dmesg` says so." : "");
+}
+
+Error no_answer(const Deadline& deadline) {
+  return {Exit::cannot_test, "no answer came within " + format_duration(deadline.allowed()), {}, ETIMEDOUT};
+}
+
+// Adds the next `count` outcomes.
+void run_batch(std::size_t count, const std::function<Json(std::size_t)>& work, const Deadline& deadline,
+               std::vector<Outcome>& outcomes) {
+  // Each child answers into a file in memory, so none waits for us, and none holds another's socket open.
+  std::deque<std::pair<Capture, std::optional<Child>>> children(count);
+  for (std::size_t index = 0; index < count; ++index) {
+    auto& [answer, child] = children[index];
+    const auto serve = [&] {
+      return serve_parent(Channel(Fd(STDOUT_FILENO), "the main process"),
+                          [&](Pulse& /*pulse*/) { return work(outcomes.size() + index); });
+    };
+    child.emplace(serve, Streams{.output = answer.descriptor()});
+  }
+  for (auto& [answer, child] : children) {
+    const bool ended = child->wait(deadline).has_value();
+    child->kill();
+    try {
+      if (!ended) {
+        throw no_answer(deadline);
+      }
+      ::lseek(answer.descriptor(), 0, SEEK_SET);
+      outcomes.push_back({Channel(Fd(::dup(answer.descriptor())), "a worker process").receive(deadline)["result"]});
+    } catch (const Error& error) {
+      outcomes.push_back({{}, error});
+    }
+  }
 }
 
 }  // namespace
@@ -54,6 +86,8 @@ Json run_isolated_json(const std::function<Json(Pulse&)>& work, const OnProgress
   std::string activity = "starting";
   for (Duration allowed = first_allowance; true;) {
     if (!channel.wait_for_input(Deadline(allowed))) {
+      child.kill();
+      child.wait(Deadline(250ms));
       throw Error(Exit::cannot_test, fmt::format("no progress for {} while {}", format_duration(allowed), activity), {},
                   ETIMEDOUT);
     }
@@ -74,30 +108,12 @@ Json run_isolated_json(const std::function<Json(Pulse&)>& work, const OnProgress
 }
 
 std::vector<Outcome> run_together(std::size_t count, const std::function<Json(std::size_t)>& work, Duration timeout) {
-  // Each child answers into a file in memory, so none waits for us, and none holds another's socket open.
-  std::deque<std::pair<Capture, std::optional<Child>>> children(count);
-  const Deadline deadline(timeout);
-  for (std::size_t index = 0; index < count; ++index) {
-    auto& [answer, child] = children[index];
-    const auto serve = [&] {
-      return serve_parent(Channel(Fd(STDOUT_FILENO), "the main process"),
-                          [&](Pulse& /*pulse*/) { return work(index); });
-    };
-    child.emplace(serve, Streams{.output = answer.descriptor()});
-  }
   std::vector<Outcome> outcomes;
-  for (auto& [answer, child] : children) {
-    const bool ended = child->wait(deadline).has_value();
-    child->kill();
-    try {
-      if (!ended) {
-        throw Error(Exit::cannot_test, "no answer came within " + format_duration(timeout), {}, ETIMEDOUT);
-      }
-      ::lseek(answer.descriptor(), 0, SEEK_SET);
-      outcomes.push_back({Channel(Fd(::dup(answer.descriptor())), "a worker process").receive(deadline)["result"]});
-    } catch (const Error& error) {
-      outcomes.push_back({{}, error});
+  for (const Deadline deadline(timeout); outcomes.size() < count;) {
+    if (!outcomes.empty() && deadline.passed()) {
+      outcomes.resize(count, {{}, no_answer(deadline)});
     }
+    run_batch(std::min(count - outcomes.size(), most_together), work, deadline, outcomes);
   }
   return outcomes;
 }

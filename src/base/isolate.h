@@ -29,8 +29,10 @@ struct Outcome {
   std::optional<Error> error;  // Its code is ETIMEDOUT if the time ran out.
 };
 
-// Runs work(0) to work(count - 1) side by side, each in a child. For questions that leave nothing to clean up: a child
-// that is not done in time is killed.
+inline constexpr std::size_t most_together = 64;
+
+// Runs work(0) to work(count - 1), each in a child, and `most_together` side by side. For questions that leave nothing
+// to clean up: a child that is not done in time is killed.
 std::vector<Outcome> run_together(std::size_t count, const std::function<Json(std::size_t)>& work, Duration timeout);
 
 // Runs `work` in a child process and returns its result, or throws its error. A call that never comes back from the

@@ -9,25 +9,43 @@
 namespace nfsordma {
 namespace {
 
-constexpr int max_nesting = 64;
+constexpr std::size_t max_nesting = 64;
+constexpr unsigned max_keys = 4096;
 
-// Copying and printing a value recurse, so deep nesting would overflow the stack.
-bool nests_too_deeply(std::string_view text) {
-  int depth = 0;
+// Copying and printing a value recurse, so deep nesting would overflow the stack. Each new key is held against all that
+// its object has.
+void check_shape(std::string_view text) {
+  std::vector<unsigned> keys;  // Of each object and list that is open.
   bool in_string = false;
-  for (std::size_t at = 0; at < text.size() && depth <= max_nesting; ++at) {
+  for (std::size_t at = 0; at < text.size(); ++at) {
     const char letter = text[at];
     if (letter == '"') {
       in_string = !in_string;
     } else if (in_string) {
       at += letter == '\\' ? 1 : 0;
     } else if (letter == '[' || letter == '{') {
-      ++depth;
-    } else if (letter == ']' || letter == '}') {
-      --depth;
+      keys.push_back(0);
+      if (keys.size() > max_nesting) {
+        throw bad_input(fmt::format("it nests more than {} levels deep", max_nesting));
+      }
+    } else if ((letter == ']' || letter == '}') && !keys.empty()) {
+      keys.pop_back();
+    } else if (letter == ':' && !keys.empty() && ++keys.back() > max_keys) {
+      throw bad_input(fmt::format("it has an object with more than {} keys", max_keys));
     }
   }
-  return depth > max_nesting;
+}
+
+// JSON lets DEL and the C1 controls stand, and a terminal would obey them.
+std::string with_controls_escaped(std::string json) {
+  if (json.find_first_of("\x7f\xc2") == std::string::npos) {
+    return json;
+  }
+  json = replace_all(json, "\x7f", "\\u007f");
+  for (unsigned code = 0x80; code < 0xa0; ++code) {
+    json = replace_all(json, std::string{'\xc2', static_cast<char>(code)}, fmt::format("\\u{:04x}", code));
+  }
+  return json;
 }
 
 void append_pretty(std::string& out, const Json& value, const std::string& indent) {
@@ -55,9 +73,7 @@ Json parse_json(std::string_view text) {
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
     throw bad_input("it is UTF-16, and JSON is UTF-8", "Convert it with: iconv -f UTF-16 -t UTF-8");
   }
-  if (nests_too_deeply(text)) {
-    throw bad_input(fmt::format("it nests more than {} levels deep", max_nesting));
-  }
+  check_shape(text);
   try {
     return Json::parse(text);
   } catch (const Json::parse_error& error) {
@@ -76,7 +92,9 @@ std::string pretty_json(const Json& value) {
   return out + "\n";
 }
 
-std::string compact_json(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+std::string compact_json(const Json& value) {
+  return with_controls_escaped(value.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
 
 Json with_schema(const Json& object) {
   Json versioned{{"schema", json_schema}};

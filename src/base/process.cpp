@@ -89,7 +89,7 @@ Child::Child(const std::vector<std::string>& arguments, Streams streams, const s
 
 Child::~Child() {
   // Time to finish its I/O and unmount: an NFSv4 server holds a killed client's files for a whole lease.
-  for (const auto& [signal, patience] : {std::pair{SIGTERM, 3s}, {SIGKILL, 1s}}) {
+  for (const auto& [signal, patience] : {std::pair{SIGTERM, 1500ms}, {SIGKILL, 250ms}}) {
     if (reap() || is_killed_) {
       return;
     }

@@ -39,22 +39,48 @@ compare::Request read_request(const Arguments& arguments) {
 }
 
 // Checked now, but made only when there is something to save.
-std::string read_out_folder(const Arguments& arguments) {
-  std::string stamp = utc_timestamp();
-  std::erase_if(stamp, [](char letter) { return letter == '-' || letter == ':'; });
-  std::string folder = arguments.text("out").value_or("nfsordma-" + stamp);
-  for (const char* name : {"run.json", "report.html"}) {
-    if (path_exists(folder + "/" + name)) {
-      throw bad_input(fmt::format("{}/{} exists already", folder, name), "Give another --out, or move that run away.");
+class OutFolder {
+ public:
+  explicit OutFolder(const std::optional<std::string>& given) : is_given_(given), path_(given.value_or(dated_name())) {
+    if (is_given_ && (path_exists(path_ + "/run.json") || path_exists(path_ + "/report.html"))) {
+      throw taken();
+    }
+    const auto missing = missing_folders(path_);
+    const std::string nearest = missing.empty() ? path_ : parent_of(missing.front());
+    if (::access((nearest + "/").c_str(), W_OK) < 0) {
+      throw bad_input(os_error(errno, "save the results in", nearest).what(), "Give another --out.");
     }
   }
-  const auto missing = missing_folders(folder);
-  const std::string nearest = missing.empty() ? folder : parent_of(missing.front());
-  if (::access((nearest + "/").c_str(), W_OK) < 0) {
-    throw bad_input(os_error(errno, "save the results in", nearest).what(), "Give another --out.");
+
+  // The first save takes the folder, unless a run that started beside this one has.
+  void save(const compare::Record& record) {
+    const auto write = [&] {
+      make_folders(path_);
+      write_atomically(path_ + "/run.json", compare::to_json_text(record),
+                       is_ours_ ? IfExists::replace : IfExists::fail);
+    };
+    if (!unless(EEXIST, write)) {
+      path_ += is_given_ ? throw taken() : "-" + random_name();
+      write();
+    }
+    is_ours_ = true;
   }
-  return folder;
-}
+
+  const std::string& path() const { return path_; }
+
+ private:
+  static std::string dated_name() { return "nfsordma-" + replace_all(replace_all(utc_timestamp(), "-", ""), ":", ""); }
+
+  Error taken() const {
+    return bad_input(
+        fmt::format("{}/{} exists already", path_, path_exists(path_ + "/run.json") ? "run.json" : "report.html"),
+        "Give another --out, or move that run away.");
+  }
+
+  bool is_given_;
+  bool is_ours_ = false;
+  std::string path_;
+};
 
 Exit show_needs(const compare::Request& request, Console& console) {
   const compare::Plan plan = compare::make_plan(request, compare::online_cpus());
@@ -81,17 +107,14 @@ Exit run_compare(const Arguments& arguments, Console& console) {
   if (arguments.has("dry-run")) {
     return show_needs(request, console);
   }
-  const std::string folder = read_out_folder(arguments);
+  OutFolder out(arguments.text("out"));
   const auto record = compare::run_experiment(request, arguments.command_line(), console.observer(),
-                                              [&](const compare::Record& so_far) {
-                                                make_folders(folder);
-                                                write_atomically(folder + "/run.json", compare::to_json_text(so_far));
-                                              });
+                                              [&](const compare::Record& so_far) { out.save(so_far); });
   const report::Document document = report::describe_run(record);
   console.print(console.wants_json() ? compare::to_json_text(record)
                                      : report::render_text(document, console.wants_colour()));
-  write_atomically(folder + "/report.html", report::render_html(document));
-  console.say(fmt::format("Saved {0}/run.json and {0}/report.html", folder));
+  write_atomically(out.path() + "/report.html", report::render_html(document));
+  console.say(fmt::format("Saved {0}/run.json and {0}/report.html", out.path()));
   return record.exit_status();
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include "agent/agent.h"
+#include "base/interrupt.h"
 #include "base/json.h"
 #include "base/ranges.h"
 #include "base/socket.h"
@@ -150,9 +151,8 @@ link::Origin read_origin(const Arguments& arguments) {
   return origin;
 }
 
-void show_results(Console& console, const std::string& host, const link::Ends& ends,
+void show_results(Console& console, const std::string& host, const host::HostFacts& facts,
                   const std::vector<link::Result>& results, Json json) {
-  const auto facts = host::collect_facts(ends.origin.address_toward(ends.server, source_address_for(ends.server)));
   json.update({{"host", host}, {"client_host", encode(facts)}, {"results", encode(results)}});
   console.show(report::describe_link(host, results, facts.emulated), json);
 }
@@ -175,18 +175,26 @@ Exit run_link(const Arguments& arguments, Console& console) {
     fit_to_port(tests, link::limits_toward(ends), arguments.has("size"));
   }
   const auto remote = ssh ? std::make_unique<agent::Remote>(*ssh) : std::make_unique<agent::Remote>(ends.server);
+  // Now, since a fault may take the route away.
+  const auto facts = host::collect_facts(ends.origin.address_toward(ends.server, source_address_for(ends.server)));
   std::vector<link::Result> results;
+  const auto show_finished = [&](const Error& error) {
+    if (!results.empty()) {
+      show_results(console, host, facts, results, {{"error", json_of(error)}});
+    }
+  };
   try {
     for (const link::Test& test : tests) {
       results.push_back(link::run_test(remote->channel(), ends, test, console.observer().progress));
     }
   } catch (const Error& error) {
-    if (!results.empty()) {
-      show_results(console, host, ends, results, {{"error", json_of(error)}});
-    }
+    show_finished(error);
+    throw;
+  } catch (const Interrupted& interrupt) {
+    show_finished(as_error(interrupt));
     throw;
   }
-  show_results(console, host, ends, results, Json::object());
+  show_results(console, host, facts, results, Json::object());
   return Exit::ok;
 }
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <csignal>
+#include <cstdio>
+#include <cstdlib>
 
 #include <fmt/core.h>
 
@@ -78,6 +80,21 @@ void reserve_standard_streams() {
   }
 }
 
+// Freeing a JSON value allocates, so memory can run out in a destructor, where nothing can catch that.
+[[noreturn]] void end_abruptly() {
+  try {
+    if (const auto cause = std::current_exception()) {
+      std::rethrow_exception(cause);
+    }
+  } catch (const std::bad_alloc&) {
+    static_cast<void>(std::fputs("nfsordma: memory ran out\n", stderr));
+    std::_Exit(static_cast<int>(Exit::cannot_test));
+  } catch (const std::exception& error) {
+    static_cast<void>(std::fprintf(stderr, "nfsordma: %s\n", error.what()));
+  }
+  std::abort();
+}
+
 Exit run(const std::vector<std::string>& words) {
   Console console(std::find(words.begin(), words.end(), "--json") != words.end());
   try {
@@ -87,7 +104,7 @@ Exit run(const std::vector<std::string>& words) {
     console.fail(interrupting_signal() == 0 ? error : cannot_test("interrupted"));
     return error.exit();
   } catch (const std::exception& error) {
-    console.fail(cannot_test(error.what()));
+    console.fail(as_error(error));
     return Exit::cannot_test;
   }
 }
@@ -98,6 +115,7 @@ Exit run(const std::vector<std::string>& words) {
 int main(int argc, char** argv) {
   using namespace nfsordma;
   cli::reserve_standard_streams();
+  std::set_terminate(cli::end_abruptly);
   static_cast<void>(std::signal(SIGPIPE, SIG_IGN));
   static_cast<void>(std::signal(SIGCHLD, SIG_DFL));  // If it is inherited as ignored, children cannot be waited for.
   catch_interrupts();

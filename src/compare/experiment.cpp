@@ -49,11 +49,14 @@ class Experiment {
         hosts_(request, address_, record_, observer_) {}
 
   Record run() {
+    if (plan_.other_space > 0) {
+      kernel_place(0);
+    }
     describe_plan();
     trial::with_scratch(
         *places_.first_of_client(0),
         {.files = plan_.files, .file_size = plan_.file_size, .other_space = plan_.other_space, .rate = plan_.rate},
-        observer_, [this](const trial::Scratch& scratch) { measure(scratch); });
+        beside_agent_, [this](const trial::Scratch& scratch) { measure(scratch); });
     save();
     return std::move(record_);
   }
@@ -85,29 +88,21 @@ class Experiment {
   }
 
   void measure(const trial::Scratch& scratch) {
-    const auto take_all_measures = [&] {
-      save();
-      try {
-        hosts_.measure_link(plan_.link_tests, [this] { save(); });
-        if (record_.complete = run_rounds(scratch); record_.complete) {
-          hosts_.measure_disk(scratch);
-        }
-      } catch (const Interrupted&) {
-        observer_.warn("The run was interrupted.");
+    for (const Workload& workload : plan_.workloads) {
+      if (workload.kind == WorkloadKind::fio) {
+        trial::lay_out_for_fio(kernel_place(0).inside(scratch.folder).inside(trial::work_folder),
+                               plan_.phases.at(workload.name), beside_agent_.progress);
       }
-    };
-    if (plan_.other_space == 0) {
-      return take_all_measures();
     }
-    trial::with_work_folder(kernel_place(0).inside(scratch.folder), observer_, [&] {
-      for (const Workload& workload : plan_.workloads) {
-        if (workload.kind == WorkloadKind::fio) {
-          trial::lay_out_for_fio(kernel_place(0).inside(scratch.folder).inside(trial::work_folder),
-                                 plan_.phases.at(workload.name), observer_.progress);
-        }
+    save();
+    try {
+      hosts_.measure_link(plan_.link_tests, [this] { save(); });
+      if (record_.complete = run_rounds(scratch); record_.complete) {
+        hosts_.measure_disk(scratch);
       }
-      take_all_measures();
-    });
+    } catch (const Interrupted&) {
+      observer_.warn("The run was interrupted.");
+    }
   }
 
   const trial::Place& kernel_place(std::size_t side) const {
@@ -156,15 +151,20 @@ class Experiment {
         fmt::format("[{}/{}] round {}: {}, {} client, {}", record_.trials.size() + 1, record_.planned_trials(),
                     turn.round, trial.workload, name_of(trial.outcome.client), trial.side);
     bool sound = true;
+    std::string advice;
     try {
-      trial.outcome = run_turn(turn, scratch,
-                               [&](const std::string& /*step*/, double done) { observer_.progress(activity, done); });
+      trial.outcome = run_turn(
+          turn, scratch, [&](const std::string& /*step*/, double done) { beside_agent_.progress(activity, done); });
     } catch (const Error& error) {
       trial.outcome.proof = {.status = mount::ProofStatus::void_, .reasons = {error.what()}};
+      advice = error.fix();
       sound = false;
     }
     hosts_.check_on_agent(trial.outcome);
     note_oddities(trial);
+    if (!advice.empty()) {
+      observer_.say("  " + advice);
+    }
     record_.trials.push_back(std::move(trial));
     record_.comparisons = compare_sides(record_);
     save();
@@ -201,6 +201,12 @@ class Experiment {
   Places places_;
   Record record_;
   Hosts hosts_;
+  // For work in which the agent has nothing to do.
+  Observer beside_agent_{[this](const std::string& activity, double done) {
+                           hosts_.keep_agent();
+                           observer_.progress(activity, done);
+                         },
+                         observer_.say, observer_.warn};
 };
 
 }  // namespace

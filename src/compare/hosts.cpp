@@ -16,10 +16,6 @@ constexpr Duration link_silence = 60s;
 constexpr const char* needs_ssh = "it needs nfsordma on the server too, reached with --ssh";
 constexpr const char* would_exceed_rate = "it would load the server beyond --rate";
 
-host::Gauge gauge_of(const host::HostFacts& facts) {
-  return {facts.netdev.value_or(""), facts.rdma ? facts.rdma->device : ""};
-}
-
 }  // namespace
 
 Hosts::Hosts(const Request& request, const Address& server, Record& record, const Observer& observer)
@@ -107,6 +103,12 @@ trial::Gauges Hosts::gauges() {
     both.server = [this, gauge = gauge_of(*record_.server)] { return remote_->vitals(gauge); };
   }
   return both;
+}
+
+void Hosts::keep_agent() {
+  if (remote_) {
+    remote_->keep_alive();
+  }
 }
 
 void Hosts::check_on_agent(const trial::Outcome& outcome) {

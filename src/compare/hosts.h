@@ -17,6 +17,9 @@ class Hosts {
   void measure_disk(const trial::Scratch& scratch);
 
   trial::Gauges gauges();
+
+  // Often, while the agent is idle: it ends by itself once it no longer hears from us.
+  void keep_agent();
   // After a trial: an agent that missed one question would answer the next one late.
   void check_on_agent(const trial::Outcome& outcome);
 

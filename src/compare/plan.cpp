@@ -269,13 +269,14 @@ std::string describe_needs(const Plan& plan, const std::string& place,
   const char* memory = !storage               ? " If that is tmpfs, it is the server's memory."
                        : storage->is_memory() ? " That is tmpfs, and so the server's memory."
                                               : "";
-  return fmt::format("{}{} will load the server {} for {}{}, using {} in {}.{}",
-                     plan.link_tests.empty() ? "" : count_of(plan.link_tests.size(), "link test") + " and ",
-                     count_of(round.size() * plan.rounds, "trial"),
-                     plan.rate ? "with up to " + format_byte_rate(static_cast<double>(*plan.rate)) : "fully",
-                     is_open_ended ? "as long as the fio job takes" : "about " + in_words(time),
-                     plan.budget > time ? ", and more rounds for up to " + in_words(*plan.budget) : "",
-                     format_bytes(plan.space()), place, memory);
+  return fmt::format(
+      "{}{} will load the server {} for {}{}, using {} in {}.{} Mounting and connecting add to the time.",
+      plan.link_tests.empty() ? "" : count_of(plan.link_tests.size(), "link test") + " and ",
+      count_of(round.size() * plan.rounds, "trial"),
+      plan.rate ? "with up to " + format_byte_rate(static_cast<double>(*plan.rate)) : "fully",
+      is_open_ended ? "as long as the fio job takes" : "about " + in_words(time),
+      plan.budget > time ? ", and more rounds for up to " + in_words(*plan.budget) : "", format_bytes(plan.space()),
+      place, memory);
 }
 
 }  // namespace nfsordma::compare

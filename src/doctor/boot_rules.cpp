@@ -60,13 +60,14 @@ void check_server_lasts(const Case& about, Findings& out) {
 }
 
 void check_exports_last(const Case& about, Findings& out) {
+  const host::PathIndex in_files(about.host.export_files.or_empty().exports);
   std::vector<Evidence> loose;
   for (const host::Export& active : *about.host.active_exports) {
     const bool is_name = !Subnet::parse(active.client) && active.client != "*";
-    if (!any_of(about.host.export_files->exports, [&](const auto& each) {
-          return each.path == active.path && (is_name || each.client == active.client);
-        })) {
-      if (any_of(about.host.export_files->exports, [&](const auto& each) { return each.path == active.path; })) {
+    about.host.export_files.require();
+    const auto& written = in_files.at(active.path);
+    if (!any_of(written, [&](const host::Export* each) { return is_name || each->client == active.client; })) {
+      if (!written.empty()) {
         out.warn("{} is exported to {}, though the files name only other clients. `exportfs -a` never takes one away.",
                  active.path, active.client)
             .seen(active.line.where(), active.path + " " + active.client)
@@ -90,10 +91,7 @@ void check_exports_last(const Case& about, Findings& out) {
 void check_mounts_last(const Case& about, Findings& out) {
   for (const host::NfsMount& mount : about.host.mounts.or_empty()) {
     // The kernel makes submounts, and a container's runtime its own.
-    const bool is_made_for_us =
-        mentions(mount.path(), {"/kubelet/"}) || any_of(*about.host.mounts, [&](const auto& other) {
-          return other.path() != mount.path() && lies_within(mount.path(), other.path());
-        });
+    const bool is_made_for_us = mount.parent || mentions(mount.path(), {"/kubelet/"});
     if (mount.is_rdma() && !is_made_for_us && about.host.requests->find(mount.path()) == nullptr) {
       out.warn("Nothing mounts {} again after a reboot.", mount.path())
           .seen("/etc/fstab", "no entry, and no mount unit")

@@ -30,7 +30,7 @@ Visit make_visit(const host::Survey& host, const Inquiry& inquiry) {
     paths.push_back(mount.path());
   }
   return {inquiry.role, inquiry.probe ? std::optional(probe(*inquiry.probe)) : std::nullopt, inquiry.why_no_server,
-          paths.empty() ? std::vector<host::MountAnswer>() : host::call_mounts(paths, mount_call_timeout)};
+          host::call_mounts(paths, mount_call_timeout)};
 }
 
 // Installing the server starts it, so a running one alone says little. A host that shows neither role gets both.

@@ -61,14 +61,13 @@ void check_syntax(const Case& about, Findings& out) {
 }
 
 void check_folders(const Case& about, Findings& out) {
+  const host::PathIndex written(about.host.export_files.or_empty().exports);
   for (const std::string& path : about.host.missing_export_folders) {
-    const Export* entry =
-        first_of(about.host.export_files->exports, [&](const Export& each) { return each.path == path; });
-    if (entry == nullptr) {
+    if (written.at(path).empty()) {
       continue;
     }
     out.fail("The exported folder {} does not exist.", path)
-        .seen(entry->line)
+        .seen(written.at(path).front()->line)
         .advise("Mount or make it, or remove that export. Then run `exportfs -a`.");
   }
 }
@@ -77,13 +76,13 @@ void check_active(const Case& about, Findings& out) {
   if (about.host.server && !about.host.server->is_running) {
     return;
   }
+  const host::PathIndex in_force(*about.host.active_exports);
   std::vector<Export> behind;
   for (const Export& entry : about.host.export_files->exports) {
-    const Export* active = host::find_export(*about.host.active_exports, entry.path, entry.client);
+    const Export* active = host::find_export(in_force, entry.path, entry.client);
     // etab has a host under its full name, which is not known here.
     const bool is_name = !Subnet::parse(entry.client) && entry.client != "*";
-    const bool path_is_active =
-        any_of(*about.host.active_exports, [&](const Export& each) { return each.path == entry.path; });
+    const bool path_is_active = !in_force.at(entry.path).empty();
     if (active == nullptr ? !(is_name && path_is_active) : active->options != entry.options) {
       behind.push_back(entry);
     }
@@ -107,18 +106,13 @@ const std::vector<Export>& exports_of(const Case& about) {
   return about.host.active_exports ? *about.host.active_exports : about.host.export_files->exports;
 }
 
-const host::Line& origin_of(const Case& about, const Export& entry) {
-  const Export* written = host::find_export(about.host.export_files.or_empty().exports, entry.path, entry.client);
-  return written == nullptr ? entry.line : written->line;
-}
-
-void report_no_fsid(const Case& about, const Export& entry, const host::Mounted& holder, Findings& out) {
-  const host::Line& line = origin_of(about, entry);
+void report_no_fsid(const Export& entry, const host::Line& line, const host::Mounted& holder, const host::Fsids& fsids,
+                    Findings& out) {
   Finding& finding =
       out.fail("{} is on {}, which has no stable id, so it \"requires fsid= for NFS export\".", entry.path, holder.type)
           .seen(line);
-  const std::string option = "fsid=" + host::choose_fsid(entry.path, exports_of(about));
-  if (line.file != host::etab_path && std::count(line.text.begin(), line.text.end(), ')') > 0) {
+  const std::string option = "fsid=" + fsids.choose(entry.path);
+  if (name_of_file(line.file) != "etab" && std::count(line.text.begin(), line.text.end(), ')') > 0) {
     finding.rewrite(line, replace_all(line.text, ")", "," + option + ")")).run("exportfs -a");
   } else {
     finding.advise(fmt::format("Export it with {}.", option));
@@ -126,27 +120,33 @@ void report_no_fsid(const Case& about, const Export& entry, const host::Mounted&
 }
 
 void check_fsids(const Case& about, Findings& out) {
+  const host::Fsids fsids(exports_of(about));
+  const host::PathIndex mounts(about.host.mount_table.or_empty());
+  const host::PathIndex in_files(about.host.export_files.or_empty().exports);
+  const auto origin_of = [&](const Export& entry) {
+    const Export* written = host::find_export(in_files, entry.path, entry.client);
+    return written == nullptr ? entry.line : written->line;
+  };
   std::map<std::string, const Export*> owners;
   for (const Export& entry : exports_of(about)) {
     const auto fsid = entry.options.value("fsid");
-    const auto holder = host::mount_holding(about.host.mount_table.or_empty(), entry.path);
+    const host::Mounted* holder = mounts.at_or_above(entry.path);
     if (const Export* owner = fsid ? owners.try_emplace(*fsid, &entry).first->second : &entry;
         owner->path != entry.path &&
         (owner->client == entry.client || host::covers(owner->client, entry.client) == true ||
          host::covers(entry.client, owner->client) == true)) {
       out.fail("{} and {} both have fsid={}, so clients get one for the other.", owner->path, entry.path, *fsid)
-          .seen(origin_of(about, *owner))
-          .seen(origin_of(about, entry))
+          .seen(origin_of(*owner))
+          .seen(origin_of(entry))
           .advise(fmt::format("Give the newer one fsid={}. Its clients must then mount it again.",
-                              host::choose_fsid(entry.path + "/", exports_of(about))));
-    } else if (!fsid && holder && !entry.options.value("refer") &&
+                              fsids.choose(entry.path + "/")));
+    } else if (!fsid && holder != nullptr && !entry.options.value("refer") &&
                host::lacks_uuid(*holder, about.host.distribution.kernel_release)) {
-      report_no_fsid(about, entry, *holder, out);
+      report_no_fsid(entry, origin_of(entry), *holder, fsids, out);
     }
   }
   if (out.empty() && owners.contains("0")) {
-    out.pass("{} has fsid=0, so NFSv4 clients name paths from there.", owners["0"]->path)
-        .seen(origin_of(about, *owners["0"]));
+    out.pass("{} has fsid=0, so NFSv4 clients name paths from there.", owners["0"]->path).seen(origin_of(*owners["0"]));
   }
 }
 
@@ -228,7 +228,8 @@ void check_access(const Case& about, Findings& out) {
                               what, source)
                            .on_server();
     finding.evidence = evidence;
-    probe.path ? finding.run({"nfsordma", "setup", "server", *probe.path, "--clients", source})
+    probe.path ? finding.advise("If the path is right and the folder exists:")
+                     .run({"nfsordma", "setup", "server", *probe.path, "--clients", source})
                : finding.advise(fmt::format("Run `nfsordma setup server PATH --clients {}`.", source));
   } else {
     out.unknown("The server exports {} to names or netgroups, and only it can tell whether they cover {}.",

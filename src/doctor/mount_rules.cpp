@@ -13,8 +13,8 @@ using host::NfsMount;
 constexpr Duration idle_timeout = 5min;
 constexpr std::uint64_t unremarkable_connects = 10;
 
-std::vector<NfsMount> mounts_of(const Case& about) {
-  std::vector<NfsMount> mounts = *about.host.mounts;
+std::vector<std::reference_wrapper<const NfsMount>> mounts_of(const Case& about) {
+  std::vector<std::reference_wrapper<const NfsMount>> mounts(about.host.mounts->begin(), about.host.mounts->end());
   std::erase_if(mounts, [&](const NfsMount& mount) { return !about.asks_about(mount.path()); });
   return mounts;
 }
@@ -27,11 +27,7 @@ const MountRequest* request_for(const Case& about, const NfsMount& mount) {
 
 // The nearest NFS mount above it, which the kernel may have mounted this one from.
 const NfsMount* parent_mount(const Case& about, const NfsMount& mount) {
-  const NfsMount* parent = nullptr;
-  for (const NfsMount& other : *about.host.mounts) {
-    parent = other.path() != mount.path() && lies_within(mount.path(), other.path()) ? &other : parent;
-  }
-  return parent;
+  return mount.parent ? &(*about.host.mounts)[*mount.parent] : nullptr;
 }
 
 struct Wish {
@@ -64,11 +60,9 @@ std::string title(const std::string& transport) {
 }
 
 // Mounting it again must not loosen it.
-void advise_remount(const Case& about, const NfsMount& mount, host::MountOptions options, Finding& finding) {
-  const host::MountOptions flags =
-      host::mount_at(about.host.mount_table.or_empty(), mount.path()).value_or(host::Mounted{}).flags;
+void advise_remount(const NfsMount& mount, host::MountOptions options, Finding& finding) {
   for (const char* name : {"ro", "nosuid", "nodev", "noexec", "soft", "sec"}) {
-    if (flags.has(name) || (mount.options.has(name) && mount.options.value(name) != "sys")) {
+    if (mount.flags.has(name) || (mount.options.has(name) && mount.options.value(name) != "sys")) {
       options.set(name, mount.options.value(name));
     }
   }
@@ -93,22 +87,16 @@ void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, 
         "another version, as here, and write vers={} into its entry.",
         *options.version()));
   }
-  advise_remount(about, mount, options, finding);
+  advise_remount(mount, options, finding);
 }
 
 void report_wrong_transport(const Case& about, const NfsMount& mount, const Wish& wish, Findings& out) {
-  const auto sharers =
-      mount.version() == "3" ? std::vector<std::string>() : host::mounts_sharing(mount, *about.host.mounts);
-  // The table is in the order of mounting, and the first made the connection.
-  const NfsMount* first = first_of(*about.host.mounts, [&](const NfsMount& each) {
-    return each.path() == mount.path() || contains(sharers, each.path());
-  });
+  const bool is_captured = mount.version() != "3" && mount.sharers > 0;
   const std::string cause =
-      sharers.empty() ? ""
-      : first->path() != mount.path()
-          ? fmt::format(" It joined the connection of {}, since NFS {} keeps one transport for each server.",
-                        first->path(), mount.version())
-          : fmt::format(" It shares its connection with {}.", join(sharers, ", "));
+      !is_captured   ? ""
+      : mount.joined ? fmt::format(" It joined the connection of {}, since NFS {} keeps one transport for each server.",
+                                   mount.shared_with.front(), mount.version())
+                     : fmt::format(" It shares its connection with {}.", mount.sharers_text());
   Finding& finding = out.add(wish.if_unmet, "{} uses {}, though {} was asked for.{}", mount.path(),
                              title(mount.transport()), title(wish.transport), cause)
                          .seen(wish.evidence.source, wish.evidence.value)
@@ -118,17 +106,16 @@ void report_wrong_transport(const Case& about, const NfsMount& mount, const Wish
     finding.advise(fmt::format("A referral falls back to TCP. Turn RDMA on at {}.", mount.address()));
     return;
   }
-  if (sharers.empty() && mount.version() != "3" && !about.expected) {
+  if (!is_captured && mount.version() != "3" && !about.expected) {
     finding.advise(
         "If this changes nothing, a mount that is not visible here holds the connection: see /proc/fs/nfsfs/volumes.");
   }
-  advise_way_out(about, mount, wish, !sharers.empty(), finding);
+  advise_way_out(about, mount, wish, is_captured, finding);
 }
 
 void check_transport(const Case& about, Findings& out) {
   for (const NfsMount& mount : mounts_of(about)) {
     const auto wish = wish_for(about, mount);
-    const auto sharers = host::mounts_sharing(mount, *about.host.mounts);
     if (wish && wish->transport != mount.transport()) {
       report_wrong_transport(about, mount, *wish, out);
     } else if (mount.counters.uses_pnfs) {
@@ -138,16 +125,17 @@ void check_transport(const Case& about, Findings& out) {
     } else {
       out.pass("{} uses {} with NFS {}, on {}{}.", mount.path(), title(mount.transport()), mount.version(),
                count_of(mount.connections(), "connection"),
-               sharers.empty() ? "" : " shared with " + join(sharers, ", "))
+               mount.sharers == 0 ? "" : " shared with " + mount.sharers_text())
           .seen(stats_of(mount), "xprt: " + mount.transport());
     }
   }
 }
 
 void check_answers(const Case& about, Findings& out) {
+  const host::PathIndex answers(about.answers.or_empty());
   for (const NfsMount& mount : mounts_of(about)) {
-    const auto* answer =
-        first_of(*about.answers, [&](const host::MountAnswer& each) { return each.path == mount.path(); });
+    about.answers.require();
+    const host::MountAnswer* answer = answers.last_at(mount.path());
     const int code = answer == nullptr ? ENODATA : answer->code;
     if (code == 0 && answer->calls > 0 && answer->replies > 0) {
       out.pass("A call on {} was answered over its {} connection.", mount.path(), title(mount.transport()))
@@ -155,7 +143,8 @@ void check_answers(const Case& about, Findings& out) {
     } else if (code == 0) {
       out.unknown("statfs on {} worked, but did not show in its counters.", mount.path());
     } else if (contains(std::array{EACCES, EPERM, ENOENT, ENODATA}, code)) {
-      out.unknown("Could not call the server of {}: {}.", mount.path(), errno_text(code));
+      out.unknown("Could not call the server of {}: {}.", mount.path(),
+                  code == ENODATA ? "other mounts took up the time" : errno_text(code));
     } else if (code == ESTALE) {
       out.fail("The server of {} no longer knows that export.", mount.path())
           .seen("statfs " + mount.path(), errno_text(code))
@@ -181,13 +170,13 @@ void check_connections(const Case& about, Findings& out) {
     Finding& finding =
         out.warn("{} has {}, though nconnect={} was asked for.", mount.path(), count_of(made, "connection"), wanted)
             .seen(stats_of(mount), count_of(made, "xprt: line"));
-    if (const auto sharers = host::mounts_sharing(mount, *about.host.mounts); !sharers.empty()) {
-      finding.advise(fmt::format("The first mount fixes the number, and it is shared with {}.", join(sharers, ", ")));
+    if (mount.sharers > 0) {
+      finding.advise(fmt::format("The first mount fixes the number, and it is shared with {}.", mount.sharers_text()));
     } else if (mount.is_rdma() && mount.version() != "3") {
       host::MountOptions options = asked;
       options.set_version("3");
       advise_remount(
-          about, mount, options,
+          mount, options,
           finding.advise(
               "Older kernels, such as 6.1, ignore nconnect for NFSv4 over RDMA. Use a newer one, or NFSv3."));
     } else {

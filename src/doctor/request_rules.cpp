@@ -15,11 +15,6 @@ std::vector<MountRequest> requests_of(const Case& about) {
   return requests;
 }
 
-const host::NfsMount* mount_of(const Case& about, const MountRequest& request) {
-  return first_of(about.host.mounts.or_empty(),
-                  [&](const host::NfsMount& each) { return each.path() == request.path; });
-}
-
 void check_ignored(const Case& about, Findings& out) {
   for (const auto& ignored : about.host.requests->ignored) {
     const host::Line& line = ignored.line;
@@ -42,13 +37,18 @@ void check_ignored(const Case& about, Findings& out) {
 
 class RequestLint {
  public:
-  RequestLint(const Case& about, const MountRequest& request, Findings& out)
-      : about_(about), request_(request), options_(request.options), fixed_(request.written), out_(out) {}
+  RequestLint(const Case& about, const MountRequest& request, bool is_mounted, Findings& out)
+      : about_(about),
+        request_(request),
+        is_mounted_(is_mounted),
+        options_(request.options),
+        fixed_(request.written),
+        out_(out) {}
 
   void run() {
     const bool wants_rdma =
         any_of(options_.protocol_options(), [](const auto& each) { return mentions(each, {"rdma"}); });
-    if (const auto nonsense = find_nonsense(); nonsense && mount_of(about_, request_) == nullptr) {
+    if (const auto nonsense = find_nonsense(); nonsense && !is_mounted_) {
       report(Status::fail,
              fmt::format("has `{}`, so mount says \"an incorrect mount option was specified\"", *nonsense),
              "Correct it as nfs(5) says.");
@@ -88,11 +88,10 @@ class RequestLint {
   }
 
   void lint_rdma() {
-    const bool is_mounted = mount_of(about_, request_) != nullptr;  // Then this client takes these options.
     const std::string proto = options_.protocol_options().back();
     if (options_.value("port") == std::to_string(default_port(Transport::tcp))) {
       fixed_.set("port", std::to_string(rdma_port));
-      report(is_mounted ? Status::warn : Status::fail,
+      report(is_mounted_ ? Status::warn : Status::fail,
              "asks for RDMA on TCP's port, 2049, where the server refuses it");
     } else if (options_.value("mountproto").value_or("").starts_with("rdma")) {
       fixed_.remove({"mountproto"});
@@ -102,7 +101,7 @@ class RequestLint {
       report(Status::fail, "names the wrong address family (\"Server address does not match proto= option\")");
     } else if (options_.value("xprtsec").value_or("none") != "none") {
       report(Status::fail, "asks for TLS, which runs only over TCP", "Choose between xprtsec= and RDMA.");
-    } else if (!is_mounted &&
+    } else if (!is_mounted_ &&
                (options_.has("remoteports") || options_.has("localports") || options_.has("spread_reads") ||
                 parse_number(options_.value("nconnect").value_or("")) > 16U)) {
       report(Status::fail,
@@ -134,22 +133,31 @@ class RequestLint {
 
   const Case& about_;
   const MountRequest& request_;
+  bool is_mounted_;  // Then this client takes these options.
   const MountOptions& options_;
   MountOptions fixed_;
   Findings& out_;
 };
 
 void check_options(const Case& about, Findings& out) {
+  const host::PathIndex mounts(about.host.mounts.or_empty());
   for (const MountRequest& request : requests_of(about)) {
-    RequestLint(about, request, out).run();
+    RequestLint(about, request, !mounts.at(request.path).empty(), out).run();
   }
 }
 
 void check_rivals(const Case& about, Findings& out) {
+  std::map<std::string, std::vector<MountRequest>> on_tcp;  // For each server, the first of each version.
+  for (const MountRequest& request : about.host.requests->requests) {
+    auto& known = on_tcp[request.source.host];
+    if (!request.is_rdma() &&
+        !any_of(known, [&](const MountRequest& each) { return each.options.version() == request.options.version(); })) {
+      known.push_back(request);
+    }
+  }
   for (const MountRequest& request : requests_of(about)) {
-    const MountRequest* rival = first_of(about.host.requests->requests, [&](const MountRequest& other) {
-      return request.is_rdma() && !other.is_rdma() && other.source.host == request.source.host &&
-             host::would_merge(request.options, other.options);
+    const MountRequest* rival = first_of(on_tcp[request.source.host], [&](const MountRequest& other) {
+      return request.is_rdma() && host::would_merge(request.options, other.options);
     });
     if (rival != nullptr) {
       out.warn(
@@ -163,10 +171,11 @@ void check_rivals(const Case& about, Findings& out) {
 }
 
 void check_missing(const Case& about, Findings& out) {
+  const host::PathIndex mounts(about.host.mounts.or_empty());
   for (const MountRequest& request : requests_of(about)) {
     if (request.is_rdma() && request.at_boot &&
         about.host.requests->find(request.path)->line.where() == request.line.where() &&
-        mount_of(about, request) == nullptr) {
+        mounts.at(request.path).empty()) {
       about.host.mounts.require();
       out.add(about.if_not_mounted, "{} is not mounted, though {} mounts it at boot.", request.path,
               request.line.where())

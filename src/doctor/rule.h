@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -8,6 +9,8 @@
 #include "base/text.h"
 #include "doctor/finding.h"
 #include "doctor/probe.h"
+#include "host/mount_calls.h"
+#include "host/path_index.h"
 #include "host/survey.h"
 
 namespace nfsordma::doctor {
@@ -23,7 +26,7 @@ struct Case {
 
   // For the rules about mounts.
   host::Fact<std::vector<host::MountAnswer>> answers;
-  std::optional<std::vector<std::string>> only_mounts;
+  std::optional<std::set<std::string>> only_mounts;
   std::optional<Transport> expected;
   Status if_not_mounted = Status::warn;
 
@@ -43,7 +46,7 @@ struct Case {
   Status severity(const host::RdmaPort& port) const;
   // The probe, where this is the client.
   const Probe* own_probe() const { return end == End::local ? probe : nullptr; }
-  bool asks_about(const std::string& mount_point) const { return !only_mounts || contains(*only_mounts, mount_point); }
+  bool asks_about(const std::string& mount_point) const { return !only_mounts || only_mounts->contains(mount_point); }
 };
 
 // A pure function of the case. It finds nothing where it does not apply, and throws the reason if a fact is missing.

@@ -21,31 +21,53 @@ std::vector<std::string> open_paths(const std::vector<std::string>& given) {
   for (std::string& path : paths) {
     path = normal_path(path.starts_with('/') ? path : fmt::format("{}/{}", here, path));
   }
-  const auto open = [&](std::size_t index) {
-    if (any_of(mounts, [&](const host::NfsMount& mount) { return mount.path() == paths[index]; })) {
-      return Json(paths[index]);
+  const host::PathIndex mount_points(mounts);
+  std::vector<std::size_t> unknown;
+  for (std::size_t index = 0; index < paths.size(); ++index) {
+    if (mount_points.at(paths[index]).empty()) {
+      unknown.push_back(index);
     }
-    open_file(given[index] + "/.", O_PATH);  // Triggers its automount.
-    return Json(resolve_path(given[index]));
+  }
+  const auto open = [&](std::size_t turn) {
+    open_file(given[unknown[turn]] + "/.", O_PATH);  // Triggers its automount.
+    return Json(resolve_path(given[unknown[turn]]));
   };
-  std::size_t index = 0;
-  for (const Outcome& outcome : run_together(given.size(), open, call_timeout)) {
+  std::size_t turn = 0;
+  for (const Outcome& outcome : run_together(unknown.size(), open, call_timeout)) {
+    const std::size_t index = unknown[turn++];
     if (!outcome.error) {
       paths[index] = decode<std::string>(outcome.result);
     } else if (outcome.error->code() == ENOENT || outcome.error->code() == ENOTDIR) {
       throw bad_input(os_error(outcome.error->code(), "open", given[index]).what(), "verify takes mount points.");
     }
-    ++index;
   }
   return paths;
 }
 
-std::optional<std::string> folder_named_in(const host::NfsMount& mount, const std::vector<std::string>& named,
-                                           const host::Survey& host) {
-  const std::string* path = first_of(named, [&](const std::string& each) {
-    return host::mount_holding(*host.mount_table, each).value_or(host::Mounted{}).path == mount.path();
-  });
-  return path == nullptr ? std::nullopt : std::optional(path->substr(mount.path().size()));
+// For each NFS mount that holds a named path, the first such path. Any other path is a failure.
+std::map<std::string, std::string> paths_by_mount(const std::vector<std::string>& named, const host::Survey& host,
+                                                  Findings& not_nfs) {
+  const host::PathIndex table(*host.mount_table);
+  std::map<std::string, std::string> paths;
+  for (const std::string& path : named) {
+    const host::Mounted* holder = table.at_or_above(path);
+    if (holder != nullptr && holder->is_nfs()) {
+      paths.try_emplace(holder->path, path);
+    } else {
+      not_nfs.fail("{} is not an NFS mount.", path)
+          .seen("/proc/self/mountinfo", holder == nullptr ? "" : holder->path + " " + holder->type);
+    }
+  }
+  return paths;
+}
+
+bool is_beneath_one_of(const std::set<std::string>& named, const host::NfsMount& mount, const host::Survey& host) {
+  for (auto parent = mount.parent; parent; parent = (*host.mounts)[*parent].parent) {
+    if (named.contains((*host.mounts)[*parent].path())) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace
@@ -62,42 +84,34 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
   const std::vector<std::string> named = open_paths(paths);
   const host::Survey host = host::survey_mounts({});
   Findings not_nfs;
+  const auto named_in = paths_by_mount(named, host, not_nfs);
+  std::set<std::string> asked_about(named.begin(), named.end());
   std::vector<std::string> chosen;
-  for (const std::string& path : named) {
-    const auto holder = host::mount_holding(*host.mount_table, path);
-    if (holder && holder->is_nfs()) {
-      add_once(chosen, holder->path);
-    } else {
-      not_nfs.fail("{} is not an NFS mount.", path)
-          .seen("/proc/self/mountinfo", holder ? holder->path + " " + holder->type : "");
-    }
-  }
   Verification result;
   for (const host::NfsMount& mount : *host.mounts) {
-    if (named.empty() || contains(chosen, mount.path()) || any_of(named, [&](const std::string& path) {
-          return contains(chosen, path) && lies_within(mount.path(), path);
-        })) {
-      add_once(chosen, mount.path());
-      const host::MountRequest* request = host.requests.or_empty().behind(mount.path());
-      result.mounts.push_back({mount, request == nullptr ? std::nullopt : std::optional(request->options.text()),
-                               request == nullptr ? std::nullopt : std::optional(request->line.where()),
-                               host::mounts_sharing(mount, *host.mounts)});
+    const auto path = named_in.find(mount.path());
+    if (named.empty() || path != named_in.end() || is_beneath_one_of(asked_about, mount, host)) {
+      chosen.push_back(mount.path());
+      VerifiedMount& each = result.mounts.emplace_back(VerifiedMount{mount});
+      if (const host::MountRequest* request = host.requests.or_empty().behind(mount.path())) {
+        each.asked = request->options.text();
+        each.asked_in = request->line.where();
+      }
+      if (path != named_in.end()) {
+        each.named_folder = path->second.substr(mount.path().size());
+      }
     }
   }
 
-  Case about{.host = host,
-             .is_client = true,
-             .answers = host::call_mounts(chosen, call_timeout),
-             .expected = expected,
-             .if_not_mounted = Status::fail};
-  if (!named.empty()) {
-    about.only_mounts = chosen;
-    append(*about.only_mounts, named);
-  }
-  for (VerifiedMount& each : result.mounts) {
-    each.answered = any_of(*about.answers,
-                           [&](const auto& answer) { return answer.path == each.mount.path() && answer.code == 0; });
-    each.named_folder = folder_named_in(each.mount, named, host);
+  asked_about.insert(chosen.begin(), chosen.end());
+  const Case about{.host = host,
+                   .is_client = true,
+                   .answers = host::call_mounts(chosen, call_timeout),
+                   .only_mounts = named.empty() ? std::nullopt : std::optional(asked_about),
+                   .expected = expected,
+                   .if_not_mounted = Status::fail};
+  for (std::size_t index = 0; index < chosen.size(); ++index) {
+    result.mounts[index].answered = (*about.answers)[index].code == 0;
   }
   std::vector<Rule> rules = mount_rules();
   append(rules, request_rules());

@@ -13,7 +13,6 @@ struct VerifiedMount {
   host::NfsMount mount;
   std::optional<std::string> asked;     // The options, and
   std::optional<std::string> asked_in;  // the file and line that give them.
-  std::vector<std::string> shared_with;
   bool answered = false;
   std::optional<std::string> named_folder;  // Where in it the path leads that the user named, if any does.
 
@@ -26,7 +25,8 @@ struct VerifiedMount {
     field.derived("options", self.mount.options.text());
     field("asked_options", self.asked);
     field("asked_in", self.asked_in);
-    field("shared_with", self.shared_with);
+    field.derived("shared_with", self.mount.shared_with);
+    field.derived("shared_with_count", self.mount.sharers);
     field("answered", self.answered);
   }
 };

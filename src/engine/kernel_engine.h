@@ -12,6 +12,7 @@ class KernelEngine : public Engine {
   void sync() override;
   void drop_cache() override;
   Description describe() const override { return description_; }
+  std::string explain(int code) const override;
 
   void add_note(std::string note) { description_.notes.push_back(std::move(note)); }
 

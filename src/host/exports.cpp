@@ -12,6 +12,8 @@
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "host/fact.h"
+#include "host/nfs_conf.h"
 
 namespace nfsordma::host {
 namespace {
@@ -147,8 +149,8 @@ class ExportParser {
              "");
       return true;
     }
-    if (const Export* first = find_export(files_.exports, entry.path, entry.client)) {
-      remark(ExportRemark::Kind::duplicate, fmt::format("repeats {}, which wins", first->line.where()), "");
+    if (const auto [first, is_new] = files_.taken.try_emplace({entry.path, lower_case(entry.client)}, line); !is_new) {
+      remark(ExportRemark::Kind::duplicate, fmt::format("repeats {}, which wins", first->second.where()), "");
       return true;
     }
     if (word.starts_with('(') && follows_bare_host) {
@@ -225,8 +227,15 @@ ExportFiles read_export_files(const Tree& tree) {
 }
 
 std::vector<Export> read_active_exports(const Tree& tree) {
+  const auto conf = Fact<NfsConf>::from([&] { return read_nfs_conf(tree); });
+  std::string path = etab_path;
+  for (const char* section : {"exportd", "mountd"}) {
+    if (const auto moved = conf.or_empty().find(section, "state-directory-path")) {
+      path = normal_path(moved->value + "/etab");
+    }
+  }
   std::vector<Export> exports;
-  for (const Line& line : lines_of(etab_path, tree.read(etab_path).value_or(""))) {
+  for (const Line& line : lines_of(path, tree.read(path).value_or(""))) {
     const auto parts = words(line.text);
     if (parts.size() >= 2 && parts[1].ends_with(')')) {
       const auto [client, options] = split_once(parts[1].substr(0, parts[1].size() - 1), '(');
@@ -238,10 +247,13 @@ std::vector<Export> read_active_exports(const Tree& tree) {
 }
 
 const Export* find_export(const std::vector<Export>& exports, const std::string& path, const std::string& client) {
-  const auto found = std::find_if(exports.begin(), exports.end(), [&](const Export& each) {
-    return each.path == path && lower_case(each.client) == lower_case(client);
-  });
-  return found == exports.end() ? nullptr : &*found;
+  return find_export(PathIndex(exports), path, client);
+}
+
+const Export* find_export(const PathIndex<Export>& exports, const std::string& path, const std::string& client) {
+  const auto* found = first_of(
+      exports.at(path), [&](const Export* each) { return ::strcasecmp(each->client.c_str(), client.c_str()) == 0; });
+  return found == nullptr ? nullptr : *found;
 }
 
 std::optional<bool> covers(const std::string& client, const std::string& clients) {
@@ -253,19 +265,22 @@ std::optional<bool> covers(const std::string& client, const std::string& clients
   return outer && inner ? std::optional(outer->contains(*inner)) : std::nullopt;
 }
 
-std::string choose_fsid(const std::string& path, const std::vector<Export>& exports) {
-  std::vector<std::string> taken;
-  for (const Export& other : exports) {
-    if (const auto fsid = other.options.value("fsid")) {
-      if (other.path == path) {
-        return *fsid;
-      }
-      taken.push_back(*fsid);
+Fsids::Fsids(const std::vector<Export>& exports) {
+  for (const Export& each : exports) {
+    if (const auto fsid = each.options.value("fsid")) {
+      by_path_.try_emplace(each.path, *fsid);
+      taken_.insert(*fsid);
     }
+  }
+}
+
+std::string Fsids::choose(const std::string& path) const {
+  if (by_path_.contains(path)) {
+    return by_path_.at(path);
   }
   // Far above the small numbers that people choose, and never 0, which would make it the NFSv4 root.
   for (std::uint64_t fsid = 1'000'000 + stable_hash(path) % 1'000'000'000; true; ++fsid) {
-    if (!contains(taken, std::to_string(fsid))) {
+    if (!taken_.contains(std::to_string(fsid))) {
       return std::to_string(fsid);
     }
   }

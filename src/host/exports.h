@@ -1,17 +1,20 @@
 #pragma once
 
 #include <array>
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "host/export_options.h"
 #include "host/mount_table.h"
+#include "host/path_index.h"
 #include "host/tree.h"
 
 // exports(5), read as exportfs reads it (support/nfs/exports.c and xio.c in nfs-utils).
 namespace nfsordma::host {
 
-inline constexpr const char* etab_path = "/var/lib/nfs/etab";
+inline constexpr const char* etab_path = "/var/lib/nfs/etab";  // Unless nfs.conf moves it.
 
 // One client of one path.
 struct Export {
@@ -36,6 +39,8 @@ struct ExportFiles {
 
   // Adds what exportfs takes from one more file.
   void parse(const std::string& file, std::string_view content);
+
+  std::map<std::pair<std::string, std::string>, Line> taken;  // While parsing: by path and lower-case client.
 };
 
 // /etc/exports and /etc/exports.d.
@@ -45,14 +50,25 @@ ExportFiles read_export_files(const Tree& tree);
 std::vector<Export> read_active_exports(const Tree& tree = {});
 
 const Export* find_export(const std::vector<Export>& exports, const std::string& path, const std::string& client);
+const Export* find_export(const PathIndex<Export>& exports, const std::string& path, const std::string& client);
 
 // Whether a client of exports(5) includes every address of `clients`, an address or a network. Nothing for a name, a
 // pattern or a netgroup, since only the server's resolver can tell.
 std::optional<bool> covers(const std::string& client, const std::string& clients);
 
-// The same for the same path on every boot, unless another export has it, since file handles contain it.
-// An export of this path to other clients keeps the one it has.
-std::string choose_fsid(const std::string& path, const std::vector<Export>& exports);
+// The fsids that exports have.
+class Fsids {
+ public:
+  explicit Fsids(const std::vector<Export>& exports);
+
+  // The same for the same path on every boot, unless another export has it, since file handles contain it.
+  // An export of this path to other clients keeps the one it has.
+  std::string choose(const std::string& path) const;
+
+ private:
+  std::map<std::string, std::string> by_path_;
+  std::set<std::string> taken_;
+};
 
 // Whether an export of it certainly fails without an fsid.
 bool lacks_uuid(const Mounted& file_system, const std::string& kernel_release);

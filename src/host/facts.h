@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/address.h"
+#include "host/vitals.h"
 
 namespace nfsordma::host {
 
@@ -56,6 +57,9 @@ struct HostFacts {
     field.added("pcie_bytes_per_second", self.pcie_rate);
   }
 };
+
+// What to read of that end.
+Gauge gauge_of(const HostFacts& facts);
 
 // This host, and the port that has the given address.
 HostFacts collect_facts(const Address& local);

@@ -119,9 +119,9 @@ std::string MountOptions::text() const {
   return join(parts, ",");
 }
 
-bool share_a_client(const MountOptions& one, const MountOptions& other) {
-  return one.value("addr") == other.value("addr") && one.version() == other.version() &&
-         one.protocol() == other.protocol();
+std::string client_key(const MountOptions& options) {
+  return fmt::format("{},{},{}", options.value("addr").value_or(""), options.version().value_or(""),
+                     options.protocol().value_or(""));
 }
 
 bool would_merge(const MountOptions& one, const MountOptions& other) {

@@ -53,9 +53,10 @@ class MountOptions {
   std::vector<Option> options_;
 };
 
-// For two mounts' options as the kernel lists them. It matches clients by address, port, version and transport
-// (nfs_match_client). The port is left out here: it lists the one asked for, which a captured NFSv4 mount does not use.
-bool share_a_client(const MountOptions& one, const MountOptions& other);
+// The same for mounts that share an NFS client, by their options as the kernel lists them. It matches clients by
+// address, port, version and transport (nfs_match_client). The port is left out here: it lists the one asked for, which
+// a captured NFSv4 mount does not use.
+std::string client_key(const MountOptions& options);
 
 // For what two mounts of one server ask for: whether the later would get the earlier one's connections, whatever
 // transport it names. With no minor version named, a mount takes the newest.

@@ -57,6 +57,20 @@ std::string keep_nfs_storages(std::string_view content) {
   });
 }
 
+std::map<std::string, std::size_t> index_of_first(const std::vector<MountRequest>& requests) {
+  std::map<std::string, std::size_t> first;
+  for (std::size_t index = 0; index < requests.size(); ++index) {
+    first.try_emplace(requests[index].path, index);
+  }
+  return first;
+}
+
+const MountRequest* first_at(const std::string& path, const std::map<std::string, std::size_t>& first,
+                             const std::vector<MountRequest>& requests) {
+  const auto found = first.find(path);
+  return found == first.end() ? nullptr : &requests[found->second];
+}
+
 class RequestReader {
  public:
   explicit RequestReader(const Tree& tree) : tree_(tree) {}
@@ -75,6 +89,8 @@ class RequestReader {
     if (found_.requests.empty()) {
       fstab.require();  // Without it, that nothing is asked for is not known.
     }
+    found_.first_request = index_of_first(found_.requests);
+    found_.first_command = index_of_first(found_.commands);
     return std::move(found_);
   }
 
@@ -218,10 +234,10 @@ class RequestReader {
       MountOptions options = Fact<MountOptions>::from([&] { return MountOptions(values["ATTRS"]); }).or_empty();
       options.remove({"addr", "clientaddr", "mountaddr", "mountvers", "mountport", "mountproto", "retry"});
       if (source) {
-        found_.commands.insert(found_.commands.begin(),
-                               {Origin::command, line, *source, values["TARGET"], "nfs", options, options});
+        found_.commands.push_back({Origin::command, line, *source, values["TARGET"], "nfs", options, options});
       }
     }
+    std::reverse(found_.commands.begin(), found_.commands.end());
   }
 
   const Tree& tree_;
@@ -265,15 +281,16 @@ std::string MountRequest::mount_command() const {
 }
 
 const MountRequest* MountRequests::find(const std::string& path) const {
-  return first_of(requests, [&](const MountRequest& request) {
-    const bool is_wildcard = request.origin == Origin::autofs && request.path.ends_with("/*");
-    return is_wildcard ? parent_of(request.path) == parent_of(path) : request.path == path;
-  });
+  const MountRequest* exact = first_at(path, first_request, requests);
+  const MountRequest* wildcard = first_at(path.substr(0, path.rfind('/')) + "/*", first_request, requests);
+  const bool wildcard_wins =
+      wildcard != nullptr && wildcard->origin == Origin::autofs && (exact == nullptr || wildcard < exact);
+  return wildcard_wins ? wildcard : exact;
 }
 
 const MountRequest* MountRequests::behind(const std::string& path) const {
   const MountRequest* entry = find(path);
-  const MountRequest* command = first_of(commands, [&](const MountRequest& each) { return each.path == path; });
+  const MountRequest* command = first_at(path, first_command, commands);
   return entry == nullptr || (!entry->options.protocol() && command != nullptr && command->is_rdma()) ? command : entry;
 }
 

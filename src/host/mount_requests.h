@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
@@ -32,6 +33,8 @@ struct MountRequests {
   std::vector<MountRequest> commands;  // What mount.nfs noted of the mounts that it made, newest first.
   std::vector<Remark> ignored;
   NfsConf nfsmount_conf;
+  std::map<std::string, std::size_t> first_request;  // By path.
+  std::map<std::string, std::size_t> first_command;
 
   const MountRequest* find(const std::string& path) const;
   // For a mount that exists: its entry, or its command if only that names a transport.

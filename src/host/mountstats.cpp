@@ -50,7 +50,7 @@ ConnectionCounters parse_connection(const CounterLine& line) {
           .calls = field(6),
           .replies = field(7),
           .bytes_placed = protocol == "rdma" ? field(15) : 0,
-          .bad_messages = protocol == "rdma" ? field(19) + field(20) : 0};
+          .bad_messages = protocol == "rdma" ? field(20) : 0};
 }
 
 bool names_operation(std::string_view label) {

@@ -17,7 +17,8 @@ struct ConnectionCounters {
   std::uint64_t calls = 0;
   std::uint64_t replies = 0;
   std::uint64_t bytes_placed = 0;  // Written straight into our memory by the server, over RDMA.
-  std::uint64_t bad_messages = 0;  // Calls that could not be built and replies that could not be read, over RDMA.
+  // Replies that could not be read, over RDMA. Not calls that could not be built: a healthy burst has some of those.
+  std::uint64_t bad_messages = 0;
 
   static void fields(auto& self, auto& field) {
     field("protocol", self.protocol);

@@ -70,7 +70,7 @@ std::optional<ExportName> ExportName::match(const std::string& text) {
 
 ExportName ExportName::parse(const std::string& text) {
   const auto name = match(text);
-  if (!name || name->path.starts_with("//")) {
+  if (!name || name->host.starts_with('-') || name->path.starts_with("//")) {
     throw bad_input(fmt::format("'{}' does not name an export", text),
                     "Write HOST:/EXPORT, such as 192.0.2.1:/srv/export or [2001:db8::1]:/srv/export.");
   }

@@ -1,17 +1,18 @@
 #include "host/nfs_mounts.h"
 
-#include <fcntl.h>
-#include <sys/statfs.h>
+#include <fmt/core.h>
 
-#include "base/files.h"
-#include "base/isolate.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "host/fact.h"
 #include "host/mount_table.h"
+#include "host/path_index.h"
 
 namespace nfsordma::host {
 namespace {
+
+// Naming them all for each would take the square of their number.
+constexpr std::size_t most_sharers_named = 10;
 
 std::string keep_nfs_mounts(std::string_view mountstats) {
   bool in_nfs = false;
@@ -23,22 +24,27 @@ std::string keep_nfs_mounts(std::string_view mountstats) {
   });
 }
 
-MountAnswer totals_of(const std::vector<NfsMount>& mounts, const std::string& path) {
-  MountAnswer totals{path};
-  if (const NfsMount* mount = first_of(mounts, [&](const NfsMount& each) { return each.path() == path; })) {
-    totals.calls = mount->counters.operation("FSSTAT").calls + mount->counters.operation("STATFS").calls;
-    for (const ConnectionCounters& connection : mount->counters.connections) {
-      totals.replies += connection.replies;
+void find_relatives(std::vector<NfsMount>& mounts) {
+  const PathIndex index(mounts);
+  std::map<std::string, std::vector<NfsMount*>> by_client;
+  for (NfsMount& mount : mounts) {
+    if (const NfsMount* parent = index.above(mount.path())) {
+      mount.parent = parent - mounts.data();
+    }
+    by_client[client_key(mount.options)].push_back(&mount);
+  }
+  for (const auto& [key, group] : by_client) {
+    for (NfsMount* mount : group) {
+      mount->sharers = group.size() - 1;
+      mount->joined = mount != group.front();
+      for (auto other = group.begin(); mount->shared_with.size() < std::min(mount->sharers, most_sharers_named);
+           ++other) {
+        if (*other != mount) {
+          mount->shared_with.push_back((*other)->path());
+        }
+      }
     }
   }
-  return totals;
-}
-
-Json call_statfs(const std::string& path) {
-  // Without O_DIRECTORY, this stops at an automount point.
-  struct statfs status {};
-  check(::fstatfs(open_file(path, O_PATH | O_NOFOLLOW).get(), &status), "reach", path);
-  return true;
 }
 
 }  // namespace
@@ -56,49 +62,31 @@ unsigned NfsMount::connections() const {
                                              [](const auto& each) { return each.connects > 0 || each.calls > 0; }));
 }
 
+std::string NfsMount::sharers_text() const {
+  return join(shared_with, ", ") +
+         (sharers > shared_with.size() ? fmt::format(" and {} more", sharers - shared_with.size()) : "");
+}
+
 std::vector<NfsMount> read_nfs_mounts(const Tree& tree) {
   const auto table = Fact<std::vector<Mounted>>::from([&] { return read_mount_table(tree); });
+  const PathIndex holders(table.or_empty());
+  const auto all = parse_mountstats(tree.read(mountstats_path, keep_nfs_mounts).value_or(""));
+  const PathIndex stacked(all);
   std::vector<NfsMount> mounts;
-  for (const MountCounters& counters : parse_mountstats(tree.read(mountstats_path, keep_nfs_mounts).value_or(""))) {
-    NfsMount mount{counters, MountOptions(counters.options)};
-    const auto on_top = mount_holding(table.or_empty(), counters.path);
-    if (on_top && on_top->path == counters.path && !on_top->is_nfs()) {
+  for (const MountCounters& counters : all) {
+    const Mounted* holder = holders.at_or_above(counters.path);
+    const bool is_nfs = holder != nullptr && holder->is_nfs();
+    if (stacked.last_at(counters.path) != &counters ||
+        (holder != nullptr && holder->path == counters.path && !is_nfs)) {
       continue;
     }
+    mounts.push_back({counters, MountOptions(counters.options), is_nfs ? holder->flags : MountOptions()});
     // mountstats leaves the server's address out.
-    mount.options.set("addr", on_top && on_top->is_nfs()
-                                  ? on_top->options.value("addr")
-                                  : ExportName::match(counters.source).value_or(ExportName{}).host);
-    std::erase_if(mounts, [&](const NfsMount& earlier) { return earlier.path() == mount.path(); });
-    mounts.push_back(std::move(mount));
+    mounts.back().options.set("addr", is_nfs ? holder->options.value("addr")
+                                             : ExportName::match(counters.source).value_or(ExportName{}).host);
   }
+  find_relatives(mounts);
   return mounts;
-}
-
-std::vector<std::string> mounts_sharing(const NfsMount& ours, const std::vector<NfsMount>& all) {
-  std::vector<std::string> paths;
-  for (const NfsMount& other : all) {
-    if (other.path() != ours.path() && share_a_client(ours.options, other.options)) {
-      paths.push_back(other.path());
-    }
-  }
-  return paths;
-}
-
-std::vector<MountAnswer> call_mounts(const std::vector<std::string>& paths, Duration timeout) {
-  const auto before = read_nfs_mounts();
-  const auto outcomes = run_together(
-      paths.size(), [&](std::size_t index) { return call_statfs(paths[index]); }, timeout);
-  const auto after = read_nfs_mounts();
-  std::vector<MountAnswer> answers;
-  for (const Outcome& outcome : outcomes) {
-    const std::string& path = paths[answers.size()];
-    const MountAnswer from = totals_of(before, path);
-    const MountAnswer to = totals_of(after, path);
-    answers.push_back({path, outcome.error ? outcome.error->code() : 0, to.calls - std::min(to.calls, from.calls),
-                       to.replies - std::min(to.replies, from.replies)});
-  }
-  return answers;
 }
 
 }  // namespace nfsordma::host

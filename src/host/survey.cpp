@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/isolate.h"
+#include "base/memory.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "host/vitals.h"
@@ -68,11 +69,9 @@ SurveyedPort survey_port(const Tree& tree, const RdmaPort& port) {
 UserSpace examine_user_space() {
   rlimit limit{};
   check(::getrlimit(RLIMIT_MEMLOCK, &limit), "read the memlock limit");
-  constexpr unsigned cap_ipc_lock = 14;
-  const auto status = Tree().grep("/proc/self/status", [](auto line) { return line.starts_with("CapEff:"); });
-  const bool exempt = !status.empty() && (std::strtoull(&status[0].text[7], nullptr, 16) >> cap_ipc_lock & 1U) != 0;
-  return {!list_folder("/etc/libibverbs.d").empty(),
-          exempt || limit.rlim_cur == RLIM_INFINITY ? std::nullopt : std::optional<std::uint64_t>(limit.rlim_cur)};
+  return {!list_folder("/etc/libibverbs.d").empty(), may_lock_any_memory() || limit.rlim_cur == RLIM_INFINITY
+                                                         ? std::nullopt
+                                                         : std::optional<std::uint64_t>(limit.rlim_cur)};
 }
 
 void add_fabric(const Tree& tree, Survey& host) {
@@ -162,12 +161,12 @@ ExportFiles read_resolved_exports(const Tree& tree, Survey& host) {
     return ask_json<std::vector<ExportFolder>>(tree, "export-folders.json",
                                                [&] { return look_at_folders(files.exports); });
   });
-  for (const ExportFolder& folder : folders.or_empty()) {
-    for (Export& entry : files.exports) {
-      entry.path = entry.path == folder.path ? folder.resolved.value_or(entry.path) : entry.path;
-    }
-    if (!folder.resolved) {
-      add_once(host.missing_export_folders, folder.path);
+  const PathIndex looked_at(folders.or_empty());
+  for (Export& entry : files.exports) {
+    if (const ExportFolder* folder = looked_at.last_at(entry.path); folder != nullptr && folder->resolved) {
+      entry.path = *folder->resolved;
+    } else if (folder != nullptr) {
+      host.missing_export_folders.insert(entry.path);
     }
   }
   return files;

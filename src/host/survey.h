@@ -2,6 +2,7 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -73,7 +74,7 @@ struct Survey {
   std::vector<Line> old_nfsd_options;  // RDMA in the variables of /etc/default and /etc/sysconfig.
   Fact<ExportFiles> export_files;
   Fact<std::vector<Export>> active_exports;
-  std::vector<std::string> missing_export_folders;
+  std::set<std::string> missing_export_folders;
 
   Fact<std::vector<Mounted>> mount_table;
   Fact<std::vector<NfsMount>> mounts;

@@ -37,10 +37,12 @@ Vitals Vitals::since(const Vitals& before, double share) const {
   const auto rise = [&]<class Count>(Count from, Count to) {
     return static_cast<Count>(static_cast<double>(to - std::min(from, to)) * share);
   };
-  return {Duration(rise(before.capacity.count(), capacity.count())), Duration(rise(before.idle.count(), idle.count())),
+  return {Duration(rise(before.capacity.count(), capacity.count())),
+          Duration(rise(before.idle.count(), idle.count())),
           rise(before.disk_read, disk_read),
           port_bytes && before.port_bytes ? std::optional(rise(*before.port_bytes, *port_bytes)) : std::nullopt,
-          fabric_errors - std::min(before.fabric_errors, fabric_errors)};
+          fabric_errors - std::min(before.fabric_errors, fabric_errors),
+          link_drops - std::min(before.link_drops, link_drops)};
 }
 
 Vitals& Vitals::operator+=(const Vitals& other) {
@@ -49,6 +51,7 @@ Vitals& Vitals::operator+=(const Vitals& other) {
   disk_read += other.disk_read;
   port_bytes = other.port_bytes ? port_bytes.value_or(0) + *other.port_bytes : port_bytes;
   fabric_errors += other.fabric_errors;
+  link_drops += other.link_drops;
   return *this;
 }
 
@@ -65,6 +68,7 @@ Vitals read_vitals(const Gauge& gauge) {
   if (const auto received = read_count(statistics + "/rx_bytes")) {
     vitals.port_bytes = *received + read_count(statistics + "/tx_bytes").value_or(0);
   }
+  vitals.link_drops = read_count(fmt::format("/sys/class/net/{}/carrier_down_count", gauge.netdev)).value_or(0);
   const std::string ports = fmt::format("{}/{}/ports", rdma_class, gauge.rdma_device);
   for (const std::string& port : list_folder(ports)) {
     for (const char* name : fabric_error_counters) {

@@ -32,6 +32,7 @@ struct Vitals {
   std::uint64_t disk_read = 0;
   std::optional<std::uint64_t> port_bytes;  // Through the interface, in and out. A card's RDMA is not among them.
   std::uint64_t fabric_errors = 0;
+  std::uint64_t link_drops = 0;
 
   // From the idle time, which a tickless kernel measures. It only samples the rest, and misses short interrupts.
   Duration busy() const { return std::max(capacity - idle, Duration()); }
@@ -48,6 +49,7 @@ struct Vitals {
     field("disk_read_bytes", self.disk_read);
     field("port_bytes", self.port_bytes);
     field("fabric_errors", self.fabric_errors);
+    field.added("link_drops", self.link_drops);
   }
 };
 

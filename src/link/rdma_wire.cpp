@@ -60,7 +60,7 @@ class RdmaWire final : public Wire {
   std::optional<DeviceUsed> device() const override {
     const verbs::Endpoint& endpoint = first().endpoint();
     const std::string driver = host::read_rdma_driver(endpoint.device_name());
-    const ibv_ah_attr path = first().path().ah_attr;
+    const ibv_ah_attr path = first().path();
     return DeviceUsed{
         endpoint.device_name(),
         driver,

@@ -5,8 +5,8 @@
 #include "base/json.h"
 #include "base/random.h"
 #include "base/socket.h"
+#include "host/facts.h"
 #include "host/network.h"
-#include "host/vitals.h"
 #include "link/threads.h"
 #include "verbs/endpoint.h"
 
@@ -32,14 +32,14 @@ struct Request {
 struct Summary {
   Moved moved;
   std::optional<DeviceUsed> device;
-  Duration cpu{};
+  host::Vitals vitals;
   std::optional<unsigned> numa_node;
   unsigned cpus = 0;
 
   static void fields(auto& self, auto& field) {
     field("moved", self.moved);
     field("device", self.device);
-    field("cpu_ns", self.cpu);
+    field("vitals", self.vitals);
     field("numa_node", self.numa_node);
     field("cpus", self.cpus);
   }
@@ -49,9 +49,10 @@ struct Summary {
 // when it has nothing more to send. Both measure their CPUs from the first of those to the last.
 class Conversation {
  public:
-  Conversation(Channel& control, Threads& threads) : control_(control), threads_(threads) {}
+  Conversation(Channel& control, Threads& threads, host::Gauge gauge)
+      : control_(control), threads_(threads), gauge_(std::move(gauge)) {}
 
-  Duration hold(const std::function<void()>& on_tick) {
+  host::Vitals hold(const std::function<void()>& on_tick) {
     threads_.start();
     Deadline beat(heartbeat);
     for (speak(); !said_done_ || !heard_done_; speak()) {
@@ -64,11 +65,11 @@ class Conversation {
         beat = Deadline(heartbeat);
       }
     }
-    return host::read_vitals({}).since(before_.value_or(host::Vitals{})).busy();
+    return host::read_vitals(gauge_).since(before_.value_or(host::Vitals{}));
   }
 
  private:
-  void start_meter() { before_ = before_ ? before_ : host::read_vitals({}); }
+  void start_meter() { before_ = before_ ? before_ : host::read_vitals(gauge_); }
 
   void speak() {
     threads_.look();
@@ -93,6 +94,7 @@ class Conversation {
 
   Channel& control_;
   Threads& threads_;
+  host::Gauge gauge_;
   Deadline silence_{stall_timeout + 5s};  // A stalled initiator speaks up first, and knows more about why.
   std::optional<host::Vitals> before_;
   bool said_timing_ = false;
@@ -102,11 +104,11 @@ class Conversation {
 
 // Ours, and then the peer's.
 std::pair<Summary, Summary> take_part(Channel& control, Threads& threads, const host::Placement& placement,
-                                      const std::function<void()>& on_tick) {
+                                      const host::Gauge& gauge, const std::function<void()>& on_tick) {
   const auto device = threads.device();
-  const Duration cpu = Conversation(control, threads).hold(on_tick);
+  const host::Vitals vitals = Conversation(control, threads, gauge).hold(on_tick);
   threads.finish();
-  const Summary ours{threads.moved(), device, cpu, placement.node_number(), placement.cpu_count(allowed_cpus())};
+  const Summary ours{threads.moved(), device, vitals, placement.node_number(), placement.cpu_count(allowed_cpus())};
   control.send({{"summary", encode(ours)}});
   for (const Deadline deadline(stall_timeout); !deadline.passed();) {
     if (const Json message = control.receive(deadline); message.contains("summary")) {
@@ -174,6 +176,10 @@ std::optional<Address> chosen_source(const Ends& ends) {
 }
 
 Result result_of(const Test& test, const Summary& client, const Summary& server) {
+  if (client.vitals.link_drops + server.vitals.link_drops > 0) {
+    throw cannot_test(
+        fmt::format("the {}'s link went down during the test", client.vitals.link_drops > 0 ? "client" : "server"));
+  }
   Moved sum = client.moved;
   sum.overlay(server.moved);
   if (sum.measured.operations == 0 && sum.lost > 0) {
@@ -186,12 +192,14 @@ Result result_of(const Test& test, const Summary& client, const Summary& server)
           .server_device = server.device,
           .client_initiated_bytes = client.moved.measured.bytes,
           .lost = test.op == Op::ud ? std::optional(sum.lost) : std::nullopt,
-          .client_cpu = client.cpu,
-          .server_cpu = server.cpu,
+          .client_cpu = client.vitals.busy(),
+          .server_cpu = server.vitals.busy(),
           .client_node = client.numa_node,
           .server_node = server.numa_node,
           .client_cpus = client.cpus,
-          .server_cpus = server.cpus};
+          .server_cpus = server.cpus,
+          .fabric_errors =
+              client.device ? std::optional(client.vitals.fabric_errors + server.vitals.fabric_errors) : std::nullopt};
 }
 
 }  // namespace
@@ -219,7 +227,9 @@ Result run_test(Channel& control, const Ends& ends, const Test& test, const OnPr
   };
   on_tick();
   const auto source = chosen_source(ends);
-  const auto placement = place_end(test, source.value_or(source_address_for(ends.server)), ends.client_cpus);
+  const Address local = source.value_or(source_address_for(ends.server));
+  const auto placement = place_end(test, local, ends.client_cpus);
+  const host::Gauge gauge = gauge_of(host::collect_facts(local));
 
   const Request request{test, ends.server.host(), random_number(), ends.server_cpus};
   control.send({{"link", encode(request)}});
@@ -234,7 +244,7 @@ Result run_test(Channel& control, const Ends& ends, const Test& test, const OnPr
     if (const auto device = threads->device()) {
       ends.origin.require_met_by(*device);
     }
-    const auto [client, server] = take_part(control, *threads, placement, on_tick);
+    const auto [client, server] = take_part(control, *threads, placement, gauge, on_tick);
     control.send(Json::object());  // Only now may the server hang up.
     return result_of(test, client, server);
   } catch (const Error& error) {
@@ -250,11 +260,12 @@ void serve_test(Channel& control, const Json& request, const Allowance& allowanc
   require_memory(asked.test, allowance.memory);
   const Address address = address_granted(asked, allowance);
   const auto placement = place_end(asked.test, address, asked.cpus);
+  const host::Gauge gauge = gauge_of(host::collect_facts(address));
   Cue stop;
   Listening listening = listen_for_data({asked.test, asked.token, control, stop}, address);
   control.send({{"port", listening.port}});
   Threads threads(asked.test, End::server, std::exchange(listening.accept, {}), placement, stop);
-  take_part(control, threads, placement, [] {});
+  take_part(control, threads, placement, gauge, [] {});
   control.receive(Deadline(stall_timeout));
 }
 

@@ -121,6 +121,7 @@ struct Result {
   std::optional<unsigned> server_node;
   std::optional<unsigned> client_cpus;  // How many its threads had.
   std::optional<unsigned> server_cpus;
+  std::optional<std::uint64_t> fabric_errors;  // On the RDMA devices of both ends.
 
   std::optional<Duration> cpu_per_gibibyte(End end) const;
 
@@ -138,6 +139,7 @@ struct Result {
     field.added("server_numa_node", self.server_node);
     field.added("client_cpu_count", self.client_cpus);
     field.added("server_cpu_count", self.server_cpus);
+    field.added("fabric_errors", self.fabric_errors);
     field.inlined(self.measured);
   }
 };

@@ -21,6 +21,9 @@ namespace {
 // In the new namespace a tmpfs covers this folder, so the mount point is never made on a real file system.
 constexpr const char* covered_folder = "/tmp";
 
+// MS_NOSYMFOLLOW, which older headers lack. Before Linux 5.10 it is ignored.
+constexpr unsigned no_symlink_following = 256;
+
 void enter_namespaces() {
   if (::unshare(CLONE_NEWNS | CLONE_NEWUTS) < 0) {
     throw cannot_test("cannot make a private mount namespace: " + errno_text(errno),
@@ -43,11 +46,11 @@ int try_mount(const Target& target, const std::string& options) {
                 options);
   check_negated(::mnt_split_optstr(options.c_str(), nullptr, nullptr, &for_nfs, 0, 0), "read", options);
   const Handle<char, std::free> data(for_nfs);
+  // Others can write to the export, and fio opens its files there by path, as root.
+  constexpr unsigned guards = MS_NOSUID | MS_NODEV | MS_NOEXEC | no_symlink_following;
   const std::string source = target.name.text();
   const std::string path = PrivateMount::path();
-  return ::mount(source.c_str(), path.c_str(), "nfs", flags | MS_NOSUID | MS_NODEV | MS_NOEXEC, data.get()) == 0
-             ? 0
-             : errno;
+  return ::mount(source.c_str(), path.c_str(), "nfs", flags | guards, data.get()) == 0 ? 0 : errno;
 }
 
 std::vector<std::string> versions_to_try(const Spec& spec) {

@@ -31,7 +31,7 @@ host::MountCounters Watch::counters() const {
 std::vector<std::string> mounts_sharing(const host::Mounted& ours, const std::vector<host::Mounted>& table) {
   std::vector<std::string> paths;
   for (const host::Mounted& other : table) {
-    if (other.is_nfs() && other.path != ours.path && host::share_a_client(other.options, ours.options)) {
+    if (other.is_nfs() && other.path != ours.path && client_key(other.options) == client_key(ours.options)) {
       paths.push_back(other.path);
     }
   }

@@ -15,6 +15,7 @@
 #include <span>
 
 #include "base/deadline.h"
+#include "base/text.h"
 
 // The calls that libnfs 6 changed, in one form. Each returns whether it was queued, but `open`, which returns 0 if so.
 namespace nfsordma::nfs::libnfs {
@@ -86,6 +87,22 @@ inline bool serve(rpc_context* rpc, Duration timeout) {
 inline std::string last_error(rpc_context* rpc) {
   const char* text = ::rpc_get_error(rpc);
   return text == nullptr || *text == '\0' ? "the connection failed" : text;
+}
+
+// From release 5, a context has an error of its own beside that of its connection.
+inline std::string last_error(nfs_context* nfs) {
+  const char* text = ::nfs_get_error(nfs);
+  return text == nullptr || *text == '\0' ? last_error(::nfs_get_rpc_context(nfs)) : text;
+}
+
+// The errno of a failed call. For READ and WRITE it gives EFAULT, with the true one only in the text, as in "Write
+// failed with NFS3ERR_NOSPC(-28)". EINTR is that of a call which we abandoned.
+inline int code_of(int status, std::string_view text) {
+  if (const std::size_t at = text.rfind("(-"); status == -EFAULT && at != std::string_view::npos) {
+    const auto code = parse_number(split_once(text.substr(at + 2), ')').first);
+    return code > 0U && code < 256U ? static_cast<int>(*code) : EIO;
+  }
+  return status >= 0 || status == -EFAULT || status == -EINTR ? EIO : -status;
 }
 
 }  // namespace nfsordma::nfs::libnfs

@@ -16,6 +16,7 @@
 #include "nfs/mountd.h"
 #include "nfs/refusals.h"
 #include "nfs/ring.h"
+#include "nfs/status.h"
 
 namespace nfsordma::nfs {
 namespace {
@@ -219,8 +220,9 @@ class LibnfsClient final : public Client {
     }
     read_result_ = nullptr;
     if (const int status = nfs_ ? status_.value_or(-EIO) : -EIO; status < 0) {
-      const int code = status == -EFAULT ? EIO : -status;  // Its word for any failed call.
-      const std::string cause = !nfs_ ? last_failure_ : code == EIO ? libnfs::last_error(rpc()) : errno_text(code);
+      const std::string said = nfs_ ? libnfs::last_error(nfs_.get()) : last_failure_;
+      const int code = libnfs::code_of(status, said);
+      const std::string cause = code == EIO ? said : errno_text(code);
       throw Error(Exit::cannot_test, fmt::format("cannot {}: {}", action, cause), {}, code);
     }
   }
@@ -242,7 +244,7 @@ class LibnfsClient final : public Client {
     const auto rest = pending.request.buffer.subspan(pending.moved);
     const auto count = static_cast<std::size_t>(status);
     if (status < 0 || count > rest.size() || (write && count == 0 && !rest.empty())) {
-      return self.finish(pending, status < 0 && status != -EFAULT ? status : -EIO);
+      return self.finish(pending, -libnfs::code_of(status, self.nfs_ ? libnfs::last_error(self.nfs_.get()) : ""));
     }
     if (!write && !libnfs::reads_in_place && count > 0) {
       std::memcpy(rest.data(), data, count);
@@ -257,7 +259,7 @@ class LibnfsClient final : public Client {
   void finish(Pending& pending, int result) {
     if (std::exchange(pending.active, false)) {
       if (result < 0 && nfs_) {
-        last_failure_ = libnfs::last_error(rpc());
+        last_failure_ = result == -EIO ? libnfs::last_error(nfs_.get()) : explain_errno(-result);
       }
       --active_;
       completions_.push({pending.request.tag, result});

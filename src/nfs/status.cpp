@@ -15,6 +15,7 @@ struct Meaning {
   const char* words = nullptr;  // Where the errno's own would mislead.
 };
 
+constexpr const char* handle_is_stale = "the file was removed, or its export withdrawn";
 constexpr const char* state_is_gone = "the server has forgotten this client, as it does after a restart";
 
 constexpr std::array meanings{
@@ -32,7 +33,7 @@ constexpr std::array meanings{
     Meaning{63, "NAMETOOLONG", ENAMETOOLONG},
     Meaning{66, "NOTEMPTY", ENOTEMPTY},
     Meaning{69, "DQUOT", EDQUOT},
-    Meaning{70, "STALE", ESTALE, "the file was removed, or its export withdrawn"},
+    Meaning{70, "STALE", ESTALE, handle_is_stale},
     Meaning{10001, "BADHANDLE", ESTALE},
     Meaning{10004, "NOTSUPP", EOPNOTSUPP},
     Meaning{10006, "SERVERFAULT", EREMOTEIO},
@@ -72,6 +73,10 @@ std::string describe(Status status) {
   }
   return fmt::format("{} (NFS error {}, {})", meaning->words == nullptr ? errno_text(meaning->code) : meaning->words,
                      status, meaning->name);
+}
+
+std::string explain_errno(int code) {
+  return code == ESTALE ? fmt::format("{} ({})", handle_is_stale, errno_text(code)) : errno_text(code);
 }
 
 Error status_error(Status status, const std::string& action) {

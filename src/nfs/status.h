@@ -24,6 +24,9 @@ int errno_of(Status status);
 // "No space left on device (NFS error 28, NOSPC)"
 std::string describe(Status status);
 
+// The same for a client that gives only the errno.
+std::string explain_errno(int code);
+
 // `action` is "open a/b", or the like.
 Error status_error(Status status, const std::string& action);
 

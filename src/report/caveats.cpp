@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "base/text.h"
+
 namespace nfsordma::report {
 
 Paragraph software_rdma_notice(const std::string& driver, bool emulated) {
@@ -9,6 +11,10 @@ Paragraph software_rdma_notice(const std::string& driver, bool emulated) {
                       "The CPU does the card's work here, so TCP usually wins.",
                       driver, emulated ? " under emulation" : ""),
           Paragraph::Tone::notice};
+}
+
+std::string lossy_fabric_notice(std::uint64_t packets) {
+  return "The fabric lost or repeated " + count_of(packets, "packet") + ", and the figures include the cost of that.";
 }
 
 }  // namespace nfsordma::report

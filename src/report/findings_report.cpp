@@ -103,7 +103,7 @@ Document describe_verification(const doctor::Verification& verification, bool al
   for (const auto& each : verification.mounts) {
     table.rows.push_back({each.mount.path(), each.mount.counters.source, each.mount.version(), each.mount.transport(),
                           std::to_string(each.mount.connections()), each.asked_in.value_or("-"),
-                          each.shared_with.empty() ? "-" : join(each.shared_with, ", ")});
+                          each.mount.sharers == 0 ? "-" : each.mount.sharers_text()});
   }
   if (!table.rows.empty()) {
     document.blocks.emplace_back(table);

@@ -120,7 +120,9 @@ std::vector<Block> link_tables(const std::vector<link::Result>& results) {
     }
   }
   std::vector<std::string> remarks;
+  std::uint64_t fabric_errors = 0;
   for (const link::Result& result : results) {
+    fabric_errors += result.fabric_errors.value_or(0);
     if (result.cpu_per_gibibyte(link::End::client)) {
       add_once(
           remarks,
@@ -133,6 +135,9 @@ std::vector<Block> link_tables(const std::vector<link::Result>& results) {
   }
   if (!remarks.empty()) {
     tables.emplace_back(Paragraph{join(remarks, " ")});
+  }
+  if (fabric_errors > 0) {
+    tables.emplace_back(Paragraph{lossy_fabric_notice(fabric_errors), Paragraph::Tone::notice});
   }
   return tables;
 }

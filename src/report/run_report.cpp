@@ -172,9 +172,9 @@ void add_ladders(Document& document, const Record& record, const std::vector<com
   document.add(ladder_charts(record, ladders));
   document.add(ladder_table(record, ladders));
   document.add(Paragraph{
-      "Each step keeps a share of the one above it. The raw link is one connection: TCP, or for RDMA the server's RDMA "
-      "Write for "
-      "reads and its RDMA Read for writes. Reads from the server's cache do not pass its storage." +
+      "Each step keeps a share of the one above it, which can pass 100%: they are measured apart, and the raw link "
+      "only once. It is one connection: TCP, or for RDMA the server's RDMA Write for reads and its RDMA Read for "
+      "writes. Reads from the server's cache do not pass its storage." +
       (record.disk.not_measured ? fmt::format(" The server's storage was not measured: {}.", *record.disk.not_measured)
                                 : "")});
 }

@@ -36,7 +36,7 @@ std::string advice_on(const setup::SetupStatus& status) {
     return fmt::format("It was cut off. Run it again to finish it, or take it back with `nfsordma setup undo {}`.", id);
   }
   if (status.is_partly_undone()) {
-    return fmt::format("It is undone but for these. `nfsordma setup undo {}` says why, or finishes it.", id);
+    return fmt::format("It is undone but for the steps above. `nfsordma setup undo {}` says why, or finishes it.", id);
   }
   return status.has_drifted() ? "Running it again puts back what is missing, and leaves what someone has changed." : "";
 }
@@ -97,7 +97,9 @@ Document describe_setups(const std::vector<setup::SetupStatus>& setups) {
   const bool drifted = any_of(setups, [](const setup::SetupStatus& each) { return each.has_drifted(); });
   Document document{setups.empty() ? "The journal has no setup."
                     : drifted      ? "Not everything is as setup left it."
-                                   : "Everything is as setup left it."};
+                    : any_of(setups, std::mem_fn(&setup::SetupStatus::is_partly_undone))
+                        ? "An undo is not finished."
+                        : "Everything is as setup left it."};
   for (const setup::SetupStatus& status : setups) {
     document.blocks.emplace_back(Heading{fmt::format("Setup {}, of {}: {}", status.entry.id, status.entry.started,
                                                      shell_command(status.entry.command))});

@@ -44,7 +44,9 @@ Client::Client(const Settings& settings)
 void Client::open_wire(std::size_t index) {
   const auto open = settings_.transport == Transport::rdma ? open_rdma_wire : open_tcp_wire;
   wires_[index].reset();
-  wires_[index] = open(settings_.server, static_cast<unsigned>(slots_.size()), Deadline(settings_.connect_timeout));
+  wires_[index] = settings_.open_wire ? settings_.open_wire()
+                                      : open(settings_.server, static_cast<unsigned>(slots_.size()),
+                                             Deadline(settings_.connect_timeout));
   ++counters_[index].connects;
   if (!exposed_.empty()) {
     wires_[index]->expose(exposed_);

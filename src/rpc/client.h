@@ -22,6 +22,7 @@ struct Settings {
   unsigned slots = 1;      // Calls in flight, over all connections: from 1 to max_slots.
   Duration timeout = 60s;  // For each call.
   Duration connect_timeout = 10s;
+  std::function<std::unique_ptr<Wire>()> open_wire;  // Instead of a connection, as for a fuzzer.
 };
 
 class ReplyHandler {

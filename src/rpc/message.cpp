@@ -46,8 +46,12 @@ std::vector<std::byte> credentials(const Identity& identity) {
   if (in.u32() == 0) {
     throw_bad_reply("a refusal of RPC version 2");
   }
-  throw Error(Exit::cannot_test, fmt::format("the server refuses our credentials (AUTH_SYS, reason {})", in.u32()),
-              "The export must allow sec=sys.", EACCES);
+  throw Error(
+      Exit::cannot_test,
+      fmt::format(
+          "the server refuses our credentials (AUTH_SYS, reason {}), as it does if it exports nothing to this host",
+          in.u32()),
+      "The export must allow sec=sys.", EACCES);
 }
 
 [[noreturn]] void throw_not_run(std::uint32_t status) {

@@ -160,8 +160,9 @@ std::string plan_export(Planner& planner, const ExportRequest& request) {
     return outcome;
   }
   std::vector<Export> others = planner.host().active_exports.or_empty();
+  const host::PathIndex active(planner.host().active_exports.or_empty());
   for (const Export& written : planner.host().export_files.or_empty().exports) {
-    if (host::find_export(others, written.path, written.client) == nullptr) {
+    if (host::find_export(active, written.path, written.client) == nullptr) {
       others.push_back(written);
     }
   }
@@ -169,7 +170,7 @@ std::string plan_export(Planner& planner, const ExportRequest& request) {
     weigh_neighbour(planner, step, other, !request.options.empty());
   }
   if (wants_fsid(planner, step, others)) {
-    step.options += ",fsid=" + host::choose_fsid(step.path, others);
+    step.options += ",fsid=" + host::Fsids(others).choose(step.path);
   }
   note_if_unwritable(planner, step);
   // Live first, so that no file ever holds an export that exportfs refuses.

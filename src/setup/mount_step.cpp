@@ -5,6 +5,7 @@
 #include "base/process.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "host/mount_calls.h"
 #include "host/mount_table.h"
 #include "host/nfs_mounts.h"
 #include "host/system.h"
@@ -93,7 +94,7 @@ void MountExport::prove() const {
     throw check_failed(fmt::format("mount reported success, but {} is no NFS mount", path));
   }
   if (!ours->is_rdma()) {
-    throw captured_by(ours->version(), host::mounts_sharing(*ours, mounts));
+    throw captured_by(ours->version(), ours->shared_with);
   }
   const host::MountAnswer answer = host::call_mounts({path}, mount::mount_timeout).front();
   check_code(answer.code, "reach the server of", path);

@@ -150,17 +150,17 @@ void warn_of_secure_exports(Planner& planner) {
       exports.push_back({added->path, added->clients, host::ExportOptions(added->options)});
     }
   }
-  std::vector<std::string> concerned;
+  std::set<std::string> concerned;
   for (const host::Export& each : exports) {
     if (each.options.relies_on_secure_ports()) {
-      add_once(concerned, fmt::format("{} (to {})", each.path, each.client));
+      concerned.insert(fmt::format("{} (to {})", each.path, each.client));
     }
   }
   planner.warn(
       "The listener serves every export of this host. Linux takes every RDMA request as coming from a privileged port, "
       "so "
       "the export option `secure` does not hold back a client's ordinary users there." +
-      (concerned.empty() ? "" : fmt::format(" That concerns {}.", join(concerned, ", "))));
+      (concerned.empty() ? "" : fmt::format(" That concerns {}.", join({concerned.begin(), concerned.end()}, ", "))));
 }
 
 }  // namespace

@@ -10,26 +10,13 @@
 #include "base/process.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/exports.h"
 #include "host/nfs_server.h"
 #include "setup/steps.h"
 
 namespace nfsordma::setup {
 namespace {
 
-constexpr Duration exportfs_timeout = 30s;
 constexpr Duration service_timeout = 90s;
-
-bool is_exported(const AddExport& step) { return step.check({}).condition != Condition::missing; }
-
-// With -i, exportfs takes no options from /etc/exports, and leaves every other export as it is.
-std::vector<std::string> export_command(const AddExport& step) {
-  return {"exportfs", "-i", "-o", step.options, host::exportfs_argument(step.clients, step.path)};
-}
-
-std::vector<std::string> unexport_command(const AddExport& step) {
-  return {"exportfs", "-u", host::exportfs_argument(step.clients, step.path)};
-}
 
 // In the order that the nfs-server service tries them.
 void start_threads(const std::string& count) {
@@ -150,42 +137,6 @@ void AddListener::apply() const {
 void AddListener::revert() const {
   if (auto ports = host::read_nfs_server().ports("rdma"); std::erase(ports, port) > 0) {
     restart_server(ports);
-  }
-}
-
-std::string AddExport::command() const { return shell_command(export_command(*this)); }
-std::string AddExport::undo_command() const { return shell_command(unexport_command(*this)); }
-
-Standing AddExport::check(const host::Tree& tree) const {
-  const auto active = host::read_active_exports(tree);
-  const host::Export* found = host::find_export(active, path, clients);
-  if (found != nullptr && found->options != host::ExportOptions(options)) {
-    return {Condition::changed, "its options are now " + found->options.text()};
-  }
-  return Standing::in_place_if(found != nullptr);
-}
-
-void AddExport::apply() const {
-  // Starting the server adds it, if a file has it, and then those options stand.
-  if (is_exported(*this)) {
-    return;
-  }
-  // exportfs also exits with 0 when it finds that the kernel cannot export the file system.
-  try {
-    const std::string complaint = run_program(export_command(*this), exportfs_timeout);
-    if (!complaint.empty() || !is_exported(*this)) {
-      throw cannot_test(
-          fmt::format("cannot export {}: {}", path, complaint.empty() ? "exportfs does not list it" : complaint));
-    }
-  } catch (const Error& error) {
-    throw mentions(error.what(), {"unknown keyword"}) ? bad_input(error.what(), "exports(5) lists the options.")
-                                                      : error;
-  }
-}
-
-void AddExport::revert() const {
-  if (is_exported(*this)) {
-    run_program(unexport_command(*this), exportfs_timeout);
   }
 }
 

@@ -8,6 +8,7 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "host/fact.h"
+#include "trial/fault.h"
 #include "trial/scratch.h"
 #include "trial/session.h"
 #include "trial/trial.h"
@@ -31,10 +32,12 @@ struct Pass {
 struct Flaw {
   std::uint64_t offset = 0;
   std::string kind;
+  std::uint64_t length = 0;
 
   static void fields(auto& self, auto& field) {
     field("offset", self.offset);
     field("kind", self.kind);
+    field("length", self.length);
   }
 };
 
@@ -45,9 +48,11 @@ std::size_t transfer(engine::Engine& engine, const engine::Request& request) {
     throw_if_interrupted();
   }
   if (done[0].result < 0) {
-    throw check_failed(fmt::format("{} {} bytes at offset {} failed: {}",
-                                   request.op == engine::Op::read ? "reading" : "writing", request.buffer.size(),
-                                   request.offset, engine.explain(-done[0].result)));
+    throw Error(
+        Exit::failed,
+        fmt::format("{} {} bytes at offset {} failed: {}", request.op == engine::Op::read ? "reading" : "writing",
+                    request.buffer.size(), request.offset, engine.explain(-done[0].result)),
+        {}, -done[0].result);
   }
   return static_cast<std::size_t>(done[0].result);
 }
@@ -67,10 +72,10 @@ std::optional<Flaw> run_pass(const Pass& pass, const Scratch& scratch, Pulse& pu
     const auto block = memory.bytes().subspan(index * 67, lengths.at(reads ? lengths.size() - 1 - index : index));
     reads ? fill_with_noise(block, index) : workload::fill_content(block, origin);
     if (const std::size_t moved = transfer(*file, {pass.op, 0, origin.offset, block}); moved < block.size()) {
-      return Flaw{origin.offset + moved, "a transfer that ends early"};
+      return Flaw{origin.offset + moved, "a transfer that ends early", block.size() - moved};
     }
     if (const auto damage = reads ? workload::check_content(block, origin) : std::nullopt) {
-      return Flaw{damage->offset, damage->kind};
+      return Flaw{damage->offset, damage->kind, damage->length};
     }
     origin.offset += block.size();
     pulse.advance(static_cast<double>(origin.offset) / total_length);
@@ -101,11 +106,12 @@ class DataCheck {
   bool carries(const Place& writer, const Place& reader, std::uint64_t generation) {
     const std::string way = fmt::format("written {} and read {}", name_of_way(writer), name_of_way(reader));
     for (const Pass& pass : {Pass{writer, engine::Op::write, generation}, Pass{reader, engine::Op::read, generation}}) {
-      if (const auto found =
-              run_isolated([&](Pulse& pulse) { return run_pass(pass, scratch_, pulse); }, observer_.progress)) {
+      if (const auto found = run_in(
+              pass.place, [&](Pulse& pulse) { return run_pass(pass, scratch_, pulse); }, observer_.progress)) {
         out_.fail("Data {} is damaged at offset {}: {}.", way, found->offset, found->kind)
             .seen("offset", std::to_string(found->offset))
             .seen("kind", found->kind)
+            .seen("length", count_of(found->length, "byte"))
             .advise(
                 "Keep data off this path. Check the kernel logs and update the kernels of both hosts, and check the "
                 "server's disks.");

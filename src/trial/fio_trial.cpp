@@ -15,6 +15,7 @@
 #include "host/system.h"
 #include "nfs/status.h"
 #include "nfs/url.h"
+#include "trial/fault.h"
 #include "trial/meter.h"
 
 namespace nfsordma::trial {
@@ -146,7 +147,8 @@ void rehearse(const fiojob::Phase& phase) {
 }
 
 void lay_out_for_fio(const Place& place, const fiojob::Phase& phase, const OnProgress& on_progress) {
-  run_isolated(
+  run_in(
+      place,
       [&](Pulse& pulse) {
         Session session(place, pulse);
         session.begin("laying out the files of " + phase.name(), nfs::grace_period);
@@ -163,7 +165,8 @@ Outcome run_fio_trial(const Place& place, const fiojob::Phase& phase, const OnPr
   const bool is_ours = phase.uses_our_engine();
   Options options = own_options();
   append(options, is_ours ? engine_options(place) : Options());
-  return run_isolated(
+  return run_in(
+      place,
       [&](Pulse& pulse) {
         Session session(place, pulse);
         session.begin("running fio's " + phase.name());

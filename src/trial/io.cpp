@@ -93,7 +93,7 @@ Outcome run_in_scratch(const IoRequest& request, const Observer& observer) {
 
 std::optional<host::HostFacts> facts_behind(const Outcome& outcome) {
   const auto server = Address::parse(host::MountOptions(outcome.mount_options.value_or("")).value("addr").value_or(""));
-  return server ? std::optional(host::collect_facts(source_address_for(*server))) : std::nullopt;
+  return server ? unless(ENETUNREACH, [&] { return host::collect_facts(source_address_for(*server)); }) : std::nullopt;
 }
 
 }  // namespace

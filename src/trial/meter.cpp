@@ -1,5 +1,7 @@
 #include "trial/meter.h"
 
+#include <fmt/core.h>
+
 namespace nfsordma::trial {
 namespace {
 
@@ -37,6 +39,22 @@ mount::Proof without_counters(const Place& place) {
     return {.status = mount::ProofStatus::void_, .reasons = {"it did not run on NFS"}};
   }
   return {.status = mount::ProofStatus::unknown, .reasons = {"this is not NFS, so there is no transport to prove"}};
+}
+
+// TCP rides out a lost link with no reconnect, and only the figure would show it.
+void mind_disturbances(Outcome& outcome) {
+  for (const auto& [end, vitals] : {std::pair{"client", outcome.client_vitals}, {"server", outcome.server_vitals}}) {
+    if (vitals && vitals->link_drops > 0) {
+      outcome.proof.status = mount::ProofStatus::void_;
+      outcome.proof.reasons.push_back(fmt::format("the {}'s link went down during it", end));
+    }
+  }
+  if (const stats::Percentiles latency = outcome.measured.latency();
+      latency.max > 3s && latency.max > 100 * latency.p50) {
+    outcome.engine.notes.emplace_back(
+        "A request took more than 3 s, and over 100 times the median. The path or the storage stalled, and the figures "
+        "include that.");
+  }
 }
 
 }  // namespace
@@ -96,6 +114,7 @@ Outcome Meter::outcome(const workload::Tally& tally, mount::Claim claim, engine:
   }
   outcome.client_vitals = between(before_.client, after_.client, share);
   outcome.server_vitals = between(before_.server, after_.server, share);
+  mind_disturbances(outcome);
   return outcome;
 }
 

@@ -9,7 +9,7 @@ namespace nfsordma::trial {
 // Reads the mount's counters and both hosts around the timed part of a trial, and makes an outcome of them.
 class Meter {
  public:
-  Meter(Session& session, const Gauges& gauges) : session_(session), gauges_(gauges) {}
+  Meter(Session& session, const Gauges& gauges) : session_(session), gauges_(gauges) { session.await_quiet(); }
 
   void start();
   void stop();

@@ -22,7 +22,8 @@ struct Place {
   std::optional<Transport> expected;  // For `path`: what its mount must be using.
   std::string subfolder;              // Relative, and free of "..".
   Identity identity = Identity::current();
-  Duration timeout = 60s;  // The longest that the storage may stay silent.
+  Duration timeout = 60s;                // The longest that the storage may stay silent.
+  std::optional<Duration> open_timeout;  // For reaching it, instead of the usual time.
 
   std::string text() const;
   Place inside(const std::string& name) const;

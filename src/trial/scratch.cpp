@@ -1,20 +1,22 @@
 #include "trial/scratch.h"
 
+#include <filesystem>
+
 #include <fmt/core.h>
 
-#include "base/files.h"
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "nfs/status.h"
+#include "trial/fault.h"
 #include "trial/session.h"
 #include "workload/run.h"
 
 namespace nfsordma::trial {
 namespace {
 
-// Cleaning up must not keep the user waiting for a server that has died.
-constexpr Duration cleanup_timeout = 15s;
+// An export can hold millions of names in one folder.
+constexpr unsigned most_names_read = 1000;
 
 Error cannot_write(const Place& place, const Error& cause) {
   const bool squashed = place.target && place.identity.uid == 0;
@@ -42,17 +44,35 @@ void require_space(engine::Folder& folder, const Place& place, const ScratchPlan
   }
 }
 
-void make_folder(const Place& place, const ScratchPlan& plan, const std::string& name) {
+std::vector<std::string> scratch_folders_in(const std::string& path) {
+  std::vector<std::string> found;
+  std::error_code error;
+  std::filesystem::directory_iterator entry(path, error);
+  for (unsigned read = 0; !error && entry != end(entry) && read < most_names_read; entry.increment(error), ++read) {
+    if (const std::string name = entry->path().filename(); name.starts_with(scratch_prefix)) {
+      found.push_back(name);
+    }
+  }
+  return found;
+}
+
+// Returns the other scratch folders there, as far as the client can list them.
+std::vector<std::string> make_folder(const Place& place, const ScratchPlan& plan, const std::string& name) {
   try {
-    run_isolated([&](Pulse& pulse) {
+    return run_isolated([&](Pulse& pulse) {
       Session session(place, pulse);
+      auto others = place.client == Client::kernel ? scratch_folders_in(session.path()) : std::vector<std::string>();
+      require_space(session.folder(), place, plan);
       session.folder().make_folder(name);
       try {
-        require_space(*session.folder().enter(name), place, plan);
+        if (plan.has_work_folder()) {
+          session.folder().enter(name)->make_folder(work_folder);
+        }
       } catch (const Error&) {
         session.folder().remove_folder(name);
         throw;
       }
+      return others;
     });
   } catch (const Error& error) {
     if (error.code() == EACCES || error.code() == EPERM || error.code() == EROFS) {
@@ -64,7 +84,8 @@ void make_folder(const Place& place, const ScratchPlan& plan, const std::string&
 
 void lay_out(const Place& place, const ScratchPlan& plan, const workload::Files& files, const Observer& observer) {
   const std::string activity = fmt::format("laying out {} of test data", format_bytes(plan.file_size * plan.files));
-  run_isolated(
+  run_in(
+      place,
       [&](Pulse& pulse) {
         Session session(place, pulse);
         session.begin(activity, nfs::grace_period);  // Opening a file waits for it to end.
@@ -78,90 +99,43 @@ void lay_out(const Place& place, const ScratchPlan& plan, const workload::Files&
       [&](const std::string& /*activity*/, double done) { observer.progress(activity, done); });
 }
 
-// By name, never by listing: whatever someone else has put in the folder stays, and so does the folder.
-void remove_contents(Session& session, const Scratch& scratch) {
-  const auto inside = session.folder().enter(scratch.folder);
-  for (const std::string& name : scratch.files.names) {
-    session.begin("removing " + name);
-    unless(ENOENT, [&] { inside->remove_file(name); });
-  }
-}
-
-void remove_scratch(Place place, const Scratch& scratch, const Observer& observer) {
-  const CleanupScope cleanup;
-  place.timeout = std::min(place.timeout, cleanup_timeout);
-  try {
-    run_isolated([&](Pulse& pulse) {
-      Session session(place, pulse);
-      const auto remove_folder = [&] { session.folder().remove_folder(scratch.folder); };
-      // NFS keeps a removed file as ".nfsXXXX" until a killed child has let go of it.
-      if (unless(ENOENT, [&] { remove_contents(session, scratch); }) &&
-          !wait_until(Deadline(2s), [&] { return unless(ENOTEMPTY, remove_folder); })) {
-        remove_folder();
-      }
-    });
-  } catch (const std::exception& error) {
-    observer.warn(fmt::format("The scratch folder {} may remain ({}). It holds only test data, and can be deleted.",
-                              place.inside(scratch.folder).text(), error.what()));
-  }
-}
-
-// What fails here leaves the scratch folder too, and that is reported.
-void remove_work_folder(Place scratch, const Observer& observer) {
-  const CleanupScope cleanup;
-  scratch.timeout = std::min(scratch.timeout, cleanup_timeout);
-  try {
-    run_isolated([&](Pulse& pulse) {
-      Session session(scratch, pulse);
-      const auto inside = session.folder().enter(work_folder);
-      const auto is_gone = [&] {
-        for (const std::string& name : list_folder(session.path() + "/" + work_folder)) {
-          pulse.advance(0);
-          unless(EBUSY, [&] { unless(ENOENT, [&] { inside->remove_file(name); }); });
-        }
-        return unless(ENOTEMPTY, [&] { session.folder().remove_folder(work_folder); });
-      };
-      wait_until(Deadline(2s), is_gone);
-    });
-  } catch (const std::exception& error) {
-    observer.say(std::string("Could not remove the test's files: ") + error.what());
-  }
-}
-
 }  // namespace
-
-void with_work_folder(const Place& scratch, const Observer& observer, const std::function<void()>& use) {
-  try {
-    run_isolated([&](Pulse& pulse) { Session(scratch, pulse).folder().make_folder(work_folder); });
-    use();
-  } catch (...) {
-    remove_work_folder(scratch, observer);
-    throw;
-  }
-  remove_work_folder(scratch, observer);
-}
 
 void with_scratch(const Place& place, const ScratchPlan& plan, const Observer& observer,
                   const std::function<void(const Scratch&)>& use) {
   Scratch scratch{.folder = scratch_prefix + random_name(), .files = {.data_seed = random_number()}};
   for (unsigned index = 0; index < plan.files; ++index) {
-    scratch.files.names.push_back(fmt::format("data.{}", index));
+    scratch.files.names.push_back(data_file_name(index));
   }
+  if (place.client == Client::null) {
+    return use(scratch);
+  }
+  remove_abandoned_scratch(place, observer);
+  Ticket ticket({identify(place), scratch.folder, plan.files, plan.has_work_folder(), place.identity});
   bool made = false;
   try {
-    make_folder(place, plan, scratch.folder);
+    const auto others = make_folder(place, plan, scratch.folder);
     made = true;
-    if (place.client != Client::null && plan.files > 0) {
+    if (!others.empty()) {
+      observer.warn(fmt::format("Another run is using {}, or has left {} there. That is left alone.", place.text(),
+                                join(others, ", ")));
+    }
+    if (plan.files > 0) {
       lay_out(place.inside(scratch.folder), plan, scratch.files, observer);
     }
     use(scratch);
-  } catch (...) {
-    if (made || interrupting_signal() != 0) {
-      remove_scratch(place, scratch, observer);
+  } catch (const Error& error) {
+    if (made || is_fault_of_path(error)) {
+      remove_scratch(place, ticket, observer);
+    } else {
+      ticket.discard();
     }
     throw;
+  } catch (...) {
+    remove_scratch(place, ticket, observer);
+    throw;
   }
-  remove_scratch(place, scratch, observer);
+  remove_scratch(place, ticket, observer);
 }
 
 }  // namespace nfsordma::trial

@@ -49,7 +49,7 @@ Session::Session(const Place& place, Pulse& pulse) : place_(place), pulse_(pulse
     open_through_kernel();
   } else {
     pulse.begin(fmt::format("opening {} over {}", place.target->name.text(), title_of(place.target->spec.transport)),
-                mount::mount_timeout);
+                open_timeout());
     folder_ = engine::open_nfs_folder(user_space_settings(place));
     begin("opening " + place.text());
     enter_subfolder();
@@ -59,15 +59,22 @@ Session::Session(const Place& place, Pulse& pulse) : place_(place), pulse_(pulse
 void Session::open_through_kernel() {
   if (const auto& target = place_.target) {
     pulse_.begin(fmt::format("mounting {} over {}", target->name.text(), title_of(target->spec.transport)),
-                 mount::mount_timeout);
+                 open_timeout());
     mount_.emplace(*target, place_.timeout);
   }
-  begin("opening " + place_.text());
+  if (mount_ || !place_.open_timeout) {
+    begin("opening " + place_.text());
+  } else {
+    pulse_.begin("opening " + place_.text(), open_timeout());
+  }
   const std::string root = mount_ ? mount::PrivateMount::path() : place_.path;
   Fd mountstats = mount::open_mountstats();
   act_as(place_.identity);
   folder_ = engine::open_kernel_folder(root, place_.target ? place_.target->name.text() : root);
   enter_subfolder();
+  if (place_.open_timeout) {
+    folder_->free_bytes();  // All else may have come from a cache.
+  }
 
   // Only now, because the way down may have crossed into another file system, which NFS mounts by itself.
   const auto table = host::read_mount_table();
@@ -99,6 +106,14 @@ void Session::enter_subfolder() {
 
 void Session::begin(const std::string& activity, Duration extra) {
   pulse_.begin(activity, place_.timeout + timeout_margin + extra);
+}
+
+// udev runs nfsrahead for each superblock that a mount makes, and keeps this file until its queue is empty.
+void Session::await_quiet() const {
+  if (mount_) {
+    pause_for(20ms);
+    wait_until(Deadline(4s), [] { return !path_exists("/run/udev/queue"); });
+  }
 }
 
 std::optional<host::MountCounters> Session::counters() const {

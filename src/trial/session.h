@@ -25,6 +25,9 @@ class Session : Pinned {
   // Tells the parent what comes next, and allows it the place's timeout.
   void begin(const std::string& activity, Duration extra = 0s);
 
+  // For a few seconds at most, until the host has done with our mount. Its work would count as the trial's.
+  void await_quiet() const;
+
   // These have a value only on NFS.
   std::optional<host::MountCounters> counters() const;
   std::optional<host::MountOptions> options() const;
@@ -35,6 +38,7 @@ class Session : Pinned {
                      bool is_beside_mount = false) const;
 
  private:
+  Duration open_timeout() const { return place_.open_timeout.value_or(mount::mount_timeout); }
   void open_through_kernel();
   void enter_subfolder();
 

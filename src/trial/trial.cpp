@@ -2,7 +2,9 @@
 
 #include "base/socket.h"
 #include "doctor/preflight.h"
+#include "host/facts.h"
 #include "host/placement.h"
+#include "trial/fault.h"
 #include "trial/meter.h"
 #include "trial/session.h"
 #include "workload/run.h"
@@ -12,23 +14,28 @@ namespace {
 
 constexpr std::uint64_t slowest_flush_per_second = 10_MiB;
 
-host::Placement place_jobs(const Session& session, const workload::Job& job) {
+// Ours, on the way to the server.
+std::optional<Address> source_address(const Session& session) {
   const auto& target = session.place().target;
   const auto server = target
                           ? target->address
                           : Address::parse(session.options().value_or(host::MountOptions()).value("addr").value_or(""));
-  return host::place_threads(job.jobs, job.cpus,
-                             server ? host::node_of_port(source_address_for(*server)) : std::nullopt, allowed_cpus());
+  return server ? std::optional(source_address_for(*server)) : std::nullopt;
 }
 
 Outcome measure(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
-                const Gauges& gauges, Pulse& pulse) {
+                Gauges gauges, Pulse& pulse) {
   Session session(place, pulse);
   // Flushing all that the cache holds shows no progress, and a slow disk can need minutes for it.
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
   session.begin("running " + job.title() + ", for " + format_duration(job.time),
                 std::chrono::seconds(cached / slowest_flush_per_second));
-  const host::Placement placement = place_jobs(session, job);
+  const auto source = source_address(session);
+  if (source && !gauges.client) {
+    gauges.client = [gauge = gauge_of(host::collect_facts(*source))] { return host::read_vitals(gauge); };
+  }
+  const host::Placement placement =
+      host::place_threads(job.jobs, job.cpus, source ? host::node_of_port(*source) : std::nullopt, allowed_cpus());
   run_on(placement.node.value_or(host::NumaNode{}).cpus);
   Meter meter(session, gauges);
   const auto [tally, engine] = workload::run(session.folder(), files, job, order_seed, meter.hooks(pulse));
@@ -67,12 +74,14 @@ std::optional<std::string> newest_native_version(const Place& place) {
 
 Outcome run_trial(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
                   const OnProgress& on_progress, const Gauges& gauges) {
-  return run_isolated([&](Pulse& pulse) { return measure(place, files, job, order_seed, gauges, pulse); }, on_progress);
+  return run_in(
+      place, [&](Pulse& pulse) { return measure(place, files, job, order_seed, gauges, pulse); }, on_progress);
 }
 
 Outcome run_metadata_trial(const Place& place, workload::FileOp op, const workload::Job& job,
                            const OnProgress& on_progress, const Gauges& gauges) {
-  return run_isolated(
+  return run_in(
+      place,
       [&](Pulse& pulse) {
         Session session(place, pulse);
         session.begin("working on small files");

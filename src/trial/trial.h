@@ -30,7 +30,7 @@ struct Calls {
   }
 };
 
-// How to read each host. Either may be empty.
+// How to read each host. Either may be empty; on NFS a trial of I/O then reads this host by itself.
 struct Gauges {
   std::function<host::Vitals()> client;
   std::function<host::Vitals()> server;

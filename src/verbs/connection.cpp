@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "base/memory.h"
 #include "host/rdma_devices.h"
 
 namespace nfsordma::verbs {
@@ -20,7 +21,7 @@ Object* pinned(Object* object, std::string_view action, const std::string& devic
   const int code = errno;
   rlimit memlock{};
   if (object == nullptr && (code == ENOMEM || code == EPERM) && ::getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 &&
-      memlock.rlim_cur != RLIM_INFINITY && ::geteuid() != 0) {
+      memlock.rlim_cur != RLIM_INFINITY && !may_lock_any_memory()) {
     throw Error(Exit::cannot_test,
                 fmt::format("cannot {} {}: this user may lock only {} of memory", action, device,
                             format_bytes(memlock.rlim_cur)),
@@ -166,12 +167,12 @@ std::span<ibv_wc> Connection::poll(std::span<ibv_wc> space) {
   return ready;
 }
 
-ibv_qp_attr Connection::path() const {
-  ibv_qp_attr found{};
-  ibv_qp_init_attr unused{};
+// Not ibv_query_qp, which leaves out the path on irdma, and its port on bnxt_re.
+ibv_qp_attr Connection::attributes_for(ibv_qp_state state) const {
+  ibv_qp_attr found{.qp_state = state};
+  int given = 0;
   if (!endpoint_.is_iwarp()) {
-    check_code(::ibv_query_qp(queue_pair_->qp, &found, IBV_QP_AV | IBV_QP_PKEY_INDEX, &unused), "read the path to",
-               endpoint_.peer_name());
+    check(::rdma_init_qp_attr(endpoint_.id(), &found, &given), "read the path to", endpoint_.peer_name());
   }
   return found;
 }

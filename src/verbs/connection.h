@@ -53,13 +53,15 @@ class Connection : Pinned {
   void wake(std::span<pollfd, 2> watch);
 
   const Endpoint& endpoint() const { return endpoint_; }
-  ibv_qp_attr path() const;  // Its ah_attr and pkey_index.
+  std::uint16_t partition_index() const { return attributes_for(IBV_QPS_INIT).pkey_index; }
+  ibv_ah_attr path() const { return attributes_for(IBV_QPS_RTR).ah_attr; }  // Only while it is connected.
   bool is_software() const { return software_; }
   Waiting waiting() const { return waiting_; }
   unsigned inline_limit() const { return inline_limit_; }
 
  private:
   void create_queue_pair(QueueSizes sizes);
+  ibv_qp_attr attributes_for(ibv_qp_state state) const;
 
   Endpoint endpoint_;
   bool software_;

@@ -19,7 +19,7 @@ DatagramQueue::DatagramQueue(Connection& beside, QueueSizes sizes)
       break;
     }
   }
-  ibv_qp_attr state{.qkey = key_, .pkey_index = beside.path().pkey_index, .port_num = beside.endpoint().id()->port_num};
+  ibv_qp_attr state{.qkey = key_, .pkey_index = beside.partition_index(), .port_num = beside.endpoint().id()->port_num};
   for (const auto& [next, given] :
        {std::pair<ibv_qp_state, int>{IBV_QPS_INIT, IBV_QP_PKEY_INDEX | IBV_QP_PORT | IBV_QP_QKEY},
         {IBV_QPS_RTR, 0},
@@ -31,7 +31,7 @@ DatagramQueue::DatagramQueue(Connection& beside, QueueSizes sizes)
 }
 
 void DatagramQueue::address(ibv_send_wr& request, std::uint32_t peer_queue, std::uint32_t peer_key) {
-  ibv_ah_attr path = beside_.path().ah_attr;
+  ibv_ah_attr path = beside_.path();
   path_.reset(non_null(::ibv_create_ah(queue_pair_->pd, &path), "find the way for datagrams to",
                        beside_.endpoint().peer_name()));
   request.wr.ud = {path_.get(), peer_queue, peer_key};

@@ -1,5 +1,7 @@
 #include "verbs/endpoint.h"
 
+#include <fcntl.h>
+
 #include <fmt/core.h>
 
 #include "base/files.h"
@@ -15,15 +17,20 @@ constexpr int no_such_service = 8;
 // The kernel can miss a neighbour's answer that comes very quickly, and then looks again only at its timeout.
 constexpr int address_try_ms = 500;
 
-rdma_event_channel* open_event_channel() {
+constexpr const char* install_provider =
+    "Install the device's provider library (ibverbs-providers on Debian, libibverbs on RHEL), and run: modprobe "
+    "rdma_ucm";
+
+Handle<rdma_event_channel, ::rdma_destroy_event_channel> open_event_channel() {
   require_device();
-  rdma_event_channel* channel = ::rdma_create_event_channel();
-  if (channel == nullptr) {
-    const int code = errno;
-    throw cannot_test("the kernel has an RDMA device, but librdmacm cannot use it: " + errno_text(code),
-                      "Install the device's provider library (ibverbs-providers on Debian, libibverbs on RHEL), "
-                      "and run: modprobe rdma_ucm");
+  Handle<rdma_event_channel, ::rdma_destroy_event_channel> channel(::rdma_create_event_channel());
+  if (const int code = errno; !channel) {
+    throw cannot_test(
+        "the kernel has an RDMA device, but librdmacm cannot use it: " + errno_text(code),
+        code == EMFILE ? "Each connection takes two descriptors. Raise `ulimit -n`, or use fewer." : install_provider);
   }
+  // librdmacm drops some events by itself, and would then wait for the next with no deadline.
+  check(::fcntl(channel->fd, F_SETFL, O_NONBLOCK), "set up an RDMA event channel");
   return channel;
 }
 
@@ -118,14 +125,21 @@ std::optional<Endpoint> Endpoint::next_request(const Deadline& deadline) {
 }
 
 std::optional<Event> Endpoint::next_event(const Deadline& deadline) {
-  if (!wait_readable(descriptor(), deadline)) {
-    return std::nullopt;
-  }
   rdma_cm_event* lent = nullptr;
-  if (::rdma_get_cm_event(channel_.get(), &lent) < 0) {
-    throw os_error(errno, "read an RDMA event about", peer_name_);
+  while (lent == nullptr) {
+    if (!wait_readable(descriptor(), deadline)) {
+      return std::nullopt;
+    }
+    if (::rdma_get_cm_event(channel_.get(), &lent) < 0 && errno != EAGAIN) {
+      throw os_error(errno, "read an RDMA event about", peer_name_);
+    }
   }
   const Handle<rdma_cm_event, ::rdma_ack_cm_event> event(lent);
+  // A step of librdmacm's own has failed, not the kernel's, and has left its cause in errno.
+  if (const int code = errno; event->status == -1) {
+    throw Error(Exit::cannot_test, os_error(code, "use the RDMA device that leads to", peer_name_).what(),
+                code == ENODEV ? install_provider : "", code);
+  }
   const rdma_conn_param& offer = event->param.conn;
   const auto* data = static_cast<const std::byte*>(offer.private_data);
   return Event{.type = event->event,

@@ -4,11 +4,11 @@
 #include <array>
 #include <bit>
 #include <cstring>
+#include <vector>
 
 #include <fmt/core.h>
 
 #include "base/random.h"
-#include "base/text.h"
 
 namespace nfsordma::workload {
 namespace {
@@ -16,6 +16,9 @@ namespace {
 constexpr std::size_t sector_size = 512;
 constexpr std::size_t word_size = sizeof(std::uint64_t);
 using Sector = std::array<std::byte, sector_size>;
+
+// Of a sector that was made with another file's seed.
+constexpr std::uint64_t foreign_offset = UINT64_MAX;
 
 // Multiplying by one undoes the other, so the two header words look like noise and can still be read back.
 constexpr std::uint64_t conceal = 0x9e3779b97f4a7c15;
@@ -61,45 +64,96 @@ bool is_intact(const std::byte* sector, const Origin& origin) {
   return (differences[0] | differences[1]) == 0;
 }
 
-// A whole sector that is intact in itself, but not the one expected.
-std::optional<std::string> identify(std::span<const std::byte> found, const Origin& expected) {
-  if (found.size() != sector_size) {
-    return std::nullopt;
-  }
+// Where a whole sector belongs, if it is intact in itself.
+std::optional<Origin> origin_claimed(std::span<const std::byte> sector, std::uint64_t seed) {
   std::array<std::uint64_t, 2> header{};
-  std::memcpy(header.data(), found.data(), sizeof header);
-  const std::uint64_t index = (header[0] * reveal) ^ expected.seed;
+  std::memcpy(header.data(), sector.data(), sizeof header);
+  const std::uint64_t index = (header[0] * reveal) ^ seed;
   const std::uint64_t generation = (header[1] * reveal) ^ header[0];
   Sector claimed;
-  write_sector(claimed.data(), expected.seed, index, generation);
-  if (!std::equal(found.begin(), found.end(), claimed.begin())) {
+  write_sector(claimed.data(), seed, index, generation);
+  if (!std::equal(claimed.begin(), claimed.end(), sector.begin())) {
     return std::nullopt;
   }
-  if (index == expected.offset / sector_size) {
-    return fmt::format("stale data, from write {} of this block instead of write {}", generation, expected.generation);
-  }
-  return index >> 48U == 0 ? fmt::format("misplaced data that belongs at offset {}", index * sector_size)
-                           : "misplaced data from another test file";
+  return Origin{seed, index >> 48U == 0 ? index * sector_size : foreign_offset, generation};
 }
 
-// Both spans lie within one sector, and differ.
-Damage diagnose(std::span<const std::byte> found, std::span<const std::byte> wanted, const Origin& origin) {
-  const auto first_wrong = std::mismatch(found.begin(), found.end(), wanted.begin()).first;
-  const std::uint64_t offset = origin.offset + static_cast<std::uint64_t>(first_wrong - found.begin());
-  std::size_t bits = 0;
-  std::size_t bytes = 0;
-  for (std::size_t at = 0; at < found.size(); ++at) {
-    bits += static_cast<std::size_t>(std::popcount(std::to_integer<unsigned>(found[at] ^ wanted[at])));
-    bytes += found[at] != wanted[at] ? 1U : 0U;
+// Says what is wrong with a block, from the first stretch of wrong bytes in it.
+class Autopsy {
+ public:
+  Autopsy(std::span<const std::byte> found, const Origin& origin)
+      : found_(found), origin_(origin), wanted_(found.size()) {
+    fill_content(wanted_, origin);
+    first_ = static_cast<std::size_t>(std::mismatch(found.begin(), found.end(), wanted_.begin()).first - found.begin());
+    end_ = first_;
+    for (std::size_t at = first_; at < std::min(found.size(), end_ + slack); ++at) {
+      end_ = found[at] == wanted_[at] ? end_ : at + 1;
+    }
   }
-  if (const auto identity = identify(found, origin)) {
-    return {offset, *identity};
+
+  Damage damage() const {
+    const auto start = found_.subspan(first_, std::min(end_ - first_, sector_size));
+    if (start.size() == 1 && std::has_single_bit(std::to_integer<unsigned>(start[0] ^ wanted_[first_]))) {
+      return from(first_, "a flipped bit");
+    }
+    if (start.size() > 1 &&
+        std::all_of(start.begin(), start.end(), [](std::byte byte) { return byte == std::byte{}; })) {
+      return from(first_, "zeros");
+    }
+    if (const auto named = by_whole_sector()) {
+      return *named;
+    }
+    std::vector<std::byte> older(start.size());
+    for (std::uint64_t age = 1; start.size() >= 4 && age <= std::min(origin_.generation, most_generations_tried);
+         ++age) {
+      fill_content(older, {origin_.seed, origin_.offset + first_, origin_.generation - age});
+      if (std::equal(older.begin(), older.end(), start.begin())) {
+        return left_from(first_, origin_.generation - age);
+      }
+    }
+    return from(first_, end_ - first_ == 1 ? "a changed byte" : "changed bytes");
   }
-  if (bytes > 1 && std::all_of(first_wrong, found.end(), [](std::byte byte) { return byte == std::byte{}; })) {
-    return {offset, "zeros"};
+
+ private:
+  // A sector's first word is the same in every generation, and any byte may be right by chance.
+  static constexpr std::size_t slack = 2 * word_size;
+  static constexpr std::uint64_t most_generations_tried = 64;
+
+  Damage from(std::size_t at, std::string kind) const { return {origin_.offset + at, std::move(kind), end_ - at}; }
+
+  Damage left_from(std::size_t at, std::uint64_t generation) const {
+    const bool is_torn = at > slack || end_ + slack < found_.size();
+    return from(
+        at, fmt::format(fmt::runtime(is_torn ? "a torn write, with this part from write {} and another from write {}"
+                                             : "stale data, from write {} of this block instead of write {}"),
+                        generation, origin_.generation));
   }
-  return {offset, bits == 1 ? "a flipped bit" : count_of(bytes, "changed byte") + " in one sector"};
-}
+
+  std::optional<Damage> by_whole_sector() const {
+    const std::size_t earliest = first_ - std::min(first_, slack);
+    const std::size_t at = earliest + (sector_size - (origin_.offset + earliest) % sector_size) % sector_size;
+    const auto claimed = at < end_ && at + sector_size <= found_.size()
+                             ? origin_claimed(found_.subspan(at, sector_size), origin_.seed)
+                             : std::nullopt;
+    const std::size_t start = std::min(at, first_);
+    if (!claimed || (claimed->offset == origin_.offset + at && claimed->generation == origin_.generation)) {
+      return std::nullopt;
+    }
+    if (claimed->offset == origin_.offset + at) {
+      return left_from(start, claimed->generation);
+    }
+    return from(start, claimed->offset == foreign_offset
+                           ? "misplaced data from another test file"
+                           : fmt::format("misplaced data that belongs at offset {}",
+                                         claimed->offset - std::min(claimed->offset, at - start)));
+  }
+
+  std::span<const std::byte> found_;
+  Origin origin_;
+  std::vector<std::byte> wanted_;
+  std::size_t first_;
+  std::size_t end_;
+};
 
 // Calls visit(piece, its origin) for each part that lies within one sector, until it returns false.
 void for_each_piece(auto bytes, Origin origin, const auto& visit) {
@@ -133,19 +187,15 @@ void fill_content(std::span<std::byte> bytes, const Origin& origin) {
 }
 
 std::optional<Damage> check_content(std::span<const std::byte> bytes, const Origin& origin) {
-  std::optional<Damage> damage;
+  bool is_whole = true;
   for_each_piece(bytes, origin, [&](std::span<const std::byte> piece, const Origin& at) {
-    if (piece.size() == sector_size && is_intact(piece.data(), at)) [[likely]] {
-      return true;
-    }
     Sector space;
-    const auto wanted = expected_piece(space, piece.size(), at);
-    if (std::memcmp(piece.data(), wanted.data(), piece.size()) != 0) {
-      damage = diagnose(piece, wanted, at);
-    }
-    return !damage;
+    is_whole = piece.size() == sector_size
+                   ? is_intact(piece.data(), at)
+                   : std::memcmp(piece.data(), expected_piece(space, piece.size(), at).data(), piece.size()) == 0;
+    return is_whole;
   });
-  return damage;
+  return is_whole ? std::nullopt : std::optional(Autopsy(bytes, origin).damage());
 }
 
 }  // namespace nfsordma::workload

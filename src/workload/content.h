@@ -21,6 +21,7 @@ void fill_content(std::span<std::byte> bytes, const Origin& origin);
 struct Damage {
   std::uint64_t offset;  // Of the first wrong byte.
   std::string kind;
+  std::uint64_t length;  // To the last wrong byte of that stretch.
 };
 
 std::optional<Damage> check_content(std::span<const std::byte> bytes, const Origin& origin);

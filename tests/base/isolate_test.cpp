@@ -1,5 +1,7 @@
 #include "base/isolate.h"
 
+#include <sys/wait.h>
+
 #include <csignal>
 #include <thread>
 
@@ -31,7 +33,8 @@ TEST(Isolate, GivesUpOnSilentWorkAndKillsIt) {
     });
   });
   EXPECT_THAT(error, HasSubstr("exit 3: no progress for 100 ms while waiting for a dead server"));
-  EXPECT_EQ(::kill(std::stoi(read_file(folder / "pid")), 0), -1);
+  const pid_t child = std::stoi(read_file(folder / "pid"));
+  EXPECT_TRUE(wait_until(Deadline(1min), [&] { return ::waitpid(child, nullptr, WNOHANG) != 0; }));
 }
 
 TEST(Isolate, ReportsProgress) {
@@ -48,6 +51,31 @@ TEST(Isolate, ReportsProgress) {
 TEST(Isolate, NamesTheSignalThatKilledTheWork) {
   EXPECT_THAT(error_of([] { run_isolated([](Pulse& /*pulse*/) { return std::raise(SIGKILL); }); }),
               HasSubstr("died while starting (signal 9)"));
+}
+
+TEST(Isolate, RunsMoreQuestionsThanChildrenAtOnce) {
+  const auto outcomes = run_together(
+      most_together + 2, [](std::size_t index) { return Json(index); }, 5min);
+  ASSERT_EQ(outcomes.size(), most_together + 2);
+  EXPECT_EQ(outcomes.back().result, most_together + 1);
+}
+
+TEST(Json, HoldsNoControlCharacterAndNoEndlessObject) {
+  const std::string text = "\x1b\x7f\u009b\u00a9";
+  EXPECT_EQ(compact_json(text), "\"\\u001b\\u007f\\u009b\u00a9\"");
+  std::string object = "{";
+  for (int key = 0; key < 5000; ++key) {
+    object += "\"" + std::to_string(key) + "\":0,";
+  }
+  EXPECT_THAT(error_of([&] { parse_json(object + "\"\":0}"); }), HasSubstr("more than 4096 keys"));
+}
+
+TEST(Files, AFirstSaveReplacesNothing) {
+  const TemporaryFolder folder;
+  write_atomically(folder / "run.json", "first", IfExists::fail);
+  EXPECT_FALSE(unless(EEXIST, [&] { write_atomically(folder / "run.json", "second", IfExists::fail); }));
+  EXPECT_EQ(read_file(folder / "run.json"), "first");
+  EXPECT_THAT(list_folder(folder.path()), ElementsAre("run.json"));
 }
 
 TEST(Process, AProgramsFailureCarriesItsWords) {

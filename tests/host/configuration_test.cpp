@@ -93,10 +93,10 @@ TEST(ExportFiles, KnowsWhomAClientCovers) {
 }
 
 TEST(ExportFiles, AnFsidIsStableAndFree) {
-  const std::string usual = choose_fsid("/srv/export", {});
+  const std::string usual = Fsids(std::vector<Export>()).choose("/srv/export");
   EXPECT_EQ(usual, "862313083");  // Clients hold file handles with it.
-  EXPECT_NE(choose_fsid("/srv/export", {{"/srv/b", "*", ExportOptions("fsid=" + usual)}}), usual);
-  EXPECT_EQ(choose_fsid("/srv/a", {{"/srv/a", "192.0.2.9", ExportOptions("rw,fsid=5")}}), "5");
+  EXPECT_NE(Fsids(std::vector{Export{"/srv/b", "*", ExportOptions("fsid=" + usual)}}).choose("/srv/export"), usual);
+  EXPECT_EQ(Fsids(std::vector{Export{"/srv/a", "192.0.2.9", ExportOptions("rw,fsid=5")}}).choose("/srv/a"), "5");
 }
 
 std::vector<std::string> requests_in(const FakeHost& host) {

@@ -1,5 +1,7 @@
 #include <map>
+#include <thread>
 
+#include "base/deadline.h"
 #include "lab/lab.h"
 
 namespace nfsordma::lab {
@@ -149,6 +151,33 @@ TEST_F(Compare, SlowNoMountOutlivesAKill) {
   EXPECT_EQ(on_client("cat /root/work/out/run.json").json()["trials"][0]["proof"]["status"], "proved");
   EXPECT_EQ(client("timeout 20 sh -c 'while grep -q ^v /proc/fs/nfsfs/servers; do sleep 0.2; done' && hostname"),
             "client");
+  const std::string left = server("ls /srv/export");
+  EXPECT_THAT(on_client("nfsordma io " + the_export + " --client native --size 1m --time 100ms").err,
+              HasSubstr("Removed " + the_export + "/" + left));
+  EXPECT_EQ(server("ls /srv/export"), "");
+}
+
+TEST_F(Compare, SlowAnInterruptDoesNotWaitForADeadServer) {
+  spoil();
+  const Ran ran = compare_disturbed(
+      "--rounds 50 --time 1s", 2,
+      "nft 'table inet cut { chain in { type filter hook input priority 0; iifname eth1 drop; }; }'; "
+      "main=$(pgrep -ox nfsordma); kill $main; timeout 8 tail -s 0.1 --pid $main -f /dev/null || kill -KILL $main");
+  EXPECT_EQ(ran.status, 143) << ran;
+  EXPECT_THAT(ran.err, HasSubstr("on the server: rm -r /srv/export/" + server("ls /srv/export")));
+  EXPECT_THAT(client("cat /root/work/out/report.html"), HasSubstr("Partial"));
+}
+
+TEST_F(Compare, SlowALinkThatComesBackVoidsATrialOnTcp) {
+  const std::jthread puller([] {
+    on_client("timeout 60 sh -c 'until test -e /root/work/pull; do sleep 0.2; done'");
+    lab_script("cable client out");
+    pause_for(1s);
+    lab_script("cable client in");
+  });
+  const Ran ran = compare_disturbed("--rounds 1 --time 10s --mount proto=tcp", 1, "sleep 3; touch /root/work/pull");
+  EXPECT_EQ(ran.status, 1) << ran;
+  EXPECT_THAT(ran.json()["trials"][0]["proof"]["reasons"].dump(), HasSubstr("the client's link went down"));
 }
 
 TEST_F(Compare, SlowASilentServerEndsTheRunAndTheRestIsNamed) {

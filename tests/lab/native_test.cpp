@@ -96,6 +96,25 @@ TEST_F(NativeClient, SlowNamesWhatIsWrong) {
   EXPECT_TRUE(refused(on_client(native_io + the_export + " --scratch link"), 2, "follows no symbolic link"));
 }
 
+TEST_F(NativeClient, SlowAServerThatBreaksTheProtocolIsNamed) {
+  copy_to_client(built_path("rogue_server"), "/root/work");
+  client("scp -q /root/work/rogue_server server:/tmp");
+  for (const auto& [habit, words] : {std::pair{"wrong-xid", "a reply to no call of ours"},
+                                     {"no-credits", "zero credits"},
+                                     {"beyond-chunk", "a length beyond the chunk"},
+                                     {"silence", "did not answer a call within 2 s"}}) {
+    server(std::string("rm -f /tmp/rogue; /tmp/rogue_server 192.0.2.1 20050 ") + habit +
+           " >/tmp/rogue 2>&1 </dev/null & timeout 20 sh -c 'until grep -qs listening /tmp/rogue; do sleep 0.1; done'");
+    const Ran ran = on_client(
+        "fio --name=job --ioengine=external:$(nfsordma engine-path) "
+        "--nfs_url='nfs://192.0.2.1:20050/srv/export?timeo=20' "
+        "--nfs_proto=rdma --nfs_version=4.1 --size=4k 2>&1");
+    EXPECT_EQ(ran.status, 1) << ran;
+    EXPECT_THAT(ran.out, HasSubstr(words));
+    server("timeout 20 sh -c 'while pgrep -x rogue_server; do sleep 0.1; done'");
+  }
+}
+
 TEST_F(NativeClient, SlowCompareKeepsEachClientToItself) {
   const Ran ran = on_client("cd /root/work; nfsordma compare " + the_export +
                             " --vers 3 --size 2m --rounds 1 --time 200ms --workload randread-4k --out out");

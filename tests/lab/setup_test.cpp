@@ -94,6 +94,21 @@ TEST_F(SetupWhenReady, SlowAnExistingExportIsNeverOverridden) {
   EXPECT_EQ(server(host_state), before);
 }
 
+// exportfs exits with 1 for the stray file, complains of the last line, and takes the two addresses for one host.
+TEST_F(SetupWhenReady, SlowTheQuirksOfExportfsCostNoExport) {
+  spoil();
+  server(
+      "mkdir -p /etc/nfs.conf.d /srv/state; touch /etc/nfs.conf.d/old.conf.bak; cp /var/lib/nfs/etab /srv/state; "
+      "printf '[mountd]\\nstate-directory-path=/srv/state\\n# the end' >>/etc/nfs.conf; "
+      "printf '192.0.2.7 twin\\n198.51.100.7 twin\\n' >>/etc/hosts; exportfs -o ro,async 198.51.100.7:/opt; true");
+  const std::string before = server("sort /srv/state/etab");
+  const Ran added = on_server("nfsordma setup server /opt --clients 192.0.2.7 --temporary --json");
+  ASSERT_TRUE(succeeded(added));
+  EXPECT_THAT(server("cat /srv/state/etab"), HasSubstr("192.0.2.7(rw"));
+  EXPECT_TRUE(succeeded(on_server("nfsordma setup undo " + added.json()["id"].dump())));
+  EXPECT_EQ(server("sort /srv/state/etab"), before);
+}
+
 TEST_F(SetupWhenReady, SlowAMountThatTcpWouldCaptureIsRefused) {
   mount_on_client("vers=4.2,proto=tcp");
   const std::string before = client(host_state);

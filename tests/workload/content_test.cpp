@@ -48,6 +48,32 @@ TEST(Content, NamesTheDamageAndItsOffset) {
   EXPECT_THAT(damage_in(content(4096, {~0ULL, 8192, 3}), origin), HasSubstr("another test file"));
 }
 
+TEST(Content, EachKindOfDamageIsFoundWhereverItLies) {
+  std::mt19937 random(8);
+  for (int count = 0; count < 200; ++count) {
+    const Origin origin{random(), 1_MiB + random() % 4096, 1 + random() % 50};
+    const std::size_t at = 32 + random() % 3000;
+    const std::size_t length = 32 + random() % 3000;
+    const auto spliced = [&](const std::vector<std::byte>& other) {
+      auto bytes = content(8192, origin);
+      std::copy_n(other.begin(), length, &bytes[at]);
+      return check_content(bytes, origin).value();
+    };
+    const Damage zeroed = spliced(std::vector<std::byte>(length));
+    const Damage torn = spliced(content(length, {origin.seed, origin.offset + at, origin.generation - 1}));
+    EXPECT_EQ(zeroed.kind, "zeros") << count;
+    EXPECT_THAT(torn.kind, HasSubstr("torn write, with this part from write " + std::to_string(origin.generation - 1)))
+        << count;
+    for (const Damage& damage : {zeroed, torn}) {
+      EXPECT_NEAR(static_cast<double>(damage.offset), static_cast<double>(origin.offset + at), 10) << count;
+      EXPECT_NEAR(static_cast<double>(damage.length), static_cast<double>(length), 20) << count;
+    }
+    EXPECT_THAT(damage_in(content(length, {origin.seed, origin.offset, origin.generation - 1}), origin),
+                HasSubstr("stale data"))
+        << count;
+  }
+}
+
 TEST(Content, DoesNotCompress) {
   const TemporaryFolder folder;
   const auto bytes = content(1_MiB, {5, 0, 0});

@@ -1,0 +1,144 @@
+#include "trial/cleanup.h"
+
+#include <fmt/core.h>
+
+#include "base/files.h"
+#include "base/interrupt.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "host/mount_table.h"
+#include "trial/fault.h"
+#include "trial/session.h"
+
+namespace nfsordma::trial {
+namespace {
+
+// Cleaning up must not keep the user waiting for a server that has died. After an interrupt, such a server gets only
+// what is left of five seconds.
+constexpr Duration cleanup_timeout = 10s;
+constexpr Duration interrupt_allowance = 4s;
+
+void remove_work_folder(Session& session, engine::Folder& scratch, const std::string& path) {
+  const auto inside = scratch.enter(work_folder);
+  const auto is_gone = [&] {
+    for (const std::string& name : list_folder(path)) {
+      session.begin("removing the test's files");
+      unless(EBUSY, [&] { unless(ENOENT, [&] { inside->remove_file(name); }); });
+    }
+    return unless(ENOTEMPTY, [&] { scratch.remove_folder(work_folder); });
+  };
+  wait_until(Deadline(2s), is_gone);
+}
+
+// By name, never by listing: whatever someone else has put beside our files stays, and so does the folder.
+void remove_contents(Session& session, const Belongings& ours) {
+  const auto inside = session.folder().enter(ours.folder);
+  for (unsigned index = 0; index < ours.files; ++index) {
+    session.begin("removing " + data_file_name(index));
+    unless(ENOENT, [&] { inside->remove_file(data_file_name(index)); });
+  }
+  if (ours.has_work_folder) {
+    const std::string path = fmt::format("{}/{}/{}", session.path(), ours.folder, work_folder);
+    unless(ENOENT, [&] { remove_work_folder(session, *inside, path); });
+  }
+}
+
+void remove_belongings(const Place& place, const Belongings& ours) {
+  run_isolated([&](Pulse& pulse) {
+    Session session(place, pulse);
+    const auto remove_folder = [&] { session.folder().remove_folder(ours.folder); };
+    // NFS keeps a removed file as ".nfsXXXX" until a killed child has let go of it.
+    if (unless(ENOENT, [&] { remove_contents(session, ours); }) &&
+        !wait_until(Deadline(2s), [&] { return unless(ENOTEMPTY, remove_folder); })) {
+      remove_folder();
+    }
+  });
+}
+
+std::string how_to_remove(const Place& folder, bool has_ticket) {
+  const std::string path =
+      normal_path((folder.target ? folder.target->name.path : folder.path) + "/" + folder.subfolder);
+  return fmt::format("It holds only test data. {}{}: {}",
+                     has_ticket ? "The next run there from this host removes it, and so does this" : "This removes it",
+                     folder.target ? " on the server" : "", shell_command({"rm", "-r", path}));
+}
+
+std::vector<std::string> folders_present(const Place& place, const std::vector<Ticket>& tickets) {
+  return run_isolated([&](Pulse& pulse) {
+    Session session(place, pulse);
+    std::vector<std::string> present;
+    for (const Ticket& ticket : tickets) {
+      if (unless(ENOENT, [&] { session.folder().enter(ticket.belongings().folder); })) {
+        present.push_back(ticket.belongings().folder);
+      }
+    }
+    return present;
+  });
+}
+
+}  // namespace
+
+std::string data_file_name(unsigned index) { return fmt::format("data.{}", index); }
+
+std::string identify(const Place& place) {
+  if (place.target) {
+    return place.text() + " at " + place.target->address.host();
+  }
+  const host::Mounted holder = host::mount_holding(host::read_mount_table(), place.text()).value_or(host::Mounted{});
+  return fmt::format("{} on {} at {}", place.text(), holder.source, holder.path);
+}
+
+bool remove_scratch(Place place, Ticket& ticket, const Observer& observer) {
+  const Belongings& ours = ticket.belongings();
+  const auto interrupted = time_since_interrupt();
+  const CleanupScope cleanup;
+  place.client = ours.has_work_folder ? Client::kernel : place.client;
+  place.identity = ours.user;
+  place.timeout = std::min(place.timeout, cleanup_timeout);
+  place.open_timeout = interrupted ? std::max<Duration>(interrupt_allowance - *interrupted, 1s) : cleanup_timeout;
+  const Place folder = place.inside(ours.folder);
+  if (interrupted) {
+    observer.say("Removing the test's files. Another interrupt leaves them to the next run.");
+  }
+  try {
+    remove_belongings(place, ours);
+    ticket.discard();
+    return true;
+  } catch (const std::exception& cause) {
+    if (!interrupted && interrupting_signal() != 0) {
+      return remove_scratch(place, ticket, observer);  // Only a second interrupt cuts it short.
+    }
+    const auto* error = dynamic_cast<const Error*>(&cause);
+    const bool holds_more = error != nullptr && error->code() == ENOTEMPTY;
+    if (holds_more) {
+      ticket.discard();
+    }
+    observer.warn(fmt::format("The scratch folder {} may remain ({}). {}", folder.text(), cause.what(),
+                              holds_more ? "The test's files are gone. Look at what else it holds before you delete it."
+                                         : how_to_remove(folder, ticket.is_on_disk())));
+    return false;
+  }
+}
+
+// A folder's name is random, so it is the same folder however the place is spelled.
+void remove_abandoned_scratch(const Place& place, const Observer& observer) {
+  std::vector<Ticket> tickets = Ticket::abandoned();
+  try {
+    const auto present = tickets.empty() ? std::vector<std::string>() : folders_present(place, tickets);
+    for (Ticket& ticket : tickets) {
+      const Belongings& left = ticket.belongings();
+      if (contains(present, left.folder) && remove_scratch(place, ticket, observer)) {
+        observer.say(fmt::format("Removed {}, which an earlier run had left.", place.inside(left.folder).text()));
+      } else if (!contains(present, left.folder) && left.place == identify(place)) {
+        ticket.discard();
+      }
+    }
+  } catch (const Error& error) {
+    // The run itself meets any other fault next, at once, and has better words for it.
+    if (is_fault_of_path(error)) {
+      throw;
+    }
+  }
+}
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "base/progress.h"
+#include "trial/place.h"
+#include "trial/ticket.h"
+
+namespace nfsordma::trial {
+
+// In a scratch folder, for files whose names we do not choose. Only the kernel's client can empty it.
+inline constexpr const char* work_folder = "nfsordma-work";
+
+std::string data_file_name(unsigned index);
+
+// Tells a place from another of the same name: a mount point with nothing on it, or another server.
+std::string identify(const Place& place);
+
+// Removes what the ticket names, or warns of what remains. Returns whether the folder is gone.
+bool remove_scratch(Place place, Ticket& ticket, const Observer& observer);
+
+// The same for each folder there that an earlier run of this user on this host has left.
+void remove_abandoned_scratch(const Place& place, const Observer& observer);
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,66 @@
+#include "trial/fault.h"
+
+#include <fmt/core.h>
+
+#include "base/ranges.h"
+#include "doctor/preflight.h"
+#include "host/mount_table.h"
+#include "trial/session.h"
+
+namespace nfsordma::trial {
+namespace {
+
+std::optional<mount::Target> target_behind(const Place& place) {
+  if (place.target || place.client == Client::null) {
+    return place.target;
+  }
+  const host::Mounted mounted = host::mount_holding(host::read_mount_table(), place.text()).value_or(host::Mounted{});
+  const auto name = ExportName::match(mounted.source);
+  const auto address = Address::parse(mounted.options.value("addr").value_or(""));
+  const std::string protocol = mounted.options.protocol().value_or("");
+  if (!name || !address || !from_name<Transport>(protocol)) {
+    return std::nullopt;
+  }
+  const std::string port = mounted.options.value("port").value_or("0");
+  return mount::Target{*name, *address, mount::Spec::parse(fmt::format("proto={},port={}", protocol, port))};
+}
+
+}  // namespace
+
+bool is_fault_of_path(const Error& error) {
+  return contains(std::array{EIO, ETIMEDOUT, ECONNRESET, ECONNREFUSED, ECONNABORTED, ENOTCONN, EHOSTUNREACH,
+                             ENETUNREACH, ENETDOWN, ENODEV},
+                  error.code());
+}
+
+Error with_cause(const Error& error, const Place& place) {
+  if (error.code() == EACCES && error.fix().empty() && target_behind(place)) {
+    return {error.exit(), error.what(), "Check the permissions, and that the export has not been withdrawn.", EACCES};
+  }
+  if (!is_fault_of_path(error)) {
+    return error;
+  }
+  const auto failed = [&](const std::string& finding, const std::string& fix) {
+    return Error(Exit::failed, error.what() + finding, fix, error.code());
+  };
+  const auto target = target_behind(place);
+  if (!target) {
+    return failed("", error.fix());
+  }
+  try {
+    doctor::require_path(*target, doctor::Needs::device);
+    if (place.target) {
+      Place root = place;
+      root.subfolder.clear();
+      root.timeout = 5s;
+      root.open_timeout = 10s;
+      run_isolated([&](Pulse& pulse) { const Session session(root, pulse); });
+    }
+  } catch (const Error& cause) {
+    return failed(std::string("; afterwards, ") + cause.what(), cause.fix());
+  }
+  return failed("; afterwards, the server answered again",
+                "Look in both hosts' kernel logs for a restart, a lost link or a failing disk.");
+}
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/handle.h"
+#include "host/nfs.h"
+
+namespace nfsordma::trial {
+
+inline constexpr const char* scratch_prefix = "nfsordma-scratch-";
+
+// All that a run makes in its place.
+struct Belongings {
+  std::string place;
+  std::string folder;
+  unsigned files = 0;
+  bool has_work_folder = false;
+  Identity user;
+
+  static void fields(auto& self, auto& field) {
+    field("place", self.place);
+    field("folder", self.folder);
+    field("files", self.files);
+    field("has_work_folder", self.has_work_folder);
+    field("user", self.user);
+  }
+};
+
+// A file in /var/tmp that names a scratch folder before it is made, and stays locked while any process of that run
+// lives. One of this user's that can be locked therefore proves that its folder is ours, and not in use.
+class Ticket {
+ public:
+  // Where the file cannot be written the run goes on without, and nothing will ever prove the folder ours.
+  explicit Ticket(Belongings belongings);
+
+  // Each is ours until it is destroyed.
+  static std::vector<Ticket> abandoned();
+
+  const Belongings& belongings() const { return belongings_; }
+  bool is_on_disk() const { return static_cast<bool>(file_); }
+
+  // Once there is nothing left to remove.
+  void discard();
+
+ private:
+  Ticket(Belongings belongings, Fd file) : belongings_(std::move(belongings)), file_(std::move(file)) {}
+
+  Belongings belongings_;
+  Fd file_;
+};
+
+}  // namespace nfsordma::trial

@@ -1,0 +1,203 @@
+#include <fcntl.h>
+
+#include <filesystem>
+
+#include "agent/disk.h"
+#include "base/channel.h"
+#include "base/files.h"
+#include "base/json.h"
+#include "base/process.h"
+#include "base/text.h"
+#include "fiojob/tuning.h"
+#include "fuzz/targets.h"
+#include "host/survey.h"
+#include "link/wire.h"
+#include "mount/proof.h"
+#include "report/findings_report.h"
+#include "report/link_report.h"
+#include "report/run_report.h"
+
+namespace nfsordma::fuzz {
+namespace {
+
+using Seeds = std::vector<std::string>;
+
+std::string fixture(const std::string& name) { return read_file(NFSORDMA_SOURCE_DIR "/tests/fixtures/" + name); }
+
+Seeds fixtures_in(const std::string& folder) {
+  std::vector<std::string> paths;
+  for (const auto& entry :
+       std::filesystem::recursive_directory_iterator(NFSORDMA_SOURCE_DIR "/tests/fixtures/" + folder)) {
+    if (entry.is_regular_file()) {
+      paths.push_back(entry.path());
+    }
+  }
+  sort_by_version(paths);
+  std::transform(paths.begin(), paths.end(), paths.begin(), read_file);
+  return paths;
+}
+
+class MemoryFile {
+ public:
+  explicit MemoryFile(std::string_view content) {
+    check(::pwrite(file_.descriptor(), content.data(), content.size(), 0), "write to memory");
+  }
+  std::string path() const { return "/proc/self/fd/" + std::to_string(file_.descriptor()); }
+
+ private:
+  Capture file_;
+};
+
+void show(const report::Document& document) {
+  const std::string text = report::render_text(document, false);
+  for (const std::string_view line : split(text, '\n')) {
+    if (printable(line) != line) {
+      throw std::logic_error("a control character would reach the terminal: " + printable(line));
+    }
+  }
+}
+
+void parse_message(std::string_view input) {
+  const MemoryFile sent(input);
+  Json message = Channel(open_file(sent.path(), O_RDONLY), "the peer").receive(Deadline(1min));
+  if (message.contains("test")) {
+    link::Result result{decode<link::Test>(message["test"])};
+    link::validate(result.test);
+    result.test.memory();
+    link::Moved sum;
+    sum.overlay(decode<link::Moved>(message["moved"]));
+    result.measured = sum.measured;
+    result.client_device = result.server_device = decode<std::optional<link::DeviceUsed>>(message["device"]);
+    result.client_cpu = decode<host::Vitals>(message["vitals"]).busy();
+    encode(result);
+    show(report::describe_link("server", {result}, false));
+  } else if (message.contains("disk")) {
+    workload::validate(decode<agent::DiskTest>(message["disk"]).job);
+  } else {
+    decode<host::HostFacts>(message);
+  }
+}
+
+Seeds message_seeds() {
+  const link::Moved moved{{.bytes = 4096, .operations = 2, .elapsed = 1s, .histogram = {{1000}, {2}, 2000, 1000}}};
+  const Json test{{"test", encode(link::Test{})},
+                  {"moved", encode(moved)},
+                  {"device", encode(link::DeviceUsed{"rxe0", "rxe"})},
+                  {"vitals", encode(host::Vitals{2s, 1s})}};
+  return {compact_json(test) + "\n", compact_json({{"disk", encode(agent::DiskTest{})}}) + "\n",
+          compact_json(encode(host::HostFacts{.rdma = host::RdmaFacts{}})) + "\n"};
+}
+
+void parse_counters(std::string_view input) {
+  const auto mounts = host::parse_mountstats(input);
+  for (const host::MountCounters& mount : mounts) {
+    mount::prove({}, mounts.front(), mount, {});
+  }
+}
+
+host::Tree tree_with(const std::string& path, std::string_view content) {
+  return host::Tree({{path, host::Node::Kind::file, std::string(content)}});
+}
+
+void parse_nfs_conf(std::string_view input) {
+  const host::Tree tree = tree_with("/etc/nfs.conf", input);
+  const host::NfsConf conf = host::read_nfs_conf(tree);
+  host::configured_listener(conf, tree);
+  host::with_nfsmount_conf(conf, {}, "server", "/mnt").text();
+}
+
+void parse_exports(std::string_view input) {
+  for (const auto& exports : {host::read_export_files(tree_with("/etc/exports", input)).exports,
+                              host::read_active_exports(tree_with(host::etab_path, input))}) {
+    for (const host::Export& each : exports) {
+      host::covers(each.client, "192.0.2.2");
+      each.options.text();
+    }
+  }
+}
+
+void parse_job(std::string_view input) {
+  const MemoryFile file(replace_all(input, "include", "exclude"));  // It would read this machine's files.
+  fiojob::JobFile job = fiojob::read_job_file(file.path());
+  job.space();
+  fiojob::apply_caps(job, {1_GiB, 5s, 100_MiB});
+  for (const fiojob::Phase& phase : job.phases) {
+    phase.time();
+    phase.rate();
+    fiojob::doubts_about(phase);
+    phase.text();
+  }
+}
+
+void parse_run(std::string_view input) {
+  const compare::Record record = compare::parse_record(input);
+  const report::Since since = compare::hold_against(record, record, 0.05);
+  const report::Document document = report::describe_run(record, since);
+  show(document);
+  report::render_html(document);
+  report::render_markdown(document);
+  report::render_csv(record, since);
+  report::render_junit(record, since);
+  record.exit_status();
+  try {
+    compare::parse_record(compare::to_json_text(record));
+  } catch (const Error& error) {
+    throw std::logic_error(std::string("what was read cannot be saved and read again: ") + error.what());
+  }
+}
+
+// Files of a host, each after a line "@PATH". A peer's agent and a saved tree both give us such a host.
+void parse_host(std::string_view input) {
+  std::vector<host::Node> nodes;
+  for (const std::string_view line : split(input, '\n')) {
+    if (line.starts_with("@/")) {
+      nodes.push_back({std::string(line.substr(1)), host::Node::Kind::file});
+    } else if (!nodes.empty()) {
+      nodes.back().text.append(line) += '\n';
+    }
+  }
+  for (std::size_t index = 0; index < nodes.size(); ++index) {
+    if (const std::string parent = parent_of(nodes[index].path); parent.size() > 1 && parent.size() < 200) {
+      nodes.push_back({parent, host::Node::Kind::folder});
+    }
+  }
+  const doctor::Diagnosis diagnosis = doctor::diagnose(host::Tree(nodes), {});
+  encode(diagnosis);
+  show(report::describe_diagnosis(diagnosis, true));
+}
+
+Seeds host_seeds() {
+  const std::string port = "\n@/sys/class/infiniband/mlx5_0/ports/1/";
+  return {
+      "@/etc/fstab\n" + fixture("mount/fstab") + "@/etc/nfsmount.conf\n" + fixture("mount/nfsmount.conf") +
+          "@/etc/pve/storage.cfg\n" + fixture("mount/proxmox-storage.cfg") +
+          "@/etc/auto.master\n/net /etc/auto.net -rw\n@/etc/auto.net\n* -proto=rdma nas:/&\n"
+          "@/etc/systemd/system/mnt.mount\n[Mount]\nWhat=nas:/a\nWhere=/mnt\nOptions=rdma\n"
+          "@/proc/self/mountinfo\n9 1 0:5 / /mnt rw - nfs nas:/a rw,proto=rdma,addr=192.0.2.1\n"
+          "@/proc/self/mountstats\n" +
+          fixture("mountstats/invented-older-kernel-20-fields.txt"),
+      "@/etc/exports\n" + fixture("exports/odd.exports") +
+          "@/var/lib/nfs/etab\n/srv *(rw,fsid=0)\n@/etc/nfs.conf\n[nfsd]\nrdma=y\n@/proc/fs/nfsd/portlist\nrdma 20049\n"
+          "@/nfsordma/addresses\neth1 192.0.2.1/24\n@/sys/class/net/eth1/mtu\n9000" +
+          port + "state\n4: ACTIVE" + port + "link_layer\nEthernet" + port + "rate\n100 Gb/sec (4X EDR)" + port +
+          "gids/0\n0000:0000:0000:0000:0000:ffff:c000:0201" + port + "gid_attrs/types/0\nRoCE v2" + port +
+          "gid_attrs/ndevs/0\neth1\n@/nfsordma/nft-ruleset.json\n" +
+          R"({"nftables": [{"chain": {"family": "inet", "table": "t", "name": "in", "type": "filter", "hook": "input",
+              "policy": "drop"}}, {"rule": {"family": "inet", "table": "t", "chain": "in", "expr": [{"match": {"op": "==",
+              "left": {"payload": {"protocol": "udp", "field": "dport"}}, "right": {"set": [4791, {"range": [1, 9]}]}}},
+              {"jump": {"target": "in"}}]}}]})"};
+}
+
+}  // namespace
+
+std::vector<Target> text_targets() {
+  return {{"messages", parse_message, message_seeds},
+          {"mountstats", parse_counters, [] { return fixtures_in("mountstats"); }},
+          {"nfs_conf", parse_nfs_conf, [] { return fixtures_in("nfs.conf"); }},
+          {"exports", parse_exports, [] { return fixtures_in("exports"); }},
+          {"fio_job", parse_job, [] { return fixtures_in("fio"); }},
+          {"record", parse_run, [] { return Seeds{fixture("records/schema-1.json")}; }},
+          {"host", parse_host, host_seeds}};
+}
+
+}  // namespace nfsordma::fuzz

@@ -1,0 +1,92 @@
+#include "trial/scratch.h"
+
+#include <sys/stat.h>
+
+#include <csignal>
+#include <filesystem>
+
+#include "base/files.h"
+#include "base/isolate.h"
+#include "support/support.h"
+
+namespace nfsordma::trial {
+namespace {
+
+class Leftovers : public testing::Test {
+ protected:
+  // Returns what the run said.
+  static std::string run_in(const std::string& path, const std::function<void(const Scratch&)>& use) {
+    std::string said;
+    const auto hear = [&](const std::string& line) { said += line + "\n"; };
+    with_scratch({.path = path}, {.files = 2, .file_size = 4_KiB, .other_space = 1}, {.say = hear, .warn = hear}, use);
+    return said;
+  }
+
+  std::string another_run() {
+    return run_in(folder_.path(), [](const Scratch& /*scratch*/) {});
+  }
+
+  // Returns the name of the folder that it leaves.
+  static std::string killed_run(const std::string& path) {
+    const auto work = [&](Pulse& /*pulse*/) {
+      run_in(path, [&](const Scratch& scratch) {
+        write_new_file(path + "/" + scratch.folder + "/nfsordma-work/of-fio", "");
+        static_cast<void>(std::raise(SIGKILL));
+      });
+    };
+    EXPECT_THAT(error_of([&] { run_isolated(work); }), HasSubstr("signal 9"));
+    return list_folder(path).at(0);
+  }
+
+  static std::string ticket_of(const std::string& folder) { return "/var/tmp/." + folder + ".json"; }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(Leftovers, TheNextRunThereRemovesThemHoweverThePlaceIsSpelled) {
+  const std::string left = killed_run(folder_.path() + "/.");
+  const TemporaryFolder elsewhere;
+  EXPECT_EQ(run_in(elsewhere.path(), [](const Scratch& /*scratch*/) {}), "");
+  EXPECT_THAT(another_run(), HasSubstr("Removed " + folder_ / left));
+  EXPECT_THAT(list_folder(folder_.path()), IsEmpty());
+  EXPECT_FALSE(path_exists(ticket_of(left)));
+}
+
+TEST_F(Leftovers, AFolderInUseStays) {
+  run_in(folder_.path(), [&](const Scratch& scratch) {
+    EXPECT_THAT(another_run(), HasSubstr(scratch.folder + " there. That is left alone"));
+    EXPECT_THAT(list_folder(folder_ / scratch.folder), ElementsAre("data.0", "data.1", work_folder));
+  });
+  EXPECT_THAT(list_folder(folder_.path()), IsEmpty());
+}
+
+TEST_F(Leftovers, ATicketThatOthersCouldHaveWrittenProvesNothing) {
+  const std::string left = killed_run(folder_.path());
+  ASSERT_EQ(::chmod(ticket_of(left).c_str(), 0666), 0);
+  EXPECT_THAT(another_run(), HasSubstr("left alone"));
+  EXPECT_TRUE(path_exists(folder_ / left + "/data.0"));
+  ::unlink(ticket_of(left).c_str());
+}
+
+TEST_F(Leftovers, ATicketGoesOnceItsFolderHasBeenDeletedByHand) {
+  const std::string left = killed_run(folder_.path());
+  ASSERT_TRUE(path_exists(ticket_of(left)));
+  std::filesystem::remove_all(folder_ / left);
+  EXPECT_EQ(another_run(), "");
+  EXPECT_FALSE(path_exists(ticket_of(left)));
+}
+
+TEST_F(Leftovers, ALinkInPlaceOfTheWorkFolderIsNotFollowed) {
+  const TemporaryFolder theirs;
+  theirs.write("precious", "data");
+  const std::string said = run_in(folder_.path(), [&](const Scratch& scratch) {
+    std::filesystem::remove(folder_ / scratch.folder + "/nfsordma-work");
+    std::filesystem::create_directory_symlink(theirs.path(), folder_ / scratch.folder + "/nfsordma-work");
+  });
+  EXPECT_THAT(said, HasSubstr("may remain"));
+  EXPECT_EQ(read_file(theirs / "precious"), "data");
+  ::unlink(ticket_of(list_folder(folder_.path()).at(0)).c_str());
+}
+
+}  // namespace
+}  // namespace nfsordma::trial
