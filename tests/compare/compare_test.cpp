@@ -175,21 +175,6 @@ TEST(Simulation, TheIntervalCoversTheTrueRatioAndFindsADoubling) {
   }
 }
 
-TEST(Record, AReleasedRecordOpensWhole) {
-  for (const char* name : {"schema-1.json", "schema-1-with-costs.json.gz", "schema-1-with-hosts.json.gz"}) {
-    const std::string saved = run({"gzip", "-dcf", fixture_path("records/") + name}).out;
-    const nlohmann::json again = nlohmann::json::parse(to_json_text(parse_record(saved))).flatten();
-    nlohmann::json original = nlohmann::json::parse(saved);
-    for (const char* worked_out_anew : {"ladders", "findings", "checks"}) {
-      original.erase(worked_out_anew);
-    }
-    original = original.flatten();
-    for (const auto& [path, value] : original.items()) {
-      EXPECT_EQ(again.value(path, nlohmann::json("missing")), value) << path;
-    }
-  }
-}
-
 TEST(Record, ADamagedOneGetsItsCauseNamed) {
   const std::string saved = read_file(fixture_path("records/schema-1.json"));
   const auto after = [&](const char* path, const Json& value) {

@@ -376,20 +376,5 @@ TEST(SavedTree, KeepsAnEnabledMountUnit) {
   EXPECT_THAT(encode(diagnose(host::Tree::in_folder(out / "tree"), {}).findings).dump(), HasSubstr("mnt-b.mount:4"));
 }
 
-TEST(SavedTree, AReleasedOneOpensWhole) {
-  const TemporaryFolder out;
-  ASSERT_TRUE(succeeded(run({"tar", "-C", out.path(), "-xf", fixture_path("records/tree-1.tar.gz")})));
-  const Json diagnosis = run_nfsordma({"doctor", "--root", out / "tree", "--json"}).json();
-  std::vector<std::string> now;
-  for (const Json& each : diagnosis["findings"]) {
-    now.push_back(compact_json(Json::array({each["id"], each["host"], each["status"]})));
-  }
-  const Json then = parse_json(read_file(out / "findings.json"));
-  ASSERT_GT(then["findings"].size(), 40U);
-  for (const Json& each : then["findings"]) {
-    EXPECT_THAT(now, Contains(compact_json(Json::array({each["id"], each["host"], each["status"]}))));
-  }
-}
-
 }  // namespace
 }  // namespace nfsordma::doctor

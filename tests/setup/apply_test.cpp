@@ -57,18 +57,6 @@ TEST_F(Apply, WhatCannotBeTakenBackStaysInTheJournal) {
   EXPECT_THAT(journalled_states(), ElementsAre("done", "reverted"));
 }
 
-TEST(Journal, AReleasedEntryOpensWhole) {
-  unsigned opened = 0;
-  for (const std::string& name : list_folder(fixture_path("records"))) {
-    if (name.starts_with("journal-")) {
-      const Json saved = parse_json(read_file(fixture_path("records/" + name)));
-      EXPECT_EQ(with_schema(encode(decode<Entry>(saved))), saved) << name;
-      ++opened;
-    }
-  }
-  EXPECT_GE(opened, 6U);
-}
-
 TEST(Journal, ADamagedEntryIsNamedAndKept) {
   const TemporaryFolder root;
   const std::string path = root.write("var/lib/nfsordma/journal/7.json", R"({"schema": 1, "id": 7)");

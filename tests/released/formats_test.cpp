@@ -1,0 +1,66 @@
+#include "base/files.h"
+#include "setup/journal.h"
+#include "support/support.h"
+
+// Each file of tests/fixtures/records/ was saved by a release, and must open whole.
+namespace nfsordma {
+namespace {
+
+std::vector<std::string> saved_files(const std::string& prefix) {
+  std::vector<std::string> paths;
+  for (const std::string& name : list_folder(fixture_path("records"))) {
+    if (name.starts_with(prefix)) {
+      paths.push_back(fixture_path("records/" + name));
+    }
+  }
+  EXPECT_THAT(paths, Contains(HasSubstr("dc821cf")));
+  return paths;
+}
+
+TEST(Released, EachRunRecordOpensWhole) {
+  const TemporaryFolder out;
+  for (const std::string& path : saved_files("schema-")) {
+    const std::string saved = run({"gzip", "-dcf", path}).out;
+    const Ran ran = run_nfsordma({"report", out.write("run.json", saved), "--json"});
+    const nlohmann::json again = nlohmann::json::parse(ran.out).flatten();
+    nlohmann::json original = nlohmann::json::parse(saved);
+    for (const char* worked_out_anew : {"ladders", "findings", "checks"}) {
+      original.erase(worked_out_anew);
+    }
+    original = original.flatten();
+    for (const auto& [key, value] : original.items()) {
+      EXPECT_EQ(again.value(key, nlohmann::json("missing")), value) << path << ": " << key;
+    }
+  }
+}
+
+TEST(Released, EachJournalEntryOpensWhole) {
+  for (const std::string& path : saved_files("journal-")) {
+    const Json saved = parse_json(read_file(path));
+    EXPECT_EQ(with_schema(encode(decode<setup::Entry>(saved))), saved) << path;
+  }
+}
+
+// What a finding concludes, without its wording.
+std::vector<std::string> conclusions_in(const Json& diagnosis) {
+  std::vector<std::string> conclusions;
+  for (const Json& each : diagnosis["findings"]) {
+    conclusions.push_back(compact_json(Json::array({each["id"], each["host"], each["status"]})));
+  }
+  return conclusions;
+}
+
+TEST(Released, EachSavedTreeOpensWhole) {
+  for (const std::string& path : saved_files("tree-")) {
+    const TemporaryFolder out;
+    ASSERT_TRUE(succeeded(run({"tar", "-C", out.path(), "-xf", path})));
+    const Json now = run_nfsordma({"doctor", "--root", out / "tree", "--json"}).json();
+    const Json then = parse_json(read_file(out / "findings.json"));
+    ASSERT_GT(then["findings"].size(), 40U);
+    EXPECT_THAT(conclusions_in(now), testing::IsSupersetOf(conclusions_in(then))) << path;
+    EXPECT_EQ(now["ends"], then["ends"]) << path;
+  }
+}
+
+}  // namespace
+}  // namespace nfsordma
