@@ -66,8 +66,6 @@ void add_port(HostFacts& facts, const std::string& netdev) {
 
 }  // namespace
 
-Gauge gauge_of(const HostFacts& facts) { return {facts.netdev.value_or(""), facts.rdma ? facts.rdma->device : ""}; }
-
 HostFacts collect_facts(const Address& local) {
   utsname system{};
   check(::uname(&system), "read the kernel's version");

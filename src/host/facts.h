@@ -5,7 +5,6 @@
 #include <string>
 
 #include "base/address.h"
-#include "host/vitals.h"
 
 namespace nfsordma::host {
 
@@ -57,9 +56,6 @@ struct HostFacts {
     field.added("pcie_bytes_per_second", self.pcie_rate);
   }
 };
-
-// What to read of that end.
-Gauge gauge_of(const HostFacts& facts);
 
 // This host, and the port that has the given address.
 HostFacts collect_facts(const Address& local);

@@ -33,6 +33,8 @@ void add_cpus(Vitals& vitals) {
 
 }  // namespace
 
+Gauge gauge_of(const HostFacts& facts) { return {facts.netdev.value_or(""), facts.rdma ? facts.rdma->device : ""}; }
+
 Vitals Vitals::since(const Vitals& before, double share) const {
   const auto rise = [&]<class Count>(Count from, Count to) {
     return static_cast<Count>(static_cast<double>(to - std::min(from, to)) * share);

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/units.h"
+#include "host/facts.h"
 
 // What a whole host has done, whichever process, kernel thread or interrupt did it.
 namespace nfsordma::host {
@@ -24,6 +25,9 @@ struct Gauge {
     field("rdma_device", self.rdma_device);
   }
 };
+
+// What to read of that end.
+Gauge gauge_of(const HostFacts& facts);
 
 // Since boot, or as the difference of two readings.
 struct Vitals {

@@ -7,6 +7,7 @@
 #include "base/socket.h"
 #include "host/facts.h"
 #include "host/network.h"
+#include "host/vitals.h"
 #include "link/threads.h"
 #include "verbs/endpoint.h"
 
