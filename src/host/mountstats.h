@@ -10,6 +10,8 @@
 
 namespace nfsordma::host {
 
+inline constexpr const char* mountstats_path = "/proc/self/mountstats";
+
 // An `xprt:` line. A connection belongs to the NFS client, which several mounts may share.
 struct ConnectionCounters {
   std::string protocol;  // "tcp", "rdma", "udp"

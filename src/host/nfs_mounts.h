@@ -10,8 +10,6 @@
 
 namespace nfsordma::host {
 
-inline constexpr const char* mountstats_path = "/proc/self/mountstats";
-
 // An NFS mount as the kernel has it.
 struct NfsMount {
   MountCounters counters;

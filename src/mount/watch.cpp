@@ -8,7 +8,6 @@
 
 #include "base/error.h"
 #include "base/files.h"
-#include "host/nfs_mounts.h"
 
 namespace nfsordma::mount {
 
