@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/shared_options.h"
+#include "compare/assessment.h"
 #include "compare/experiment.h"
 #include "report/run_report.h"
 
@@ -119,7 +120,7 @@ Exit run_compare(const Arguments& arguments, Console& console) {
                                      : report::render_text(document, console.wants_colour()));
   write_atomically(out.path() + "/report.html", report::render_html(document));
   console.say(fmt::format("Saved {0}/run.json and {0}/report.html", out.path()));
-  return record.exit_status();
+  return compare::exit_status(record);
 }
 
 }  // namespace

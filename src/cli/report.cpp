@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
+#include "compare/assessment.h"
 #include "report/run_report.h"
 
 namespace nfsordma::cli {
@@ -53,7 +54,7 @@ Exit run_report(const Arguments& arguments, Console& console) {
   } else {
     console.print(render_as(format, record, since, console.wants_colour()));
   }
-  return record.exit_status() == Exit::ok && since ? since->exit_status() : record.exit_status();
+  return compare::exit_status(record) == Exit::ok && since ? since->exit_status() : compare::exit_status(record);
 }
 
 }  // namespace

@@ -22,6 +22,7 @@ struct Cell {
 
 // Those that the run meant to measure: by client, then workload, then side.
 std::vector<Cell> cells_of(const Record& record);
+inline std::size_t planned_trials(const Record& record) { return record.rounds * cells_of(record).size(); }
 
 std::vector<const Trial*> trials_of(const Record& record, const Cell& cell);
 

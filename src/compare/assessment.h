@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/json.h"
 #include "compare/record.h"
 #include "compare/scaling.h"
 
@@ -81,8 +82,13 @@ struct Assessment {
   }
 };
 
-inline Assessment assess(const Record& record) {
-  return {build_ladders(record), find_flags(record), check_gates(record), find_scaling(record)};
-}
+Assessment assess(const Record& record);
+
+// 1 if any trial is void or a gate fails, 3 if trials ran and none could be proved.
+Exit exit_status(const Record& record);
+
+// The content of run.json: the record with its assessment.
+Json json_of(const Record& record);
+inline std::string to_json_text(const Record& record) { return pretty_json(json_of(record)); }
 
 }  // namespace nfsordma::compare

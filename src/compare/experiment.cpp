@@ -112,7 +112,7 @@ class Experiment {
                 plan_.sides[turn.side].name,
                 {.client = plan_.clients[turn.client]}};
     const std::string activity =
-        fmt::format("[{}/{}] round {}: {}, {} client, {}", record_.trials.size() + 1, record_.planned_trials(),
+        fmt::format("[{}/{}] round {}: {}, {} client, {}", record_.trials.size() + 1, planned_trials(record_),
                     turn.round, trial.workload, name_of(trial.outcome.client), trial.side);
     bool sound = true;
     std::string advice;

@@ -7,8 +7,6 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/ranges.h"
-#include "compare/analysis.h"
-#include "compare/assessment.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -54,8 +52,6 @@ workload::FileOp Workload::file_op() const {
   return kind == WorkloadKind::create ? create : kind == WorkloadKind::stat ? stat : remove;
 }
 
-std::size_t Record::planned_trials() const { return rounds * cells_of(*this).size(); }
-
 const Side& Record::side(const std::string& name) const {
   return *first_of(sides, [&](const Side& each) { return each.name == name; });
 }
@@ -96,24 +92,6 @@ std::optional<std::string> Record::software_driver() const {
   }
   return std::nullopt;
 }
-
-Exit Record::exit_status() const {
-  const auto any = [&](auto holds) {
-    return std::any_of(trials.begin(), trials.end(), [&](const Trial& trial) { return (trial.outcome.*holds)(); });
-  };
-  if (any(&trial::Outcome::is_void) || any_of(check_gates(*this), [](const Check& each) { return !each.passed; })) {
-    return Exit::failed;
-  }
-  return trials.empty() || any(&trial::Outcome::is_proved) ? Exit::ok : Exit::cannot_test;
-}
-
-Json json_of(const Record& record) {
-  Json json = with_schema(encode(record));
-  json.update(encode(assess(record)));
-  return json;
-}
-
-std::string to_json_text(const Record& record) { return pretty_json(json_of(record)); }
 
 Record parse_record(std::string_view text) {
   const Json json = parse_json(text);

@@ -238,7 +238,6 @@ struct Record {
   std::vector<Trial> trials;
 
   bool runs(trial::Client which, const std::string& side) const;
-  std::size_t planned_trials() const;
 
   // The name must be one that the record has.
   const Side& side(const std::string& name) const;
@@ -250,9 +249,6 @@ struct Record {
   std::vector<const Workload*> bulk_workloads() const;
   // "rxe" or "siw", if any host has one of those.
   std::optional<std::string> software_driver() const;
-
-  // 1 if any trial is void or a gate fails, 3 if trials ran and none could be proved.
-  Exit exit_status() const;
 
   static void fields(auto& self, auto& field) {
     field("nfsordma_version", self.version);
@@ -285,9 +281,6 @@ struct Record {
   }
 };
 
-// With its assessment.
-Json json_of(const Record& record);
-std::string to_json_text(const Record& record);
 Record parse_record(std::string_view text);
 Record load_record(const std::string& path);
 

@@ -60,7 +60,7 @@ std::vector<TestCase> cases_of(const compare::Record& record, const Since& since
   std::vector<TestCase> cases{
       {"run", "complete", record.complete ? passed : skipped,
        fmt::format("{}{} of {} trials ran.{}", record.complete ? "" : "Partial: ", record.trials.size(),
-                   record.planned_trials(),
+                   compare::planned_trials(record),
                    record.software_driver() ? " Software RDMA: the figures show function, not speed." : "")}};
   for (const compare::Cell& cell : cells_of(record)) {
     cases.push_back(case_of(record, cell));

@@ -120,7 +120,7 @@ void add_caveats(Document& document, const Record& record) {
   }
   if (!record.complete) {
     document.add(notice(fmt::format("Partial: this run ended after {} of its {} trials.", record.trials.size(),
-                                    record.planned_trials())));
+                                    compare::planned_trials(record))));
   }
   if (const auto* capped = first_of(record.workloads, [](const auto& each) { return each.job.rate.has_value(); })) {
     const bool is_all = all_of(record.workloads, [](const auto& each) { return each.job.rate.has_value(); });

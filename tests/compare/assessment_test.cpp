@@ -127,7 +127,7 @@ TEST_F(Assessing, AGateNeedsTheWholeIntervalToClearIt) {
   measure("tcp", Client::kernel, 1000);
   measure("rdma", Client::kernel, 2000);
   const Comparison& ratio = record_.comparisons.front();
-  const auto status_with = [&](const Gates& gates) { return record_.gates = gates, record_.exit_status(); };
+  const auto status_with = [&](const Gates& gates) { return record_.gates = gates, exit_status(record_); };
   EXPECT_EQ(status_with({ratio.ci95->front() - 0.01}), Exit::ok);
   EXPECT_EQ(status_with({ratio.ratio - 0.001}), Exit::failed);
   EXPECT_EQ(status_with({.min_throughput = 1500 * megabyte}), Exit::ok);

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "compare/analysis.h"
+#include "compare/assessment.h"
 #include "compare/plan.h"
 #include "support/support.h"
 

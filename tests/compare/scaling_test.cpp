@@ -1,6 +1,7 @@
 #include "compare/scaling.h"
 
 #include "compare/analysis.h"
+#include "compare/assessment.h"
 #include "compare/crosscheck.h"
 #include "compare/plan.h"
 #include "link/perftest.h"

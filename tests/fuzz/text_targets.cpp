@@ -9,6 +9,7 @@
 #include "base/json.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "compare/assessment.h"
 #include "compare/scaling.h"
 #include "fiojob/result.h"
 #include "fiojob/tuning.h"
@@ -178,7 +179,7 @@ void parse_run(std::string_view input) {
   report::render_markdown(document);
   report::render_csv(record, since);
   report::render_junit(record, since);
-  record.exit_status();
+  compare::exit_status(record);
   try {
     compare::parse_record(compare::to_json_text(record));
   } catch (const Error& error) {
