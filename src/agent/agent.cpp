@@ -22,8 +22,6 @@
 namespace nfsordma::agent {
 namespace {
 
-constexpr std::string_view on_the_server = "on the server: ";
-
 enum class Caller { authenticated, anyone };
 
 // Nothing if it is no question that we know.
@@ -121,16 +119,6 @@ std::optional<Json> await_request(Channel& client) {
       return message;
     }
   }
-}
-
-Error on_host(const std::string& name, const Error& error) {
-  const std::string_view message = error.what();
-  const bool is_agents = message.starts_with(on_the_server);
-  if (!is_agents && mentions(message, {name})) {
-    return error;
-  }
-  return {error.exit(), fmt::format("on {}: {}", name, message.substr(is_agents ? on_the_server.size() : 0)),
-          error.fix(), error.code()};
 }
 
 bool serve_standard_streams() {

@@ -6,21 +6,12 @@
 // The far side. It greets, then answers one request at a time until the client hangs up.
 namespace nfsordma::agent {
 
-// Raised only when an older peer would misunderstand a message.
-inline constexpr int protocol_version = 2;
-
-// An agent that hears nothing for this long takes its client for dead. An empty object is a sign of life.
-inline constexpr Duration agent_patience = 5min;
-
 // Nothing once the client has closed its output.
 std::optional<Json> await_request(Channel& client);
 
 // For `nfsordma agent`: serves the standard streams, which ssh has authenticated. Returns false after an error, which
 // the client has been sent.
 bool serve_standard_streams();
-
-// The agent words its errors for the usual case, in which it is on the server. This names the host instead.
-Error on_host(const std::string& name, const Error& error);
 
 // For `nfsordma link --listen`: serves one client, who may be anyone, and so gets link tests and nothing else.
 // Returns the client's address.

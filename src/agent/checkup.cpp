@@ -33,11 +33,6 @@ doctor::Traits traits_of(const std::vector<doctor::VerifiedMount>& mounts) {
 
 }  // namespace
 
-doctor::Inquiry DoctorOrder::inquiry() const {
-  return {role, target ? std::optional(doctor::probe_of(*target, port)) : std::nullopt,
-          server ? std::optional(host::Tree(*server)) : std::nullopt, why_no_server};
-}
-
 Checkup check_up(const DoctorOrder& order) {
   const doctor::Diagnosis diagnosis = doctor::diagnose({}, order.inquiry());
   return checkup_of(diagnosis.exit_status(), diagnosis.findings, diagnosis.traits);

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "agent/agent.h"
 #include "base/json.h"
 #include "base/ranges.h"
 #include "base/socket.h"

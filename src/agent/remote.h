@@ -3,14 +3,11 @@
 #include <optional>
 #include <string>
 
-#include "agent/disk.h"
-#include "agent/load.h"
+#include "agent/protocol.h"
 #include "base/address.h"
 #include "base/channel.h"
 #include "base/process.h"
-#include "host/facts.h"
 #include "host/storage.h"
-#include "host/tree.h"
 #include "host/vitals.h"
 #include "link/test.h"
 

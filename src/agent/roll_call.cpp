@@ -2,7 +2,6 @@
 
 #include <map>
 
-#include "agent/agent.h"
 #include "base/isolate.h"
 #include "base/ranges.h"
 

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "agent/checkup.h"
 #include "agent/remote.h"
 
 // The same checkup on many hosts, side by side.

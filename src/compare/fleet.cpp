@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "agent/agent.h"
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "base/ranges.h"

@@ -2,7 +2,6 @@
 
 #include <deque>
 
-#include "agent/load.h"
 #include "agent/remote.h"
 #include "base/json.h"
 #include "base/private_folder.h"

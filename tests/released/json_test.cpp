@@ -1,5 +1,3 @@
-#include "agent/disk.h"
-#include "agent/load.h"
 #include "agent/roll_call.h"
 #include "compare/assessment.h"
 #include "compare/baseline.h"
