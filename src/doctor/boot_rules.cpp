@@ -63,7 +63,7 @@ void check_server_lasts(const Case& about, Findings& out) {
 }
 
 void check_exports_last(const Case& about, Findings& out) {
-  const host::PathIndex in_files(about.host.export_files.or_empty().exports);
+  const PathIndex in_files(about.host.export_files.or_empty().exports);
   std::vector<Evidence> loose;
   for (const host::Export& active : *about.host.active_exports) {
     const bool is_name = !Subnet::parse(active.client) && active.client != "*";

@@ -113,7 +113,7 @@ Exit Diagnosis::exit_status() const {
 
 Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
   const host::Survey host = host::survey(tree);
-  const auto visit = host::Fact<Visit>::from([&] {
+  const auto visit = Fact<Visit>::from([&] {
     return decode<Visit>(
         parse_json(tree.ask("visit.json", [&] { return pretty_json(encode(make_visit(host, inquiry))); })),
         "visit.json");
@@ -127,7 +127,7 @@ Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
   const auto server = inquiry.server ? std::optional(host::survey(*inquiry.server)) : std::nullopt;
   std::vector<Case> cases{{host, End::local, contains(diagnosis.roles, Role::server),
                            contains(diagnosis.roles, Role::client), probe, server ? &*server : nullptr,
-                           host::Fact<std::vector<host::MountAnswer>>::from([&] { return visit->answers; })}};
+                           Fact<std::vector<host::MountAnswer>>::from([&] { return visit->answers; })}};
   if (server) {
     cases.push_back({*server, End::server, true, false, probe, &host});
   }

@@ -61,7 +61,7 @@ void check_syntax(const Case& about, Findings& out) {
 }
 
 void check_folders(const Case& about, Findings& out) {
-  const host::PathIndex written(about.host.export_files.or_empty().exports);
+  const PathIndex written(about.host.export_files.or_empty().exports);
   for (const std::string& path : about.host.missing_export_folders) {
     if (written.at(path).empty()) {
       continue;
@@ -76,7 +76,7 @@ void check_active(const Case& about, Findings& out) {
   if (about.host.server && !about.host.server->is_running) {
     return;
   }
-  const host::PathIndex in_force(*about.host.active_exports);
+  const PathIndex in_force(*about.host.active_exports);
   std::vector<Export> behind;
   for (const Export& entry : about.host.export_files->exports) {
     const Export* active = host::find_export(in_force, entry.path, entry.client);
@@ -121,8 +121,8 @@ void report_no_fsid(const Export& entry, const host::Line& line, const host::Mou
 
 void check_fsids(const Case& about, Findings& out) {
   const host::Fsids fsids(exports_of(about));
-  const host::PathIndex mounts(about.host.mount_table.or_empty());
-  const host::PathIndex in_files(about.host.export_files.or_empty().exports);
+  const PathIndex mounts(about.host.mount_table.or_empty());
+  const PathIndex in_files(about.host.export_files.or_empty().exports);
   const auto origin_of = [&](const Export& entry) {
     const Export* written = host::find_export(in_files, entry.path, entry.client);
     return written == nullptr ? entry.line : written->line;
@@ -198,7 +198,7 @@ void check_access(const Case& about, Findings& out) {
     return;
   }
   const std::string what = probe.path.value_or("anything");
-  const auto listed = host::Fact<std::vector<nfs::ListedExport>>::from([&] { return exports_seen(about); });
+  const auto listed = Fact<std::vector<nfs::ListedExport>>::from([&] { return exports_seen(about); });
   const std::vector<std::string> clients = clients_of(listed.or_empty(), probe.path);
   const std::vector<Evidence> evidence = as_evidence(listed.or_empty());
   const bool opened = probe.opening && probe.opening->worked();

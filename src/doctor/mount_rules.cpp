@@ -138,7 +138,7 @@ void check_transport(const Case& about, Findings& out) {
 }
 
 void check_answers(const Case& about, Findings& out) {
-  const host::PathIndex answers(about.answers.or_empty());
+  const PathIndex answers(about.answers.or_empty());
   for (const NfsMount& mount : mounts_of(about)) {
     about.answers.require();
     const host::MountAnswer* answer = answers.last_at(mount.path());

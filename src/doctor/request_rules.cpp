@@ -140,7 +140,7 @@ class RequestLint {
 };
 
 void check_options(const Case& about, Findings& out) {
-  const host::PathIndex mounts(about.host.mounts.or_empty());
+  const PathIndex mounts(about.host.mounts.or_empty());
   for (const MountRequest& request : requests_of(about)) {
     RequestLint(about, request, !mounts.at(request.path).empty(), out).run();
   }
@@ -171,7 +171,7 @@ void check_rivals(const Case& about, Findings& out) {
 }
 
 void check_missing(const Case& about, Findings& out) {
-  const host::PathIndex mounts(about.host.mounts.or_empty());
+  const PathIndex mounts(about.host.mounts.or_empty());
   for (const MountRequest& request : requests_of(about)) {
     if (request.is_rdma() && request.at_boot &&
         about.host.requests->find(request.path)->line.where() == request.line.where() &&

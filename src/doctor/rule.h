@@ -5,12 +5,12 @@
 #include <string>
 #include <vector>
 
+#include "base/path_index.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "doctor/finding.h"
 #include "doctor/probe.h"
 #include "host/mount_calls.h"
-#include "host/path_index.h"
 #include "host/survey.h"
 
 namespace nfsordma::doctor {
@@ -25,7 +25,7 @@ struct Case {
   const host::Survey* other = nullptr;  // The other of the two, if it is known.
 
   // For the rules about mounts.
-  host::Fact<std::vector<host::MountAnswer>> answers;
+  Fact<std::vector<host::MountAnswer>> answers;
   std::optional<std::set<std::string>> only_mounts;
   std::optional<Transport> expected;
   Status if_not_mounted = Status::warn;

@@ -21,7 +21,7 @@ std::vector<std::string> open_paths(const std::vector<std::string>& given) {
   for (std::string& path : paths) {
     path = normal_path(path.starts_with('/') ? path : fmt::format("{}/{}", here, path));
   }
-  const host::PathIndex mount_points(mounts);
+  const PathIndex mount_points(mounts);
   std::vector<std::size_t> unknown;
   for (std::size_t index = 0; index < paths.size(); ++index) {
     if (mount_points.at(paths[index]).empty()) {
@@ -47,7 +47,7 @@ std::vector<std::string> open_paths(const std::vector<std::string>& given) {
 // For each NFS mount that holds a named path, the first such path. Any other path is a failure.
 std::map<std::string, std::string> paths_by_mount(const std::vector<std::string>& named, const host::Survey& host,
                                                   Findings& not_nfs) {
-  const host::PathIndex table(*host.mount_table);
+  const PathIndex table(*host.mount_table);
   std::map<std::string, std::string> paths;
   for (const std::string& path : named) {
     const host::Mounted* holder = table.at_or_above(path);

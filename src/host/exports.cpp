@@ -8,11 +8,11 @@
 #include <fmt/core.h>
 
 #include "base/address.h"
+#include "base/fact.h"
 #include "base/files.h"
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/fact.h"
 #include "host/nfs_conf.h"
 
 namespace nfsordma::host {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "base/path_index.h"
 #include "host/export_options.h"
 #include "host/mount_table.h"
-#include "host/path_index.h"
 #include "host/tree.h"
 
 // exports(5), read as exportfs reads it (support/nfs/exports.c and xio.c in nfs-utils).

@@ -9,8 +9,8 @@
 #include <numeric>
 
 #include "base/isolate.h"
+#include "base/path_index.h"
 #include "host/nfs_mounts.h"
-#include "host/path_index.h"
 
 namespace nfsordma::host {
 namespace {

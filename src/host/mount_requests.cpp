@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "base/fact.h"
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/fact.h"
 #include "host/mount_table.h"
 #include "host/system.h"
 

@@ -4,10 +4,10 @@
 
 #include <fmt/core.h>
 
+#include "base/fact.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "host/fact.h"
 
 namespace nfsordma::host {
 namespace {

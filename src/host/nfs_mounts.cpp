@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
+#include "base/fact.h"
+#include "base/path_index.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/fact.h"
 #include "host/mount_table.h"
-#include "host/path_index.h"
 
 namespace nfsordma::host {
 namespace {

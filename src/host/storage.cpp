@@ -1,10 +1,10 @@
 #include "host/storage.h"
 
+#include "base/fact.h"
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "host/exports.h"
-#include "host/fact.h"
 #include "host/nfs_server.h"
 
 namespace nfsordma::host {

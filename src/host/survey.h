@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/fact.h"
 #include "host/exports.h"
-#include "host/fact.h"
 #include "host/firewall.h"
 #include "host/modules.h"
 #include "host/mount_requests.h"

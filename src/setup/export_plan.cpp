@@ -160,7 +160,7 @@ std::string plan_export(Planner& planner, const ExportRequest& request) {
     return outcome;
   }
   std::vector<Export> others = planner.host().active_exports.or_empty();
-  const host::PathIndex active(planner.host().active_exports.or_empty());
+  const PathIndex active(planner.host().active_exports.or_empty());
   for (const Export& written : planner.host().export_files.or_empty().exports) {
     if (host::find_export(active, written.path, written.client) == nullptr) {
       others.push_back(written);

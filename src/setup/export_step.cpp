@@ -37,7 +37,7 @@ std::string run_exportfs(const std::vector<std::string>& command) {
 // the exports to names that do not resolve just then.
 void restore_others(const std::vector<host::Export>& before, const AddExport& ours) {
   const auto now = host::read_active_exports();
-  const host::PathIndex remaining(now);
+  const PathIndex remaining(now);
   std::vector<std::string> commands;
   for (const host::Export& other : before) {
     // What else has gone meanwhile, someone has taken away on purpose.

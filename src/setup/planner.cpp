@@ -140,7 +140,7 @@ void Planner::note_firewall(const std::string& driver, const std::string& netdev
            driver == "rxe"
                ? std::string("Soft-RoCE travels in UDP port 4791, which both hosts' firewalls must let in.")
                : fmt::format("SoftiWARP travels in TCP, so the server's firewall must let in TCP port {}.", rdma_port));
-  const auto verdict = host::Fact<host::Verdict>::from([&] { return host_.firewall->judge(packet); });
+  const auto verdict = Fact<host::Verdict>::from([&] { return host_.firewall->judge(packet); });
   if (verdict && verdict->kind == host::Verdict::Kind::dropped) {
     note(fmt::format("This host's firewall drops that on {}. To let it in, run: {}", netdev,
                      verdict->command_to_allow(packet)));

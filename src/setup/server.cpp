@@ -25,9 +25,7 @@ std::uint16_t choose_port(const Planner& planner, const ServerRequest& request) 
 
 // Releases of nfs-utils before 2.5.2 read no drop-ins.
 void confirm_with_nfsconf(std::uint16_t port) {
-  const auto answer = host::Fact<std::string>::from([] {
-    return output_of({"nfsconf", "--get", "nfsd", "rdma-port"}, 20s);
-  });
+  const auto answer = Fact<std::string>::from([] { return output_of({"nfsconf", "--get", "nfsd", "rdma-port"}, 20s); });
   if (trim(answer.or_empty()) != std::to_string(port)) {
     throw check_failed(
         fmt::format("this host's nfs-utils does not read {}", conf_file),

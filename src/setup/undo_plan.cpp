@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
+#include "base/fact.h"
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "host/exports.h"
-#include "host/fact.h"
 #include "host/mount_requests.h"
 #include "host/mount_users.h"
 #include "host/network.h"
@@ -198,8 +198,7 @@ class UndoPlanner {
 
   void weigh(const MakeFolder& step, Reversal& reversal) const {
     const auto mounted = host::mount_at(
-        host::Fact<std::vector<host::Mounted>>::from([&] { return host::read_mount_table(tree()); }).or_empty(),
-        step.path);
+        Fact<std::vector<host::Mounted>>::from([&] { return host::read_mount_table(tree()); }).or_empty(), step.path);
     if (mounted && goes(MountExport{.path = step.path}.subject())) {
       return;
     }
@@ -215,7 +214,7 @@ class UndoPlanner {
   }
 
   void weigh(const AddExport& step, Reversal& reversal) const {
-    const auto files = host::Fact<host::ExportFiles>::from([&] { return host::read_export_files(afterwards_); });
+    const auto files = Fact<host::ExportFiles>::from([&] { return host::read_export_files(afterwards_); });
     if (const host::Export* written = host::find_export(files.or_empty().exports, step.path, step.clients)) {
       leave_to(reversal, written->line);
     }
@@ -246,7 +245,7 @@ class UndoPlanner {
   }
 
   void weigh(const AddListener& step, Reversal& reversal) const {
-    const auto listener = host::Fact<host::ConfiguredListener>::from(
+    const auto listener = Fact<host::ConfiguredListener>::from(
         [&] { return host::configured_listener(host::read_nfs_conf(afterwards_), afterwards_); });
     if (goes(StartNfsServer::subject())) {
       leave(reversal, Fate::gone, "");

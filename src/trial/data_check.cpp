@@ -3,12 +3,12 @@
 #include <numeric>
 
 #include "base/enum.h"
+#include "base/fact.h"
 #include "base/interrupt.h"
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/fact.h"
 #include "trial/fault.h"
 #include "trial/scratch.h"
 #include "trial/session.h"
@@ -149,7 +149,7 @@ std::vector<doctor::Finding> check_data(const host::NfsMount& mount, Place place
       if (!check.carries(place, place, 1)) {
         return;
       }
-      const auto other = host::Fact<Place>::from([&] { return other_side(mount, place); });
+      const auto other = Fact<Place>::from([&] { return other_side(mount, place); });
       if (!other) {
         out.warn("The data of {} was not checked across transports: {}.", mount.path(), other.why());
       } else if (check.carries(place, *other, 2)) {

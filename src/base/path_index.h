@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace nfsordma::host {
+namespace nfsordma {
 
 // Finds exports or mounts by their path without a search: a host can have ten thousand. The items must outlive it.
 template <class Item>
@@ -48,4 +48,4 @@ class PathIndex {
   std::map<std::string_view, std::vector<const Item*>> items_;
 };
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace nfsordma::host {
+namespace nfsordma {
 
 // A value, or the reason that it could not be read. Using a missing one throws that reason, which a rule's caller turns
 // into "unknown": it can never pass for an empty list or a zero.
@@ -50,4 +50,4 @@ class Fact {
   std::string why_ = "it was not read";
 };
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma
