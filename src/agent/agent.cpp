@@ -13,11 +13,11 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "host/facts.h"
-#include "host/storage.h"
-#include "host/survey.h"
 #include "host/vitals.h"
 #include "link/perftest.h"
 #include "link/session.h"
+#include "survey/storage.h"
+#include "survey/survey.h"
 
 namespace nfsordma::agent {
 namespace {
@@ -31,11 +31,11 @@ std::optional<Json> answer_of(const Json& request, Channel& client) {
   }
   if (request.contains("tree")) {
     const host::Tree tree;
-    host::survey(tree);
+    survey::survey(tree);
     return Json{{"paths", encode(tree.recording())}};
   }
   if (request.contains("storage")) {
-    return Json{{"storage", encode(host::collect_storage_facts(
+    return Json{{"storage", encode(survey::collect_storage_facts(
                                 decode<std::string>(request["storage"], "storage"),
                                 decode<std::string>(request.value("client", Json("")), "client")))}};
   }

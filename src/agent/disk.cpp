@@ -5,7 +5,7 @@
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/storage.h"
+#include "survey/storage.h"
 #include "trial/scratch.h"
 #include "trial/trial.h"
 
@@ -20,7 +20,7 @@ trial::Place find_scratch(const DiskTest& test) {
       any_of(test.files, [](const auto& name) { return mentions(name, {"/"}); })) {
     throw bad_input("the disk test runs only in a scratch folder");
   }
-  for (const std::string& folder : host::folders_behind(test.export_path)) {
+  for (const std::string& folder : survey::folders_behind(test.export_path)) {
     if (struct stat status{}; ::lstat((folder + "/").append(subfolder).c_str(), &status) == 0) {
       return {
           .path = folder, .subfolder = subfolder, .identity = {status.st_uid, status.st_gid}, .timeout = test.timeout};

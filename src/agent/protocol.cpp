@@ -17,7 +17,7 @@ Error on_host(const std::string& name, const Error& error) {
 }
 
 doctor::Inquiry DoctorOrder::inquiry() const {
-  return {role, target ? std::optional(doctor::probe_of(*target, port)) : std::nullopt,
+  return {role, target ? std::optional(survey::probe_of(*target, port)) : std::nullopt,
           server ? std::optional(host::Tree(*server)) : std::nullopt, why_no_server};
 }
 

@@ -123,9 +123,9 @@ std::vector<host::Node> Remote::recording() {
   return decode<std::vector<host::Node>>(channel_->receive(Deadline(answer_timeout))["paths"], "paths");
 }
 
-std::optional<host::StorageFacts> Remote::storage(const std::string& export_path, const std::string& client) {
+std::optional<survey::StorageFacts> Remote::storage(const std::string& export_path, const std::string& client) {
   channel_->send({{"storage", export_path}, {"client", client}});
-  return decode<std::optional<host::StorageFacts>>(channel_->receive(Deadline(answer_timeout))["storage"], "storage");
+  return decode<std::optional<survey::StorageFacts>>(channel_->receive(Deadline(answer_timeout))["storage"], "storage");
 }
 
 host::Vitals Remote::vitals(const host::Gauge& gauge) {

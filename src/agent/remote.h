@@ -7,9 +7,9 @@
 #include "base/address.h"
 #include "base/channel.h"
 #include "base/process.h"
-#include "host/storage.h"
 #include "host/vitals.h"
 #include "link/test.h"
+#include "survey/storage.h"
 
 namespace nfsordma::agent {
 
@@ -41,7 +41,7 @@ class Remote : Pinned {
   std::vector<host::Node> recording();
 
   // These too.
-  std::optional<host::StorageFacts> storage(const std::string& export_path, const std::string& client);
+  std::optional<survey::StorageFacts> storage(const std::string& export_path, const std::string& client);
   host::Vitals vitals(const host::Gauge& gauge);
   stats::Measurement disk(const DiskTest& test);
   void start_perftest(const link::Test& test, const std::string& device);

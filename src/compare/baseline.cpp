@@ -34,7 +34,7 @@ void add_host(Facts& facts, const std::string& role, const host::HostFacts& host
 }
 
 Facts facts_of(const Record& record) {
-  const host::StorageFacts storage = record.storage.value_or(host::StorageFacts{});
+  const survey::StorageFacts storage = record.storage.value_or(survey::StorageFacts{});
   Facts facts{{"nfsordma", record.version},
               {"export", record.target.text()},
               {"file system", storage.file_system},

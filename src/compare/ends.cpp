@@ -34,7 +34,7 @@ Ends::Ends(const Request& request, const std::vector<ClientEnd>& clients, Record
 }
 
 void Ends::find_speed_limits(const std::vector<ClientEnd>& clients) {
-  const auto server = remote_ ? std::optional(host::survey(host::Tree(remote_->recording()))) : std::nullopt;
+  const auto server = remote_ ? std::optional(survey::survey(host::Tree(remote_->recording()))) : std::nullopt;
   for (const ClientEnd& client : clients) {
     for (const doctor::Finding& finding : doctor::find_speed_limits(client.survey, server, client.route)) {
       const std::string host = finding.end == doctor::End::server ? "the server" : client.name;

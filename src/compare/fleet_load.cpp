@@ -76,7 +76,7 @@ class FleetLoad : public Load {
   std::vector<ClientEnd> ends() override {
     std::vector<ClientEnd> all;
     for (const Member& member : fleet_.members()) {
-      all.push_back({member.name, host::survey(host::Tree(member.tree)), member.introduction.route});
+      all.push_back({member.name, survey::survey(host::Tree(member.tree)), member.introduction.route});
     }
     return all;
   }

@@ -4,7 +4,7 @@
 
 #include "base/progress.h"
 #include "compare/plan.h"
-#include "host/survey.h"
+#include "survey/survey.h"
 #include "trial/scratch.h"
 
 namespace nfsordma::compare {
@@ -12,7 +12,7 @@ namespace nfsordma::compare {
 // One of the machines that do the I/O, for doctor's rules.
 struct ClientEnd {
   std::string name;  // Empty for this one.
-  host::Survey survey;
+  survey::Survey survey;
   host::Route route;
 };
 

@@ -38,7 +38,7 @@ class LocalLoad : public Load {
   }
 
   std::vector<ClientEnd> ends() override {
-    return {{"", host::survey({}), host::find_route(request_.target.host, address_)}};
+    return {{"", survey::survey({}), host::find_route(request_.target.host, address_)}};
   }
 
   void with_files(const Observer& observer, const std::function<void(const trial::Scratch&)>& use) override {

@@ -300,7 +300,7 @@ void Plan::drop_tuned_side(const std::string& why) {
 }
 
 std::string describe_needs(const Plan& plan, const std::string& place,
-                           const std::optional<host::StorageFacts>& storage) {
+                           const std::optional<survey::StorageFacts>& storage) {
   const std::vector<Turn> round = schedule(plan, 1);
   Duration time{};
   bool is_open_ended = false;

@@ -78,7 +78,7 @@ Plan make_plan(const Request& request, unsigned cpu_count);
 
 // Its load, time and space, in a few sentences. `place` names where the files go.
 std::string describe_needs(const Plan& plan, const std::string& place,
-                           const std::optional<host::StorageFacts>& storage);
+                           const std::optional<survey::StorageFacts>& storage);
 
 // Indexes into the plan.
 struct Turn {

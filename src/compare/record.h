@@ -9,9 +9,9 @@
 #include "base/error.h"
 #include "host/facts.h"
 #include "host/nfs.h"
-#include "host/storage.h"
 #include "link/test.h"
 #include "stats/paired.h"
+#include "survey/storage.h"
 #include "trial/trial.h"
 #include "workload/job.h"
 
@@ -223,7 +223,7 @@ struct Record {
   host::HostFacts client;  // With --hosts, the first of them.
   std::vector<LoadHost> hosts;
   std::optional<host::HostFacts> server;
-  std::optional<host::StorageFacts> storage;
+  std::optional<survey::StorageFacts> storage;
   std::optional<double> client_load;  // The share of its CPUs that was busy before the run.
   std::optional<double> server_load;
   std::vector<Flag> host_findings;

@@ -11,7 +11,7 @@ void check_device_lasts(const Case& about, Findings& out) {
   if (about.host.in_container) {
     return;  // The host makes its devices, with units that cannot be seen from here.
   }
-  for (const host::SurveyedPort& port : *about.host.ports) {
+  for (const survey::SurveyedPort& port : *about.host.ports) {
     if (!port.is_software() || port.netdevs.empty()) {
       continue;
     }

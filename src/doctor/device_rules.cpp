@@ -58,7 +58,7 @@ void check_device(const Case& about, Findings& out) {
   if (has_none && out.empty()) {
     report_no_device(about, out);
   }
-  for (const host::SurveyedPort& port : *about.host.ports) {
+  for (const survey::SurveyedPort& port : *about.host.ports) {
     out.pass("{} is {}{}{}.", port.name(),
              port.is_iwarp    ? "iWARP"
              : port.is_roce() ? "RoCE"
@@ -98,7 +98,7 @@ void check_user_space(const Case& about, Findings& out) {
 }
 
 void check_pcie(const Case& about, Findings& out) {
-  for (const host::SurveyedPort& port : *about.host.ports) {
+  for (const survey::SurveyedPort& port : *about.host.ports) {
     const double rate = std::strtod(port.rate.c_str(), nullptr);
     if (port.is_software() || port.physical_state != "LinkUp") {
       continue;  // Its rate is a placeholder.

@@ -11,7 +11,7 @@ constexpr Duration mount_call_timeout = 3s;
 // What was asked, and what came of it. Saved trees hold it.
 struct Visit {
   std::optional<Role> role;
-  std::optional<Probe> probe;
+  std::optional<survey::Probe> probe;
   std::string why_no_server;
   std::vector<host::MountAnswer> answers;
 
@@ -23,18 +23,18 @@ struct Visit {
   }
 };
 
-Visit make_visit(const host::Survey& host, const Inquiry& inquiry) {
+Visit make_visit(const survey::Survey& host, const Inquiry& inquiry) {
   std::vector<std::string> paths;
   for (const host::NfsMount& mount :
        inquiry.role == Role::server ? std::vector<host::NfsMount>() : host.mounts.or_empty()) {
     paths.push_back(mount.path());
   }
-  return {inquiry.role, inquiry.probe ? std::optional(probe(*inquiry.probe)) : std::nullopt, inquiry.why_no_server,
-          host::call_mounts(paths, mount_call_timeout)};
+  return {inquiry.role, inquiry.probe ? std::optional(survey::probe(*inquiry.probe)) : std::nullopt,
+          inquiry.why_no_server, host::call_mounts(paths, mount_call_timeout)};
 }
 
 // Installing the server starts it, so a running one alone says little. A host that shows neither role gets both.
-std::vector<Role> guess_roles(const host::Survey& host) {
+std::vector<Role> guess_roles(const survey::Survey& host) {
   const host::MountRequests& asked = host.requests.or_empty();
   const host::ExportFiles& files = host.export_files.or_empty();
   const bool mounts = !host.mounts.or_empty().empty() || !asked.requests.empty() || !asked.ignored.empty();
@@ -57,7 +57,7 @@ std::vector<Role> guess_roles(const host::Survey& host) {
 }
 
 std::vector<std::string> describe_end(const Case& about) {
-  const host::SurveyedPort* port = about.host.port_of(about.netdev());
+  const survey::SurveyedPort* port = about.host.port_of(about.netdev());
   const host::Interface* interface = about.host.interface(about.netdev());
   std::vector<std::string> types;
   for (const host::Gid& gid : port == nullptr || !port->is_roce() ? std::vector<host::Gid>() : port->gids) {
@@ -77,8 +77,8 @@ std::vector<std::string> describe_end(const Case& about) {
 
 // Of the port that the probe used, or else the first.
 Traits traits_of(const Case& about) {
-  const auto ports = about.host.ports ? about.ports_in_use() : std::vector<host::SurveyedPort>();
-  const host::SurveyedPort port = ports.empty() ? host::SurveyedPort{} : ports.front();
+  const auto ports = about.host.ports ? about.ports_in_use() : std::vector<survey::SurveyedPort>();
+  const survey::SurveyedPort port = ports.empty() ? survey::SurveyedPort{} : ports.front();
   const host::Interface* interface =
       about.host.interface(about.netdev().empty() && !port.netdevs.empty() ? port.netdevs.front() : about.netdev());
   return {{"Kernel", about.host.distribution.kernel_release},
@@ -112,19 +112,19 @@ Exit Diagnosis::exit_status() const {
 }
 
 Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
-  const host::Survey host = host::survey(tree);
+  const survey::Survey host = survey::survey(tree);
   const auto visit = Fact<Visit>::from([&] {
     return decode<Visit>(
         parse_json(tree.ask("visit.json", [&] { return pretty_json(encode(make_visit(host, inquiry))); })),
         "visit.json");
   });
-  const Probe* probe = visit && visit->probe ? &*visit->probe : nullptr;
+  const survey::Probe* probe = visit && visit->probe ? &*visit->probe : nullptr;
   const auto role = inquiry.role ? inquiry.role : visit.or_empty().role;
   Diagnosis diagnosis{.roles = role               ? std::vector{*role}
                                : probe != nullptr ? std::vector{Role::client}
                                                   : guess_roles(host)};
 
-  const auto server = inquiry.server ? std::optional(host::survey(*inquiry.server)) : std::nullopt;
+  const auto server = inquiry.server ? std::optional(survey::survey(*inquiry.server)) : std::nullopt;
   std::vector<Case> cases{{host, End::local, contains(diagnosis.roles, Role::server),
                            contains(diagnosis.roles, Role::client), probe, server ? &*server : nullptr,
                            Fact<std::vector<host::MountAnswer>>::from([&] { return visit->answers; })}};

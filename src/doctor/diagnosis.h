@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "doctor/finding.h"
-#include "doctor/probe.h"
 #include "host/tree.h"
+#include "survey/probe.h"
 
 namespace nfsordma::doctor {
 
@@ -47,7 +47,7 @@ struct Diagnosis {
 
 struct Inquiry {
   std::optional<Role> role;  // Else it is told from what the host has.
-  std::optional<ProbeRequest> probe;
+  std::optional<survey::ProbeRequest> probe;
   std::optional<host::Tree> server;
   std::string why_no_server;  // If it was asked for.
 };

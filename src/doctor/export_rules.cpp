@@ -192,7 +192,7 @@ std::vector<Evidence> as_evidence(const std::vector<nfs::ListedExport>& listed) 
 }
 
 void check_access(const Case& about, Findings& out) {
-  const Probe& probe = *about.probe;
+  const survey::Probe& probe = *about.probe;
   const std::string& source = probe.route.source;
   if (source.empty()) {
     return;

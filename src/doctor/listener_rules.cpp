@@ -169,7 +169,7 @@ void check_block_size(const Case& about, Findings& out) {
 }
 
 void check_answer(const Case& about, Findings& out) {
-  const Probe& probe = *about.probe;
+  const survey::Probe& probe = *about.probe;
   const std::string door = fmt::format("RDMA port {}", probe.rdma.port);
   if (probe.rdma.attempt.worked()) {
     out.pass("{} answers over RDMA, with NFS {}.", probe.route.address, join(probe.rdma.versions, ", "))
@@ -193,7 +193,7 @@ void check_answer(const Case& about, Findings& out) {
 }
 
 void check_versions(const Case& about, Findings& out) {
-  const Probe& probe = *about.probe;
+  const survey::Probe& probe = *about.probe;
   std::vector<std::string> missing = probe.tcp.versions;
   std::erase_if(missing, [&](const std::string& version) { return contains(probe.rdma.versions, version); });
   if (probe.rdma.attempt.worked() && (!missing.empty() || probe.rdma.versions.empty())) {
@@ -207,7 +207,7 @@ void check_versions(const Case& about, Findings& out) {
 }
 
 void check_tcp(const Case& about, Findings& out) {
-  const Probe& probe = *about.probe;
+  const survey::Probe& probe = *about.probe;
   if (!probe.rdma.attempt.worked()) {
     return;
   }

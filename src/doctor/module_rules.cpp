@@ -16,7 +16,7 @@ void advise_vendor_module(const Case& about, Finding& finding) {
 }
 
 void check_vendor_stack(const Case& about, Findings& out) {
-  const host::Survey& host = about.host;
+  const survey::Survey& host = about.host;
   if (host.rpcrdma_is_loaded.or_empty()) {
     out.pass("rpcrdma has loaded on this host's RDMA core.").seen("/sys/module/rpcrdma", "present");
   } else if (const Line* line = logged(about, {"Unknown symbol", "disagrees about version"})) {
@@ -56,7 +56,7 @@ void report_blocks(const Case& about, Findings& out) {
 }
 
 void check_rpcrdma(const Case& about, Findings& out) {
-  const host::Survey& host = about.host;
+  const survey::Survey& host = about.host;
   if (!host.rpcrdma_blocks.empty()) {
     report_blocks(about, out);
   } else if (host.rpcrdma_is_loaded.or_empty()) {
@@ -91,7 +91,7 @@ void check_next_kernel(const Case& about, Findings& out) {
 }
 
 void check_operator(const Case& about, Findings& out) {
-  const host::Survey& host = about.host;
+  const survey::Survey& host = about.host;
   if (host.has_driver_container && parse_number(host.rpcrdma_users) > 0 &&
       host.modules->file_of("rpcrdma").starts_with("kernel/")) {
     out.warn("A driver container manages this node, and cannot replace the RDMA core while rpcrdma is in use.")
@@ -127,7 +127,7 @@ void check_kernel_log(const Case& about, Findings& out) {
 }
 
 void check_programs(const Case& about, Findings& out) {
-  const host::Survey& host = about.host;
+  const survey::Survey& host = about.host;
   if (!host.knows_programs) {
     throw cannot_test("the saved tree does not say which programs are installed");
   }

@@ -3,14 +3,14 @@
 namespace nfsordma::doctor {
 namespace {
 
-using host::SurveyedPort;
+using survey::SurveyedPort;
 
 constexpr std::uint64_t ethernet_mtu = 1500;
 
 // Every reboot of a peer leaves some.
 constexpr std::uint64_t unremarkable_errors = 1000;
 
-std::vector<host::InterfaceAddress> rdma_addresses(const host::Survey& host) {
+std::vector<host::InterfaceAddress> rdma_addresses(const survey::Survey& host) {
   std::vector<host::InterfaceAddress> found;
   for (const SurveyedPort& port : host.ports.or_empty()) {
     for (const std::string& netdev : port.netdevs) {
@@ -89,12 +89,12 @@ void check_subnets(const Case& about, Findings& out) {
   }
 }
 
-bool is_silent(const TransportProbe& probe) {
+bool is_silent(const survey::TransportProbe& probe) {
   return probe.attempt.code == ETIMEDOUT || probe.attempt.code == EHOSTUNREACH;
 }
 
 void check_reachable(const Case& about, Findings& out) {
-  const Probe& probe = *about.probe;
+  const survey::Probe& probe = *about.probe;
   if (probe.route.source.empty()) {
     return;
   }
@@ -207,7 +207,7 @@ void check_firewall_rules(const Case& about, Findings& out) {
 }
 
 void check_dropped(const Case& about, Findings& out) {
-  const Probe& probe = *about.probe;
+  const survey::Probe& probe = *about.probe;
   if (is_silent(probe.rdma) && (!is_silent(probe.tcp) || probe.listing.worked())) {
     const SurveyedPort* port = about.host.port_of(about.netdev());
     out.fail("{} answers over TCP, but over RDMA no answer came, not even a refusal: the packets are dropped.",

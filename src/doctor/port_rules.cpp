@@ -4,7 +4,7 @@ namespace nfsordma::doctor {
 namespace {
 
 using host::Interface;
-using host::SurveyedPort;
+using survey::SurveyedPort;
 
 bool waits_for_subnet_manager(const SurveyedPort& port) {
   return port.is_infiniband() && port.physical_state == "LinkUp" && !port.is_active();

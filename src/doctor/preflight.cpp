@@ -38,7 +38,7 @@ void require_tcp(const Address& server) {
 
 }  // namespace
 
-void require(const host::Survey& host, std::initializer_list<std::string_view> ids) {
+void require(const survey::Survey& host, std::initializer_list<std::string_view> ids) {
   throw_first_failure({.host = host, .is_server = true}, ids);
 }
 
@@ -48,16 +48,16 @@ void require_path(const mount::Target& target, Needs needs) {
     return;
   }
   if (needs == Needs::kernel && !path_exists("/sys/module/rpcrdma")) {
-    require(host::survey_modules({}), {"module.vendor-stack", "module.rpcrdma"});
+    require(survey::survey_modules({}), {"module.vendor-stack", "module.rpcrdma"});
   }
-  const Probe found = probe({.host = target.name.host,
-                             .address = target.address,
-                             .rdma_port = target.spec.port,
-                             .timeout = probe_timeout,
-                             .is_rdma_enough = true});
+  const survey::Probe found = survey::probe({.host = target.name.host,
+                                             .address = target.address,
+                                             .rdma_port = target.spec.port,
+                                             .timeout = probe_timeout,
+                                             .is_rdma_enough = true});
   // What works needs no explaining. What only our probe cannot do, for want of a provider library, a mount still may.
   if (!found.rdma.attempt.worked() || (found.ladder && found.ladder->lost)) {
-    const host::Survey host = host::survey({});
+    const survey::Survey host = survey::survey({});
     throw_first_failure(
         {.host = host, .is_client = true, .probe = &found},
         {"container.network", "device.present", "port.state", "port.subnet-manager", "port.bridge", "gid.address",
@@ -65,9 +65,9 @@ void require_path(const mount::Target& target, Needs needs) {
   }
 }
 
-std::vector<Finding> find_speed_limits(const host::Survey& client, const std::optional<host::Survey>& server,
+std::vector<Finding> find_speed_limits(const survey::Survey& client, const std::optional<survey::Survey>& server,
                                        const host::Route& route) {
-  const Probe path{route};
+  const survey::Probe path{route};
   std::vector<Case> cases{{client, End::local, false, true, &path, server ? &*server : nullptr}};
   if (server) {
     cases.push_back({*server, End::server, true, false, &path, &client});

@@ -4,8 +4,8 @@
 #include <string_view>
 
 #include "doctor/finding.h"
-#include "host/survey.h"
 #include "mount/spec.h"
+#include "survey/survey.h"
 
 // doctor's rules, as a gate before other work. Each function throws the first failure, with its cause and its fix.
 namespace nfsordma::doctor {
@@ -14,14 +14,14 @@ namespace nfsordma::doctor {
 enum class Needs { kernel, device };
 
 // The rules with these ids, on a server that has no probe to go by.
-void require(const host::Survey& host, std::initializer_list<std::string_view> ids);
+void require(const survey::Survey& host, std::initializer_list<std::string_view> ids);
 
 // That the target's transport and port answer. It mounts and changes nothing. A mount would report the same faults in
 // misleading words, or wait minutes for them.
 void require_path(const mount::Target& target, Needs needs);
 
 // What would hold back a measurement on that route, without stopping it.
-std::vector<Finding> find_speed_limits(const host::Survey& client, const std::optional<host::Survey>& server,
+std::vector<Finding> find_speed_limits(const survey::Survey& client, const std::optional<survey::Survey>& server,
                                        const host::Route& route);
 
 }  // namespace nfsordma::doctor

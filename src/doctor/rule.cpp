@@ -59,13 +59,13 @@ std::uint16_t Case::rdma_port() const {
   return probe != nullptr ? probe->rdma.port : host.listener.or_empty().port.value_or(default_port(Transport::rdma));
 }
 
-std::vector<host::SurveyedPort> Case::ports_in_use() const {
-  const host::SurveyedPort* used = host.port_of(netdev());
+std::vector<survey::SurveyedPort> Case::ports_in_use() const {
+  const survey::SurveyedPort* used = host.port_of(netdev());
   return used == nullptr ? *host.ports : std::vector{*used};
 }
 
 Status Case::severity(const host::RdmaPort& port) const {
-  const host::SurveyedPort* used = host.port_of(netdev());
+  const survey::SurveyedPort* used = host.port_of(netdev());
   const bool is_spare = host.addresses && !has_address(port) &&
                         any_of(*host.ports, [&](const auto& other) { return other.is_active() && has_address(other); });
   return (used == nullptr ? !is_spare : used->path() == port.path()) ? Status::fail : Status::warn;

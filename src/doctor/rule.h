@@ -9,20 +9,20 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "doctor/finding.h"
-#include "doctor/probe.h"
 #include "host/mount_calls.h"
-#include "host/survey.h"
+#include "survey/probe.h"
+#include "survey/survey.h"
 
 namespace nfsordma::doctor {
 
 // One host, and what is asked about it.
 struct Case {
-  const host::Survey& host;
+  const survey::Survey& host;
   End end = End::local;
   bool is_server = false;
   bool is_client = false;
-  const Probe* probe = nullptr;         // From the client to the server, whichever of them this is.
-  const host::Survey* other = nullptr;  // The other of the two, if it is known.
+  const survey::Probe* probe = nullptr;   // From the client to the server, whichever of them this is.
+  const survey::Survey* other = nullptr;  // The other of the two, if it is known.
 
   // For the rules about mounts.
   Fact<std::vector<host::MountAnswer>> answers;
@@ -40,12 +40,12 @@ struct Case {
   // The NFS server's: the one that was probed, or else the one in nfs.conf.
   std::uint16_t rdma_port() const;
   // The RDMA port that they use, or else all.
-  std::vector<host::SurveyedPort> ports_in_use() const;
+  std::vector<survey::SurveyedPort> ports_in_use() const;
   bool has_address(const host::RdmaPort& port) const;
   // A fault of a port that the probe does not use, or that nothing can, is only a warning.
   Status severity(const host::RdmaPort& port) const;
   // The probe, where this is the client.
-  const Probe* own_probe() const { return end == End::local ? probe : nullptr; }
+  const survey::Probe* own_probe() const { return end == End::local ? probe : nullptr; }
   bool asks_about(const std::string& mount_point) const { return !only_mounts || only_mounts->contains(mount_point); }
 };
 

@@ -45,7 +45,7 @@ std::vector<std::string> open_paths(const std::vector<std::string>& given) {
 }
 
 // For each NFS mount that holds a named path, the first such path. Any other path is a failure.
-std::map<std::string, std::string> paths_by_mount(const std::vector<std::string>& named, const host::Survey& host,
+std::map<std::string, std::string> paths_by_mount(const std::vector<std::string>& named, const survey::Survey& host,
                                                   Findings& not_nfs) {
   const PathIndex table(*host.mount_table);
   std::map<std::string, std::string> paths;
@@ -61,7 +61,7 @@ std::map<std::string, std::string> paths_by_mount(const std::vector<std::string>
   return paths;
 }
 
-bool is_beneath_one_of(const std::set<std::string>& named, const host::NfsMount& mount, const host::Survey& host) {
+bool is_beneath_one_of(const std::set<std::string>& named, const host::NfsMount& mount, const survey::Survey& host) {
   for (auto parent = mount.parent; parent; parent = (*host.mounts)[*parent].parent) {
     if (named.contains((*host.mounts)[*parent].path())) {
       return true;
@@ -82,7 +82,7 @@ Exit Verification::exit_status() const {
 
 Verification verify(const std::vector<std::string>& paths, std::optional<Transport> expected) {
   const std::vector<std::string> named = open_paths(paths);
-  const host::Survey host = host::survey_mounts({});
+  const survey::Survey host = survey::survey_mounts({});
   Findings not_nfs;
   const auto named_in = paths_by_mount(named, host, not_nfs);
   std::set<std::string> asked_about(named.begin(), named.end());

@@ -57,7 +57,7 @@ std::map<std::string, ServerIdentity> identify_all(const std::vector<std::string
   return identities;
 }
 
-std::vector<Rival> find_rivals(const host::Survey& host, const std::string& own_path, bool at_boot) {
+std::vector<Rival> find_rivals(const survey::Survey& host, const std::string& own_path, bool at_boot) {
   std::vector<Rival> rivals;
   for (const host::NfsMount& mount : host.mounts.or_empty()) {
     rivals.push_back({mount.address(), mount.path(), mount.options});
@@ -100,7 +100,7 @@ Error captured_by(const std::string& version, const std::vector<std::string>& pa
       fmt::format("Unmount that first, or mount with another version: --options vers={}", other_version(version)));
 }
 
-void refuse_capture(const host::Survey& host, const MountExport& step, const Address& server, bool at_boot) {
+void refuse_capture(const survey::Survey& host, const MountExport& step, const Address& server, bool at_boot) {
   const host::MountOptions options = host::with_nfsmount_conf(
       host.requests.or_empty().nfsmount_conf, host::MountOptions(step.options), step.source.host, step.path);
   const std::vector<Rival> rivals = find_rivals(host, step.path, at_boot);

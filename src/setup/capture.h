@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "host/survey.h"
 #include "mount/spec.h"
 #include "setup/steps.h"
+#include "survey/survey.h"
 
 // NFSv4 puts all of a host's mounts of one server and minor version on the transport of the first.
 namespace nfsordma::setup {
@@ -15,7 +15,7 @@ Error captured_by(const std::string& version, const std::vector<std::string>& pa
 
 // Throws if a mount on another transport would capture this one: one that exists, or with `at_boot` one that the
 // host's files ask for. It asks the servers of such mounts who they are, since one server can have many addresses.
-void refuse_capture(const host::Survey& host, const MountExport& step, const Address& server, bool at_boot);
+void refuse_capture(const survey::Survey& host, const MountExport& step, const Address& server, bool at_boot);
 
 // The same export, as a private mount or a probe would reach it.
 mount::Target test_target(const MountExport& step, const Address& server);

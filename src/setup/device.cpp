@@ -9,11 +9,11 @@ namespace nfsordma::setup {
 namespace {
 
 using host::Interface;
-using host::SurveyedPort;
+using survey::SurveyedPort;
 
 std::string title_of_driver(const std::string& driver) { return driver == "rxe" ? "Soft-RoCE" : "SoftiWARP"; }
 
-const Interface& find_interface(const host::Survey& host, const std::string& netdev) {
+const Interface& find_interface(const survey::Survey& host, const std::string& netdev) {
   std::vector<std::string> all;
   for (const Interface& each : *host.interfaces) {
     if (each.name == netdev) {
@@ -25,7 +25,7 @@ const Interface& find_interface(const host::Survey& host, const std::string& net
 }
 
 // Beneath a VLAN, a bond or a bridge. Interfaces can be stacked only so deep.
-const SurveyedPort* hardware_beneath(const host::Survey& host, const std::string& netdev, unsigned depth = 8) {
+const SurveyedPort* hardware_beneath(const survey::Survey& host, const std::string& netdev, unsigned depth = 8) {
   const SurveyedPort* port = host.port_of(netdev);
   if (port != nullptr && !port->is_software()) {
     return port;
@@ -52,7 +52,7 @@ std::string free_name(const Planner& planner, const std::string& driver) {
 }
 
 void require_usable(Planner& planner, const DeviceRequest& request, const Interface& interface) {
-  const host::Survey& host = planner.host();
+  const survey::Survey& host = planner.host();
   if (request.driver == "rxe" && interface.kind == "vlan") {
     throw bad_input(
         fmt::format("{} is a VLAN, and Soft-RoCE attaches only to the interface beneath one", interface.name),
@@ -79,7 +79,7 @@ void require_usable(Planner& planner, const DeviceRequest& request, const Interf
 }
 
 void plan_driver(Planner& planner, const std::string& driver) {
-  const host::Survey& host = planner.host();
+  const survey::Survey& host = planner.host();
   const std::string module = driver == "rxe" ? "rdma_rxe" : driver;
   if (host.modules && host.modules->file_of(module).empty() && !planner.tree().shows("/sys/module/" + module)) {
     planner.refuse(cannot_test(
@@ -166,7 +166,7 @@ void plan_link_local(Planner& planner, const DeviceRequest& request, const Inter
 
 Plan plan_device(const Situation& situation, const DeviceRequest& request) {
   Planner planner(situation);
-  const host::Survey& host = planner.host();
+  const survey::Survey& host = planner.host();
   const Interface& interface = find_interface(host, request.netdev);
   if (const SurveyedPort* card = hardware_beneath(host, request.netdev)) {
     planner.note("Go on with `nfsordma setup server` or `nfsordma setup client`, which use it.");

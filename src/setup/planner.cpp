@@ -17,7 +17,7 @@ std::vector<Change> Plan::to_do() const {
 }
 
 Planner::Planner(const Situation& situation)
-    : situation_(situation), host_(host::survey(situation.tree)), plan_{.temporary = situation.temporary} {}
+    : situation_(situation), host_(survey::survey(situation.tree)), plan_{.temporary = situation.temporary} {}
 
 bool Planner::has(const Step& step) const {
   const std::string subject = subject_of(step);
@@ -58,7 +58,7 @@ void Planner::ensure_rpcrdma(const std::string& alias, const std::string& reason
   ensure_module(alias, reason);
   if (is_lasting()) {
     ensure_file("/etc/modules-load.d/nfsordma.conf", render("modules-load.conf"), "Load rpcrdma at boot");
-    for (const host::SurveyedPort& port : host_.ports.or_empty()) {
+    for (const survey::SurveyedPort& port : host_.ports.or_empty()) {
       if (port.is_software() && !port.netdevs.empty() &&
           host::find_device_maker(host_.boot_commands, port.netdevs.front()) == nullptr) {
         note_not_lasting(fmt::format("Nothing makes {} again after a reboot. For that, run: {}", port.device,

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "host/survey.h"
 #include "setup/plan.h"
+#include "survey/survey.h"
 
 namespace nfsordma::setup {
 
@@ -14,7 +14,7 @@ class Planner {
 
   const Situation& situation() const { return situation_; }
   const host::Tree& tree() const { return situation_.tree; }
-  const host::Survey& host() const { return host_; }
+  const survey::Survey& host() const { return host_; }
   const Plan& plan() const { return plan_; }
   bool is_lasting() const { return !situation_.temporary; }
 
@@ -58,7 +58,7 @@ class Planner {
   bool has(const Step& step) const;
 
   const Situation& situation_;
-  host::Survey host_;
+  survey::Survey host_;
   Plan plan_;
 };
 

@@ -183,7 +183,7 @@ Plan plan_server(const Situation& situation, const ServerRequest& request) {
   if (listens_anew ||
       any_of(planner.plan().to_do(), [](const Change& each) { return std::holds_alternative<AddExport>(each.step); })) {
     warn_of_secure_exports(planner);
-    for (const host::SurveyedPort& each : planner.host().ports.or_empty()) {
+    for (const survey::SurveyedPort& each : planner.host().ports.or_empty()) {
       planner.note_firewall(each.driver, each.netdevs.empty() ? "" : each.netdevs.front(), port);
     }
     planner.note("NFSv3 also needs rpcbind and rpc.mountd over TCP, and `compare` needs TCP port 2049.");

@@ -67,7 +67,7 @@ TEST(Plan, TheStandardProfileHasTunedTcpAndSaysWhatItNeeds) {
   const Plan plan = make_plan({}, 8);
   EXPECT_EQ(plan.sides.at(2).spec.connections, 8U);
   EXPECT_EQ(make_plan({.mounts = {"tcp", "rdma"}}, 8).sides.size(), 2U);
-  EXPECT_THAT(describe_needs(plan, "nas:/x", host::StorageFacts{.file_system = "tmpfs"}),
+  EXPECT_THAT(describe_needs(plan, "nas:/x", survey::StorageFacts{.file_system = "tmpfs"}),
               testing::MatchesRegex(".*fully for about 2. minutes, using 1.08 GiB in nas:/x. That is tmpfs.*"));
 }
 

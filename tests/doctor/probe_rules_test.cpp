@@ -9,13 +9,13 @@ namespace {
 
 const std::string roce_card = "/sys/class/infiniband/rocep1s0f0";
 
-std::string first_complaint(const std::function<void(Probe&)>& change, const FakeHost* server = nullptr) {
-  Probe probe{.route = {"nas", "192.0.2.20", "198.51.100.20", "enp1s0f0np0.30"},
-              .path = "/vol",
-              .tcp = {2049, {}, {"3", "4.1"}},
-              .rdma = {20049, {}, {"3", "4.1"}},
-              .ladder = Ladder{64_KiB},
-              .exports = {{"/vol", {"198.51.100.0/24"}}}};
+std::string first_complaint(const std::function<void(survey::Probe&)>& change, const FakeHost* server = nullptr) {
+  survey::Probe probe{.route = {"nas", "192.0.2.20", "198.51.100.20", "enp1s0f0np0.30"},
+                      .path = "/vol",
+                      .tcp = {2049, {}, {"3", "4.1"}},
+                      .rdma = {20049, {}, {"3", "4.1"}},
+                      .ladder = survey::Ladder{64_KiB},
+                      .exports = {{"/vol", {"198.51.100.0/24"}}}};
   change(probe);
   FakeHost client;
   client.with_sysfs("mlx5-roce-vlan-hole-x4")
@@ -30,20 +30,20 @@ std::string first_complaint(const std::function<void(Probe&)>& change, const Fak
              : fmt::format("{} {}: {} {}", name_of(first.status), first.id, first.summary, first.fix());
 }
 
-void time_out(TransportProbe& probe) { probe = {probe.port, {"no answer", ETIMEDOUT}}; }
+void time_out(survey::TransportProbe& probe) { probe = {probe.port, {"no answer", ETIMEDOUT}}; }
 
 TEST(ProbeRules, JudgeAnAppliance) {
-  EXPECT_EQ(first_complaint([](Probe& /*healthy*/) {}), "nothing");
-  EXPECT_THAT(first_complaint([](Probe& probe) { probe.rdma.versions = {"4.1"}; }),
+  EXPECT_EQ(first_complaint([](survey::Probe& /*healthy*/) {}), "nothing");
+  EXPECT_THAT(first_complaint([](survey::Probe& probe) { probe.rdma.versions = {"4.1"}; }),
               HasSubstr("warn listener.versions: The server offers NFS 3 over TCP, but not"));
-  EXPECT_THAT(first_complaint([](Probe& probe) {
+  EXPECT_THAT(first_complaint([](survey::Probe& probe) {
                 probe.listing = {"refused", ECONNREFUSED};
               }),
               HasSubstr("warn listener.tcp: rpc.mountd"));
-  EXPECT_THAT(first_complaint([](Probe& probe) { probe.exports[0].clients = {"10.0.0.0/8"}; }),
+  EXPECT_THAT(first_complaint([](survey::Probe& probe) { probe.exports[0].clients = {"10.0.0.0/8"}; }),
               HasSubstr("fail export.access"));
-  EXPECT_EQ(first_complaint([](Probe& probe) { probe.exports[0].clients = {"@render"}; }), "nothing");
-  EXPECT_THAT(first_complaint([](Probe& probe) { time_out(probe.rdma); }), HasSubstr("fail firewall.dropped"));
+  EXPECT_EQ(first_complaint([](survey::Probe& probe) { probe.exports[0].clients = {"@render"}; }), "nothing");
+  EXPECT_THAT(first_complaint([](survey::Probe& probe) { time_out(probe.rdma); }), HasSubstr("fail firewall.dropped"));
 }
 
 TEST(ProbeRules, ANewCardChoosesARoceVersionThatAnOldOneLacks) {
@@ -51,7 +51,7 @@ TEST(ProbeRules, ANewCardChoosesARoceVersionThatAnOldOneLacks) {
   server.with_sysfs("mlx4-vpi-no-sm").remove("/sys/class/infiniband/mlx4_0/ports/1");
   server.file("/nfsordma/addresses",
               server.tree().attribute("/sys/class/infiniband/mlx4_0/ports/2/gid_attrs/ndevs/0") + " 192.0.2.20/24\n");
-  EXPECT_THAT(first_complaint([](Probe& probe) { time_out(probe.rdma); }, &server),
+  EXPECT_THAT(first_complaint([](survey::Probe& probe) { time_out(probe.rdma); }, &server),
               AllOf(HasSubstr("fail gid.ends: This host speaks RoCE v2 and the server RoCE v1"),
                     HasSubstr("rocep1s0f0/ports/1/default_roce_mode")));
 }

@@ -14,7 +14,6 @@
 #include "fiojob/result.h"
 #include "fiojob/tuning.h"
 #include "fuzz/targets.h"
-#include "host/survey.h"
 #include "link/perftest.h"
 #include "link/wire.h"
 #include "mount/proof.h"
@@ -22,6 +21,7 @@
 #include "report/link_report.h"
 #include "report/roll_call_report.h"
 #include "report/run_report.h"
+#include "survey/survey.h"
 
 namespace nfsordma::fuzz {
 namespace {

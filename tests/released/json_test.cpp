@@ -74,7 +74,7 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<setup::Entry>("journal ");
   keys.of_type<trial::Belongings>("scratch-lock ");
   keys.of_type<host::Node>("saved-tree .paths[]");
-  keys.of_type<doctor::Probe>("saved-tree .probe");
+  keys.of_type<survey::Probe>("saved-tree .probe");
   keys.of_type<host::MountAnswer>("saved-tree .mount_answers[]");
   keys.of_type<host::UserSpace>("saved-tree .user_space");
 

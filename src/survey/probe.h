@@ -9,7 +9,7 @@
 
 // What a server answers from here, with no mount and no root. Saved trees hold this, so every later release must
 // open it: add keys with `field.added`.
-namespace nfsordma::doctor {
+namespace nfsordma::survey {
 
 struct Attempt {
   std::string error;  // Empty if it worked.
@@ -82,4 +82,4 @@ ProbeRequest probe_of(const std::string& target, std::uint16_t rdma_port);
 
 Probe probe(const ProbeRequest& request);
 
-}  // namespace nfsordma::doctor
+}  // namespace nfsordma::survey

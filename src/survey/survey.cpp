@@ -1,4 +1,4 @@
-#include "host/survey.h"
+#include "survey/survey.h"
 
 #include <cstring>
 
@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "host/vitals.h"
 
-namespace nfsordma::host {
+namespace nfsordma::survey {
 namespace {
 
 constexpr Duration errand_timeout = 2s;
@@ -21,11 +21,11 @@ void fill(Fact<Value>& fact, const auto& read) {
 }
 
 template <class Value>
-Value ask_json(const Tree& tree, const std::string& name, const auto& find_out) {
+Value ask_json(const host::Tree& tree, const std::string& name, const auto& find_out) {
   return decode<Value>(parse_json(tree.ask(name, [&] { return pretty_json(encode(find_out())); })), name);
 }
 
-void add_modules(const Tree& tree, Survey& host) {
+void add_modules(const host::Tree& tree, Survey& host) {
   fill(host.rpcrdma_is_loaded, [&] {
     const bool loaded = tree.shows("/sys/module/rpcrdma") || tree.shows("/proc/sys/sunrpc/svc_rdma");
     if (!loaded) {
@@ -36,21 +36,22 @@ void add_modules(const Tree& tree, Survey& host) {
   host.has_stub_module = tree.shows("/sys/module/svcrdma");
   host.has_driver_container = tree.shows("/run/mellanox/drivers");
   host.rpcrdma_users = tree.attribute("/sys/module/rpcrdma/refcnt");
-  fill(host.modules, [&] { return read_kernel_modules(tree, read_kernel_release(tree)); });
+  fill(host.modules, [&] { return host::read_kernel_modules(tree, host::read_kernel_release(tree)); });
   for (const std::string& release : tree.names_in("/lib/modules")) {
     if (host.modules && ::strverscmp(release.c_str(), host.modules->release.c_str()) > 0) {
-      if (const auto newer = Fact<KernelModules>::from([&] { return read_kernel_modules(tree, release); })) {
+      if (const auto newer =
+              Fact<host::KernelModules>::from([&] { return host::read_kernel_modules(tree, release); })) {
         host.newer_kernels.push_back(*newer);
       }
     }
   }
-  host.rpcrdma_blocks = read_rpcrdma_blocks(tree);
-  fill(host.kernel_log, [&] { return read_kernel_log(tree); });
+  host.rpcrdma_blocks = host::read_rpcrdma_blocks(tree);
+  fill(host.kernel_log, [&] { return host::read_kernel_log(tree); });
 }
 
-SurveyedPort survey_port(const Tree& tree, const RdmaPort& port) {
-  SurveyedPort surveyed{port, read_pcie_link(tree, port)};
-  for (const char* name : fabric_error_counters) {
+SurveyedPort survey_port(const host::Tree& tree, const host::RdmaPort& port) {
+  SurveyedPort surveyed{port, host::read_pcie_link(tree, port)};
+  for (const char* name : host::fabric_error_counters) {
     const std::string path = fmt::format("{}/hw_counters/{}", port.path(), name);
     if (const std::string count = tree.attribute(path); parse_number(count) > 0) {
       surveyed.errors.push_back({path, 0, count});
@@ -63,27 +64,28 @@ SurveyedPort survey_port(const Tree& tree, const RdmaPort& port) {
   return surveyed;
 }
 
-void add_fabric(const Tree& tree, Survey& host) {
+void add_fabric(const host::Tree& tree, Survey& host) {
   fill(host.ports, [&] {
     std::vector<SurveyedPort> ports;
-    for (const RdmaPort& port : read_rdma_ports(tree)) {
+    for (const host::RdmaPort& port : host::read_rdma_ports(tree)) {
       ports.push_back(survey_port(tree, port));
     }
     return ports;
   });
-  host.idle_cards = read_idle_cards(tree);
-  host.in_container = is_container(tree);
+  host.idle_cards = host::read_idle_cards(tree);
+  host.in_container = host::is_container(tree);
   fill(host.user_space, [&] {
-    return ask_json<UserSpace>(tree, "user-space.json", [&] { return examine_user_space(host.in_container); });
+    return ask_json<host::UserSpace>(tree, "user-space.json",
+                                     [&] { return host::examine_user_space(host.in_container); });
   });
   const std::string first = tree.link_target("/proc/1/ns/net");
   // A container has a process 1 of its own. Its eth0 is then one end of a veth pair.
   host.in_other_network_namespace = (!first.empty() && first != tree.link_target("/proc/self/ns/net")) ||
                                     (host.in_container && tree.attribute("/sys/class/net/eth0/iflink") !=
                                                               tree.attribute("/sys/class/net/eth0/ifindex"));
-  fill(host.interfaces, [&] { return read_interfaces(tree); });
-  fill(host.addresses, [&] { return read_interface_addresses(tree); });
-  fill(host.firewall, [&] { return read_firewall(tree); });
+  fill(host.interfaces, [&] { return host::read_interfaces(tree); });
+  fill(host.addresses, [&] { return host::read_interface_addresses(tree); });
+  fill(host.firewall, [&] { return host::read_firewall(tree); });
   std::vector<std::string> netdevs{"all"};
   for (const SurveyedPort& port : host.ports.or_empty()) {
     append(netdevs, port.netdevs);
@@ -97,20 +99,20 @@ void add_fabric(const Tree& tree, Survey& host) {
   }
 }
 
-std::vector<Route> find_routes(const std::vector<MountRequest>& requests) {
+std::vector<host::Route> find_routes(const std::vector<host::MountRequest>& requests) {
   std::vector<std::string> hosts;
-  for (const MountRequest& request : requests) {
+  for (const host::MountRequest& request : requests) {
     if (request.is_rdma()) {
       add_once(hosts, request.source.host);
     }
   }
   const auto route_to = [&](std::size_t index) {
-    return encode(find_route(hosts[index], Address::look_up(hosts[index])));
+    return encode(host::find_route(hosts[index], Address::look_up(hosts[index])));
   };
-  std::vector<Route> routes;
+  std::vector<host::Route> routes;
   for (const Outcome& outcome : run_together(hosts.size(), route_to, errand_timeout)) {
     if (!outcome.error) {
-      routes.push_back(decode<Route>(outcome.result));
+      routes.push_back(decode<host::Route>(outcome.result));
     }
   }
   return routes;
@@ -128,10 +130,10 @@ struct ExportFolder {
 };
 
 // In a child, since one may lie on a hung mount.
-std::vector<ExportFolder> look_at_folders(const std::vector<Export>& exports) {
+std::vector<ExportFolder> look_at_folders(const std::vector<host::Export>& exports) {
   const auto look = [&](std::size_t /*only*/) {
     std::vector<ExportFolder> folders;
-    for (const Export& entry : exports) {
+    for (const host::Export& entry : exports) {
       if (::access(entry.path.c_str(), F_OK) < 0 && errno == ENOENT) {
         folders.push_back({entry.path});
       } else if (const std::string resolved = resolve_path(entry.path); resolved != entry.path) {
@@ -144,14 +146,14 @@ std::vector<ExportFolder> look_at_folders(const std::vector<Export>& exports) {
   return outcome.error ? throw Error(*outcome.error) : decode<std::vector<ExportFolder>>(outcome.result);
 }
 
-ExportFiles read_resolved_exports(const Tree& tree, Survey& host) {
-  ExportFiles files = read_export_files(tree);
+host::ExportFiles read_resolved_exports(const host::Tree& tree, Survey& host) {
+  host::ExportFiles files = host::read_export_files(tree);
   const auto folders = Fact<std::vector<ExportFolder>>::from([&] {
     return ask_json<std::vector<ExportFolder>>(tree, "export-folders.json",
                                                [&] { return look_at_folders(files.exports); });
   });
   const PathIndex looked_at(folders.or_empty());
-  for (Export& entry : files.exports) {
+  for (host::Export& entry : files.exports) {
     if (const ExportFolder* folder = looked_at.last_at(entry.path); folder != nullptr && folder->resolved) {
       entry.path = *folder->resolved;
     } else if (folder != nullptr) {
@@ -161,18 +163,18 @@ ExportFiles read_resolved_exports(const Tree& tree, Survey& host) {
   return files;
 }
 
-void add_server(const Tree& tree, Survey& host) {
-  fill(host.server, [&] { return read_nfs_server(tree); });
-  host.max_block_size = parse_number(tree.attribute(block_size_path));
+void add_server(const host::Tree& tree, Survey& host) {
+  fill(host.server, [&] { return host::read_nfs_server(tree); });
+  host.max_block_size = parse_number(tree.attribute(host::block_size_path));
   host.has_ganesha = tree.shows("/run/ganesha/ganesha.pid");
-  fill(host.conf, [&] { return read_nfs_conf(tree); });
-  fill(host.listener, [&] { return configured_listener(*host.conf, tree); });
+  fill(host.conf, [&] { return host::read_nfs_conf(tree); });
+  fill(host.listener, [&] { return host::configured_listener(*host.conf, tree); });
   for (const char* file : {"/etc/default/nfs-kernel-server", "/etc/sysconfig/nfs"}) {
     append(host.old_nfsd_options,
-           tree.grep(file, [](auto line) { return !is_comment(line) && mentions(line, {"--rdma"}); }));
+           tree.grep(file, [](auto line) { return !host::is_comment(line) && mentions(line, {"--rdma"}); }));
   }
   fill(host.export_files, [&] { return read_resolved_exports(tree, host); });
-  fill(host.active_exports, [&] { return read_active_exports(tree); });
+  fill(host.active_exports, [&] { return host::read_active_exports(tree); });
 }
 
 }  // namespace
@@ -181,50 +183,51 @@ const SurveyedPort* Survey::port_of(const std::string& netdev) const {
   return first_of(ports.or_empty(), [&](const SurveyedPort& port) { return contains(port.netdevs, netdev); });
 }
 
-const Interface* Survey::interface(const std::string& name) const {
-  return first_of(interfaces.or_empty(), [&](const Interface& each) { return each.name == name; });
+const host::Interface* Survey::interface(const std::string& name) const {
+  return first_of(interfaces.or_empty(), [&](const host::Interface& each) { return each.name == name; });
 }
 
-std::vector<InterfaceAddress> Survey::addresses_of(const std::string& netdev) const {
-  std::vector<InterfaceAddress> found = addresses.or_empty();
-  std::erase_if(found, [&](const InterfaceAddress& each) { return each.netdev != netdev || each.is_link_local(); });
+std::vector<host::InterfaceAddress> Survey::addresses_of(const std::string& netdev) const {
+  std::vector<host::InterfaceAddress> found = addresses.or_empty();
+  std::erase_if(found,
+                [&](const host::InterfaceAddress& each) { return each.netdev != netdev || each.is_link_local(); });
   return found;
 }
 
-const Route* Survey::route_to(const std::string& host) const {
-  return first_of(routes, [&](const Route& route) { return route.host == host; });
+const host::Route* Survey::route_to(const std::string& host) const {
+  return first_of(routes, [&](const host::Route& route) { return route.host == host; });
 }
 
-Survey survey_mounts(const Tree& tree) {
-  Survey host{.distribution = read_distribution(tree)};
-  fill(host.mount_table, [&] { return read_mount_table(tree); });
-  fill(host.mounts, [&] { return read_nfs_mounts(tree); });
-  fill(host.requests, [&] { return read_mount_requests(tree); });
+Survey survey_mounts(const host::Tree& tree) {
+  Survey host{.distribution = host::read_distribution(tree)};
+  fill(host.mount_table, [&] { return host::read_mount_table(tree); });
+  fill(host.mounts, [&] { return host::read_nfs_mounts(tree); });
+  fill(host.requests, [&] { return host::read_mount_requests(tree); });
   return host;
 }
 
-Survey survey_modules(const Tree& tree) {
-  Survey host{.distribution = read_distribution(tree)};
+Survey survey_modules(const host::Tree& tree) {
+  Survey host{.distribution = host::read_distribution(tree)};
   add_modules(tree, host);
   return host;
 }
 
-Survey survey(const Tree& tree) {
+Survey survey(const host::Tree& tree) {
   Survey host = survey_mounts(tree);
-  host.has_systemd = runs_systemd(tree);
-  host.has_exportfs = has_program(tree, "exportfs");
-  host.has_mount_nfs = has_program(tree, "mount.nfs");
-  host.knows_programs = has_program(tree, "sh");
+  host.has_systemd = host::runs_systemd(tree);
+  host.has_exportfs = host::has_program(tree, "exportfs");
+  host.has_mount_nfs = host::has_program(tree, "mount.nfs");
+  host.knows_programs = host::has_program(tree, "sh");
   add_modules(tree, host);
   add_fabric(tree, host);
   add_server(tree, host);
-  host.routes = Fact<std::vector<Route>>::from([&] {
-                  return ask_json<std::vector<Route>>(tree, "routes.json",
-                                                      [&] { return find_routes(host.requests.or_empty().requests); });
+  host.routes = Fact<std::vector<host::Route>>::from([&] {
+                  return ask_json<std::vector<host::Route>>(
+                      tree, "routes.json", [&] { return find_routes(host.requests.or_empty().requests); });
                 }).or_empty();
-  fill(host.enabled_units, [&] { return read_enabled_units(tree); });
-  host.boot_commands = Fact<std::vector<Line>>::from([&] { return read_boot_commands(tree); }).or_empty();
+  fill(host.enabled_units, [&] { return host::read_enabled_units(tree); });
+  host.boot_commands = Fact<std::vector<host::Line>>::from([&] { return host::read_boot_commands(tree); }).or_empty();
   return host;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::survey

@@ -1,4 +1,4 @@
-#include "host/storage.h"
+#include "survey/storage.h"
 
 #include "base/fact.h"
 #include "base/files.h"
@@ -7,18 +7,18 @@
 #include "host/exports.h"
 #include "host/nfs_server.h"
 
-namespace nfsordma::host {
+namespace nfsordma::survey {
 namespace {
 
-std::vector<Export> exports_in_force() {
-  return Fact<std::vector<Export>>::from([] { return read_active_exports(); }).or_empty();
+std::vector<host::Export> exports_in_force() {
+  return Fact<std::vector<host::Export>>::from([] { return host::read_active_exports(); }).or_empty();
 }
 
 }  // namespace
 
 std::vector<std::string> folders_behind(const std::string& export_path) {
   std::vector<std::string> folders;
-  for (const Export& each : exports_in_force()) {
+  for (const host::Export& each : exports_in_force()) {
     if (each.options.value("fsid") == "0") {
       add_once(folders, normal_path(each.path + export_path));
     }
@@ -33,20 +33,23 @@ std::optional<StorageFacts> collect_storage_facts(const std::string& export_path
   if (folders.empty()) {
     return std::nullopt;
   }
-  const Tree tree;
-  StorageFacts facts{.path = resolve_path(folders.front()), .threads = parse_number(tree.attribute(threads_path))};
-  facts.file_system = mount_holding(read_mount_table(tree), facts.path).value_or(Mounted{}).type;
+  const host::Tree tree;
+  StorageFacts facts{.path = resolve_path(folders.front()),
+                     .threads = parse_number(tree.attribute(host::threads_path))};
+  facts.file_system = host::mount_holding(host::read_mount_table(tree), facts.path).value_or(host::Mounted{}).type;
   std::size_t nearest = 0;
-  for (const Export& each : exports_in_force()) {
-    if (lies_within(facts.path, each.path) && each.path.size() > nearest && covers(each.client, client) != false) {
+  for (const host::Export& each : exports_in_force()) {
+    if (lies_within(facts.path, each.path) && each.path.size() > nearest &&
+        host::covers(each.client, client) != false) {
       nearest = each.path.size();
       facts.is_async = each.options.has("async");
     }
   }
-  for (const Line& line : tree.grep("/proc/meminfo", [](auto text) { return text.starts_with("MemAvailable:"); })) {
+  for (const host::Line& line :
+       tree.grep("/proc/meminfo", [](auto text) { return text.starts_with("MemAvailable:"); })) {
     facts.available_memory = parse_number(words(line.text).at(1)).value_or(0) * 1_KiB;
   }
   return facts;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::survey

@@ -19,18 +19,18 @@
 #include "host/privileges.h"
 #include "host/system.h"
 
-namespace nfsordma::host {
+namespace nfsordma::survey {
 
-struct SurveyedPort : RdmaPort {
-  std::optional<PcieLink> pcie;
-  std::vector<Line> errors;  // The counters of lost and repeated packets that are above zero.
+struct SurveyedPort : host::RdmaPort {
+  std::optional<host::PcieLink> pcie;
+  std::vector<host::Line> errors;  // The counters of lost and repeated packets that are above zero.
   bool lacks_guid = false;
   std::string roce_mode;  // Only if the admin has chosen one.
 };
 
 // All that is known of one host, as plain data. Lists that are no Fact hold only what was positively seen.
 struct Survey {
-  Distribution distribution;
+  host::Distribution distribution;
   bool has_systemd = false;
   bool has_exportfs = false;
   bool has_mount_nfs = false;
@@ -40,52 +40,52 @@ struct Survey {
   bool has_stub_module = false;       // A vendor's svcrdma, which upstream is only an alias.
   bool has_driver_container = false;  // NVIDIA's network operator manages this node's drivers.
   std::string rpcrdma_users;
-  Fact<KernelModules> modules;
-  std::vector<KernelModules> newer_kernels;
-  std::vector<Line> rpcrdma_blocks;
-  Fact<std::vector<Line>> kernel_log;
+  Fact<host::KernelModules> modules;
+  std::vector<host::KernelModules> newer_kernels;
+  std::vector<host::Line> rpcrdma_blocks;
+  Fact<std::vector<host::Line>> kernel_log;
 
   Fact<std::vector<SurveyedPort>> ports;
-  std::vector<IdleCard> idle_cards;
-  Fact<UserSpace> user_space;
+  std::vector<host::IdleCard> idle_cards;
+  Fact<host::UserSpace> user_space;
   bool in_container = false;
   bool in_other_network_namespace = false;
 
-  Fact<std::vector<Interface>> interfaces;
-  Fact<std::vector<InterfaceAddress>> addresses;
+  Fact<std::vector<host::Interface>> interfaces;
+  Fact<std::vector<host::InterfaceAddress>> addresses;
   std::map<std::string, std::string> sysctls;  // Of the interfaces that RDMA uses, by path.
-  std::vector<Route> routes;                   // To the servers of `requests`.
-  Fact<Firewall> firewall;
+  std::vector<host::Route> routes;             // To the servers of `requests`.
+  Fact<host::Firewall> firewall;
 
-  Fact<NfsServer> server;
+  Fact<host::NfsServer> server;
   std::optional<std::uint64_t> max_block_size;
   bool has_ganesha = false;
-  Fact<NfsConf> conf;
-  Fact<ConfiguredListener> listener;
-  std::vector<Line> old_nfsd_options;  // RDMA in the variables of /etc/default and /etc/sysconfig.
-  Fact<ExportFiles> export_files;
-  Fact<std::vector<Export>> active_exports;
+  Fact<host::NfsConf> conf;
+  Fact<host::ConfiguredListener> listener;
+  std::vector<host::Line> old_nfsd_options;  // RDMA in the variables of /etc/default and /etc/sysconfig.
+  Fact<host::ExportFiles> export_files;
+  Fact<std::vector<host::Export>> active_exports;
   std::set<std::string> missing_export_folders;
 
-  Fact<std::vector<Mounted>> mount_table;
-  Fact<std::vector<NfsMount>> mounts;
-  Fact<MountRequests> requests;
+  Fact<std::vector<host::Mounted>> mount_table;
+  Fact<std::vector<host::NfsMount>> mounts;
+  Fact<host::MountRequests> requests;
 
   Fact<std::vector<std::string>> enabled_units;
-  std::vector<Line> boot_commands;
+  std::vector<host::Line> boot_commands;
 
   // These give null or nothing for what is not known.
   const SurveyedPort* port_of(const std::string& netdev) const;
-  const Interface* interface(const std::string& name) const;
-  std::vector<InterfaceAddress> addresses_of(const std::string& netdev) const;  // Not the link-local ones.
-  const Route* route_to(const std::string& host) const;
+  const host::Interface* interface(const std::string& name) const;
+  std::vector<host::InterfaceAddress> addresses_of(const std::string& netdev) const;  // Not the link-local ones.
+  const host::Route* route_to(const std::string& host) const;
 };
 
 // It changes nothing, sends nothing but name lookups, and cannot hang on a dead NFS server.
-Survey survey(const Tree& tree);
+Survey survey(const host::Tree& tree);
 
 // Parts of it.
-Survey survey_modules(const Tree& tree);
-Survey survey_mounts(const Tree& tree);
+Survey survey_modules(const host::Tree& tree);
+Survey survey_mounts(const host::Tree& tree);
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::survey

@@ -5,7 +5,7 @@
 #include <vector>
 
 // What lies behind an export, as the server sees it.
-namespace nfsordma::host {
+namespace nfsordma::survey {
 
 struct StorageFacts {
   std::string path;
@@ -31,4 +31,4 @@ std::vector<std::string> folders_behind(const std::string& export_path);
 // Nothing if no such folder is here.
 std::optional<StorageFacts> collect_storage_facts(const std::string& export_path, const std::string& client);
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::survey

@@ -1,4 +1,4 @@
-#include "doctor/probe.h"
+#include "survey/probe.h"
 
 #include "base/isolate.h"
 #include "base/ranges.h"
@@ -6,7 +6,7 @@
 #include "nfs/client.h"
 #include "nfs/ping.h"
 
-namespace nfsordma::doctor {
+namespace nfsordma::survey {
 namespace {
 
 // Around the packet sizes of RoCE and an Ethernet frame. The last goes by RDMA Read, in packets of full size.
@@ -106,4 +106,4 @@ Probe probe(const ProbeRequest& request) {
   return found;
 }
 
-}  // namespace nfsordma::doctor
+}  // namespace nfsordma::survey
