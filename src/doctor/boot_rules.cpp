@@ -92,7 +92,7 @@ void check_exports_last(const Case& about, Findings& out) {
 }
 
 void check_mounts_last(const Case& about, Findings& out) {
-  for (const host::NfsMount& mount : about.host.mounts.or_empty()) {
+  for (const mount::NfsMount& mount : about.host.mounts.or_empty()) {
     // The kernel makes submounts, and a container's runtime its own.
     const bool is_made_for_us = mount.parent || mentions(mount.path(), {"/kubelet/"});
     if (mount.is_rdma() && !is_made_for_us && about.host.requests->find(mount.path()) == nullptr) {

@@ -7,7 +7,7 @@ namespace nfsordma::doctor {
 namespace {
 
 using host::MountRequest;
-using host::NfsMount;
+using mount::NfsMount;
 
 // An idle connection closes after five minutes, and each later use counts as a connect. NFSv4 never idles.
 constexpr Duration idle_timeout = 5min;
@@ -141,7 +141,7 @@ void check_answers(const Case& about, Findings& out) {
   const PathIndex answers(about.answers.or_empty());
   for (const NfsMount& mount : mounts_of(about)) {
     about.answers.require();
-    const host::MountAnswer* answer = answers.last_at(mount.path());
+    const mount::MountAnswer* answer = answers.last_at(mount.path());
     const int code = answer == nullptr ? ENODATA : answer->code;
     if (code == 0 && answer->calls > 0 && answer->replies > 0) {
       out.pass("A call on {} was answered over its {} connection.", mount.path(), title(mount.transport()))

@@ -15,7 +15,7 @@ constexpr Duration call_timeout = 5s;
 
 // A path that is a mount point as it is spelled needs no lookup, which a dead server would hold up.
 std::vector<std::string> open_paths(const std::vector<std::string>& given) {
-  const auto mounts = host::read_nfs_mounts();
+  const auto mounts = mount::read_nfs_mounts();
   const std::string here = host::Tree().link_target("/proc/self/cwd");
   std::vector<std::string> paths = given;
   for (std::string& path : paths) {
@@ -61,7 +61,7 @@ std::map<std::string, std::string> paths_by_mount(const std::vector<std::string>
   return paths;
 }
 
-bool is_beneath_one_of(const std::set<std::string>& named, const host::NfsMount& mount, const survey::Survey& host) {
+bool is_beneath_one_of(const std::set<std::string>& named, const mount::NfsMount& mount, const survey::Survey& host) {
   for (auto parent = mount.parent; parent; parent = (*host.mounts)[*parent].parent) {
     if (named.contains((*host.mounts)[*parent].path())) {
       return true;
@@ -88,7 +88,7 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
   std::set<std::string> asked_about(named.begin(), named.end());
   std::vector<std::string> chosen;
   Verification result;
-  for (const host::NfsMount& mount : *host.mounts) {
+  for (const mount::NfsMount& mount : *host.mounts) {
     const auto path = named_in.find(mount.path());
     if (named.empty() || path != named_in.end() || is_beneath_one_of(asked_about, mount, host)) {
       chosen.push_back(mount.path());
@@ -106,7 +106,7 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
   asked_about.insert(chosen.begin(), chosen.end());
   const Case about{.host = host,
                    .is_client = true,
-                   .answers = host::call_mounts(chosen, call_timeout),
+                   .answers = mount::call_mounts(chosen, call_timeout),
                    .only_mounts = named.empty() ? std::nullopt : std::optional(asked_about),
                    .expected = expected,
                    .if_not_mounted = Status::fail};

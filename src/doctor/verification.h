@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "doctor/finding.h"
-#include "host/nfs_mounts.h"
+#include "mount/nfs_mounts.h"
 
 namespace nfsordma::doctor {
 
 struct VerifiedMount {
-  host::NfsMount mount;
+  mount::NfsMount mount;
   std::optional<std::string> asked;     // The options, and
   std::optional<std::string> asked_in;  // the file and line that give them.
   bool answered = false;

@@ -59,7 +59,7 @@ std::map<std::string, ServerIdentity> identify_all(const std::vector<std::string
 
 std::vector<Rival> find_rivals(const survey::Survey& host, const std::string& own_path, bool at_boot) {
   std::vector<Rival> rivals;
-  for (const host::NfsMount& mount : host.mounts.or_empty()) {
+  for (const mount::NfsMount& mount : host.mounts.or_empty()) {
     rivals.push_back({mount.address(), mount.path(), mount.options});
   }
   for (const host::MountRequest& request :

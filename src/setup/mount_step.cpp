@@ -5,10 +5,10 @@
 #include "base/process.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/mount_calls.h"
 #include "host/mount_table.h"
-#include "host/nfs_mounts.h"
 #include "host/system.h"
+#include "mount/mount_calls.h"
+#include "mount/nfs_mounts.h"
 #include "mount/private_mount.h"
 #include "setup/capture.h"
 #include "setup/steps.h"
@@ -88,15 +88,15 @@ void MountExport::apply() const {
 
 // statfs always goes to the server, so it must show on a connection, and every connection must be RDMA.
 void MountExport::prove() const {
-  const auto mounts = host::read_nfs_mounts();
-  const auto* ours = first_of(mounts, [&](const host::NfsMount& each) { return each.path() == path; });
+  const auto mounts = mount::read_nfs_mounts();
+  const auto* ours = first_of(mounts, [&](const mount::NfsMount& each) { return each.path() == path; });
   if (ours == nullptr) {
     throw check_failed(fmt::format("mount reported success, but {} is no NFS mount", path));
   }
   if (!ours->is_rdma()) {
     throw captured_by(ours->version(), ours->shared_with);
   }
-  const host::MountAnswer answer = host::call_mounts({path}, mount::mount_timeout).front();
+  const mount::MountAnswer answer = mount::call_mounts({path}, mount::mount_timeout).front();
   check_code(answer.code, "reach the server of", path);
   if (answer.replies == 0) {
     throw check_failed(fmt::format("a call on {} did not show in the counters of its RDMA connection", path));

@@ -6,12 +6,12 @@
 #include "base/text.h"
 #include "host/exports.h"
 #include "host/mount_requests.h"
-#include "host/mount_users.h"
 #include "host/network.h"
 #include "host/nfs_conf.h"
-#include "host/nfs_mounts.h"
 #include "host/rdma_devices.h"
 #include "host/system.h"
+#include "mount/mount_users.h"
+#include "mount/nfs_mounts.h"
 #include "setup/undo.h"
 
 namespace nfsordma::setup {
@@ -167,7 +167,7 @@ class UndoPlanner {
   static void weigh(const Kind& /*step*/, Reversal& /*reversal*/) {}
 
   void weigh(const MountExport& step, Reversal& /*reversal*/) {
-    auto users = host::find_mount_users(tree(), step.path);
+    auto users = mount::find_mount_users(tree(), step.path);
     for (const host::MountRequest& other : host::read_mount_requests(tree()).commands) {
       if (other.path != step.path && lies_within(other.path, step.path) &&
           !goes(MountExport{.path = other.path}.subject()) &&
@@ -185,7 +185,7 @@ class UndoPlanner {
   // A hard mount would hang for good without its device.
   void weigh(const AddSoftDevice& step, Reversal& /*reversal*/) {
     const auto port = host::rdma_port_of(host::read_rdma_ports(tree()), step.netdev).value();
-    for (const host::NfsMount& mount : host::read_nfs_mounts(tree())) {
+    for (const mount::NfsMount& mount : mount::read_nfs_mounts(tree())) {
       const auto server = Address::parse(mount.address());
       if (mount.is_rdma() && server && !goes(MountExport{.path = mount.path()}.subject()) &&
           contains(port.netdevs, host::find_route("", *server).netdev) && !plan_.obstacle) {

@@ -201,7 +201,7 @@ const host::Route* Survey::route_to(const std::string& host) const {
 Survey survey_mounts(const host::Tree& tree) {
   Survey host{.distribution = host::read_distribution(tree)};
   fill(host.mount_table, [&] { return host::read_mount_table(tree); });
-  fill(host.mounts, [&] { return host::read_nfs_mounts(tree); });
+  fill(host.mounts, [&] { return mount::read_nfs_mounts(tree); });
   fill(host.requests, [&] { return host::read_mount_requests(tree); });
   return host;
 }

@@ -13,11 +13,11 @@
 #include "host/mount_requests.h"
 #include "host/network.h"
 #include "host/nfs_conf.h"
-#include "host/nfs_mounts.h"
 #include "host/nfs_server.h"
 #include "host/pci.h"
 #include "host/privileges.h"
 #include "host/system.h"
+#include "mount/nfs_mounts.h"
 
 namespace nfsordma::survey {
 
@@ -68,7 +68,7 @@ struct Survey {
   std::set<std::string> missing_export_folders;
 
   Fact<std::vector<host::Mounted>> mount_table;
-  Fact<std::vector<host::NfsMount>> mounts;
+  Fact<std::vector<mount::NfsMount>> mounts;
   Fact<host::MountRequests> requests;
 
   Fact<std::vector<std::string>> enabled_units;

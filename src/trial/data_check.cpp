@@ -93,7 +93,7 @@ std::optional<Flaw> run_pass(const Pass& pass, const Scratch& scratch, Pulse& pu
 }
 
 // The same export, version and security, on the other transport.
-Place other_side(const host::NfsMount& mount, Place place) {
+Place other_side(const mount::NfsMount& mount, Place place) {
   const Address server = resolve(mount.address());
   host::MountOptions options("sec=" + mount.options.value("sec").value_or("sys"));
   options.set_transport(mount.is_rdma() ? Transport::tcp : Transport::rdma, server.is_ipv6());
@@ -105,7 +105,7 @@ Place other_side(const host::NfsMount& mount, Place place) {
 
 class DataCheck {
  public:
-  DataCheck(const host::NfsMount& mount, const Scratch& scratch, const Observer& observer, doctor::Findings& out)
+  DataCheck(const mount::NfsMount& mount, const Scratch& scratch, const Observer& observer, doctor::Findings& out)
       : mount_(mount), scratch_(scratch), observer_(observer), out_(out) {}
 
   // Returns whether the data came back whole.
@@ -134,13 +134,13 @@ class DataCheck {
     return place.target ? "over " + title_of(place.target->spec.transport) : "through " + mount_.path();
   }
 
-  const host::NfsMount& mount_;
+  const mount::NfsMount& mount_;
   const Scratch& scratch_;
   const Observer& observer_;
   doctor::Findings& out_;
 };
 
-std::vector<doctor::Finding> check_data(const host::NfsMount& mount, Place place, const Observer& observer) {
+std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, Place place, const Observer& observer) {
   place.path = mount.path();
   doctor::Findings out;
   try {

@@ -4,9 +4,9 @@
 #include "compare/crosscheck.h"
 #include "doctor/verification.h"
 #include "fiojob/result.h"
-#include "host/mount_calls.h"
 #include "host/privileges.h"
 #include "link/lane.h"
+#include "mount/mount_calls.h"
 #include "released/pins.h"
 #include "setup/status.h"
 #include "setup/undo.h"
@@ -75,7 +75,7 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<trial::Belongings>("scratch-lock ");
   keys.of_type<host::Node>("saved-tree .paths[]");
   keys.of_type<survey::Probe>("saved-tree .probe");
-  keys.of_type<host::MountAnswer>("saved-tree .mount_answers[]");
+  keys.of_type<mount::MountAnswer>("saved-tree .mount_answers[]");
   keys.of_type<host::UserSpace>("saved-tree .user_space");
 
   const agent::HostRow usual{"a", {.traits = {{"MTU", "9000"}}, .findings = {{}}, .mounts = {Json::object()}}};

@@ -8,13 +8,13 @@
 #include "host/mountstats.h"
 #include "host/tree.h"
 
-namespace nfsordma::host {
+namespace nfsordma::mount {
 
 // An NFS mount as the kernel has it.
 struct NfsMount {
-  MountCounters counters;
-  MountOptions options;
-  MountOptions flags;                    // ro, nosuid and their kin.
+  host::MountCounters counters;
+  host::MountOptions options;
+  host::MountOptions flags;              // ro, nosuid and their kin.
   std::optional<std::size_t> parent;     // The index of the nearest NFS mount above it.
   std::vector<std::string> shared_with;  // The first few others on the same NFS client, and so the same connections.
   std::size_t sharers = 0;               // How many there are.
@@ -32,6 +32,6 @@ struct NfsMount {
 };
 
 // In the order of mounting, without those that a later mount hides. It touches no file system.
-std::vector<NfsMount> read_nfs_mounts(const Tree& tree = {});
+std::vector<NfsMount> read_nfs_mounts(const host::Tree& tree = {});
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::mount

@@ -1,4 +1,4 @@
-#include "host/mount_users.h"
+#include "mount/mount_users.h"
 
 #include <fmt/core.h>
 
@@ -7,9 +7,9 @@
 #include "base/units.h"
 #include "host/mount_table.h"
 
-namespace nfsordma::host {
+namespace nfsordma::mount {
 
-std::vector<std::string> find_mount_users(const Tree& tree, const std::string& mount_point) {
+std::vector<std::string> find_mount_users(const host::Tree& tree, const std::string& mount_point) {
   std::vector<std::string> users;
   const std::string own_namespace = tree.link_target("/proc/self/ns/mnt");
   for (const std::string& id : tree.names_in("/proc")) {
@@ -29,7 +29,7 @@ std::vector<std::string> find_mount_users(const Tree& tree, const std::string& m
     }
   }
   // umount takes with it the NFS mounts that the kernel has made beneath it.
-  for (const Mounted& other : read_mount_table(tree)) {
+  for (const host::Mounted& other : host::read_mount_table(tree)) {
     if (other.path != mount_point && lies_within(other.path, mount_point) && !other.is_nfs()) {
       users.push_back("the mount at " + other.path);
     }
@@ -37,4 +37,4 @@ std::vector<std::string> find_mount_users(const Tree& tree, const std::string& m
   return users;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::mount

@@ -1,4 +1,4 @@
-#include "host/nfs_mounts.h"
+#include "mount/nfs_mounts.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "host/mount_table.h"
 
-namespace nfsordma::host {
+namespace nfsordma::mount {
 namespace {
 
 // Naming them all for each would take the square of their number.
@@ -16,7 +16,7 @@ constexpr std::size_t most_sharers_named = 10;
 
 std::string keep_nfs_mounts(std::string_view mountstats) {
   bool in_nfs = false;
-  return keep_lines(mountstats, [&](std::string_view line) {
+  return host::keep_lines(mountstats, [&](std::string_view line) {
     if (line.starts_with("device ") || line.starts_with("no device ")) {
       in_nfs = mentions(line, {"with fstype nfs ", "with fstype nfs4 "});
     }
@@ -31,7 +31,7 @@ void find_relatives(std::vector<NfsMount>& mounts) {
     if (const NfsMount* parent = index.above(mount.path())) {
       mount.parent = parent - mounts.data();
     }
-    by_client[client_key(mount.options)].push_back(&mount);
+    by_client[host::client_key(mount.options)].push_back(&mount);
   }
   for (const auto& [key, group] : by_client) {
     for (NfsMount* mount : group) {
@@ -51,7 +51,7 @@ void find_relatives(std::vector<NfsMount>& mounts) {
 
 std::string NfsMount::transport() const {
   std::vector<std::string> protocols;
-  for (const ConnectionCounters& connection : counters.connections) {
+  for (const host::ConnectionCounters& connection : counters.connections) {
     add_once(protocols, connection.protocol);
   }
   return protocols.empty() ? options.protocol().value_or("") : join(protocols, "+");
@@ -67,20 +67,20 @@ std::string NfsMount::sharers_text() const {
          (sharers > shared_with.size() ? fmt::format(" and {} more", sharers - shared_with.size()) : "");
 }
 
-std::vector<NfsMount> read_nfs_mounts(const Tree& tree) {
-  const auto table = Fact<std::vector<Mounted>>::from([&] { return read_mount_table(tree); });
+std::vector<NfsMount> read_nfs_mounts(const host::Tree& tree) {
+  const auto table = Fact<std::vector<host::Mounted>>::from([&] { return host::read_mount_table(tree); });
   const PathIndex holders(table.or_empty());
-  const auto all = parse_mountstats(tree.read(mountstats_path, keep_nfs_mounts).value_or(""));
+  const auto all = host::parse_mountstats(tree.read(host::mountstats_path, keep_nfs_mounts).value_or(""));
   const PathIndex stacked(all);
   std::vector<NfsMount> mounts;
-  for (const MountCounters& counters : all) {
-    const Mounted* holder = holders.at_or_above(counters.path);
+  for (const host::MountCounters& counters : all) {
+    const host::Mounted* holder = holders.at_or_above(counters.path);
     const bool is_nfs = holder != nullptr && holder->is_nfs();
     if (stacked.last_at(counters.path) != &counters ||
         (holder != nullptr && holder->path == counters.path && !is_nfs)) {
       continue;
     }
-    mounts.push_back({counters, MountOptions(counters.options), is_nfs ? holder->flags : MountOptions()});
+    mounts.push_back({counters, host::MountOptions(counters.options), is_nfs ? holder->flags : host::MountOptions()});
     // mountstats leaves the server's address out.
     mounts.back().options.set("addr", is_nfs ? holder->options.value("addr")
                                              : ExportName::match(counters.source).value_or(ExportName{}).host);
@@ -89,4 +89,4 @@ std::vector<NfsMount> read_nfs_mounts(const Tree& tree) {
   return mounts;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::mount

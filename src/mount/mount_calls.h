@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 
-namespace nfsordma::host {
+namespace nfsordma::mount {
 
 // What came of one statfs, which always goes to the server.
 struct MountAnswer {
@@ -25,4 +25,4 @@ struct MountAnswer {
 // Many at once, so that any number of dead servers costs one timeout. It triggers no automount.
 std::vector<MountAnswer> call_mounts(const std::vector<std::string>& paths, Duration timeout);
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::mount

@@ -1,4 +1,4 @@
-#include "host/mount_calls.h"
+#include "mount/mount_calls.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -10,9 +10,9 @@
 
 #include "base/isolate.h"
 #include "base/path_index.h"
-#include "host/nfs_mounts.h"
+#include "mount/nfs_mounts.h"
 
-namespace nfsordma::host {
+namespace nfsordma::mount {
 namespace {
 
 // Numbers that children share with their parent, who can read them even if a child hangs.
@@ -35,7 +35,7 @@ MountAnswer totals_of(const NfsMount* mount) {
   MountAnswer totals;
   if (mount != nullptr) {
     totals.calls = mount->counters.operation("FSSTAT").calls + mount->counters.operation("STATFS").calls;
-    for (const ConnectionCounters& connection : mount->counters.connections) {
+    for (const host::ConnectionCounters& connection : mount->counters.connections) {
       totals.replies += connection.replies;
     }
   }
@@ -98,4 +98,4 @@ std::vector<MountAnswer> call_mounts(const std::vector<std::string>& paths, Dura
   return answers;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::mount
