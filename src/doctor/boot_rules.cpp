@@ -36,7 +36,7 @@ void check_listener_lasts(const Case& about, Findings& out) {
   const Line* hook = first_of(about.host.boot_commands, [](const Line& line) {
     return mentions(line.text, {"portlist", "--rdma"});
   });
-  if (const host::ConfiguredListener& listener = *about.host.listener; listener.port) {
+  if (const config::ConfiguredListener& listener = *about.host.listener; listener.port) {
     out.pass("The listener comes back when the server restarts.").seen(listener.rdma->line);
   } else if (hook != nullptr) {
     out.warn("The listener depends on {}, and not on nfs.conf.", hook->where())
@@ -65,18 +65,18 @@ void check_server_lasts(const Case& about, Findings& out) {
 void check_exports_last(const Case& about, Findings& out) {
   const PathIndex in_files(about.host.export_files.or_empty().exports);
   std::vector<Evidence> loose;
-  for (const host::Export& active : *about.host.active_exports) {
+  for (const config::Export& active : *about.host.active_exports) {
     const bool is_name = !Subnet::parse(active.client) && active.client != "*";
     about.host.export_files.require();
     const auto& written = in_files.at(active.path);
-    if (!any_of(written, [&](const host::Export* each) { return is_name || each->client == active.client; })) {
+    if (!any_of(written, [&](const config::Export* each) { return is_name || each->client == active.client; })) {
       if (!written.empty()) {
         out.warn("{} is exported to {}, though the files name only other clients. `exportfs -a` never takes one away.",
                  active.path, active.client)
             .seen(active.line.where(), active.path + " " + active.client)
             .advise(
                 fmt::format("If it is left over, run `{}`. If not, add it to a file.",
-                            shell_command({"exportfs", "-u", host::exportfs_argument(active.client, active.path)})));
+                            shell_command({"exportfs", "-u", config::exportfs_argument(active.client, active.path)})));
       } else {
         loose.push_back({active.line.where(), active.path + " " + active.client});
       }
@@ -101,8 +101,8 @@ void check_mounts_last(const Case& about, Findings& out) {
           .run({"nfsordma", "setup", "client", mount.counters.source, mount.path()});
     }
   }
-  for (const host::MountRequest& request : about.host.requests->requests) {
-    if (!request.is_rdma() || !request.at_boot || request.origin == host::MountRequest::Origin::proxmox) {
+  for (const config::MountRequest& request : about.host.requests->requests) {
+    if (!request.is_rdma() || !request.at_boot || request.origin == config::MountRequest::Origin::proxmox) {
       continue;
     }
     if (request.options.has("nofail") || request.options.has("bg")) {

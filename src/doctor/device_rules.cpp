@@ -14,7 +14,7 @@ std::string likely_fabric(const Case& about) {
   for (const host::Route& route : about.host.routes) {
     add_once(netdevs, route.netdev);
   }
-  for (const host::Export& entry : about.host.export_files.or_empty().exports) {
+  for (const config::Export& entry : about.host.export_files.or_empty().exports) {
     for (const host::InterfaceAddress& own : about.host.addresses.or_empty()) {
       if (const auto clients = Subnet::parse(entry.client); clients && clients->overlaps(own.subnet())) {
         add_once(netdevs, own.netdev);

@@ -35,13 +35,13 @@ Visit make_visit(const survey::Survey& host, const Inquiry& inquiry) {
 
 // Installing the server starts it, so a running one alone says little. A host that shows neither role gets both.
 std::vector<Role> guess_roles(const survey::Survey& host) {
-  const host::MountRequests& asked = host.requests.or_empty();
-  const host::ExportFiles& files = host.export_files.or_empty();
+  const config::MountRequests& asked = host.requests.or_empty();
+  const config::ExportFiles& files = host.export_files.or_empty();
   const bool mounts = !host.mounts.or_empty().empty() || !asked.requests.empty() || !asked.ignored.empty();
   const bool mounts_rdma = any_of(host.mounts.or_empty(), [](const auto& each) { return each.is_rdma(); }) ||
                            any_of(asked.requests, [](const auto& each) { return each.is_rdma(); });
   const bool exports = !files.exports.empty() || !files.remarks.empty() || !host.active_exports.or_empty().empty();
-  const host::NfsConf& conf = host.conf.or_empty();
+  const config::NfsConf& conf = host.conf.or_empty();
   const bool speaks_of_rdma = any_of(conf.settings, [](const auto& each) { return each.key.starts_with("rdma"); }) ||
                               any_of(conf.ignored, [](const auto& each) { return mentions(each.line.text, {"rdma"}); });
   // Upstream's stock nfs.conf has rdma=y, on clients too.

@@ -4,8 +4,8 @@
 namespace nfsordma::doctor {
 namespace {
 
-using host::Export;
-using Kind = host::ExportRemark::Kind;
+using config::Export;
+using Kind = config::ExportRemark::Kind;
 
 constexpr std::size_t most_shown = 10;
 
@@ -22,7 +22,7 @@ void list_exports(Finding& finding, const std::vector<Export>& exports) {
   }
 }
 
-void report_remark(const host::ExportRemark& found, Findings& out) {
+void report_remark(const config::ExportRemark& found, Findings& out) {
   const auto& [line, problem] = found.remark;
   if (found.kind == Kind::duplicate) {
     out.warn("exportfs ignores {}, which {}.", line.where(), problem)
@@ -51,8 +51,8 @@ void report_remark(const host::ExportRemark& found, Findings& out) {
 }
 
 void check_syntax(const Case& about, Findings& out) {
-  const host::ExportFiles& files = *about.host.export_files;
-  for (const host::ExportRemark& found : files.remarks) {
+  const config::ExportFiles& files = *about.host.export_files;
+  for (const config::ExportRemark& found : files.remarks) {
     report_remark(found, out);
   }
   if (out.empty()) {
@@ -79,7 +79,7 @@ void check_active(const Case& about, Findings& out) {
   const PathIndex in_force(*about.host.active_exports);
   std::vector<Export> behind;
   for (const Export& entry : about.host.export_files->exports) {
-    const Export* active = host::find_export(in_force, entry.path, entry.client);
+    const Export* active = config::find_export(in_force, entry.path, entry.client);
     // etab has a host under its full name, which is not known here.
     const bool is_name = !Subnet::parse(entry.client) && entry.client != "*";
     const bool path_is_active = !in_force.at(entry.path).empty();
@@ -94,7 +94,7 @@ void check_active(const Case& about, Findings& out) {
                  behind);
   } else if (about.host.active_exports->empty()) {
     out.warn("The server exports nothing.")
-        .seen(host::etab_path, "empty")
+        .seen(config::etab_path, "empty")
         .advise("Run `nfsordma setup server PATH --clients CIDR`.");
   } else {
     list_exports(out.pass("What the files export is in force."), *about.host.active_exports);
@@ -106,8 +106,8 @@ const std::vector<Export>& exports_of(const Case& about) {
   return about.host.active_exports ? *about.host.active_exports : about.host.export_files->exports;
 }
 
-void report_no_fsid(const Export& entry, const host::Line& line, const host::Mounted& holder, const host::Fsids& fsids,
-                    Findings& out) {
+void report_no_fsid(const Export& entry, const host::Line& line, const host::Mounted& holder,
+                    const config::Fsids& fsids, Findings& out) {
   Finding& finding =
       out.fail("{} is on {}, which has no stable id, so it \"requires fsid= for NFS export\".", entry.path, holder.type)
           .seen(line);
@@ -120,11 +120,11 @@ void report_no_fsid(const Export& entry, const host::Line& line, const host::Mou
 }
 
 void check_fsids(const Case& about, Findings& out) {
-  const host::Fsids fsids(exports_of(about));
+  const config::Fsids fsids(exports_of(about));
   const PathIndex mounts(about.host.mount_table.or_empty());
   const PathIndex in_files(about.host.export_files.or_empty().exports);
   const auto origin_of = [&](const Export& entry) {
-    const Export* written = host::find_export(in_files, entry.path, entry.client);
+    const Export* written = config::find_export(in_files, entry.path, entry.client);
     return written == nullptr ? entry.line : written->line;
   };
   std::map<std::string, const Export*> owners;
@@ -133,15 +133,15 @@ void check_fsids(const Case& about, Findings& out) {
     const host::Mounted* holder = mounts.at_or_above(entry.path);
     if (const Export* owner = fsid ? owners.try_emplace(*fsid, &entry).first->second : &entry;
         owner->path != entry.path &&
-        (owner->client == entry.client || host::covers(owner->client, entry.client) == true ||
-         host::covers(entry.client, owner->client) == true)) {
+        (owner->client == entry.client || config::covers(owner->client, entry.client) == true ||
+         config::covers(entry.client, owner->client) == true)) {
       out.fail("{} and {} both have fsid={}, so clients get one for the other.", owner->path, entry.path, *fsid)
           .seen(origin_of(*owner))
           .seen(origin_of(entry))
           .advise(fmt::format("Give the newer one fsid={}. Its clients must then mount it again.",
                               fsids.choose(entry.path + "/")));
     } else if (!fsid && holder != nullptr && !entry.options.value("refer") &&
-               host::lacks_uuid(*holder, about.host.distribution.kernel_release)) {
+               config::lacks_uuid(*holder, about.host.distribution.kernel_release)) {
       report_no_fsid(entry, origin_of(entry), *holder, fsids, out);
     }
   }
@@ -152,10 +152,10 @@ void check_fsids(const Case& about, Findings& out) {
 
 // Nothing if a name or a netgroup leaves it open.
 std::optional<bool> any_covers(const std::vector<std::string>& clients, const std::string& address) {
-  if (any_of(clients, [&](const std::string& client) { return host::covers(client, address) == true; })) {
+  if (any_of(clients, [&](const std::string& client) { return config::covers(client, address) == true; })) {
     return true;
   }
-  return all_of(clients, [&](const std::string& client) { return host::covers(client, address).has_value(); })
+  return all_of(clients, [&](const std::string& client) { return config::covers(client, address).has_value(); })
              ? std::optional(false)
              : std::nullopt;
 }

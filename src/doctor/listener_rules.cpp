@@ -20,7 +20,7 @@ std::vector<host::Remark> near_misses(const Case& about) {
       misses.push_back(ignored);
     }
   }
-  for (const host::Setting& setting : about.host.conf->settings) {
+  for (const config::Setting& setting : about.host.conf->settings) {
     if (!setting.key.starts_with("rdma") || setting.section == "environment") {
       continue;
     }
@@ -70,7 +70,7 @@ void check_ignored_lines(const Case& about, Findings& out) {
 }
 
 Finding& judge_config(const Case& about, Findings& out) {
-  const host::ConfiguredListener& listener = *about.host.listener;
+  const config::ConfiguredListener& listener = *about.host.listener;
   const Status severity = config_severity(about);
   if (listener.service.empty()) {
     return listener.rdma        ? out.add(severity, "nfs.conf turns RDMA off.")
@@ -100,7 +100,7 @@ Finding& judge_config(const Case& about, Findings& out) {
 }
 
 void check_config(const Case& about, Findings& out) {
-  const host::ConfiguredListener& listener = *about.host.listener;
+  const config::ConfiguredListener& listener = *about.host.listener;
   if (!listener.rdma && !listener.rdma_port && (about.host.server || !near_misses(about).empty())) {
     return;  // That is for the rules on ignored lines, the listener and the next boot.
   }

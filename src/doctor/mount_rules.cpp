@@ -6,7 +6,7 @@
 namespace nfsordma::doctor {
 namespace {
 
-using host::MountRequest;
+using config::MountRequest;
 using mount::NfsMount;
 
 // An idle connection closes after five minutes, and each later use counts as a connect. NFSv4 never idles.

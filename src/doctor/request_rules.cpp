@@ -4,8 +4,8 @@
 namespace nfsordma::doctor {
 namespace {
 
+using config::MountRequest;
 using host::MountOptions;
-using host::MountRequest;
 
 const std::uint16_t rdma_port = default_port(Transport::rdma);
 
@@ -25,7 +25,7 @@ void check_ignored(const Case& about, Findings& out) {
     }
     Finding& finding = out.fail("mount ignores {}, which {}.", line.where(), problem).seen(line);
     if (mentions(problem, {"comma"})) {
-      finding.rewrite(line, host::without_spaces_after_commas(line.text)).run("systemctl daemon-reload");
+      finding.rewrite(line, config::without_spaces_after_commas(line.text)).run("systemctl daemon-reload");
     } else {
       finding.advise("Correct it. `findmnt --verify` checks the file.");
     }

@@ -93,7 +93,7 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
     if (named.empty() || path != named_in.end() || is_beneath_one_of(asked_about, mount, host)) {
       chosen.push_back(mount.path());
       VerifiedMount& each = result.mounts.emplace_back(VerifiedMount{mount});
-      if (const host::MountRequest* request = host.requests.or_empty().behind(mount.path())) {
+      if (const config::MountRequest* request = host.requests.or_empty().behind(mount.path())) {
         each.asked = request->options.text();
         each.asked_in = request->line.where();
       }

@@ -62,8 +62,8 @@ std::vector<Rival> find_rivals(const survey::Survey& host, const std::string& ow
   for (const mount::NfsMount& mount : host.mounts.or_empty()) {
     rivals.push_back({mount.address(), mount.path(), mount.options});
   }
-  for (const host::MountRequest& request :
-       at_boot ? host.requests.or_empty().requests : std::vector<host::MountRequest>()) {
+  for (const config::MountRequest& request :
+       at_boot ? host.requests.or_empty().requests : std::vector<config::MountRequest>()) {
     rivals.push_back({request.source.host, request.path, request.options, request.line});
   }
   std::erase_if(rivals, [&](const Rival& each) {
@@ -101,7 +101,7 @@ Error captured_by(const std::string& version, const std::vector<std::string>& pa
 }
 
 void refuse_capture(const survey::Survey& host, const MountExport& step, const Address& server, bool at_boot) {
-  const host::MountOptions options = host::with_nfsmount_conf(
+  const host::MountOptions options = config::with_nfsmount_conf(
       host.requests.or_empty().nfsmount_conf, host::MountOptions(step.options), step.source.host, step.path);
   const std::vector<Rival> rivals = find_rivals(host, step.path, at_boot);
   if (rivals.empty() || options.version() == "3") {

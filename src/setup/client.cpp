@@ -84,27 +84,27 @@ void write_mount_unit(Planner& planner, const MountExport& step) {
                       "Mount it at boot, which does not wait for it");
 }
 
-void note_on_entry(Planner& planner, const host::MountRequest& entry) {
+void note_on_entry(Planner& planner, const config::MountRequest& entry) {
   const std::string where = entry.line.where();
   if (entry.at_boot) {
     planner.note(fmt::format("{} already mounts it at boot, and stays as it is.{}", where,
                              entry.options.has("nofail") || entry.options.has("bg")
                                  ? ""
                                  : " Add nofail there, or an absent server holds up the boot."));
-  } else if (entry.origin == host::MountRequest::Origin::autofs || entry.options.has("x-systemd.automount")) {
+  } else if (entry.origin == config::MountRequest::Origin::autofs || entry.options.has("x-systemd.automount")) {
     planner.note(where + " already mounts it on first use, and stays as it is.");
   } else {
     planner.note_not_lasting(where + " has an entry for it that is not mounted at boot, and stays as it is.");
   }
 }
 
-void make_mount_last(Planner& planner, const MountExport& step, const host::MountRequest* entry) {
+void make_mount_last(Planner& planner, const MountExport& step, const config::MountRequest* entry) {
   if (entry != nullptr && planner.earlier(WriteFile{entry->line.file}) == nullptr) {
     note_on_entry(planner, *entry);
     return;
   }
-  const std::string fstab_line = fmt::format("{} {} nfs {},nofail 0 0", host::escape_export_path(step.source.text()),
-                                             host::escape_export_path(step.path), step.options);
+  const std::string fstab_line = fmt::format("{} {} nfs {},nofail 0 0", config::escape_export_path(step.source.text()),
+                                             config::escape_export_path(step.path), step.options);
   if (!planner.may_write_units("mount it with this line in /etc/fstab: " + fstab_line)) {
     return;
   }
@@ -115,8 +115,9 @@ void make_mount_last(Planner& planner, const MountExport& step, const host::Moun
 }
 
 // The host's own entry for the mount point, which must be for the same mount.
-const host::MountRequest* find_entry(const Planner& planner, const MountExport& step) {
-  const host::MountRequest* entry = planner.is_lasting() ? planner.host().requests.or_empty().find(step.path) : nullptr;
+const config::MountRequest* find_entry(const Planner& planner, const MountExport& step) {
+  const config::MountRequest* entry =
+      planner.is_lasting() ? planner.host().requests.or_empty().find(step.path) : nullptr;
   if (entry != nullptr && (entry->source.text() != step.source.text() || !entry->is_rdma())) {
     const bool is_ours = planner.earlier(WriteFile{entry->line.file}) != nullptr;
     throw check_failed(fmt::format("{} already mounts {} on {}, over {}", entry->line.where(), entry->source.text(),
@@ -144,8 +145,9 @@ void require_same_mount(const host::Mounted& mounted, const MountExport& step, c
 }
 
 // What is already settled wins over the request: the host's entry, or else the mount that exists.
-std::optional<std::string> settled_options(const host::MountRequest* entry, const std::optional<host::Mounted>& mounted,
-                                           const MountExport* earlier, const Address& server) {
+std::optional<std::string> settled_options(const config::MountRequest* entry,
+                                           const std::optional<host::Mounted>& mounted, const MountExport* earlier,
+                                           const Address& server) {
   if (entry != nullptr) {
     host::MountOptions options = entry->written;
     options.remove({"bg", "nofail"});  // With either, mount would call a failure a success.
@@ -172,7 +174,7 @@ Plan plan_client(const Situation& situation, const ClientRequest& request) {
   if (mounted) {
     require_same_mount(*mounted, step, server, earlier);
   }
-  const host::MountRequest* entry = find_entry(planner, step);
+  const config::MountRequest* entry = find_entry(planner, step);
   if (const auto settled = settled_options(entry, mounted, earlier, server); settled && settled != step.options) {
     if (!request.options.empty()) {
       planner.note(fmt::format("The mount {}, so --options was not applied. It has: {}",

@@ -13,7 +13,7 @@
 namespace nfsordma::setup {
 namespace {
 
-using host::Export;
+using config::Export;
 
 // Read last, so that among equals the admin's own exports come first.
 std::string exports_file_for(const AddExport& step) {
@@ -40,7 +40,7 @@ void make_export_last(Planner& planner, const AddExport& step) {
                     holder->path));
   }
   planner.ensure_file(exports_file_for(step),
-                      render("exports", fmt::arg("path", host::escape_export_path(step.path)),
+                      render("exports", fmt::arg("path", config::escape_export_path(step.path)),
                              fmt::arg("clients", step.clients), fmt::arg("options", step.options)),
                       "Export it whenever the server starts");
 }
@@ -52,11 +52,11 @@ bool names_host_at(const std::string& client, const std::string& clients) {
 }
 
 const Export* find_covering(const std::vector<Export>& exports, const AddExport& step) {
-  const Export* exact = host::find_export(exports, step.path, step.clients);
+  const Export* exact = config::find_export(exports, step.path, step.clients);
   return exact != nullptr ? exact : first_of(exports, [&](const Export& each) {
     // exportfs takes a host's name and its address for one client.
     return each.path == step.path &&
-           (host::covers(each.client, step.clients) == true || names_host_at(each.client, step.clients));
+           (config::covers(each.client, step.clients) == true || names_host_at(each.client, step.clients));
   });
 }
 
@@ -107,7 +107,7 @@ void weigh_neighbour(Planner& planner, const AddExport& step, const Export& othe
     return;
   }
   const auto fsid = other.options.value("fsid");
-  if (fsid && fsid == host::ExportOptions(step.options).value("fsid")) {
+  if (fsid && fsid == config::ExportOptions(step.options).value("fsid")) {
     throw bad_input(
         fmt::format("{} already has fsid={}, and clients would get one export for the other", other.path, *fsid),
         "Leave fsid out, and setup picks a free one where it is needed.");
@@ -128,11 +128,12 @@ bool wants_fsid(const Planner& planner, const AddExport& step, const std::vector
   const bool has_one =
       any_of(others, [&](const Export& each) { return each.path == step.path && each.options.value("fsid"); });
   const bool has_any = any_of(others, [&](const Export& each) { return each.path == step.path; });
-  return !host::ExportOptions(step.options).value("fsid") && (has_any ? has_one : holder && host::needs_fsid(*holder));
+  return !config::ExportOptions(step.options).value("fsid") &&
+         (has_any ? has_one : holder && config::needs_fsid(*holder));
 }
 
 void note_if_unwritable(Planner& planner, const AddExport& step) {
-  const host::ExportOptions options(step.options);
+  const config::ExportOptions options(step.options);
   struct stat status {};
   if (options.has("rw") && options.has("root_squash") && ::stat(step.path.c_str(), &status) == 0 &&
       status.st_uid == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
@@ -162,7 +163,7 @@ std::string plan_export(Planner& planner, const ExportRequest& request) {
   std::vector<Export> others = planner.host().active_exports.or_empty();
   const PathIndex active(planner.host().active_exports.or_empty());
   for (const Export& written : planner.host().export_files.or_empty().exports) {
-    if (host::find_export(active, written.path, written.client) == nullptr) {
+    if (config::find_export(active, written.path, written.client) == nullptr) {
       others.push_back(written);
     }
   }
@@ -170,7 +171,7 @@ std::string plan_export(Planner& planner, const ExportRequest& request) {
     weigh_neighbour(planner, step, other, !request.options.empty());
   }
   if (wants_fsid(planner, step, others)) {
-    step.options += ",fsid=" + host::Fsids(others).choose(step.path);
+    step.options += ",fsid=" + config::Fsids(others).choose(step.path);
   }
   note_if_unwritable(planner, step);
   // Live first, so that no file ever holds an export that exportfs refuses.

@@ -3,7 +3,7 @@
 #include "base/address.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "host/exports.h"
+#include "config/exports.h"
 #include "setup/steps.h"
 
 namespace nfsordma::setup {
@@ -15,11 +15,11 @@ bool is_exported(const AddExport& step) { return step.check({}).condition != Con
 
 // With -i, exportfs takes no options from /etc/exports, and exports nothing else that is there.
 std::vector<std::string> export_command(const AddExport& step) {
-  return {"exportfs", "-i", "-o", step.options, host::exportfs_argument(step.clients, step.path)};
+  return {"exportfs", "-i", "-o", step.options, config::exportfs_argument(step.clients, step.path)};
 }
 
 std::vector<std::string> unexport_command(const AddExport& step) {
-  return {"exportfs", "-u", host::exportfs_argument(step.clients, step.path)};
+  return {"exportfs", "-u", config::exportfs_argument(step.clients, step.path)};
 }
 
 // Returns what it printed. Its exit status tells nothing: it is 1 for a stray file in nfs.conf.d, and 0 for a file
@@ -35,15 +35,15 @@ std::string run_exportfs(const std::vector<std::string>& command) {
 
 // exportfs -u also takes away the path from each other address that has the same host name, and any run of it drops
 // the exports to names that do not resolve just then.
-void restore_others(const std::vector<host::Export>& before, const AddExport& ours) {
-  const auto now = host::read_active_exports();
+void restore_others(const std::vector<config::Export>& before, const AddExport& ours) {
+  const auto now = config::read_active_exports();
   const PathIndex remaining(now);
   std::vector<std::string> commands;
-  for (const host::Export& other : before) {
+  for (const config::Export& other : before) {
     // What else has gone meanwhile, someone has taken away on purpose.
     const bool is_at_risk =
         other.path == ours.path || (!Subnet::parse(other.client) && !mentions(other.client, {"*", "?", "@", "/"}));
-    if (!is_at_risk || host::find_export(remaining, other.path, other.client) != nullptr ||
+    if (!is_at_risk || config::find_export(remaining, other.path, other.client) != nullptr ||
         (other.path == ours.path && lower_case(other.client) == lower_case(ours.clients))) {
       continue;
     }
@@ -62,7 +62,7 @@ void restore_others(const std::vector<host::Export>& before, const AddExport& ou
 }
 
 std::string change_exports(const AddExport& step, const std::vector<std::string>& command) {
-  const auto before = host::read_active_exports();
+  const auto before = config::read_active_exports();
   std::string said = run_exportfs(command);
   restore_others(before, step);
   return said;
@@ -74,9 +74,9 @@ std::string AddExport::command() const { return shell_command(export_command(*th
 std::string AddExport::undo_command() const { return shell_command(unexport_command(*this)); }
 
 Standing AddExport::check(const host::Tree& tree) const {
-  const auto active = host::read_active_exports(tree);
-  const host::Export* found = host::find_export(active, path, clients);
-  if (found != nullptr && found->options != host::ExportOptions(options)) {
+  const auto active = config::read_active_exports(tree);
+  const config::Export* found = config::find_export(active, path, clients);
+  if (found != nullptr && found->options != config::ExportOptions(options)) {
     return {Condition::changed, "its options are now " + found->options.text()};
   }
   return Standing::in_place_if(found != nullptr);

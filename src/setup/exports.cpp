@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "base/units.h"
-#include "host/export_options.h"
+#include "config/export_options.h"
 #include "host/mount_options.h"
 #include "setup/templates.h"
 
@@ -41,7 +41,7 @@ std::string export_options(const std::string& extra) {
                     "Write them as in exports(5), with commas and no spaces: ro,async");
   }
   std::string options = host::MountOptions(default_export_options() + "," + extra).text();
-  if (const auto refused = host::ExportOptions(options).refused()) {
+  if (const auto refused = config::ExportOptions(options).refused()) {
     throw bad_input(fmt::format("exportfs would refuse these options: unknown keyword \"{}\"", *refused),
                     "exports(5) lists the options. None of them selects RDMA.");
   }

@@ -31,9 +31,9 @@ bool is_from_server(const host::Mounted& mounted, const MountExport& step) {
 }
 
 bool is_same_export(const host::Mounted& mounted, const MountExport& step, const host::Tree& tree) {
-  const auto requests = host::read_mount_requests(tree);
+  const auto requests = config::read_mount_requests(tree);
   const auto* command =
-      first_of(requests.commands, [&](const host::MountRequest& each) { return each.path == step.path; });
+      first_of(requests.commands, [&](const config::MountRequest& each) { return each.path == step.path; });
   return is_from_server(mounted, step) && (command == nullptr || command->source.path == step.source.path ||
                                            ExportName::parse(mounted.source).path == step.source.path);
 }

@@ -14,7 +14,7 @@ constexpr const char* conf_file = "/etc/nfs.conf.d/50-nfsordma.conf";
 constexpr const char* block_size_file = "/etc/systemd/system/nfs-server.service.d/nfsordma.conf";
 
 std::uint16_t choose_port(const Planner& planner, const ServerRequest& request) {
-  const host::ConfiguredListener& listener = planner.host().listener.or_empty();
+  const config::ConfiguredListener& listener = planner.host().listener.or_empty();
   if (request.port || !planner.is_lasting()) {
     return request.port.value_or(default_port(Transport::rdma));
   }
@@ -36,9 +36,10 @@ void confirm_with_nfsconf(std::uint16_t port) {
 void refuse_if_overridden(Planner& planner, const std::string& content, std::uint16_t port) {
   host::Tree afterwards = planner.tree();
   afterwards.pretend(conf_file, content);
-  const host::ConfiguredListener listener = host::configured_listener(host::read_nfs_conf(afterwards), afterwards);
+  const config::ConfiguredListener listener =
+      config::configured_listener(config::read_nfs_conf(afterwards), afterwards);
   if (listener.port != port && listener.rdma) {
-    const host::Setting& rdma = listener.rdma.value();
+    const config::Setting& rdma = listener.rdma.value();
     const host::Line line = (rdma.is_true() ? listener.rdma_port.value_or(rdma) : rdma).line;
     planner.refuse(check_failed(
         fmt::format("{} is read after {}, and its `{}` would override it", line.where(), conf_file, trim(line.text)),
@@ -47,7 +48,7 @@ void refuse_if_overridden(Planner& planner, const std::string& content, std::uin
 }
 
 void make_listener_last(Planner& planner, std::uint16_t port) {
-  const host::ConfiguredListener& now = planner.host().listener.or_empty();
+  const config::ConfiguredListener& now = planner.host().listener.or_empty();
   const bool is_ours = now.rdma && now.rdma->line.file == conf_file;
   if (now.port == port && !now.is_legacy()) {
     planner.rely_on_file(conf_file);
@@ -141,15 +142,15 @@ void plan_block_size(Planner& planner, std::uint64_t bytes) {
 }
 
 void warn_of_secure_exports(Planner& planner) {
-  std::vector<host::Export> exports = planner.host().active_exports.or_empty();
+  std::vector<config::Export> exports = planner.host().active_exports.or_empty();
   append(exports, planner.host().export_files.or_empty().exports);
   for (const Change& change : planner.plan().to_do()) {
     if (const auto* added = std::get_if<AddExport>(&change.step)) {
-      exports.push_back({added->path, added->clients, host::ExportOptions(added->options)});
+      exports.push_back({added->path, added->clients, config::ExportOptions(added->options)});
     }
   }
   std::set<std::string> concerned;
-  for (const host::Export& each : exports) {
+  for (const config::Export& each : exports) {
     if (each.options.relies_on_secure_ports()) {
       concerned.insert(fmt::format("{} (to {})", each.path, each.client));
     }

@@ -5,8 +5,8 @@
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/exports.h"
-#include "host/nfs_conf.h"
+#include "config/exports.h"
+#include "config/nfs_conf.h"
 
 namespace nfsordma::setup {
 namespace {
@@ -14,8 +14,8 @@ namespace {
 // A file can be as it was written, and yet no longer count.
 std::optional<host::Line> find_override(const WriteFile& file, const host::Tree& tree) {
   if (parent_of(file.path) == "/etc/nfs.conf.d") {
-    const host::NfsConf conf = host::read_nfs_conf(tree);
-    for (const host::Setting& ours : conf.settings) {
+    const config::NfsConf conf = config::read_nfs_conf(tree);
+    for (const config::Setting& ours : conf.settings) {
       const auto winner = conf.find(ours.section, ours.key);
       if (ours.line.file == file.path && winner && winner->value != ours.value &&
           !(ours.is_true() && winner->is_true())) {
@@ -23,11 +23,11 @@ std::optional<host::Line> find_override(const WriteFile& file, const host::Tree&
       }
     }
   } else if (parent_of(file.path) == "/etc/exports.d") {
-    host::ExportFiles ours;
+    config::ExportFiles ours;
     ours.parse(file.path, file.content);
-    const host::ExportFiles all = host::read_export_files(tree);
-    for (const host::Export& each : ours.exports) {
-      if (const host::Export* winner = host::find_export(all.exports, each.path, each.client);
+    const config::ExportFiles all = config::read_export_files(tree);
+    for (const config::Export& each : ours.exports) {
+      if (const config::Export* winner = config::find_export(all.exports, each.path, each.client);
           winner != nullptr && winner->options != each.options) {
         return winner->line;
       }

@@ -4,10 +4,10 @@
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/exports.h"
-#include "host/mount_requests.h"
+#include "config/exports.h"
+#include "config/mount_requests.h"
+#include "config/nfs_conf.h"
 #include "host/network.h"
-#include "host/nfs_conf.h"
 #include "host/rdma_devices.h"
 #include "host/system.h"
 #include "mount/mount_users.h"
@@ -168,7 +168,7 @@ class UndoPlanner {
 
   void weigh(const MountExport& step, Reversal& /*reversal*/) {
     auto users = mount::find_mount_users(tree(), step.path);
-    for (const host::MountRequest& other : host::read_mount_requests(tree()).commands) {
+    for (const config::MountRequest& other : config::read_mount_requests(tree()).commands) {
       if (other.path != step.path && lies_within(other.path, step.path) &&
           !goes(MountExport{.path = other.path}.subject()) &&
           host::mount_at(host::read_mount_table(tree()), other.path)) {
@@ -214,14 +214,14 @@ class UndoPlanner {
   }
 
   void weigh(const AddExport& step, Reversal& reversal) const {
-    const auto files = Fact<host::ExportFiles>::from([&] { return host::read_export_files(afterwards_); });
-    if (const host::Export* written = host::find_export(files.or_empty().exports, step.path, step.clients)) {
+    const auto files = Fact<config::ExportFiles>::from([&] { return config::read_export_files(afterwards_); });
+    if (const config::Export* written = config::find_export(files.or_empty().exports, step.path, step.clients)) {
       leave_to(reversal, written->line);
     }
   }
 
   void weigh(const StartNfsServer& /*step*/, Reversal& reversal) const {
-    if (!all_of(host::read_active_exports(tree()), [&](const host::Export& each) {
+    if (!all_of(config::read_active_exports(tree()), [&](const config::Export& each) {
           return goes(AddExport{each.path, each.client}.subject());
         })) {
       leave(reversal, plan_.has(Fate::changed) ? Fate::changed : Fate::kept, "it serves other exports");
@@ -245,8 +245,8 @@ class UndoPlanner {
   }
 
   void weigh(const AddListener& step, Reversal& reversal) const {
-    const auto listener = Fact<host::ConfiguredListener>::from(
-        [&] { return host::configured_listener(host::read_nfs_conf(afterwards_), afterwards_); });
+    const auto listener = Fact<config::ConfiguredListener>::from(
+        [&] { return config::configured_listener(config::read_nfs_conf(afterwards_), afterwards_); });
     if (goes(StartNfsServer::subject())) {
       leave(reversal, Fate::gone, "");
     } else if (listener.or_empty().port == step.port) {

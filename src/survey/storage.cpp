@@ -4,21 +4,21 @@
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/exports.h"
+#include "config/exports.h"
 #include "host/nfs_server.h"
 
 namespace nfsordma::survey {
 namespace {
 
-std::vector<host::Export> exports_in_force() {
-  return Fact<std::vector<host::Export>>::from([] { return host::read_active_exports(); }).or_empty();
+std::vector<config::Export> exports_in_force() {
+  return Fact<std::vector<config::Export>>::from([] { return config::read_active_exports(); }).or_empty();
 }
 
 }  // namespace
 
 std::vector<std::string> folders_behind(const std::string& export_path) {
   std::vector<std::string> folders;
-  for (const host::Export& each : exports_in_force()) {
+  for (const config::Export& each : exports_in_force()) {
     if (each.options.value("fsid") == "0") {
       add_once(folders, normal_path(each.path + export_path));
     }
@@ -38,9 +38,9 @@ std::optional<StorageFacts> collect_storage_facts(const std::string& export_path
                      .threads = parse_number(tree.attribute(host::threads_path))};
   facts.file_system = host::mount_holding(host::read_mount_table(tree), facts.path).value_or(host::Mounted{}).type;
   std::size_t nearest = 0;
-  for (const host::Export& each : exports_in_force()) {
+  for (const config::Export& each : exports_in_force()) {
     if (lies_within(facts.path, each.path) && each.path.size() > nearest &&
-        host::covers(each.client, client) != false) {
+        config::covers(each.client, client) != false) {
       nearest = each.path.size();
       facts.is_async = each.options.has("async");
     }

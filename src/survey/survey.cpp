@@ -99,9 +99,9 @@ void add_fabric(const host::Tree& tree, Survey& host) {
   }
 }
 
-std::vector<host::Route> find_routes(const std::vector<host::MountRequest>& requests) {
+std::vector<host::Route> find_routes(const std::vector<config::MountRequest>& requests) {
   std::vector<std::string> hosts;
-  for (const host::MountRequest& request : requests) {
+  for (const config::MountRequest& request : requests) {
     if (request.is_rdma()) {
       add_once(hosts, request.source.host);
     }
@@ -130,10 +130,10 @@ struct ExportFolder {
 };
 
 // In a child, since one may lie on a hung mount.
-std::vector<ExportFolder> look_at_folders(const std::vector<host::Export>& exports) {
+std::vector<ExportFolder> look_at_folders(const std::vector<config::Export>& exports) {
   const auto look = [&](std::size_t /*only*/) {
     std::vector<ExportFolder> folders;
-    for (const host::Export& entry : exports) {
+    for (const config::Export& entry : exports) {
       if (::access(entry.path.c_str(), F_OK) < 0 && errno == ENOENT) {
         folders.push_back({entry.path});
       } else if (const std::string resolved = resolve_path(entry.path); resolved != entry.path) {
@@ -146,14 +146,14 @@ std::vector<ExportFolder> look_at_folders(const std::vector<host::Export>& expor
   return outcome.error ? throw Error(*outcome.error) : decode<std::vector<ExportFolder>>(outcome.result);
 }
 
-host::ExportFiles read_resolved_exports(const host::Tree& tree, Survey& host) {
-  host::ExportFiles files = host::read_export_files(tree);
+config::ExportFiles read_resolved_exports(const host::Tree& tree, Survey& host) {
+  config::ExportFiles files = config::read_export_files(tree);
   const auto folders = Fact<std::vector<ExportFolder>>::from([&] {
     return ask_json<std::vector<ExportFolder>>(tree, "export-folders.json",
                                                [&] { return look_at_folders(files.exports); });
   });
   const PathIndex looked_at(folders.or_empty());
-  for (host::Export& entry : files.exports) {
+  for (config::Export& entry : files.exports) {
     if (const ExportFolder* folder = looked_at.last_at(entry.path); folder != nullptr && folder->resolved) {
       entry.path = *folder->resolved;
     } else if (folder != nullptr) {
@@ -167,14 +167,14 @@ void add_server(const host::Tree& tree, Survey& host) {
   fill(host.server, [&] { return host::read_nfs_server(tree); });
   host.max_block_size = parse_number(tree.attribute(host::block_size_path));
   host.has_ganesha = tree.shows("/run/ganesha/ganesha.pid");
-  fill(host.conf, [&] { return host::read_nfs_conf(tree); });
-  fill(host.listener, [&] { return host::configured_listener(*host.conf, tree); });
+  fill(host.conf, [&] { return config::read_nfs_conf(tree); });
+  fill(host.listener, [&] { return config::configured_listener(*host.conf, tree); });
   for (const char* file : {"/etc/default/nfs-kernel-server", "/etc/sysconfig/nfs"}) {
     append(host.old_nfsd_options,
            tree.grep(file, [](auto line) { return !host::is_comment(line) && mentions(line, {"--rdma"}); }));
   }
   fill(host.export_files, [&] { return read_resolved_exports(tree, host); });
-  fill(host.active_exports, [&] { return host::read_active_exports(tree); });
+  fill(host.active_exports, [&] { return config::read_active_exports(tree); });
 }
 
 }  // namespace
@@ -202,7 +202,7 @@ Survey survey_mounts(const host::Tree& tree) {
   Survey host{.distribution = host::read_distribution(tree)};
   fill(host.mount_table, [&] { return host::read_mount_table(tree); });
   fill(host.mounts, [&] { return mount::read_nfs_mounts(tree); });
-  fill(host.requests, [&] { return host::read_mount_requests(tree); });
+  fill(host.requests, [&] { return config::read_mount_requests(tree); });
   return host;
 }
 

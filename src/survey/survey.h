@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "base/fact.h"
-#include "host/exports.h"
+#include "config/exports.h"
+#include "config/mount_requests.h"
+#include "config/nfs_conf.h"
 #include "host/firewall.h"
 #include "host/modules.h"
-#include "host/mount_requests.h"
 #include "host/network.h"
-#include "host/nfs_conf.h"
 #include "host/nfs_server.h"
 #include "host/pci.h"
 #include "host/privileges.h"
@@ -60,16 +60,16 @@ struct Survey {
   Fact<host::NfsServer> server;
   std::optional<std::uint64_t> max_block_size;
   bool has_ganesha = false;
-  Fact<host::NfsConf> conf;
-  Fact<host::ConfiguredListener> listener;
+  Fact<config::NfsConf> conf;
+  Fact<config::ConfiguredListener> listener;
   std::vector<host::Line> old_nfsd_options;  // RDMA in the variables of /etc/default and /etc/sysconfig.
-  Fact<host::ExportFiles> export_files;
-  Fact<std::vector<host::Export>> active_exports;
+  Fact<config::ExportFiles> export_files;
+  Fact<std::vector<config::Export>> active_exports;
   std::set<std::string> missing_export_folders;
 
   Fact<std::vector<host::Mounted>> mount_table;
   Fact<std::vector<mount::NfsMount>> mounts;
-  Fact<host::MountRequests> requests;
+  Fact<config::MountRequests> requests;
 
   Fact<std::vector<std::string>> enabled_units;
   std::vector<host::Line> boot_commands;

@@ -142,16 +142,16 @@ host::Tree tree_with(const std::string& path, std::string_view content) {
 
 void parse_nfs_conf(std::string_view input) {
   const host::Tree tree = tree_with("/etc/nfs.conf", input);
-  const host::NfsConf conf = host::read_nfs_conf(tree);
-  host::configured_listener(conf, tree);
-  host::with_nfsmount_conf(conf, {}, "server", "/mnt").text();
+  const config::NfsConf conf = config::read_nfs_conf(tree);
+  config::configured_listener(conf, tree);
+  config::with_nfsmount_conf(conf, {}, "server", "/mnt").text();
 }
 
 void parse_exports(std::string_view input) {
-  for (const auto& exports : {host::read_export_files(tree_with("/etc/exports", input)).exports,
-                              host::read_active_exports(tree_with(host::etab_path, input))}) {
-    for (const host::Export& each : exports) {
-      host::covers(each.client, "192.0.2.2");
+  for (const auto& exports : {config::read_export_files(tree_with("/etc/exports", input)).exports,
+                              config::read_active_exports(tree_with(config::etab_path, input))}) {
+    for (const config::Export& each : exports) {
+      config::covers(each.client, "192.0.2.2");
       each.options.text();
     }
   }

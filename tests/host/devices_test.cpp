@@ -1,5 +1,5 @@
 #include "base/files.h"
-#include "host/exports.h"
+#include "config/exports.h"
 #include "host/nfs_server.h"
 #include "host/rdma_devices.h"
 #include "support/fake_host.h"
@@ -48,8 +48,8 @@ TEST(NfsServer, ListsEachListenerOnce) {
 }
 
 TEST(NfsServer, ReadsEtab) {
-  const auto exports =
-      read_active_exports(FakeHost().file(etab_path, "/srv/a\\040b\t2001:db8::/64(rw,fsid=7)\n").tree());
+  const auto exports = config::read_active_exports(
+      FakeHost().file(config::etab_path, "/srv/a\\040b\t2001:db8::/64(rw,fsid=7)\n").tree());
   ASSERT_EQ(exports.size(), 1U);
   EXPECT_EQ(exports[0].path, "/srv/a b");
   EXPECT_EQ(exports[0].client, "2001:db8::/64");

@@ -5,8 +5,8 @@
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/exports.h"
-#include "host/nfs_conf.h"
+#include "config/exports.h"
+#include "config/nfs_conf.h"
 #include "lab/lab.h"
 
 // Our readers against the tools that own the files, on seeded random input.
@@ -68,8 +68,8 @@ TEST_F(Owners, SlowNfsConfIsReadAsNfsconfReadsIt) {
   ASSERT_EQ(answers.size(), count);
   for (unsigned index = 0; index < count; ++index) {
     const std::string root = inputs / fmt::format("cases/{}", index);
-    const host::NfsConf conf = host::read_nfs_conf(host::Tree::in_folder(root));
-    const auto value = [&](const char* key) { return conf.find("nfsd", key).value_or(host::Setting{}).value; };
+    const config::NfsConf conf = config::read_nfs_conf(host::Tree::in_folder(root));
+    const auto value = [&](const char* key) { return conf.find("nfsd", key).value_or(config::Setting{}).value; };
     ASSERT_EQ(fmt::format("<{}><{}>", value("rdma"), value("rdma-port")), trim(answers[index]))
         << testing::PrintToString(run({"sh", "-c", "cd $0; tail -v etc/nfs.conf etc/nfs.conf.d/* | cat -A", root}));
   }
@@ -110,20 +110,20 @@ TEST_F(Owners, SlowExportsAreReadAsExportfsReadsThem) {
   ASSERT_EQ(answers.size(), texts.size());
   for (std::size_t index = 0; index < texts.size(); ++index) {
     SCOPED_TRACE(printable(texts[index]) + "\n" + answers[index]);
-    host::ExportFiles ours;
+    config::ExportFiles ours;
     ours.parse("/etc/exports", texts[index]);
     const auto theirs =
-        host::read_active_exports(host::Tree({{host::etab_path, host::Node::Kind::file, answers[index]}}));
+        config::read_active_exports(host::Tree({{config::etab_path, host::Node::Kind::file, answers[index]}}));
     // etab can hold everyone twice, as "*" and as nothing.
-    for (const host::Export& each : theirs) {
-      ASSERT_NE(host::find_export(ours.exports, each.path, each.client), nullptr) << each.line.text;
+    for (const config::Export& each : theirs) {
+      ASSERT_NE(config::find_export(ours.exports, each.path, each.client), nullptr) << each.line.text;
     }
-    std::erase_if(ours.exports, [](const host::Export& each) {
+    std::erase_if(ours.exports, [](const config::Export& each) {
       return !is_one_of(each.path, {"/usr", "/opt", "/var", "/tmp/a b"});
     });
-    for (const host::Export& each : ours.exports) {
+    for (const config::Export& each : ours.exports) {
       ASSERT_TRUE(any_of(theirs,
-                         [&](const host::Export& other) {
+                         [&](const config::Export& other) {
                            return std::tie(other.path, other.client, other.options) ==
                                   std::tie(each.path, each.client, each.options);
                          }))

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-namespace nfsordma::host {
+namespace nfsordma::config {
 
 // The options of one export, as exportfs settles them: defaults filled in, and the last of two opposites winning.
 class ExportOptions {
@@ -43,4 +43,4 @@ class ExportOptions {
   std::map<std::string, std::string> values_;
 };
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::config

@@ -4,13 +4,13 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "host/exports.h"
-#include "host/mount_requests.h"
-#include "host/nfs_conf.h"
+#include "config/exports.h"
+#include "config/mount_requests.h"
+#include "config/nfs_conf.h"
 #include "host/system.h"
 #include "support/fake_host.h"
 
-namespace nfsordma::host {
+namespace nfsordma::config {
 namespace {
 
 TEST(NfsConf, EachSampleGivesItsListener) {
@@ -19,7 +19,7 @@ TEST(NfsConf, EachSampleGivesItsListener) {
   std::vector<std::string> services;
   for (const std::string& sample : list_folder(fixture_path("nfs.conf"))) {
     FakeHost host;
-    const Tree tree = host.copy("nfs.conf/" + sample, "/etc").file("/etc/services", "nfsrdma 20049/tcp\n").tree();
+    const host::Tree tree = host.copy("nfs.conf/" + sample, "/etc").file("/etc/services", "nfsrdma 20049/tcp\n").tree();
     const ConfiguredListener listener = configured_listener(read_nfs_conf(tree), tree);
     EXPECT_EQ(listener.port.has_value(), !listener.service.empty()) << sample;
     services.push_back(listener.service);
@@ -170,8 +170,8 @@ TEST(MountRequests, FstabIsReadAsFindmntReadsIt) {
 }
 
 TEST(System, UnitNamesAreEscapedAsSystemdEscapesThem) {
-  EXPECT_EQ(unit_name_for("/mnt/a b/c-d%é"), R"(mnt-a\x20b-c\x2dd\x25\xc3\xa9)");
-  EXPECT_EQ(unit_name_for("/.hidden/x.y"), R"(\x2ehidden-x.y)");
+  EXPECT_EQ(host::unit_name_for("/mnt/a b/c-d%é"), R"(mnt-a\x20b-c\x2dd\x25\xc3\xa9)");
+  EXPECT_EQ(host::unit_name_for("/.hidden/x.y"), R"(\x2ehidden-x.y)");
 }
 
 TEST(Tree, ACopysLinksNeverLeadOutOfIt) {
@@ -187,4 +187,4 @@ TEST(Tree, ACopysLinksNeverLeadOutOfIt) {
 }
 
 }  // namespace
-}  // namespace nfsordma::host
+}  // namespace nfsordma::config

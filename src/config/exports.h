@@ -7,12 +7,12 @@
 #include <vector>
 
 #include "base/path_index.h"
-#include "host/export_options.h"
+#include "config/export_options.h"
 #include "host/mount_table.h"
 #include "host/tree.h"
 
 // exports(5), read as exportfs reads it (support/nfs/exports.c and xio.c in nfs-utils).
-namespace nfsordma::host {
+namespace nfsordma::config {
 
 inline constexpr const char* etab_path = "/var/lib/nfs/etab";  // Unless nfs.conf moves it.
 
@@ -21,14 +21,14 @@ struct Export {
   std::string path;
   std::string client;  // As written, but "*" for everyone.
   ExportOptions options;
-  Line line;
+  host::Line line;
 };
 
 struct ExportRemark {
   enum class Kind { ends_the_file, open_to_everyone, bad_client, duplicate };
 
   Kind kind;
-  Remark remark;
+  host::Remark remark;
   std::string path;
   std::string corrected;  // The line as it was probably meant. Empty if that cannot be told.
 };
@@ -40,14 +40,14 @@ struct ExportFiles {
   // Adds what exportfs takes from one more file.
   void parse(const std::string& file, std::string_view content);
 
-  std::map<std::pair<std::string, std::string>, Line> taken;  // While parsing: by path and lower-case client.
+  std::map<std::pair<std::string, std::string>, host::Line> taken;  // While parsing: by path and lower-case client.
 };
 
 // /etc/exports and /etc/exports.d.
-ExportFiles read_export_files(const Tree& tree);
+ExportFiles read_export_files(const host::Tree& tree);
 
 // What is exported now: etab, the table that exportfs keeps, with every option spelled out.
-std::vector<Export> read_active_exports(const Tree& tree = {});
+std::vector<Export> read_active_exports(const host::Tree& tree = {});
 
 const Export* find_export(const std::vector<Export>& exports, const std::string& path, const std::string& client);
 const Export* find_export(const PathIndex<Export>& exports, const std::string& path, const std::string& client);
@@ -71,10 +71,10 @@ class Fsids {
 };
 
 // Whether an export of it certainly fails without an fsid.
-bool lacks_uuid(const Mounted& file_system, const std::string& kernel_release);
+bool lacks_uuid(const host::Mounted& file_system, const std::string& kernel_release);
 
 // nfsd tells file systems apart by device or UUID. One without a block device has neither for certain.
-bool needs_fsid(const Mounted& file_system);
+bool needs_fsid(const host::Mounted& file_system);
 
 // "192.0.2.0/24:/srv", "[2001:db8::]/64:/srv"
 std::string exportfs_argument(const std::string& client, const std::string& path);
@@ -82,4 +82,4 @@ std::string exportfs_argument(const std::string& client, const std::string& path
 // A path as one word of exports(5).
 std::string escape_export_path(std::string_view path);
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::config

@@ -8,28 +8,28 @@
 #include "host/tree.h"
 
 // nfs.conf and nfsmount.conf, read as nfs-utils reads them (support/nfs/conffile.c).
-namespace nfsordma::host {
+namespace nfsordma::config {
 
 struct Setting {
   std::string section;  // These three are in lower case.
   std::string subsection;
   std::string key;
   std::string value;
-  Line line;
+  host::Line line;
 
   bool is_true() const;
 };
 
 struct NfsConf {
   std::vector<Setting> settings;  // In the order read. The last one wins.
-  std::vector<Remark> ignored;
+  std::vector<host::Remark> ignored;
 
   // With a value of "$NAME" looked up in the section [environment].
   std::optional<Setting> find(std::string_view section, std::string_view key, std::string_view subsection = "") const;
 };
 
 // The file and its drop-ins, after those of the same name under /usr.
-NfsConf read_nfs_conf(const Tree& tree, const std::string& path = "/etc/nfs.conf");
+NfsConf read_nfs_conf(const host::Tree& tree, const std::string& path = "/etc/nfs.conf");
 
 // The RDMA listener that a configuration gives.
 struct ConfiguredListener {
@@ -43,6 +43,6 @@ struct ConfiguredListener {
   bool is_legacy() const { return !service.empty() && !rdma->is_true(); }
 };
 
-ConfiguredListener configured_listener(const NfsConf& conf, const Tree& tree);
+ConfiguredListener configured_listener(const NfsConf& conf, const host::Tree& tree);
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::config

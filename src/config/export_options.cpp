@@ -1,4 +1,4 @@
-#include "host/export_options.h"
+#include "config/export_options.h"
 
 #include <algorithm>
 #include <array>
@@ -7,7 +7,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 
-namespace nfsordma::host {
+namespace nfsordma::config {
 namespace {
 
 struct Opposites {
@@ -145,4 +145,4 @@ bool ExportOptions::operator==(const ExportOptions& other) const {
          std::all_of(values.begin(), values.end(), [&](const auto& name) { return value(name) == other.value(name); });
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::config

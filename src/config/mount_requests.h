@@ -4,24 +4,24 @@
 #include <string>
 #include <vector>
 
+#include "config/nfs_conf.h"
 #include "host/mount_options.h"
-#include "host/nfs_conf.h"
 #include "host/tree.h"
 
 // The NFS mounts that a host's files ask for. These are only requests: the kernel's view is the result.
-namespace nfsordma::host {
+namespace nfsordma::config {
 
 struct MountRequest {
   enum class Origin { fstab, unit, autofs, proxmox, command };
 
   Origin origin = Origin::fstab;
-  Line line;  // The one with its options.
+  host::Line line;  // The one with its options.
   ExportName source;
   std::string path;
   std::string type = "nfs";
-  MountOptions written;
-  MountOptions options;  // With what mount.nfs adds from nfsmount.conf.
-  bool at_boot = false;  // And not on first use, or by hand.
+  host::MountOptions written;
+  host::MountOptions options;  // With what mount.nfs adds from nfsmount.conf.
+  bool at_boot = false;        // And not on first use, or by hand.
 
   std::string protocol() const { return options.protocol().value_or("tcp"); }
   bool is_rdma() const { return protocol() == "rdma"; }
@@ -31,7 +31,7 @@ struct MountRequest {
 struct MountRequests {
   std::vector<MountRequest> requests;  // For one path, the one that counts comes first.
   std::vector<MountRequest> commands;  // What mount.nfs noted of the mounts that it made, newest first.
-  std::vector<Remark> ignored;
+  std::vector<host::Remark> ignored;
   NfsConf nfsmount_conf;
   std::map<std::string, std::size_t> first_request;  // By path.
   std::map<std::string, std::size_t> first_command;
@@ -42,13 +42,13 @@ struct MountRequests {
 };
 
 // From systemd's mount units, fstab, autofs maps, Proxmox's storage.cfg and libmount's utab.
-MountRequests read_mount_requests(const Tree& tree);
+MountRequests read_mount_requests(const host::Tree& tree);
 
 // What a line of fstab with a space among its options was meant to be.
 std::string without_spaces_after_commas(const std::string& line);
 
 // mount.nfs appends each option of nfsmount.conf whose name the command does not have (utils/mount/configfile.c).
-MountOptions with_nfsmount_conf(const NfsConf& conf, MountOptions options, const std::string& host,
-                                const std::string& path);
+host::MountOptions with_nfsmount_conf(const NfsConf& conf, host::MountOptions options, const std::string& host,
+                                      const std::string& path);
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::config

@@ -1,4 +1,4 @@
-#include "host/mount_requests.h"
+#include "config/mount_requests.h"
 
 #include <fmt/core.h>
 
@@ -9,7 +9,7 @@
 #include "host/mount_table.h"
 #include "host/system.h"
 
-namespace nfsordma::host {
+namespace nfsordma::config {
 namespace {
 
 using Origin = MountRequest::Origin;
@@ -18,11 +18,11 @@ bool is_nfs_type(std::string_view type) { return type == "nfs" || type == "nfs4"
 
 // Other lines can hold passwords, as those for CIFS do.
 bool is_nfs_line(std::string_view line) {
-  return any_of(words(before_comment(line)), is_nfs_type) && !may_hold_secret(line);
+  return any_of(words(host::before_comment(line)), is_nfs_type) && !host::may_hold_secret(line);
 }
 
 bool is_nfs_map_line(std::string_view line) {
-  return !is_comment(line) && (mentions(line, {":/"}) || line.ends_with('\\')) && !may_hold_secret(line) &&
+  return !host::is_comment(line) && (mentions(line, {":/"}) || line.ends_with('\\')) && !host::may_hold_secret(line) &&
          (!mentions(line, {"fstype="}) || mentions(line, {"fstype=nfs"}));
 }
 
@@ -34,26 +34,27 @@ std::optional<ExportName> source_in(const std::string& text) {
 }
 
 std::string why_unreadable(const std::string& line) {
-  if (parse_fstab_line(std::string(before_comment(line)))) {
+  if (host::parse_fstab_line(std::string(host::before_comment(line)))) {
     return "has a comment where the numbers should be; put 0 0 before it";
   }
-  return parse_fstab_line(without_spaces_after_commas(line)) ? "has a space after a comma in its options"
-                                                             : "has too many fields; write a space in a path as \\040";
+  return host::parse_fstab_line(without_spaces_after_commas(line))
+             ? "has a space after a comma in its options"
+             : "has too many fields; write a space in a path as \\040";
 }
 
 std::string keep_nfs_unit(std::string_view content) {
   const bool is_other = mentions(content, {"Type="}) && !mentions(content, {"Type=nfs"});
-  return keep_lines(content, [&](std::string_view line) {
-    return !is_other && !may_hold_secret(line) &&
+  return host::keep_lines(content, [&](std::string_view line) {
+    return !is_other && !host::may_hold_secret(line) &&
            is_one_of(trim(split_once(line, '=').first), {"What", "Where", "Type", "Options"});
   });
 }
 
 std::string keep_nfs_storages(std::string_view content) {
   bool in_nfs = false;
-  return keep_lines(content, [&](std::string_view line) {
+  return host::keep_lines(content, [&](std::string_view line) {
     in_nfs = line.find_first_of(" \t#") == 0 ? in_nfs : line.starts_with("nfs:");
-    return in_nfs && !is_comment(line);
+    return in_nfs && !host::is_comment(line);
   });
 }
 
@@ -73,14 +74,15 @@ const MountRequest* first_at(const std::string& path, const std::map<std::string
 
 class RequestReader {
  public:
-  explicit RequestReader(const Tree& tree) : tree_(tree) {}
+  explicit RequestReader(const host::Tree& tree) : tree_(tree) {}
 
   MountRequests read() {
     found_.nfsmount_conf = Fact<NfsConf>::from([&] { return read_nfs_conf(tree_, "/etc/nfsmount.conf"); }).or_empty();
     read_units();
-    const auto fstab = Fact<std::string>::from(
-        [&] { return tree_.read("/etc/fstab", [](auto all) { return keep_lines(all, is_nfs_line); }).value_or(""); });
-    for (const Line& line : lines_of("/etc/fstab", fstab.or_empty())) {
+    const auto fstab = Fact<std::string>::from([&] {
+      return tree_.read("/etc/fstab", [](auto all) { return host::keep_lines(all, is_nfs_line); }).value_or("");
+    });
+    for (const host::Line& line : host::lines_of("/etc/fstab", fstab.or_empty())) {
       read_fstab_line(line);
     }
     read_autofs();
@@ -95,9 +97,9 @@ class RequestReader {
   }
 
  private:
-  void add(Origin origin, const Line& line, const FstabEntry& entry, bool at_boot) {
+  void add(Origin origin, const host::Line& line, const host::FstabEntry& entry, bool at_boot) {
     const auto source = source_in(entry.source);
-    const auto written = Fact<MountOptions>::from([&] { return MountOptions(entry.options); });
+    const auto written = Fact<host::MountOptions>::from([&] { return host::MountOptions(entry.options); });
     if (!source || !written) {
       found_.ignored.push_back({line, source ? "has an unclosed quote" : "does not name an export as HOST:/PATH"});
       return;
@@ -108,11 +110,11 @@ class RequestReader {
                                at_boot && !written->has("noauto") && !written->has("x-systemd.automount")});
   }
 
-  void read_fstab_line(const Line& line) {
+  void read_fstab_line(const host::Line& line) {
     if (line.text.empty()) {
       return;
     }
-    const auto entry = parse_fstab_line(line.text);
+    const auto entry = host::parse_fstab_line(line.text);
     if (!entry) {
       found_.ignored.push_back({line, why_unreadable(line.text)});
     } else if (is_nfs_type(entry->type)) {
@@ -121,24 +123,24 @@ class RequestReader {
   }
 
   void read_units() {
-    const auto enabled = Fact<std::vector<std::string>>::from([&] { return read_enabled_units(tree_); });
-    for (const std::string& name : tree_.names_in(unit_folder)) {
+    const auto enabled = Fact<std::vector<std::string>>::from([&] { return host::read_enabled_units(tree_); });
+    for (const std::string& name : tree_.names_in(host::unit_folder)) {
       if (name.ends_with(".mount")) {
-        read_unit(fmt::format("{}/{}", unit_folder, name), contains(enabled.or_empty(), name));
+        read_unit(fmt::format("{}/{}", host::unit_folder, name), contains(enabled.or_empty(), name));
       }
     }
   }
 
   void read_unit(const std::string& unit, bool enabled) {
-    std::vector<Line> lines = lines_of(unit, tree_.peek(unit, keep_nfs_unit).value_or(""));
+    std::vector<host::Line> lines = host::lines_of(unit, tree_.peek(unit, keep_nfs_unit).value_or(""));
     for (const std::string& name : tree_.names_in(unit + ".d")) {
       if (const std::string file = fmt::format("{}.d/{}", unit, name); name.ends_with(".conf")) {
-        append(lines, lines_of(file, tree_.peek(file, keep_nfs_unit).value_or("")));
+        append(lines, host::lines_of(file, tree_.peek(file, keep_nfs_unit).value_or("")));
       }
     }
     std::map<std::string, std::string, std::less<>> values;
-    Line with_options{unit};
-    for (const Line& line : lines) {
+    host::Line with_options{unit};
+    for (const host::Line& line : lines) {
       const auto [key, value] = split_once(line.text, '=');
       values[std::string(trim(key))] = replace_all(trim(value), "%%", "%");
       with_options = trim(key) == "Options" ? line : with_options;
@@ -156,8 +158,8 @@ class RequestReader {
       }
     }
     for (const std::string& master : masters) {
-      for (const Line& line :
-           tree_.grep(master, [](auto text) { return text.starts_with('/') && !may_hold_secret(text); })) {
+      for (const host::Line& line :
+           tree_.grep(master, [](auto text) { return text.starts_with('/') && !host::may_hold_secret(text); })) {
         if (const auto parts = words(line.text); parts.size() >= 2) {
           read_autofs_map(parts);
         }
@@ -178,17 +180,18 @@ class RequestReader {
     const std::string name(master[1].substr(master[1].starts_with("file:") ? 5 : 0));
     const std::string map = normal_path(name.starts_with('/') ? name : "/etc/" + name);
     const auto content = tree_.peek(map, [](std::string_view all) {
-      return all.starts_with("#!") ? "" : keep_lines(all, is_nfs_map_line);  // A program's entries cannot be known.
+      return all.starts_with("#!") ? ""
+                                   : host::keep_lines(all, is_nfs_map_line);  // A program's entries cannot be known.
     });
-    const std::vector<Line> lines = lines_of(map, content.value_or(""));
+    const std::vector<host::Line> lines = host::lines_of(map, content.value_or(""));
     for (auto next = lines.begin(); next != lines.end();) {
-      const Line& line = *next++;
+      const host::Line& line = *next++;
       std::string whole = line.text;
       while (whole.ends_with('\\') && next != lines.end()) {
         whole.back() = ' ';
         whole += (next++)->text;
       }
-      const auto parts = words(before_comment(whole));
+      const auto parts = words(host::before_comment(whole));
       if (parts.size() >= 2 && parts[0].find_first_of("-/") != (master[0] == "/-" ? 1 : 0) &&
           ExportName::match(std::string(parts.back()))) {
         const std::string path = fmt::format("{}/{}", master[0] == "/-" ? "" : master[0], parts[0]);
@@ -200,8 +203,8 @@ class RequestReader {
 
   void read_proxmox() {
     const std::string file = "/etc/pve/storage.cfg";
-    std::vector<std::map<std::string, Line>> storages;
-    for (const Line& line : lines_of(file, tree_.peek(file, keep_nfs_storages).value_or(""))) {
+    std::vector<std::map<std::string, host::Line>> storages;
+    for (const host::Line& line : host::lines_of(file, tree_.peek(file, keep_nfs_storages).value_or(""))) {
       storages.resize(storages.size() + (line.text.starts_with("nfs:") ? 1 : 0));
       if (const auto parts = words(line.text); !parts.empty() && !storages.empty()) {
         storages.back()[line.text.starts_with("nfs:") ? "name" : std::string(parts[0])] = line;
@@ -223,15 +226,16 @@ class RequestReader {
 
   // "SRC=nas:/a TARGET=/mnt/a ROOT=/ ATTRS=proto=rdma,addr=192.0.2.1". The kernel lists only what a mount got.
   void read_utab() {
-    for (const Line& line : tree_.grep("/run/mount/utab", [](auto text) {
-           return mentions(text, {":/"}) && mentions(text, {"addr="}) && !may_hold_secret(text);
+    for (const host::Line& line : tree_.grep("/run/mount/utab", [](auto text) {
+           return mentions(text, {":/"}) && mentions(text, {"addr="}) && !host::may_hold_secret(text);
          })) {
       std::map<std::string_view, std::string> values;
       for (const std::string_view word : words(line.text)) {
         values[split_once(word, '=').first] = unescape_octal(split_once(word, '=').second);
       }
       const auto source = ExportName::match(values["SRC"]);
-      MountOptions options = Fact<MountOptions>::from([&] { return MountOptions(values["ATTRS"]); }).or_empty();
+      host::MountOptions options =
+          Fact<host::MountOptions>::from([&] { return host::MountOptions(values["ATTRS"]); }).or_empty();
       options.remove({"addr", "clientaddr", "mountaddr", "mountvers", "mountport", "mountproto", "retry"});
       if (source) {
         found_.commands.push_back({Origin::command, line, *source, values["TARGET"], "nfs", options, options});
@@ -240,11 +244,12 @@ class RequestReader {
     std::reverse(found_.commands.begin(), found_.commands.end());
   }
 
-  const Tree& tree_;
+  const host::Tree& tree_;
   MountRequests found_;
 };
 
-void add_section(const NfsConf& conf, MountOptions& options, std::string_view section, const std::string& subsection) {
+void add_section(const NfsConf& conf, host::MountOptions& options, std::string_view section,
+                 const std::string& subsection) {
   for (const Setting& each : conf.settings) {
     const auto setting = conf.find(section, each.key, lower_case(subsection));
     const std::string name = each.key == "background" ? "bg" : each.key == "foreground" ? "fg" : each.key;
@@ -272,7 +277,7 @@ std::string MountRequest::mount_command() const {
     case Origin::fstab:
       return shell_command({"mount", path});
     case Origin::unit:
-      return shell_command({"systemctl", "start", unit_name_for(path) + ".mount"});
+      return shell_command({"systemctl", "start", host::unit_name_for(path) + ".mount"});
     case Origin::proxmox:
       return "pvesm status";
     default:
@@ -294,10 +299,10 @@ const MountRequest* MountRequests::behind(const std::string& path) const {
   return entry == nullptr || (!entry->options.protocol() && command != nullptr && command->is_rdma()) ? command : entry;
 }
 
-MountRequests read_mount_requests(const Tree& tree) { return RequestReader(tree).read(); }
+MountRequests read_mount_requests(const host::Tree& tree) { return RequestReader(tree).read(); }
 
-MountOptions with_nfsmount_conf(const NfsConf& conf, MountOptions options, const std::string& host,
-                                const std::string& path) {
+host::MountOptions with_nfsmount_conf(const NfsConf& conf, host::MountOptions options, const std::string& host,
+                                      const std::string& path) {
   add_section(conf, options, "mountpoint", path);
   add_section(conf, options, "server", host);
   add_section(conf, options, "nfsmount_global_options", "");
@@ -311,4 +316,4 @@ MountOptions with_nfsmount_conf(const NfsConf& conf, MountOptions options, const
   return options;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::config

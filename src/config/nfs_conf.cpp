@@ -1,4 +1,4 @@
-#include "host/nfs_conf.h"
+#include "config/nfs_conf.h"
 
 #include <algorithm>
 
@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace nfsordma::host {
+namespace nfsordma::config {
 namespace {
 
 constexpr unsigned deepest_include = 8;
@@ -23,17 +23,18 @@ std::string_view without_blanks(std::string_view text) {
 
 class ConfParser {
  public:
-  explicit ConfParser(const Tree& tree) : tree_(tree) {}
+  explicit ConfParser(const host::Tree& tree) : tree_(tree) {}
 
   void read_with_drop_ins(const std::string& path, const std::optional<std::string>& content) {
     parse(path, content.value_or(""), {}, 0);
     for (const std::string& name : tree_.names_in(path + ".d")) {
       const std::string file = fmt::format("{}.d/{}", path, name);
       if (name.ends_with(".conf") && !name.starts_with('.')) {
-        parse(file, tree_.read(file, without_comments).value_or(""), {}, 0);
+        parse(file, tree_.read(file, host::without_comments).value_or(""), {}, 0);
         continue;
       }
-      for (const Line& line : tree_.grep(file, [](auto text) { return lower_case(trim(text)).starts_with("rdma"); })) {
+      for (const host::Line& line :
+           tree_.grep(file, [](auto text) { return lower_case(trim(text)).starts_with("rdma"); })) {
         conf_.ignored.push_back({line, "is in a file whose name does not end in .conf"});
       }
     }
@@ -48,9 +49,9 @@ class ConfParser {
   };
 
   void parse(const std::string& file, std::string_view content, Section section, unsigned depth) {
-    const std::vector<Line> lines = lines_of(file, content.substr(0, content.find('\0')));
+    const std::vector<host::Line> lines = host::lines_of(file, content.substr(0, content.find('\0')));
     for (auto next = lines.begin(); next != lines.end();) {
-      Line line = *next++;
+      host::Line line = *next++;
       while (line.text.ends_with('\\') && next != lines.end()) {
         line.text.back() = ' ';
         line.text += " " + (next++)->text;
@@ -69,7 +70,7 @@ class ConfParser {
     }
   }
 
-  Section parse_heading(const Line& line, std::string_view text) {
+  Section parse_heading(const host::Line& line, std::string_view text) {
     if (text.find(']') == std::string_view::npos) {
       conf_.ignored.push_back({line, "has no closing bracket"});
       return {};
@@ -79,7 +80,7 @@ class ConfParser {
             quoted.find('"') == std::string_view::npos ? "" : lower_case(split_once(quoted, '"').first)};
   }
 
-  void parse_assignment(const Line& line, const Section& section, unsigned depth) {
+  void parse_assignment(const host::Line& line, const Section& section, unsigned depth) {
     const std::string_view text = std::string_view(line.text).substr(line.text.find_first_not_of(" \t\r\v\f"));
     const auto [left, right] = split_once(text, '=');
     const std::string key = lower_case(without_blanks(left));
@@ -123,20 +124,20 @@ class ConfParser {
     return std::string(trim(text).empty() ? text.substr(0, 1) : trim(text));
   }
 
-  void include(const Line& line, const std::string& value, const Section& section, unsigned depth) {
+  void include(const host::Line& line, const std::string& value, const Section& section, unsigned depth) {
     const bool optional = value.starts_with('-');
     const std::string name = value.substr(optional ? 1 : 0);
     const std::string file = normal_path(name.starts_with('/') ? name : parent_of(line.file) + "/" + name);
     if (depth == deepest_include || ++includes_ > most_includes) {
       conf_.ignored.push_back({line, "includes files in a circle"});
-    } else if (const auto content = tree_.peek(file, without_comments)) {
+    } else if (const auto content = tree_.peek(file, host::without_comments)) {
       parse(file, *content, section, depth + 1);
     } else if (!optional) {
       conf_.ignored.push_back({line, "names a file that cannot be read"});
     }
   }
 
-  const Tree& tree_;
+  const host::Tree& tree_;
   NfsConf conf_;
   unsigned includes_ = 0;
 };
@@ -146,13 +147,13 @@ std::optional<std::uint16_t> port_of(std::string_view number) {
   return port && *port > 0 && *port <= UINT16_MAX ? std::optional<std::uint16_t>(*port) : std::nullopt;
 }
 
-std::optional<std::uint16_t> look_up_service(const Tree& tree, const std::string& name) {
-  const LineTest names_it = [&](std::string_view line) {
+std::optional<std::uint16_t> look_up_service(const host::Tree& tree, const std::string& name) {
+  const host::LineTest names_it = [&](std::string_view line) {
     const auto parts = words(split_once(line, '#').first);
     return parts.size() > 1 && parts[1].ends_with("/tcp") && std::find(parts.begin(), parts.end(), name) != parts.end();
   };
   const std::string found =
-      tree.read("/etc/services", [&](auto content) { return keep_lines(content, names_it); }).value_or("");
+      tree.read("/etc/services", [&](auto content) { return host::keep_lines(content, names_it); }).value_or("");
   return found.empty() ? std::nullopt : port_of(split_once(words(found).at(1), '/').first);
 }
 
@@ -163,7 +164,7 @@ bool Setting::is_true() const { return is_one_of(lower_case(value), {"1", "t", "
 std::optional<Setting> NfsConf::find(std::string_view section, std::string_view key,
                                      std::string_view subsection) const {
   std::string name(key);
-  std::optional<Line> first;
+  std::optional<host::Line> first;
   for (std::size_t hops = 0; hops <= settings.size(); ++hops) {
     const auto found = std::find_if(settings.rbegin(), settings.rend(), [&](const Setting& each) {
       return each.section == section && each.subsection == subsection && each.key == name;
@@ -181,15 +182,15 @@ std::optional<Setting> NfsConf::find(std::string_view section, std::string_view 
   return std::nullopt;
 }
 
-NfsConf read_nfs_conf(const Tree& tree, const std::string& path) {
+NfsConf read_nfs_conf(const host::Tree& tree, const std::string& path) {
   ConfParser parser(tree);
-  parser.read_with_drop_ins("/usr" + path, tree.peek("/usr" + path, without_comments));
-  parser.read_with_drop_ins(
-      path, tree.names_in(path + ".d").empty() ? tree.read(path, without_comments) : tree.peek(path, without_comments));
+  parser.read_with_drop_ins("/usr" + path, tree.peek("/usr" + path, host::without_comments));
+  parser.read_with_drop_ins(path, tree.names_in(path + ".d").empty() ? tree.read(path, host::without_comments)
+                                                                     : tree.peek(path, host::without_comments));
   return parser.take();
 }
 
-ConfiguredListener configured_listener(const NfsConf& conf, const Tree& tree) {
+ConfiguredListener configured_listener(const NfsConf& conf, const host::Tree& tree) {
   ConfiguredListener listener{conf.find("nfsd", "rdma"), conf.find("nfsd", "rdma-port")};
   if (!listener.rdma || is_one_of(lower_case(listener.rdma->value), {"0", "f", "false", "n", "no", "off"})) {
     return listener;
@@ -206,4 +207,4 @@ ConfiguredListener configured_listener(const NfsConf& conf, const Tree& tree) {
   return listener;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::config

@@ -1,4 +1,4 @@
-#include "host/exports.h"
+#include "config/exports.h"
 
 #include <sys/sysmacros.h>
 
@@ -13,9 +13,9 @@
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/nfs_conf.h"
+#include "config/nfs_conf.h"
 
-namespace nfsordma::host {
+namespace nfsordma::config {
 namespace {
 
 bool is_space(char letter) { return std::isspace(static_cast<unsigned char>(letter)) != 0; }
@@ -23,12 +23,13 @@ bool is_space(char letter) { return std::isspace(static_cast<unsigned char>(lett
 // Words as exportfs cuts them. Where it finds none it takes the entry for ended, or at an entry's start the whole file.
 class ExportWords {
  public:
-  ExportWords(const std::string& file, std::string_view content) : lines_(lines_of(file, content)), rest_(content) {}
+  ExportWords(const std::string& file, std::string_view content)
+      : lines_(host::lines_of(file, content)), rest_(content) {}
 
   std::string next_path() { return next(" \t\n"); }
   std::string next_client() { return next(" \t"); }
 
-  const Line& line() const { return lines_[word_line_]; }  // Of the latest word.
+  const host::Line& line() const { return lines_[word_line_]; }  // Of the latest word.
   std::string_view rest() const { return rest_; }
 
  private:
@@ -58,7 +59,7 @@ class ExportWords {
     return unescape_octal(word);
   }
 
-  std::vector<Line> lines_;
+  std::vector<host::Line> lines_;
   std::string_view rest_;
   std::size_t line_ = 0;
   std::size_t word_line_ = 0;
@@ -99,7 +100,9 @@ class ExportParser {
         return;
       }
     }
-    if (!keep_lines(words_.rest(), [](auto line) { return !is_comment(line) && !trim(line).empty(); }).empty()) {
+    if (!host::keep_lines(words_.rest(), [](auto line) {
+           return !host::is_comment(line) && !trim(line).empty();
+         }).empty()) {
       end_file(words_.line().text.ends_with('\r') ? "is an empty line with a Windows line ending" : "has an empty path",
                "");
     }
@@ -128,7 +131,7 @@ class ExportParser {
   }
 
   bool parse_client(const std::string& word, const std::string& defaults, bool follows_bare_host) {
-    const Line& line = words_.line();
+    const host::Line& line = words_.line();
     const auto [client, bracketed] = split_once(word, '(');
     if (client.size() < word.size() && (bracketed.empty() || bracketed.find(')') != bracketed.size() - 1)) {
       const std::string corrected = closed_up(line.text, ",", "");
@@ -185,14 +188,14 @@ ExportFiles parsed(const std::string& file, std::string_view content) {
 
 // A correction must leave a whole, sound line, and bring no line below it into force that exports to everyone.
 bool is_safe_correction(const ExportRemark& found, std::string_view content) {
-  const Line& line = found.remark.line;
+  const host::Line& line = found.remark.line;
   const ExportFiles alone = parsed(line.file, found.corrected);
   if (!alone.remarks.empty() || alone.exports.empty() || alone.exports.front().path != found.path) {
     return false;
   }
   std::string below;
-  for (const Line& other :
-       found.kind == ExportRemark::Kind::ends_the_file ? lines_of("", content) : std::vector<Line>()) {
+  for (const host::Line& other :
+       found.kind == ExportRemark::Kind::ends_the_file ? host::lines_of("", content) : std::vector<host::Line>()) {
     below += other.number > line.number ? other.text + "\n" : "";
   }
   return !any_of(parsed(line.file, below).remarks,
@@ -211,22 +214,23 @@ void ExportFiles::parse(const std::string& file, std::string_view content) {
   }
 }
 
-ExportFiles read_export_files(const Tree& tree) {
+ExportFiles read_export_files(const host::Tree& tree) {
   const std::string main = "/etc/exports";
   const auto drop_ins = tree.names_in(main + ".d");
   ExportFiles files;
   files.parse(main,
-              (drop_ins.empty() ? tree.read(main, without_comments) : tree.peek(main, without_comments)).value_or(""));
+              (drop_ins.empty() ? tree.read(main, host::without_comments) : tree.peek(main, host::without_comments))
+                  .value_or(""));
   for (const std::string& name : drop_ins) {
     if (const std::string file = fmt::format("{}.d/{}", main, name);
         name.ends_with(".exports") && !name.starts_with('.')) {
-      files.parse(file, tree.read(file, without_comments).value_or(""));
+      files.parse(file, tree.read(file, host::without_comments).value_or(""));
     }
   }
   return files;
 }
 
-std::vector<Export> read_active_exports(const Tree& tree) {
+std::vector<Export> read_active_exports(const host::Tree& tree) {
   const auto conf = Fact<NfsConf>::from([&] { return read_nfs_conf(tree); });
   std::string path = etab_path;
   for (const char* section : {"exportd", "mountd"}) {
@@ -235,7 +239,7 @@ std::vector<Export> read_active_exports(const Tree& tree) {
     }
   }
   std::vector<Export> exports;
-  for (const Line& line : lines_of(path, tree.read(path).value_or(""))) {
+  for (const host::Line& line : host::lines_of(path, tree.read(path).value_or(""))) {
     const auto parts = words(line.text);
     if (parts.size() >= 2 && parts[1].ends_with(')')) {
       const auto [client, options] = split_once(parts[1].substr(0, parts[1].size() - 1), '(');
@@ -286,13 +290,13 @@ std::string Fsids::choose(const std::string& path) const {
   }
 }
 
-bool lacks_uuid(const Mounted& file_system, const std::string& kernel_release) {
+bool lacks_uuid(const host::Mounted& file_system, const std::string& kernel_release) {
   // Since Linux 5.13 a tmpfs makes one up at each mount.
   return file_system.is_nfs() || file_system.type.starts_with("fuse.") ||
          (file_system.type == "tmpfs" && !kernel_release.empty() && ::strverscmp(kernel_release.c_str(), "5.13") < 0);
 }
 
-bool needs_fsid(const Mounted& file_system) {
+bool needs_fsid(const host::Mounted& file_system) {
   return major(file_system.device) == 0 && !is_one_of(file_system.type, {"btrfs", "zfs"});
 }
 
@@ -313,4 +317,4 @@ std::string escape_export_path(std::string_view path) {
   return word;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::config
