@@ -27,7 +27,7 @@ nfs::Settings job_settings(const thread_data& td) {
 
 // For `compare`, which proves each trial from the counters.
 void report_to_compare(const std::function<std::string()>& make_line) noexcept {
-  const char* descriptor = ::secure_getenv(host::counters_variable);
+  const char* descriptor = ::secure_getenv(counters::counters_variable);
   try {
     if (const auto number = parse_number(descriptor == nullptr ? "" : descriptor)) {
       const std::string line = make_line() + "\n";

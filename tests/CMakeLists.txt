@@ -17,7 +17,7 @@ add_test(NAME unit COMMAND unit_tests)
 # These need `scripts/lab up`, so ctest leaves them to scripts/test.
 file(GLOB lab_sources CONFIGURE_DEPENDS lab/*.cpp)
 add_executable(lab_tests ${lab_sources})
-target_link_libraries(lab_tests PRIVATE config support)
+target_link_libraries(lab_tests PRIVATE config counters support)
 
 foreach(tool nfs_copy rogue_server)
   add_executable(${tool} lab/tools/${tool}.cpp)

@@ -12,8 +12,8 @@
 #include "base/socket.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "counters/host_usage.h"
 #include "host/facts.h"
-#include "host/vitals.h"
 #include "link/perftest.h"
 #include "link/session.h"
 #include "survey/storage.h"
@@ -40,7 +40,7 @@ std::optional<Json> answer_of(const Json& request, Channel& client) {
                                 decode<std::string>(request.value("client", Json("")), "client")))}};
   }
   if (request.contains("vitals")) {
-    return encode(host::read_vitals(decode<host::Gauge>(request["vitals"], "vitals")));
+    return encode(counters::read_vitals(decode<counters::Gauge>(request["vitals"], "vitals")));
   }
   if (request.contains("disk")) {
     const auto mind_client = [&](const std::string& /*activity*/, double /*done*/) {

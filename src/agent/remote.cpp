@@ -128,9 +128,9 @@ std::optional<survey::StorageFacts> Remote::storage(const std::string& export_pa
   return decode<std::optional<survey::StorageFacts>>(channel_->receive(Deadline(answer_timeout))["storage"], "storage");
 }
 
-host::Vitals Remote::vitals(const host::Gauge& gauge) {
+counters::Vitals Remote::vitals(const counters::Gauge& gauge) {
   channel_->send({{"vitals", encode(gauge)}});
-  return decode<host::Vitals>(channel_->receive(Deadline(vitals_timeout)));
+  return decode<counters::Vitals>(channel_->receive(Deadline(vitals_timeout)));
 }
 
 stats::Measurement Remote::disk(const DiskTest& test) {

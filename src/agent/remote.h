@@ -7,7 +7,7 @@
 #include "base/address.h"
 #include "base/channel.h"
 #include "base/process.h"
-#include "host/vitals.h"
+#include "counters/host_usage.h"
 #include "link/test.h"
 #include "survey/storage.h"
 
@@ -42,7 +42,7 @@ class Remote : Pinned {
 
   // These too.
   std::optional<survey::StorageFacts> storage(const std::string& export_path, const std::string& client);
-  host::Vitals vitals(const host::Gauge& gauge);
+  counters::Vitals vitals(const counters::Gauge& gauge);
   stats::Measurement disk(const DiskTest& test);
   void start_perftest(const link::Test& test, const std::string& device);
   // Gives what its server printed as errors.

@@ -39,7 +39,7 @@ std::optional<Comparison> compare_cell(const Record& record, const Cell& cell, c
       .verdict = stats::judge(*ratio, is_throughput(metric))};
 }
 
-void add_cost(Cost& cost, const std::optional<host::Vitals>& vitals, const stats::Measurement& measured) {
+void add_cost(Cost& cost, const std::optional<counters::Vitals>& vitals, const stats::Measurement& measured) {
   if (vitals) {
     cost.vitals += *vitals;
     cost.bytes += measured.bytes;

@@ -107,10 +107,10 @@ void Ends::measure_disk(const trial::Scratch& scratch) {
 trial::Gauges Ends::gauges() {
   trial::Gauges both;
   if (request_.hosts.empty()) {
-    both.client = [gauge = gauge_of(record_.client)] { return host::read_vitals(gauge); };
+    both.client = [gauge = counters::gauge_of(record_.client)] { return counters::read_vitals(gauge); };
   }
   if (remote_) {
-    both.server = [this, gauge = gauge_of(*record_.server)] { return remote_->vitals(gauge); };
+    both.server = [this, gauge = counters::gauge_of(*record_.server)] { return remote_->vitals(gauge); };
   }
   return both;
 }

@@ -89,12 +89,12 @@ void flag_disturbances(const Record& record, const Side& side, Flags& flags) {
   std::size_t lossy = 0;
   std::uint64_t errors = 0;
   for (const trial::Outcome* each : proved_on(record, side)) {
-    const auto went_around = [&](const std::optional<host::Vitals>& vitals) {
+    const auto went_around = [&](const std::optional<counters::Vitals>& vitals) {
       return vitals && vitals->port_bytes && each->measured.bytes >= 256_KiB &&
              *vitals->port_bytes < each->measured.bytes / 2;
     };
-    const std::uint64_t own_errors = each->client_vitals.value_or(host::Vitals{}).fabric_errors +
-                                     each->server_vitals.value_or(host::Vitals{}).fabric_errors;
+    const std::uint64_t own_errors = each->client_vitals.value_or(counters::Vitals{}).fabric_errors +
+                                     each->server_vitals.value_or(counters::Vitals{}).fabric_errors;
     // A few are the lease's.
     crowded += each->calls && each->calls->foreign > 10 + each->calls->count / 100 ? 1U : 0U;
     detoured +=
@@ -176,7 +176,7 @@ void flag_hosts(const Record& record, Flags& flags) {
 
 // Other work matters if it is a tenth of the lightest trial's, however small a share of a large host that is.
 void flag_other_work(const Record& record, const char* role, double load, unsigned cpu_count,
-                     std::optional<host::Vitals> trial::Outcome::*vitals, Flags& flags) {
+                     std::optional<counters::Vitals> trial::Outcome::*vitals, Flags& flags) {
   const bool weighs = any_of(record.trials, [&](const Trial& each) {
     return each.outcome.*vitals && load > (each.outcome.*vitals)->load() / 10;
   });

@@ -117,8 +117,8 @@ std::vector<HostShare> shares_in(const Record& record, const std::vector<const T
 
 }  // namespace
 
-trial::Outcome total_of(const std::vector<Share>& shares, const std::optional<host::Vitals>& server_before,
-                        const std::optional<host::Vitals>& server_after) {
+trial::Outcome total_of(const std::vector<Share>& shares, const std::optional<counters::Vitals>& server_before,
+                        const std::optional<counters::Vitals>& server_after) {
   const trial::Outcome& first = shares.at(0).outcome;
   trial::Outcome total{.client = first.client, .engine = {first.engine.name}, .mount_options = first.mount_options};
   for (const Share& share : shares) {

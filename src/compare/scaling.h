@@ -7,8 +7,8 @@ namespace nfsordma::compare {
 
 // The time runs from the first host's start to the last one's end, so hosts that did not overlap cannot raise the rate.
 // It is proved only if every share is.
-trial::Outcome total_of(const std::vector<Share>& shares, const std::optional<host::Vitals>& server_before,
-                        const std::optional<host::Vitals>& server_after);
+trial::Outcome total_of(const std::vector<Share>& shares, const std::optional<counters::Vitals>& server_before,
+                        const std::optional<counters::Vitals>& server_after);
 
 struct GrowthStep {
   unsigned hosts = 0;

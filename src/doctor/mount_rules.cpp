@@ -19,7 +19,7 @@ std::vector<std::reference_wrapper<const NfsMount>> mounts_of(const Case& about)
   return mounts;
 }
 
-std::string stats_of(const NfsMount& mount) { return fmt::format("{}, {}", host::mountstats_path, mount.path()); }
+std::string stats_of(const NfsMount& mount) { return fmt::format("{}, {}", counters::mountstats_path, mount.path()); }
 
 const MountRequest* request_for(const Case& about, const NfsMount& mount) {
   return about.host.requests.or_empty().behind(mount.path());
@@ -212,7 +212,7 @@ void check_sizes(const Case& about, Findings& out) {
 void check_reconnects(const Case& about, Findings& out) {
   for (const NfsMount& mount : mounts_of(about)) {
     const auto idle_closes = static_cast<std::uint64_t>(mount.version() == "3" ? mount.counters.age / idle_timeout : 0);
-    for (const host::ConnectionCounters& connection : mount.counters.connections) {
+    for (const counters::ConnectionCounters& connection : mount.counters.connections) {
       if (connection.connects > unremarkable_connects + idle_closes || connection.bad_messages > 0) {
         out.warn("The connection of {} has been made {} times, with {}. Behind a hard mount that shows only as stalls.",
                  mount.path(), connection.connects, count_of(connection.bad_messages, "bad message"))

@@ -36,7 +36,7 @@ class Folder : Pinned {
   virtual std::unique_ptr<Engine> open(const OpenRequest& request) = 0;
 
   // A user-space client's own, summed over its open engines, which must be idle. The kernel keeps its own elsewhere.
-  virtual std::optional<host::MountCounters> counters() const { return std::nullopt; }
+  virtual std::optional<counters::MountCounters> counters() const { return std::nullopt; }
 };
 
 // Through the kernel: io_uring, or libaio where that is disabled. `shown_as` names it in messages.

@@ -100,9 +100,9 @@ class NfsFolder final : public Folder {
     return std::make_unique<NfsEngine>(export_, path_of(request.name), request);
   }
 
-  std::optional<host::MountCounters> counters() const override {
+  std::optional<counters::MountCounters> counters() const override {
     const std::scoped_lock lock(export_->mutex);
-    host::MountCounters total{.options = export_->client->counters().options};
+    counters::MountCounters total{.options = export_->client->counters().options};
     for (const nfs::Client* engine : export_->engines) {
       total += engine->counters();
     }

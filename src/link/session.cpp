@@ -5,9 +5,9 @@
 #include "base/json.h"
 #include "base/random.h"
 #include "base/socket.h"
+#include "counters/host_usage.h"
 #include "host/facts.h"
 #include "host/network.h"
-#include "host/vitals.h"
 #include "link/threads.h"
 #include "verbs/endpoint.h"
 
@@ -37,7 +37,7 @@ struct Request {
 struct Summary {
   Moved moved;
   std::optional<DeviceUsed> device;
-  host::Vitals vitals;
+  counters::Vitals vitals;
   std::optional<unsigned> numa_node;
   unsigned cpus = 0;
 
@@ -54,10 +54,10 @@ struct Summary {
 // when it has nothing more to send. Both measure their CPUs from the first of those to the last.
 class Conversation {
  public:
-  Conversation(Channel& control, End end, Threads& threads, host::Gauge gauge)
+  Conversation(Channel& control, End end, Threads& threads, counters::Gauge gauge)
       : control_(control), threads_(threads), gauge_(std::move(gauge)), silence_(patience_of(end)) {}
 
-  host::Vitals hold(const std::function<void()>& on_tick) {
+  counters::Vitals hold(const std::function<void()>& on_tick) {
     threads_.start();
     Deadline beat(heartbeat);
     for (speak(); !said_done_ || !heard_done_; speak()) {
@@ -70,11 +70,11 @@ class Conversation {
         beat = Deadline(heartbeat);
       }
     }
-    return host::read_vitals(gauge_).since(before_.value_or(host::Vitals{}));
+    return counters::read_vitals(gauge_).since(before_.value_or(counters::Vitals{}));
   }
 
  private:
-  void start_meter() { before_ = before_ ? before_ : host::read_vitals(gauge_); }
+  void start_meter() { before_ = before_ ? before_ : counters::read_vitals(gauge_); }
 
   void speak() {
     threads_.look();
@@ -99,9 +99,9 @@ class Conversation {
 
   Channel& control_;
   Threads& threads_;
-  host::Gauge gauge_;
+  counters::Gauge gauge_;
   Deadline silence_;
-  std::optional<host::Vitals> before_;
+  std::optional<counters::Vitals> before_;
   bool said_timing_ = false;
   bool said_done_ = false;
   bool heard_done_ = false;
@@ -109,9 +109,9 @@ class Conversation {
 
 // Ours, and then the peer's.
 std::pair<Summary, Summary> take_part(Channel& control, End end, Threads& threads, const host::Placement& placement,
-                                      const host::Gauge& gauge, const std::function<void()>& on_tick) {
+                                      const counters::Gauge& gauge, const std::function<void()>& on_tick) {
   const auto device = threads.device();
-  const host::Vitals vitals = Conversation(control, end, threads, gauge).hold(on_tick);
+  const counters::Vitals vitals = Conversation(control, end, threads, gauge).hold(on_tick);
   threads.finish();
   const Summary ours{threads.moved(), device, vitals, placement.node_number(), placement.cpu_count(allowed_cpus())};
   control.send({{"summary", encode(ours)}});
@@ -234,7 +234,7 @@ Result run_test(Channel& control, const Ends& ends, const Test& test, const OnPr
   const auto source = chosen_source(ends);
   const Address local = source.value_or(source_address_for(ends.server));
   const auto placement = place_end(test, local, ends.client_cpus);
-  const host::Gauge gauge = gauge_of(host::collect_facts(local));
+  const counters::Gauge gauge = counters::gauge_of(host::collect_facts(local));
 
   const Request request{test, ends.server.host(), random_number(), ends.server_cpus};
   control.send({{"link", encode(request)}});
@@ -265,7 +265,7 @@ void serve_test(Channel& control, const Json& request, const Allowance& allowanc
   require_memory(asked.test, allowance.memory);
   const Address address = address_granted(asked, allowance);
   const auto placement = place_end(asked.test, address, asked.cpus);
-  const host::Gauge gauge = gauge_of(host::collect_facts(address));
+  const counters::Gauge gauge = counters::gauge_of(host::collect_facts(address));
   Cue stop;
   Listening listening = listen_for_data({asked.test, asked.token, control, stop}, address);
   control.send({{"port", listening.port}});

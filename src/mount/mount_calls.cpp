@@ -35,7 +35,7 @@ MountAnswer totals_of(const NfsMount* mount) {
   MountAnswer totals;
   if (mount != nullptr) {
     totals.calls = mount->counters.operation("FSSTAT").calls + mount->counters.operation("STATFS").calls;
-    for (const host::ConnectionCounters& connection : mount->counters.connections) {
+    for (const counters::ConnectionCounters& connection : mount->counters.connections) {
       totals.replies += connection.replies;
     }
   }

@@ -51,7 +51,7 @@ void find_relatives(std::vector<NfsMount>& mounts) {
 
 std::string NfsMount::transport() const {
   std::vector<std::string> protocols;
-  for (const host::ConnectionCounters& connection : counters.connections) {
+  for (const counters::ConnectionCounters& connection : counters.connections) {
     add_once(protocols, connection.protocol);
   }
   return protocols.empty() ? options.protocol().value_or("") : join(protocols, "+");
@@ -70,10 +70,10 @@ std::string NfsMount::sharers_text() const {
 std::vector<NfsMount> read_nfs_mounts(const host::Tree& tree) {
   const auto table = Fact<std::vector<host::Mounted>>::from([&] { return host::read_mount_table(tree); });
   const PathIndex holders(table.or_empty());
-  const auto all = host::parse_mountstats(tree.read(host::mountstats_path, keep_nfs_mounts).value_or(""));
+  const auto all = counters::parse_mountstats(tree.read(counters::mountstats_path, keep_nfs_mounts).value_or(""));
   const PathIndex stacked(all);
   std::vector<NfsMount> mounts;
-  for (const host::MountCounters& counters : all) {
+  for (const counters::MountCounters& counters : all) {
     const host::Mounted* holder = holders.at_or_above(counters.path);
     const bool is_nfs = holder != nullptr && holder->is_nfs();
     if (stacked.last_at(counters.path) != &counters ||

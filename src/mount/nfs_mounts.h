@@ -4,15 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "counters/mountstats.h"
 #include "host/mount_options.h"
-#include "host/mountstats.h"
 #include "host/tree.h"
 
 namespace nfsordma::mount {
 
 // An NFS mount as the kernel has it.
 struct NfsMount {
-  host::MountCounters counters;
+  counters::MountCounters counters;
   host::MountOptions options;
   host::MountOptions flags;              // ro, nosuid and their kin.
   std::optional<std::size_t> parent;     // The index of the nearest NFS mount above it.

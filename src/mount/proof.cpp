@@ -11,13 +11,13 @@
 namespace nfsordma::mount {
 namespace {
 
-using host::ConnectionCounters;
-using host::OperationCounters;
+using counters::ConnectionCounters;
+using counters::OperationCounters;
 
 struct Evidence {
   const Claim& claim;
-  const host::MountCounters& before;
-  const host::MountCounters& after;
+  const counters::MountCounters& before;
+  const counters::MountCounters& after;
   const std::vector<std::string>& shared_with;
 
   bool uses_pnfs() const { return after.operation("LAYOUTGET").calls > 0; }
@@ -155,7 +155,7 @@ Objection doubt_about_cache(const Evidence& evidence) {
 
 }  // namespace
 
-Proof prove(const Claim& claim, const host::MountCounters& before, const host::MountCounters& after,
+Proof prove(const Claim& claim, const counters::MountCounters& before, const counters::MountCounters& after,
             const std::vector<std::string>& shared_with) {
   if (after.connections.empty()) {
     return {.status = ProofStatus::unknown, .reasons = {"the kernel lists no connection for the mount"}};

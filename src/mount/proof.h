@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "host/mountstats.h"
+#include "counters/mountstats.h"
 #include "host/nfs.h"
 
 namespace nfsordma::mount {
@@ -51,7 +51,7 @@ struct Proof {
 };
 
 // Holds a claim against a mount's counters from just before and just after the workload.
-Proof prove(const Claim& claim, const host::MountCounters& before, const host::MountCounters& after,
+Proof prove(const Claim& claim, const counters::MountCounters& before, const counters::MountCounters& after,
             const std::vector<std::string>& shared_with);
 
 }  // namespace nfsordma::mount

@@ -9,7 +9,7 @@
 #include "base/address.h"
 #include "base/handle.h"
 #include "base/units.h"
-#include "host/mountstats.h"
+#include "counters/mountstats.h"
 #include "host/nfs.h"
 
 // NFS from user space, with no mount: what `io`, `compare` and the fio engine share.
@@ -117,7 +117,7 @@ class Client : Pinned {
   virtual std::string last_failure() const = 0;
 
   // In the form of a kernel mount's, options included, so that one proof serves both.
-  virtual host::MountCounters counters() const = 0;
+  virtual counters::MountCounters counters() const = 0;
 };
 
 // Throws if the implementation cannot do what the settings ask. It connects to nothing.

@@ -148,11 +148,11 @@ class LibnfsClient final : public Client {
   std::string last_failure() const override { return last_failure_; }
 
   // libnfs counts nothing, so the bytes in its calls are those that the kernel has seen on its socket.
-  host::MountCounters counters() const override {
+  counters::MountCounters counters() const override {
     tcp_info socket{};
     socklen_t size = sizeof socket;
     ::getsockopt(nfs_ ? ::nfs_get_fd(nfs_.get()) : -1, IPPROTO_TCP, TCP_INFO, &socket, &size);
-    host::MountCounters counters = counters_;
+    counters::MountCounters counters = counters_;
     counters.options = options_text(settings_, read_size_, write_size_);
     counters.connections = {{.protocol = "tcp", .connects = 1, .calls = reads_ + writes_, .replies = reads_ + writes_}};
     counters.operations = {{"READ", {.calls = reads_, .bytes_received = socket.tcpi_bytes_received}},
@@ -316,7 +316,7 @@ class LibnfsClient final : public Client {
   std::size_t active_ = 0;
   Clock::time_point last_check_;
   std::string last_failure_;
-  host::MountCounters counters_;
+  counters::MountCounters counters_;
   std::uint64_t reads_ = 0;
   std::uint64_t writes_ = 0;
   Handle<nfs_context, ::nfs_destroy_context> nfs_;  // Null after a failure. Last: destroying it calls back.

@@ -124,8 +124,8 @@ class NativeClient final : public Client {
   std::size_t completions_ready() const override { return pipeline_.completions_ready(); }
   std::string last_failure() const override { return pipeline_.last_failure(); }
 
-  host::MountCounters counters() const override {
-    host::MountCounters counters = pipeline_.counters();
+  counters::MountCounters counters() const override {
+    counters::MountCounters counters = pipeline_.counters();
     counters.options = options_text(settings_, limits_.read, limits_.write);
     return counters;
   }

@@ -209,7 +209,7 @@ std::string Pipeline::last_failure() const {
   return error != nullptr ? error->what() : std::get<const char*>(last_failure_);
 }
 
-host::MountCounters Pipeline::counters() const {
+counters::MountCounters Pipeline::counters() const {
   return {.bytes_read = reads_.bytes_received,
           .bytes_written = writes_.bytes_sent,
           .connections = rpc_.counters(),

@@ -22,7 +22,7 @@ class Pipeline final : rpc::ReplyHandler, Pinned {
 
   std::size_t completions_ready() const { return completions_.size(); }
   std::string last_failure() const;
-  host::MountCounters counters() const;
+  counters::MountCounters counters() const;
 
  private:
   struct Transfer {
@@ -64,8 +64,8 @@ class Pipeline final : rpc::ReplyHandler, Pinned {
   Ring<Completion> completions_;
   std::size_t active_ = 0;
   std::optional<Clock::time_point> paused_until_;
-  host::OperationCounters reads_;
-  host::OperationCounters writes_;
+  counters::OperationCounters reads_;
+  counters::OperationCounters writes_;
   std::variant<Status, const char*, Error> last_failure_{status_ok};
 };
 

@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "host/mountstats.h"
+#include "counters/mountstats.h"
 #include "rpc/message.h"
 #include "rpc/wire.h"
 
@@ -73,7 +73,7 @@ class Client final : Receiver, Pinned {
 
   void set_timeout(Duration timeout) { settings_.timeout = timeout; }
   const Settings& settings() const { return settings_; }
-  const std::vector<host::ConnectionCounters>& counters() const { return counters_; }
+  const std::vector<counters::ConnectionCounters>& counters() const { return counters_; }
 
  private:
   struct Slot {
@@ -109,7 +109,7 @@ class Client final : Receiver, Pinned {
   std::optional<Answer> answer_;
   std::optional<Error> failure_;
   std::span<std::byte> exposed_;
-  std::vector<host::ConnectionCounters> counters_;
+  std::vector<counters::ConnectionCounters> counters_;
   std::vector<pollfd> watches_;
   std::vector<std::unique_ptr<Wire>> wires_;
 };

@@ -8,7 +8,7 @@
 #include "base/isolate.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/vitals.h"
+#include "counters/host_usage.h"
 
 namespace nfsordma::survey {
 namespace {
@@ -51,7 +51,7 @@ void add_modules(const host::Tree& tree, Survey& host) {
 
 SurveyedPort survey_port(const host::Tree& tree, const host::RdmaPort& port) {
   SurveyedPort surveyed{port, host::read_pcie_link(tree, port)};
-  for (const char* name : host::fabric_error_counters) {
+  for (const char* name : counters::fabric_error_counters) {
     const std::string path = fmt::format("{}/hw_counters/{}", port.path(), name);
     if (const std::string count = tree.attribute(path); parse_number(count) > 0) {
       surveyed.errors.push_back({path, 0, count});

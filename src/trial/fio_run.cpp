@@ -36,7 +36,7 @@ FioRun::FioRun(const std::vector<std::string>& options, const std::string& job, 
   const auto in_child = [&] {
     check(::fcntl(counters_.descriptor(), F_SETFD, 0), "pass a file to fio");
     // NOLINTNEXTLINE(concurrency-mt-unsafe): the child has one thread.
-    ::setenv(host::counters_variable, std::to_string(counters_.descriptor()).c_str(), 1);
+    ::setenv(counters::counters_variable, std::to_string(counters_.descriptor()).c_str(), 1);
     prepare();
   };
   std::vector<std::string> arguments{"fio", "--eta=never"};
@@ -59,12 +59,12 @@ bool FioRun::engine_has_begun() const {
   return ::pread(counters_.descriptor(), &first, 1, 0) == 1;
 }
 
-host::MountCounters FioRun::engine_counters() const {
-  host::MountCounters sum;
+counters::MountCounters FioRun::engine_counters() const {
+  counters::MountCounters sum;
   const std::string lines = counters_.whole();
   for (const std::string_view line : split(lines, '\n')) {
     if (!line.empty()) {
-      const auto counters = decode<host::MountCounters>(parse_json(line));
+      const auto counters = decode<counters::MountCounters>(parse_json(line));
       (sum += counters).options = counters.options;
     }
   }

@@ -19,7 +19,7 @@ class FioRun {
   // Whether a job of our engine is about to send its first request, or has.
   bool engine_has_begun() const;
   // Of our engine's jobs together.
-  host::MountCounters engine_counters() const;
+  counters::MountCounters engine_counters() const;
 
  private:
   Capture job_;

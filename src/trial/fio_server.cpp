@@ -65,7 +65,7 @@ fiojob::Result await_fio(Session& session, FioServer& server, const AwaitResult&
   for (Deadline next_word(0s); !server.has_ended();) {
     const char* const before = activity;
     if (activity != fio_works) {
-      const host::MountCounters now = session.counters().value();
+      const counters::MountCounters now = session.counters().value();
       activity = now.bytes_asked > 0 || server.run().engine_has_begun() ? fio_works
                  : now.all_operations().calls > calls_before            ? fio_opens
                                                                         : fio_listens;
@@ -103,8 +103,9 @@ void FioSocket::renew_folder(const Identity& user) {
 Outcome serve_fio_trial(const Place& place, const fiojob::Phase& phase, FioSocket& socket,
                         const AwaitResult& await_result, const OnProgress& on_progress) {
   socket.renew_folder(phase.uses_our_engine() ? Identity::current() : place.identity);
-  const host::Gauge gauge = gauge_of(host::collect_facts(source_address_for(place.target.value().address)));
-  const Gauges gauges{[&] { return host::read_vitals(gauge); }};
+  const counters::Gauge gauge =
+      counters::gauge_of(host::collect_facts(source_address_for(place.target.value().address)));
+  const Gauges gauges{[&] { return counters::read_vitals(gauge); }};
   return run_in(
       place,
       [&](Pulse& pulse) {

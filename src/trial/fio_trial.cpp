@@ -21,7 +21,7 @@ std::string see_through(FioRun& fio, Session& session, Pulse& pulse, const fiojo
       return *output;
     }
     const Duration elapsed = Clock::now() - start;
-    const std::uint64_t now = session.counters().value_or(host::MountCounters{}).all_operations().calls;
+    const std::uint64_t now = session.counters().value_or(counters::MountCounters{}).all_operations().calls;
     if (std::exchange(calls, now) != now || elapsed < expected || has_own_deadlines) {
       pulse.advance(expected > 0s ? std::min(to_seconds(elapsed) / to_seconds(expected), 1.0) : 0);
     }

@@ -5,17 +5,18 @@
 namespace nfsordma::trial {
 namespace {
 
-std::optional<host::Vitals> between(const std::optional<host::Vitals>& before, const std::optional<host::Vitals>& after,
-                                    double share) {
+std::optional<counters::Vitals> between(const std::optional<counters::Vitals>& before,
+                                        const std::optional<counters::Vitals>& after, double share) {
   return before && after ? std::optional(after->since(*before, share)) : std::nullopt;
 }
 
-Calls calls_between(const host::MountCounters& before, const host::MountCounters& after, bool is_timed, double share) {
+Calls calls_between(const counters::MountCounters& before, const counters::MountCounters& after, bool is_timed,
+                    double share) {
   const auto rise = [&](std::uint64_t from, std::uint64_t to) {
     return static_cast<std::uint64_t>(static_cast<double>(to - std::min(from, to)) * share);
   };
-  const host::OperationCounters from = before.all_operations();
-  const host::OperationCounters to = after.all_operations();
+  const counters::OperationCounters from = before.all_operations();
+  const counters::OperationCounters to = after.all_operations();
   Calls calls{rise(from.calls, to.calls)};
   if (is_timed) {
     const std::uint64_t sent = rise(before.calls_on_connections(), after.calls_on_connections());
@@ -68,10 +69,10 @@ workload::Hooks Meter::hooks(Pulse& pulse) {
   return {[&pulse](double done) { pulse.advance(done); }, [this] { start(); }, [this] { stop(); }};
 }
 
-void Meter::replace_counters(const host::MountCounters& counters) {
+void Meter::replace_counters(const counters::MountCounters& counters) {
   after_.counters = counters;
   before_.counters = {.connections = counters.connections};
-  for (host::ConnectionCounters& connection : before_.counters->connections) {
+  for (counters::ConnectionCounters& connection : before_.counters->connections) {
     connection = {connection.protocol};
   }
   is_replaced_ = true;

@@ -17,15 +17,15 @@ class Meter {
   workload::Hooks hooks(Pulse& pulse);
 
   // For a client that keeps counters of its own, from zero.
-  void replace_counters(const host::MountCounters& counters);
+  void replace_counters(const counters::MountCounters& counters);
 
   Outcome outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const;
 
  private:
   struct Reading {
-    std::optional<host::MountCounters> counters;
-    std::optional<host::Vitals> client;
-    std::optional<host::Vitals> server;
+    std::optional<counters::MountCounters> counters;
+    std::optional<counters::Vitals> client;
+    std::optional<counters::Vitals> server;
   };
 
   Session& session_;

@@ -78,7 +78,7 @@ void Session::open_through_kernel() {
     pulse_.begin("opening " + place_.text(), open_timeout());
   }
   const std::string root = mount_ ? mount::PrivateMount::path() : place_.path;
-  Fd mountstats = mount::open_mountstats();
+  Fd mountstats = counters::open_mountstats();
   act_as(place_.identity);
   folder_ = engine::open_kernel_folder(root, place_.target ? place_.target->name.text() : root);
   enter_subfolder();
@@ -91,7 +91,7 @@ void Session::open_through_kernel() {
   if (const auto mounted = host::mount_holding(table, resolve_path(root + "/" + place_.subfolder));
       mounted && mounted->is_nfs()) {
     watch_.emplace(*mounted, std::move(mountstats));
-    shared_with_ = mount::mounts_sharing(*mounted, table);
+    shared_with_ = counters::mounts_sharing(*mounted, table);
     std::erase_if(shared_with_, [&](const std::string& path) { return mount_ && path.starts_with(root); });
   }
 }
@@ -126,7 +126,7 @@ void Session::await_quiet() const {
   }
 }
 
-std::optional<host::MountCounters> Session::counters() const {
+std::optional<counters::MountCounters> Session::counters() const {
   return watch_ ? std::optional(watch_->counters()) : folder_->counters();
 }
 
@@ -137,8 +137,8 @@ std::optional<host::MountOptions> Session::options() const {
   return watch_ ? std::optional(watch_->mounted().options) : std::nullopt;
 }
 
-mount::Proof Session::prove(mount::Claim claim, const host::MountCounters& before, const host::MountCounters& after,
-                            bool is_beside_mount) const {
+mount::Proof Session::prove(mount::Claim claim, const counters::MountCounters& before,
+                            const counters::MountCounters& after, bool is_beside_mount) const {
   claim.exclusive = place_.target.has_value();
   claim.transport = place_.target ? place_.target->spec.transport : place_.expected;
   // A user-space client has no cache, and makes the connections that it is told to, for each job.

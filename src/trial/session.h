@@ -4,10 +4,10 @@
 #include <optional>
 
 #include "base/isolate.h"
+#include "counters/mountstats_reader.h"
 #include "engine/folder.h"
 #include "mount/private_mount.h"
 #include "mount/proof.h"
-#include "mount/watch.h"
 #include "trial/place.h"
 
 namespace nfsordma::trial {
@@ -29,12 +29,12 @@ class Session : Pinned {
   void await_quiet() const;
 
   // These have a value only on NFS.
-  std::optional<host::MountCounters> counters() const;
+  std::optional<counters::MountCounters> counters() const;
   std::optional<host::MountOptions> options() const;
 
   // Fills in what the place asked for, and holds the claim against the counters: the mount's, or those of a user-space
   // client that ran beside it.
-  mount::Proof prove(mount::Claim claim, const host::MountCounters& before, const host::MountCounters& after,
+  mount::Proof prove(mount::Claim claim, const counters::MountCounters& before, const counters::MountCounters& after,
                      bool is_beside_mount = false) const;
 
  private:
@@ -45,7 +45,7 @@ class Session : Pinned {
   const Place& place_;
   Pulse& pulse_;
   std::optional<mount::PrivateMount> mount_;
-  std::optional<mount::Watch> watch_;
+  std::optional<counters::Watch> watch_;
   std::vector<std::string> shared_with_;
   std::unique_ptr<engine::Folder> folder_;
 };

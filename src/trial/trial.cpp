@@ -32,7 +32,7 @@ Outcome measure(const Place& place, const workload::Files& files, const workload
                 std::chrono::seconds(cached / slowest_flush_per_second));
   const auto source = source_address(session);
   if (source && !gauges.client) {
-    gauges.client = [gauge = gauge_of(host::collect_facts(*source))] { return host::read_vitals(gauge); };
+    gauges.client = [gauge = counters::gauge_of(host::collect_facts(*source))] { return counters::read_vitals(gauge); };
   }
   const host::Placement placement =
       host::place_threads(job.jobs, job.cpus, source ? host::node_of_port(*source) : std::nullopt, allowed_cpus());
@@ -72,7 +72,7 @@ std::optional<std::string> newest_native_version(const Place& place) {
 
 }  // namespace
 
-std::optional<host::Vitals> try_gauge(const std::function<host::Vitals()>& gauge) {
+std::optional<counters::Vitals> try_gauge(const std::function<counters::Vitals()>& gauge) {
   try {
     return gauge ? std::optional(gauge()) : std::nullopt;
   } catch (const Error&) {
@@ -116,7 +116,7 @@ void require_connections(const Place& place) {
   }
   const mount::Proof proof = run_isolated([&](Pulse& pulse) {
     const Session session(place, pulse);
-    const host::MountCounters counters = session.counters().value_or(host::MountCounters{});
+    const counters::MountCounters counters = session.counters().value_or(counters::MountCounters{});
     return session.prove({}, counters, counters);
   });
   if (proof.status == mount::ProofStatus::void_) {

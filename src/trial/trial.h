@@ -4,8 +4,8 @@
 #include <string>
 
 #include "base/progress.h"
+#include "counters/host_usage.h"
 #include "engine/engine.h"
-#include "host/vitals.h"
 #include "mount/proof.h"
 #include "stats/measurement.h"
 #include "trial/place.h"
@@ -32,12 +32,12 @@ struct Calls {
 
 // How to read each host. Either may be empty; on NFS a trial of I/O then reads this host by itself.
 struct Gauges {
-  std::function<host::Vitals()> client;
-  std::function<host::Vitals()> server;
+  std::function<counters::Vitals()> client;
+  std::function<counters::Vitals()> server;
 };
 
 // Nothing if the gauge is empty, or fails.
-std::optional<host::Vitals> try_gauge(const std::function<host::Vitals()>& gauge);
+std::optional<counters::Vitals> try_gauge(const std::function<counters::Vitals()>& gauge);
 
 struct Outcome {
   Client client = Client::kernel;
@@ -47,8 +47,8 @@ struct Outcome {
   stats::Measurement measured;
   mount::Proof proof;
   std::optional<Calls> calls;
-  std::optional<host::Vitals> client_vitals;
-  std::optional<host::Vitals> server_vitals;
+  std::optional<counters::Vitals> client_vitals;
+  std::optional<counters::Vitals> server_vitals;
   std::optional<unsigned> numa_node;  // That its jobs were kept to.
 
   bool is_proved() const { return proof.status == mount::ProofStatus::proved; }

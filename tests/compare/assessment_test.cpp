@@ -21,7 +21,7 @@ class Assessing : public testing::Test {
                   [&](const Trial& each) { return each.side == side && each.outcome.client == client; });
     for (unsigned round = 1; round <= 4; ++round) {
       const std::uint64_t bytes = rate * megabyte * (95 + (round * rate) % 7 + round) / 100;
-      const host::Vitals vitals{10s, 8s, bytes, bytes};
+      const counters::Vitals vitals{10s, 8s, bytes, bytes};
       trial::Outcome outcome{.client = client,
                              .mount_options = "vers=4.2,rsize=1048576,sec=sys",
                              .measured = {bytes, bytes / 1_MiB, 1s},

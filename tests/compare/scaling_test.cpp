@@ -36,11 +36,11 @@ TEST(Total, IsProvedOnlyIfEveryShareIs) {
   EXPECT_TRUE(total_of({proved, unknown, voided}, {}, {}).is_void());
   EXPECT_TRUE(total_of({voided, unknown, proved}, {}, {}).is_void());
   EXPECT_THAT(total_of({proved, voided}, {}, {}).proof.reasons, ElementsAre("on c, why"));
-  EXPECT_TRUE(total_of({proved}, host::Vitals{}, host::Vitals{.link_drops = 1}).is_void());
+  EXPECT_TRUE(total_of({proved}, counters::Vitals{}, counters::Vitals{.link_drops = 1}).is_void());
 }
 
 TEST(Total, TheWaitForFioToStartIsNotCountedAsIdleTime) {
-  host::Vitals vitals{.capacity = 10s, .idle = 6s};
+  counters::Vitals vitals{.capacity = 10s, .idle = 6s};
   vitals.trim_idle_time(share_of("a", 1).outcome.share_of(2s));
   EXPECT_EQ(vitals.capacity, 5s);
   EXPECT_EQ(vitals.busy(), 4s);

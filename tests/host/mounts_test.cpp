@@ -1,14 +1,14 @@
 #include "base/files.h"
+#include "counters/mountstats.h"
 #include "host/mount_table.h"
-#include "host/mountstats.h"
 #include "support/fake_host.h"
 #include "support/support.h"
 
 namespace nfsordma::host {
 namespace {
 
-std::vector<MountCounters> mountstats_sample(const std::string& name) {
-  return parse_mountstats(read_file(fixture_path("mountstats/" + name)));
+std::vector<counters::MountCounters> mountstats_sample(const std::string& name) {
+  return counters::parse_mountstats(read_file(fixture_path("mountstats/" + name)));
 }
 
 TEST(Mountstats, EverySampleHasItsConnections) {
@@ -22,7 +22,7 @@ TEST(Mountstats, EverySampleHasItsConnections) {
 }
 
 TEST(Mountstats, ReadsTheCountersOfAnRdmaMount) {
-  const MountCounters mount = mountstats_sample("v3-rdma-after-32m-read-16m-written.txt").at(0);
+  const counters::MountCounters mount = mountstats_sample("v3-rdma-after-32m-read-16m-written.txt").at(0);
   EXPECT_EQ(mount.source, "192.0.2.1:/srv/x");
   EXPECT_EQ(mount.bytes_read, 32_MiB);
   EXPECT_EQ(mount.bytes_written, 16_MiB);
@@ -43,10 +43,11 @@ TEST(Mountstats, UnescapesPaths) {
 }
 
 TEST(Mountstats, NeverGuessesAtACounter) {
-  EXPECT_THAT(error_of([] {
-                parse_mountstats("device a:/b mounted on /c with fstype nfs statvers=1.1\n\txprt:\trdma 0 0 1\n");
-              }),
-              HasSubstr("cannot read this line of mountstats"));
+  EXPECT_THAT(
+      error_of([] {
+        counters::parse_mountstats("device a:/b mounted on /c with fstype nfs statvers=1.1\n\txprt:\trdma 0 0 1\n");
+      }),
+      HasSubstr("cannot read this line of mountstats"));
 }
 
 TEST(MountOptions, TheRightmostTransportWins) {

@@ -11,8 +11,8 @@ namespace {
 // Real counters from around 32 MiB read and 16 MiB written over RDMA. Each test spoils one thing.
 class ProofTest : public testing::Test {
  protected:
-  static host::MountCounters sample(const std::string& name) {
-    return host::parse_mountstats(read_file(fixture_path("mountstats/" + name))).at(0);
+  static counters::MountCounters sample(const std::string& name) {
+    return counters::parse_mountstats(read_file(fixture_path("mountstats/" + name))).at(0);
   }
 
   std::string verdict() const {
@@ -21,8 +21,8 @@ class ProofTest : public testing::Test {
   }
 
   Claim claim_{.transport = Transport::rdma, .connections = 1, .bytes_read = 32_MiB, .bytes_written = 16_MiB};
-  host::MountCounters before_ = sample("v3-rdma-before.txt");
-  host::MountCounters after_ = sample("v3-rdma-after-32m-read-16m-written.txt");
+  counters::MountCounters before_ = sample("v3-rdma-before.txt");
+  counters::MountCounters after_ = sample("v3-rdma-after-32m-read-16m-written.txt");
   std::vector<std::string> shared_with_;
 };
 

@@ -111,7 +111,7 @@ TEST(Released, EveryKeyBetweenHostsIsThere) {
   keys.of_type<agent::Readiness>("load-reply ");
   keys.of_type<agent::LoadTurn>("turn ");
   keys.of_type<fiojob::Result>("result ");
-  keys.of_type<host::Gauge>("vitals ");
+  keys.of_type<counters::Gauge>("vitals ");
   keys.of_type<link::Greeting>("link-peer ");
   expect_pinned("agent-keys.txt", keys);
 }

@@ -1,4 +1,4 @@
-#include "host/mountstats.h"
+#include "counters/mountstats.h"
 
 #include <optional>
 
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/units.h"
 
-namespace nfsordma::host {
+namespace nfsordma::counters {
 namespace {
 
 // The formats are those of fs/nfs/super.c and net/sunrpc/stats.c. Kernels append fields, and never reorder them.
@@ -142,4 +142,4 @@ std::vector<MountCounters> parse_mountstats(std::string_view text) {
   return mounts;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::counters

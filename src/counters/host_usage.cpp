@@ -1,4 +1,4 @@
-#include "host/vitals.h"
+#include "counters/host_usage.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "host/rdma_devices.h"
 
-namespace nfsordma::host {
+namespace nfsordma::counters {
 namespace {
 
 std::optional<std::uint64_t> read_count(const std::string& path) {
@@ -33,7 +33,9 @@ void add_cpus(Vitals& vitals) {
 
 }  // namespace
 
-Gauge gauge_of(const HostFacts& facts) { return {facts.netdev.value_or(""), facts.rdma ? facts.rdma->device : ""}; }
+Gauge gauge_of(const host::HostFacts& facts) {
+  return {facts.netdev.value_or(""), facts.rdma ? facts.rdma->device : ""};
+}
 
 Vitals Vitals::since(const Vitals& before, double share) const {
   const auto rise = [&]<class Count>(Count from, Count to) {
@@ -77,7 +79,7 @@ Vitals read_vitals(const Gauge& gauge) {
     vitals.port_bytes = *received + read_count(statistics + "/tx_bytes").value_or(0);
   }
   vitals.link_drops = read_count(fmt::format("/sys/class/net/{}/carrier_down_count", gauge.netdev)).value_or(0);
-  const std::string ports = fmt::format("{}/{}/ports", rdma_class, gauge.rdma_device);
+  const std::string ports = fmt::format("{}/{}/ports", host::rdma_class, gauge.rdma_device);
   for (const std::string& port : list_folder(ports)) {
     for (const char* name : fabric_error_counters) {
       vitals.fabric_errors += read_count(fmt::format("{}/{}/hw_counters/{}", ports, port, name)).value_or(0);
@@ -89,4 +91,4 @@ Vitals read_vitals(const Gauge& gauge) {
   return vitals;
 }
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::counters

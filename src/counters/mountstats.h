@@ -8,7 +8,7 @@
 
 #include "base/units.h"
 
-namespace nfsordma::host {
+namespace nfsordma::counters {
 
 inline constexpr const char* mountstats_path = "/proc/self/mountstats";
 
@@ -89,4 +89,4 @@ inline constexpr const char* counters_variable = "NFSORDMA_COUNTERS_FD";
 // The NFS mounts, in the order of mounting. Throws on a counter line that it cannot read.
 std::vector<MountCounters> parse_mountstats(std::string_view text);
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::counters

@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "base/handle.h"
+#include "counters/mountstats.h"
 #include "host/mount_table.h"
-#include "host/mountstats.h"
 
-namespace nfsordma::mount {
+namespace nfsordma::counters {
 
 // For the caller's present mount namespace. A process that has changed its identity may no longer open this.
 Fd open_mountstats();
@@ -18,7 +18,7 @@ class Watch {
   Watch(host::Mounted mounted, Fd mountstats) : mounted_(std::move(mounted)), mountstats_(std::move(mountstats)) {}
 
   const host::Mounted& mounted() const { return mounted_; }
-  host::MountCounters counters() const;
+  MountCounters counters() const;
 
  private:
   host::Mounted mounted_;
@@ -28,4 +28,4 @@ class Watch {
 // The paths of the other mounts that use the same NFS client, and so the same connections.
 std::vector<std::string> mounts_sharing(const host::Mounted& ours, const std::vector<host::Mounted>& table);
 
-}  // namespace nfsordma::mount
+}  // namespace nfsordma::counters

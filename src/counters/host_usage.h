@@ -8,7 +8,7 @@
 #include "host/facts.h"
 
 // What a whole host has done, whichever process, kernel thread or interrupt did it.
-namespace nfsordma::host {
+namespace nfsordma::counters {
 
 // Of lost and repeated packets, in a port's hw_counters: mlx5's, and then rxe's.
 inline constexpr std::array fabric_error_counters{"packet_seq_err",    "out_of_sequence", "local_ack_timeout_err",
@@ -27,7 +27,7 @@ struct Gauge {
 };
 
 // What to read of that end.
-Gauge gauge_of(const HostFacts& facts);
+Gauge gauge_of(const host::HostFacts& facts);
 
 // Since boot, or as the difference of two readings.
 struct Vitals {
@@ -61,4 +61,4 @@ struct Vitals {
 
 Vitals read_vitals(const Gauge& gauge);
 
-}  // namespace nfsordma::host
+}  // namespace nfsordma::counters

@@ -1,4 +1,4 @@
-#include "mount/watch.h"
+#include "counters/mountstats_reader.h"
 
 #include <fcntl.h>
 
@@ -9,15 +9,13 @@
 #include "base/error.h"
 #include "base/files.h"
 
-namespace nfsordma::mount {
-
-using host::mountstats_path;
+namespace nfsordma::counters {
 
 Fd open_mountstats() { return open_file(mountstats_path, O_RDONLY); }
 
-host::MountCounters Watch::counters() const {
+MountCounters Watch::counters() const {
   check(::lseek(mountstats_.get(), 0, SEEK_SET), "rewind", mountstats_path);
-  const auto mounts = host::parse_mountstats(read_to_end(mountstats_, mountstats_path));
+  const auto mounts = parse_mountstats(read_to_end(mountstats_, mountstats_path));
   // The last mount on a path is the one on top.
   const auto found =
       std::find_if(mounts.rbegin(), mounts.rend(), [&](const auto& each) { return each.path == mounted_.path; });
@@ -37,4 +35,4 @@ std::vector<std::string> mounts_sharing(const host::Mounted& ours, const std::ve
   return paths;
 }
 
-}  // namespace nfsordma::mount
+}  // namespace nfsordma::counters
