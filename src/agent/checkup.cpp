@@ -2,7 +2,7 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
-#include "trial/data_check.h"
+#include "verify/data_check.h"
 
 namespace nfsordma::agent {
 namespace {
@@ -15,10 +15,10 @@ Checkup checkup_of(Exit exit, const std::vector<doctor::Finding>& findings, doct
   return checkup;
 }
 
-doctor::Traits traits_of(const std::vector<doctor::VerifiedMount>& mounts) {
+doctor::Traits traits_of(const std::vector<verify::VerifiedMount>& mounts) {
   const auto all = [&](const auto& value_of) {
     std::vector<std::string> values;
-    for (const doctor::VerifiedMount& each : mounts) {
+    for (const verify::VerifiedMount& each : mounts) {
       add_once(values, value_of(each.mount));
     }
     sort_by_version(values);
@@ -40,7 +40,7 @@ Checkup check_up(const DoctorOrder& order) {
 
 Checkup check_up(const VerifyOrder& order) {
   std::vector<std::string> warnings;
-  const doctor::Verification verification = trial::verify_mounts(
+  const verify::Verification verification = verify::verify_mounts(
       order.paths, order.expected, order.data, {.warn = [&](const std::string& line) { warnings.push_back(line); }});
   Checkup checkup = checkup_of(verification.exit_status(), verification.findings, traits_of(verification.mounts));
   checkup.mounts = decode<std::vector<Json>>(encode(verification.mounts));

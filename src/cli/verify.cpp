@@ -4,7 +4,7 @@
 #include "cli/shared_options.h"
 #include "report/findings_report.h"
 #include "report/roll_call_report.h"
-#include "trial/data_check.h"
+#include "verify/data_check.h"
 
 namespace nfsordma::cli {
 namespace {
@@ -27,7 +27,8 @@ Exit run_verify(const Arguments& arguments, Console& console) {
     return roll.exit_status();
   }
   arguments.refuse({"agent-path"}, "a run without --hosts");
-  const doctor::Verification verification = trial::verify_mounts(paths, order.expected, order.data, console.observer());
+  const verify::Verification verification =
+      verify::verify_mounts(paths, order.expected, order.data, console.observer());
   console.show(report::describe_verification(verification, arguments.has("all")), encode(verification));
   return verification.exit_status();
 }

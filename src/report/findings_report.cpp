@@ -87,7 +87,7 @@ Document describe_diagnosis(const doctor::Diagnosis& diagnosis, bool all) {
   return document;
 }
 
-Document describe_verification(const doctor::Verification& verification, bool all) {
+Document describe_verification(const verify::Verification& verification, bool all) {
   const Exit exit = verification.exit_status();
   Document document{verification.mounts.empty() ? "There is no NFS mount to verify."
                     : exit == Exit::ok          ? "Verified " + count_of(verification.mounts.size(), "mount") + "."

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "doctor/diagnosis.h"
-#include "doctor/verification.h"
 #include "report/document.h"
+#include "verify/verification.h"
 
 namespace nfsordma::report {
 
@@ -11,6 +11,6 @@ void add_finding(Document& document, const doctor::Finding& finding, const std::
 
 // With `all`, passes and unknowns are shown in full too.
 Document describe_diagnosis(const doctor::Diagnosis& diagnosis, bool all);
-Document describe_verification(const doctor::Verification& verification, bool all);
+Document describe_verification(const verify::Verification& verification, bool all);
 
 }  // namespace nfsordma::report

@@ -2,7 +2,6 @@
 #include "compare/assessment.h"
 #include "compare/baseline.h"
 #include "compare/crosscheck.h"
-#include "doctor/verification.h"
 #include "fiojob/result.h"
 #include "host/privileges.h"
 #include "link/lane.h"
@@ -14,6 +13,7 @@
 #include "support/schema.h"
 #include "trial/io.h"
 #include "trial/ticket.h"
+#include "verify/verification.h"
 
 // A pin is a key with its type, as "doctor .findings[].id string", or with one of its words, as "... =pass".
 namespace nfsordma {
@@ -62,7 +62,7 @@ void expect_pinned(const std::string& list, const Keys& keys) {
 TEST(Released, EveryKeyOfTheOutputIsThere) {
   Keys keys;
   keys.of_type<doctor::Diagnosis>("doctor ");
-  keys.of_type<doctor::Verification>("verify ");
+  keys.of_type<verify::Verification>("verify ");
   keys.of_type<link::Result>("link .results[]");
   keys.of_type<trial::IoResult>("io .results[]");
   keys.of_type<compare::Record>("compare ");

@@ -7,7 +7,7 @@
 #include "doctor/finding.h"
 #include "mount/nfs_mounts.h"
 
-namespace nfsordma::doctor {
+namespace nfsordma::verify {
 
 struct VerifiedMount {
   mount::NfsMount mount;
@@ -33,7 +33,7 @@ struct VerifiedMount {
 
 struct Verification {
   std::vector<VerifiedMount> mounts;
-  std::vector<Finding> findings;
+  std::vector<doctor::Finding> findings;
 
   // Unlike doctor's, a transport that could not be proved is no success.
   Exit exit_status() const;
@@ -48,4 +48,4 @@ struct Verification {
 // triggers no automount but those named.
 Verification verify(const std::vector<std::string>& paths, std::optional<Transport> expected);
 
-}  // namespace nfsordma::doctor
+}  // namespace nfsordma::verify

@@ -1,4 +1,4 @@
-#include "trial/data_check.h"
+#include "verify/data_check.h"
 
 #include <numeric>
 
@@ -15,7 +15,7 @@
 #include "trial/trial.h"
 #include "workload/content.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::verify {
 namespace {
 
 // Around XDR's padding, sectors and pages, the inline limits of RPC-over-RDMA, and the largest call.
@@ -25,7 +25,7 @@ constexpr std::array<std::size_t, 20> lengths{1,    2,    3,    5,    511,  513,
 constexpr std::size_t total_length = std::accumulate(lengths.begin(), lengths.end(), std::size_t{0});
 
 struct Pass {
-  const Place& place;
+  const trial::Place& place;
   engine::Op op;
   std::uint64_t generation;
 };
@@ -64,10 +64,10 @@ std::size_t transfer(engine::Engine& engine, const engine::Request& request) {
 }
 
 // Reads take the lengths in reverse, so that a fault in placing data cannot undo itself.
-std::optional<Flaw> run_pass(const Pass& pass, const Scratch& scratch, Pulse& pulse) {
+std::optional<Flaw> run_pass(const Pass& pass, const trial::Scratch& scratch, Pulse& pulse) {
   const bool reads = pass.op == engine::Op::read;
-  const Place inside = pass.place.inside(scratch.folder);
-  Session session(inside, pulse);
+  const trial::Place inside = pass.place.inside(scratch.folder);
+  trial::Session session(inside, pulse);
   session.begin(reads ? "reading the test data back" : "writing test data");
   const PageBuffer memory(lengths.back() + 4_KiB);
   const auto file = session.folder().open({.name = scratch.files.names.front(),
@@ -93,26 +93,27 @@ std::optional<Flaw> run_pass(const Pass& pass, const Scratch& scratch, Pulse& pu
 }
 
 // The same export, version and security, on the other transport.
-Place other_side(const mount::NfsMount& mount, Place place) {
+trial::Place other_side(const mount::NfsMount& mount, trial::Place place) {
   const Address server = resolve(mount.address());
   host::MountOptions options("sec=" + mount.options.value("sec").value_or("sys"));
   options.set_transport(mount.is_rdma() ? Transport::tcp : Transport::rdma, server.is_ipv6());
   options.set_version(mount.version());
   place.target = {ExportName::parse(mount.counters.source), server, mount::Spec::parse(options.text())};
   place.path.clear();
-  return settle(place);
+  return trial::settle(place);
 }
 
 class DataCheck {
  public:
-  DataCheck(const mount::NfsMount& mount, const Scratch& scratch, const Observer& observer, doctor::Findings& out)
+  DataCheck(const mount::NfsMount& mount, const trial::Scratch& scratch, const Observer& observer,
+            doctor::Findings& out)
       : mount_(mount), scratch_(scratch), observer_(observer), out_(out) {}
 
   // Returns whether the data came back whole.
-  bool carries(const Place& writer, const Place& reader, std::uint64_t generation) {
+  bool carries(const trial::Place& writer, const trial::Place& reader, std::uint64_t generation) {
     const std::string way = fmt::format("written {} and read {}", name_of_way(writer), name_of_way(reader));
     for (const Pass& pass : {Pass{writer, engine::Op::write, generation}, Pass{reader, engine::Op::read, generation}}) {
-      if (const auto found = run_in(
+      if (const auto found = trial::run_in(
               pass.place, [&](Pulse& pulse) { return run_pass(pass, scratch_, pulse); }, observer_.progress)) {
         out_.fail("Data {} is damaged at offset {}: {}.", way, found->offset, found->kind)
             .seen("offset", std::to_string(found->offset))
@@ -130,26 +131,26 @@ class DataCheck {
   }
 
  private:
-  std::string name_of_way(const Place& place) const {
+  std::string name_of_way(const trial::Place& place) const {
     return place.target ? "over " + title_of(place.target->spec.transport) : "through " + mount_.path();
   }
 
   const mount::NfsMount& mount_;
-  const Scratch& scratch_;
+  const trial::Scratch& scratch_;
   const Observer& observer_;
   doctor::Findings& out_;
 };
 
-std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, Place place, const Observer& observer) {
+std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, trial::Place place, const Observer& observer) {
   place.path = mount.path();
   doctor::Findings out;
   try {
-    with_scratch(place, {.file_size = total_length}, observer, [&](const Scratch& scratch) {
+    trial::with_scratch(place, {.file_size = total_length}, observer, [&](const trial::Scratch& scratch) {
       DataCheck check(mount, scratch, observer, out);
       if (!check.carries(place, place, 1)) {
         return;
       }
-      const auto other = Fact<Place>::from([&] { return other_side(mount, place); });
+      const auto other = Fact<trial::Place>::from([&] { return other_side(mount, place); });
       if (!other) {
         out.warn("The data of {} was not checked across transports: {}.", mount.path(), other.why());
       } else if (check.carries(place, *other, 2)) {
@@ -169,13 +170,13 @@ std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, Place plac
 
 }  // namespace
 
-doctor::Verification verify_mounts(const std::vector<std::string>& paths, std::optional<Transport> expected,
-                                   const std::optional<Place>& data, const Observer& observer) {
-  doctor::Verification verification = doctor::verify(paths, expected);
-  for (const doctor::VerifiedMount& each : verification.mounts) {
+Verification verify_mounts(const std::vector<std::string>& paths, std::optional<Transport> expected,
+                           const std::optional<trial::Place>& data, const Observer& observer) {
+  Verification verification = verify(paths, expected);
+  for (const VerifiedMount& each : verification.mounts) {
     if (data && each.answered && each.named_folder) {
-      Place inside = *data;
-      inside.subfolder = parse_subfolder("./" + *each.named_folder + "/" + data->subfolder);
+      trial::Place inside = *data;
+      inside.subfolder = trial::parse_subfolder("./" + *each.named_folder + "/" + data->subfolder);
       append(verification.findings, check_data(each.mount, inside, observer));
     }
   }
@@ -183,4 +184,4 @@ doctor::Verification verify_mounts(const std::vector<std::string>& paths, std::o
   return verification;
 }
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::verify

@@ -1,4 +1,4 @@
-#include "doctor/verification.h"
+#include "verify/verification.h"
 
 #include <fcntl.h>
 
@@ -8,7 +8,7 @@
 #include "base/isolate.h"
 #include "doctor/rule.h"
 
-namespace nfsordma::doctor {
+namespace nfsordma::verify {
 namespace {
 
 constexpr Duration call_timeout = 5s;
@@ -46,7 +46,7 @@ std::vector<std::string> open_paths(const std::vector<std::string>& given) {
 
 // For each NFS mount that holds a named path, the first such path. Any other path is a failure.
 std::map<std::string, std::string> paths_by_mount(const std::vector<std::string>& named, const survey::Survey& host,
-                                                  Findings& not_nfs) {
+                                                  doctor::Findings& not_nfs) {
   const PathIndex table(*host.mount_table);
   std::map<std::string, std::string> paths;
   for (const std::string& path : named) {
@@ -74,8 +74,9 @@ bool is_beneath_one_of(const std::set<std::string>& named, const mount::NfsMount
 
 Exit Verification::exit_status() const {
   const Exit exit = doctor::exit_status(findings);
-  const bool unproved = any_of(findings, [](const Finding& each) {
-    return each.status == Status::unknown && is_one_of(each.id, {"mount.transport", "mount.answers", "mount.data"});
+  const bool unproved = any_of(findings, [](const doctor::Finding& each) {
+    return each.status == doctor::Status::unknown &&
+           is_one_of(each.id, {"mount.transport", "mount.answers", "mount.data"});
   });
   return mounts.empty() || (exit == Exit::ok && unproved) ? Exit::cannot_test : exit;
 }
@@ -83,7 +84,7 @@ Exit Verification::exit_status() const {
 Verification verify(const std::vector<std::string>& paths, std::optional<Transport> expected) {
   const std::vector<std::string> named = open_paths(paths);
   const survey::Survey host = survey::survey_mounts({});
-  Findings not_nfs;
+  doctor::Findings not_nfs;
   const auto named_in = paths_by_mount(named, host, not_nfs);
   std::set<std::string> asked_about(named.begin(), named.end());
   std::vector<std::string> chosen;
@@ -104,20 +105,20 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
   }
 
   asked_about.insert(chosen.begin(), chosen.end());
-  const Case about{.host = host,
-                   .is_client = true,
-                   .answers = mount::call_mounts(chosen, call_timeout),
-                   .only_mounts = named.empty() ? std::nullopt : std::optional(asked_about),
-                   .expected = expected,
-                   .if_not_mounted = Status::fail};
+  const doctor::Case about{.host = host,
+                           .is_client = true,
+                           .answers = mount::call_mounts(chosen, call_timeout),
+                           .only_mounts = named.empty() ? std::nullopt : std::optional(asked_about),
+                           .expected = expected,
+                           .if_not_mounted = doctor::Status::fail};
   for (std::size_t index = 0; index < chosen.size(); ++index) {
     result.mounts[index].answered = (*about.answers)[index].code == 0;
   }
-  std::vector<Rule> rules = mount_rules();
-  append(rules, request_rules());
+  std::vector<doctor::Rule> rules = doctor::mount_rules();
+  append(rules, doctor::request_rules());
   result.findings = not_nfs.take("mount.present");
-  append(result.findings, apply_rules(rules, {about}));
+  append(result.findings, doctor::apply_rules(rules, {about}));
   return result;
 }
 
-}  // namespace nfsordma::doctor
+}  // namespace nfsordma::verify

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <vector>
+
+#include "base/progress.h"
+#include "trial/place.h"
+#include "verify/verification.h"
+
+namespace nfsordma::verify {
+
+// verify::verify. With `data`, which gives the user, the subfolder and the timeout, it also writes blocks of awkward
+// sizes at awkward offsets into a scratch folder of each named mount, and reads them back: through the mount, and where
+// it can through a private mount of the same export on the other transport, in both directions.
+Verification verify_mounts(const std::vector<std::string>& paths, std::optional<Transport> expected,
+                           const std::optional<trial::Place>& data, const Observer& observer);
+
+}  // namespace nfsordma::verify
