@@ -6,7 +6,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "survey/storage.h"
-#include "trial/scratch.h"
+#include "target/scratch.h"
 #include "trial/trial.h"
 
 namespace nfsordma::agent {
@@ -14,9 +14,9 @@ namespace {
 
 // The scratch folder's name is random, so where it is found is the export. Its files are written to, and so it must be
 // one of ours, and they are opened only as its owner.
-trial::Place find_scratch(const DiskTest& test) {
-  const std::string subfolder = trial::parse_subfolder(test.scratch);
-  if (!name_of_file(subfolder).starts_with(trial::scratch_prefix) ||
+target::Place find_scratch(const DiskTest& test) {
+  const std::string subfolder = target::parse_subfolder(test.scratch);
+  if (!name_of_file(subfolder).starts_with(target::scratch_prefix) ||
       any_of(test.files, [](const auto& name) { return mentions(name, {"/"}); })) {
     throw bad_input("the disk test runs only in a scratch folder");
   }
@@ -32,7 +32,7 @@ trial::Place find_scratch(const DiskTest& test) {
 }  // namespace
 
 stats::Measurement run_disk_test(const DiskTest& test, const OnProgress& on_progress) {
-  const trial::Place place = find_scratch(test);
+  const target::Place place = find_scratch(test);
   workload::Job job = test.job;
   workload::validate(job);
   try {

@@ -4,10 +4,10 @@
 #include "base/json.h"
 #include "base/socket.h"
 #include "mount/private_mount.h"
+#include "target/scratch.h"
 #include "trial/fio_run.h"
 #include "trial/fio_server.h"
 #include "trial/fio_trial.h"
-#include "trial/scratch.h"
 
 namespace nfsordma::agent {
 namespace {
@@ -30,11 +30,11 @@ Observer relay_to(Channel& driver) {
 }
 
 // A side that names no version takes that of the first.
-std::vector<trial::Place> settle_sides(const LoadOrder& order, Readiness& readiness) {
+std::vector<target::Place> settle_sides(const LoadOrder& order, Readiness& readiness) {
   const Address server = resolve(order.target.host);
-  std::vector<trial::Place> places;
+  std::vector<target::Place> places;
   for (const std::string& options : order.mounts) {
-    trial::Place place = order.place;
+    target::Place place = order.place;
     place.target = mount::Target{order.target, server, mount::Spec::parse(options)};
     if (auto& version = place.target->spec.version; !version && !places.empty()) {
       version = readiness.versions.front();
@@ -65,17 +65,17 @@ trial::AwaitResult result_from(Channel& driver) {
   };
 }
 
-void serve_turns(Channel& driver, const LoadOrder& order, const std::vector<trial::Place>& places,
+void serve_turns(Channel& driver, const LoadOrder& order, const std::vector<target::Place>& places,
                  const Observer& observer) {
   trial::FioSocket socket(order.socket);
   for (const fiojob::Phase& phase : order.job_phases) {
-    trial::lay_out_for_fio(places.at(0).inside(order.scratch).inside(trial::work_folder), phase, observer.progress);
+    trial::lay_out_for_fio(places.at(0).inside(order.scratch).inside(target::work_folder), phase, observer.progress);
   }
   driver.send({{"laid_out", true}});
   while (const auto request = await_request(driver)) {
     const auto turn = decode<LoadTurn>(*request);
-    const trial::Place place =
-        places.at(turn.side).inside(order.scratch).inside(turn.is_admins ? trial::work_folder : "");
+    const target::Place place =
+        places.at(turn.side).inside(order.scratch).inside(turn.is_admins ? target::work_folder : "");
     driver.send({{"job", trial::job_text_for(place, turn.phase)}});
     driver.send(encode(trial::serve_fio_trial(place, turn.phase, socket, result_from(driver), observer.progress)));
   }
@@ -95,21 +95,21 @@ Introduction introduce(const std::string& server) {
 void serve_load(Channel& driver, const LoadOrder& order) {
   std::for_each(order.samples.begin(), order.samples.end(), trial::rehearse);
   Readiness readiness;
-  const std::vector<trial::Place> places = settle_sides(order, readiness);
-  const trial::ScratchPlan plan{.files = order.files,
-                                .file_size = order.file_size,
-                                .other_space = order.other_space,
-                                .folder = order.scratch,
-                                .siblings = order.all_scratch};
-  trial::require_space(places.at(0), plan, order.all_scratch.size());
+  const std::vector<target::Place> places = settle_sides(order, readiness);
+  const target::ScratchPlan plan{.files = order.files,
+                                 .file_size = order.file_size,
+                                 .other_space = order.other_space,
+                                 .folder = order.scratch,
+                                 .siblings = order.all_scratch};
+  target::require_space(places.at(0), plan, order.all_scratch.size());
   driver.send(encode(readiness));
   if (!await_request(driver)) {
     return;
   }
   const Observer observer = relay_to(driver);
   try {
-    trial::with_scratch(places.front(), plan, observer,
-                        [&](const trial::Scratch& /*scratch*/) { serve_turns(driver, order, places, observer); });
+    target::with_scratch(places.front(), plan, observer,
+                         [&](const target::Scratch& /*scratch*/) { serve_turns(driver, order, places, observer); });
   } catch (const Error&) {
     tell(driver, {{"tidied", true}});
     throw;

@@ -3,7 +3,7 @@
 #include "doctor/diagnosis.h"
 #include "fiojob/job_file.h"
 #include "host/facts.h"
-#include "trial/place.h"
+#include "target/target.h"
 #include "workload/job.h"
 
 // The messages between nfsordma and its agent. They are released: add keys with `field.added`, and rename none.
@@ -42,7 +42,7 @@ struct DoctorOrder {
 struct VerifyOrder {
   std::vector<std::string> paths;
   std::optional<Transport> expected;
-  std::optional<trial::Place> data;
+  std::optional<target::Place> data;
 
   static void fields(auto& self, auto& field) {
     field("paths", self.paths);
@@ -115,7 +115,7 @@ struct LoadOrder {
   ExportName target;
   std::vector<std::string> mounts;  // The options of each side.
   bool last_is_optional = false;
-  trial::Place place;
+  target::Place place;
   std::string socket;  // The name of its FioSocket.
   std::string scratch;
   std::vector<std::string> all_scratch;  // Of every host.

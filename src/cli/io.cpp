@@ -42,10 +42,10 @@ mount::Target read_target(const Arguments& arguments, const std::string& operand
   return {name, resolve(name.host), spec};
 }
 
-trial::Place read_io_place(const Arguments& arguments) {
-  trial::Place place = read_place(arguments);
-  place.client = arguments.choice<trial::Client>("client").value_or(place.client);
-  if (place.client == trial::Client::null) {
+target::Place read_io_place(const Arguments& arguments) {
+  target::Place place = read_place(arguments);
+  place.client = arguments.choice<target::Client>("client").value_or(place.client);
+  if (place.client == target::Client::null) {
     arguments.operands(0, 1);
     arguments.refuse({"verify", "proto", "vers", "mount"}, "--client null, which stores nothing");
     return place;
@@ -54,7 +54,7 @@ trial::Place read_io_place(const Arguments& arguments) {
   if (ExportName::match(operand)) {
     place.target = read_target(arguments, operand);
   } else {
-    if (trial::is_user_space(place.client)) {
+    if (target::is_user_space(place.client)) {
       throw arguments.usage_error("--client " + name_of(place.client) + " uses no mount, so it needs HOST:/EXPORT");
     }
     arguments.refuse({"vers", "mount"}, "a path, which is already mounted; give HOST:/EXPORT");
@@ -99,7 +99,7 @@ I/O is direct, and writes are timed until they are on stable storage.
               {"verify", "", "check every block read, and read back every block written; not on an existing file"},
               {"overwrite", "", "allow writing to an existing file or device, destroying its data"},
               {"client", "CLIENT",
-               choices<trial::Client>() + " (default: kernel); native and libnfs need no mount, and null does no I/O"},
+               choices<target::Client>() + " (default: kernel); native and libnfs need no mount, and null does no I/O"},
               {"proto", "rdma|tcp", "the transport to use (default: tcp), or to expect of a PATH"},
               {"vers", "VERSION", "the NFS version (default: the server's newest)"},
               {"mount", "OPTS", "more mount options, such as nconnect=4"}} +

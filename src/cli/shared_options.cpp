@@ -43,12 +43,12 @@ std::vector<Option> place_options() {
           {"timeout", "TIME", "give up when the storage is silent this long (default: 60s)"}};
 }
 
-trial::Place read_place(const Arguments& arguments) {
-  trial::Place place;
+target::Place read_place(const Arguments& arguments) {
+  target::Place place;
   if (const auto user = arguments.text("user")) {
     place.identity = Identity::parse(*user);
   }
-  place.subfolder = trial::parse_subfolder(arguments.text("scratch").value_or(""));
+  place.subfolder = target::parse_subfolder(arguments.text("scratch").value_or(""));
   place.timeout = arguments.duration("timeout", 1s).value_or(place.timeout);
   return place;
 }

@@ -3,7 +3,7 @@
 #include "agent/remote.h"
 #include "base/cpus.h"
 #include "cli/arguments.h"
-#include "trial/place.h"
+#include "target/target.h"
 
 // Options that mean the same in several commands: how each is described, and how it is read.
 namespace nfsordma::cli {
@@ -17,7 +17,7 @@ std::vector<Option> ssh_options();
 std::optional<agent::SshTarget> read_ssh(const Arguments& arguments);
 
 std::vector<Option> place_options();
-trial::Place read_place(const Arguments& arguments);
+target::Place read_place(const Arguments& arguments);
 
 // Empty if the option is absent.
 Cpus read_cpus(const Arguments& arguments, const std::string& option);

@@ -8,7 +8,7 @@ namespace nfsordma::compare {
 // One workload through one client on one side, over all rounds.
 struct Cell {
   std::string workload;
-  trial::Client client;
+  target::Client client;
   std::string side;
 
   bool operator==(const Cell&) const = default;

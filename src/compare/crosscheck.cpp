@@ -12,9 +12,9 @@
 #include "compare/workloads.h"
 #include "link/perftest.h"
 #include "link/session.h"
+#include "target/scratch.h"
 #include "trial/fio_run.h"
 #include "trial/fio_trial.h"
-#include "trial/scratch.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -33,14 +33,14 @@ class Crosschecker {
       throw bad_input("Debian 12's perftest cannot connect to an IPv6 address", "Give the server's IPv4 address.");
     }
     fio_ = trial::fio_version("crosscheck");
-    const trial::Place rdma = settled("proto=rdma", std::nullopt);
-    const trial::Place tcp = settled("proto=tcp", rdma.target->spec.version);
+    const target::Place rdma = settled("proto=rdma", std::nullopt);
+    const target::Place tcp = settled("proto=tcp", rdma.target->spec.version);
     meet_server();
     const workload::Job base{.file_size = request_.size, .time = request_.time, .warmup = 0s};
     // First, since it is the files that an export may refuse.
-    trial::with_scratch(tcp, {.file_size = request_.size}, observer_, [&](const trial::Scratch& scratch) {
+    target::with_scratch(tcp, {.file_size = request_.size}, observer_, [&](const target::Scratch& scratch) {
       for (const char* name : {"read-1m", "write-1m", "randread-4k"}) {
-        for (const trial::Place& place : {tcp, rdma}) {
+        for (const target::Place& place : {tcp, rdma}) {
           check_files(workload_named(name, base), place.inside(scratch.folder), scratch.files);
         }
       }
@@ -55,8 +55,8 @@ class Crosschecker {
   }
 
  private:
-  trial::Place settled(const std::string& options, const std::optional<std::string>& version) const {
-    trial::Place place = request_.place;
+  target::Place settled(const std::string& options, const std::optional<std::string>& version) const {
+    target::Place place = request_.place;
     place.target = mount::Target{request_.target, server_, mount::Spec::parse(options)};
     place.target->spec.version = version;
     return trial::settle(place);
@@ -127,7 +127,7 @@ class Crosschecker {
     throw cannot_test(join(errors, "; then ") + (server_said.empty() ? "" : "; its server said: " + server_said));
   }
 
-  void check_files(const Workload& workload, const trial::Place& place, const workload::Files& files) {
+  void check_files(const Workload& workload, const target::Place& place, const workload::Files& files) {
     const auto figure = [&](const trial::Outcome& outcome) {
       return outcome.is_proved() ? value_of(workload.metric, outcome.measured)
                                  : throw check_failed("a trial is not proved: " + join(outcome.proof.reasons, "; "));

@@ -63,7 +63,7 @@ struct CrosscheckRequest {
   unsigned rounds = 6;
   Duration time = 4s;
   std::uint64_t size = 1_GiB;
-  trial::Place place;
+  target::Place place;
 };
 
 // After a fault it throws, and `result` keeps the duels that had ended.

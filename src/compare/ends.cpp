@@ -91,7 +91,7 @@ void Ends::measure_link(const std::vector<link::Test>& tests, const std::functio
 }
 
 // Last, since it changes what the server has in its cache.
-void Ends::measure_disk(const trial::Scratch& scratch) {
+void Ends::measure_disk(const target::Scratch& scratch) {
   try {
     for (const Workload* workload : remote_ ? record_.bulk_workloads() : std::vector<const Workload*>()) {
       observer_.progress("the server's own storage: " + workload->name, 0);

@@ -13,7 +13,7 @@ class Ends {
   Ends(const Request& request, const std::vector<ClientEnd>& clients, Record& record, const Observer& observer);
 
   void measure_link(const std::vector<link::Test>& tests, const std::function<void()>& save);
-  void measure_disk(const trial::Scratch& scratch);
+  void measure_disk(const target::Scratch& scratch);
 
   trial::Gauges gauges();
 

@@ -53,7 +53,7 @@ class Experiment {
 
   Record run() {
     describe_plan();
-    load_->with_files(beside_agent_, [this](const trial::Scratch& scratch) { measure(scratch); });
+    load_->with_files(beside_agent_, [this](const target::Scratch& scratch) { measure(scratch); });
     save();
     return std::move(record_);
   }
@@ -74,13 +74,13 @@ class Experiment {
                       format_bytes(*storage->available_memory)),
           "Give a smaller --size.");
     }
-    trial::Place place = request_.place;
+    target::Place place = request_.place;
     place.path = request_.target.text();
     observer_.say(describe_needs(plan_, place.text(), storage));
     std::for_each(plan_.warnings.begin(), plan_.warnings.end(), observer_.warn);
   }
 
-  void measure(const trial::Scratch& scratch) {
+  void measure(const target::Scratch& scratch) {
     save();
     try {
       ends_.measure_link(plan_.link_tests, [this] { save(); });
@@ -93,7 +93,7 @@ class Experiment {
   }
 
   // Returns false if a trial met a fault. Going on would only meet it again, a timeout at a time.
-  bool run_rounds(const trial::Scratch& scratch) {
+  bool run_rounds(const target::Scratch& scratch) {
     const Clock::time_point start = Clock::now();
     for (unsigned done = 0; wants_another_round(plan_, done, Clock::now() - start); ++done) {
       record_.rounds = std::max(record_.rounds, done + 1);
@@ -106,7 +106,7 @@ class Experiment {
     return true;
   }
 
-  bool take_turn(const Turn& turn, const trial::Scratch& scratch) {
+  bool take_turn(const Turn& turn, const target::Scratch& scratch) {
     Trial trial{turn.round,
                 plan_.workloads[turn.workload].name,
                 plan_.sides[turn.side].name,

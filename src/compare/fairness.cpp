@@ -16,7 +16,7 @@ constexpr std::uint64_t default_credits = 64;
 constexpr double busy_beforehand = 0.2;
 
 std::vector<const trial::Outcome*> proved_on(const Record& record, const Side& side,
-                                             std::optional<trial::Client> client = {}) {
+                                             std::optional<target::Client> client = {}) {
   std::vector<const trial::Outcome*> found;
   for (const Trial& trial : record.trials) {
     if (trial.side == side.name && trial.outcome.is_proved() &&
@@ -38,7 +38,8 @@ std::optional<std::string> asked(const Side& side, const std::string& name) {
   return name == "vers" ? options.version() : options.value(name);
 }
 
-void flag_setting(const Record& record, trial::Client client, const Side& side, const std::string& name, Flags& flags) {
+void flag_setting(const Record& record, target::Client client, const Side& side, const std::string& name,
+                  Flags& flags) {
   const Side& baseline = record.sides.front();
   const auto ours = proved_on(record, side, client);
   const auto theirs = proved_on(record, baseline, client);
@@ -69,7 +70,7 @@ void flag_setting(const Record& record, trial::Client client, const Side& side, 
 
 // The number of connections is not among them: a trial with another number than was asked for is void.
 void flag_settings(const Record& record, const Side& side, Flags& flags) {
-  for (const trial::Client client : record.clients) {
+  for (const target::Client client : record.clients) {
     for (const char* name : {"vers", "rsize", "wsize", "sec", "xprtsec"}) {
       flag_setting(record, client, side, name, flags);
     }

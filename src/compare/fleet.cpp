@@ -6,9 +6,9 @@
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "target/scratch_lock.h"
 #include "trial/fio_run.h"
 #include "trial/fio_server.h"
-#include "trial/ticket.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -48,7 +48,7 @@ void Fleet::meet(const agent::SshTarget& host, const std::string& server) {
   member.name = host.destination;
   member.socket = fmt::format("{}/{}", folder(), members_.size());
   member.far_socket = random_name();
-  member.scratch = trial::scratch_prefix + random_name();
+  member.scratch = target::scratch_prefix + random_name();
   agent::SshTarget forwarding = host;
   // A shared connection would outlive us, with its forwarding, and would not notice a dead host.
   append(forwarding.options, {"-o", "ControlPath=none", "-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=5",

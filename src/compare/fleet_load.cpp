@@ -16,8 +16,8 @@
 #include "compare/workloads.h"
 #include "fiojob/result.h"
 #include "nfs/status.h"
+#include "target/open_target.h"
 #include "trial/fio_server.h"
-#include "trial/session.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -81,7 +81,7 @@ class FleetLoad : public Load {
     return all;
   }
 
-  void with_files(const Observer& observer, const std::function<void(const trial::Scratch&)>& use) override {
+  void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) override {
     const std::string parent = normal_path(request_.target.path + "/" + request_.place.subfolder);
     try {
       for (Member& member : fleet_.members()) {
@@ -99,7 +99,7 @@ class FleetLoad : public Load {
     fleet_.dismiss(parent);
   }
 
-  void run(Trial& trial, const Turn& turn, const trial::Scratch& /*scratch*/, std::uint64_t order_seed,
+  void run(Trial& trial, const Turn& turn, const target::Scratch& /*scratch*/, std::uint64_t order_seed,
            const OnProgress& on_progress, const trial::Gauges& gauges) override {
     const Workload& workload = plan_.workloads[turn.workload];
     const bool is_admins = workload.kind == WorkloadKind::fio;
@@ -153,7 +153,7 @@ class FleetLoad : public Load {
       }
       order.mounts.push_back(options.text());
     }
-    for (const trial::Client client : plan_.files > 0 ? plan_.clients : std::vector<trial::Client>()) {
+    for (const target::Client client : plan_.files > 0 ? plan_.clients : std::vector<target::Client>()) {
       order.samples.push_back(phase_of({}, client, 0));
     }
     for (const Member& member : fleet_.members()) {
@@ -201,7 +201,7 @@ class FleetLoad : public Load {
     Child fio(command, {.output = output.descriptor(), .errors = errors.descriptor()}, [&] {
       check(::fcntl(folder.get(), F_SETFD, 0), "pass a folder to fio");
       ::setgroups(0, nullptr);  // Only root can, and only root must.
-      trial::become(identity);
+      target::become(identity);
     });
     await_end(fio, count, phase.time(), on_progress);
 

@@ -7,7 +7,7 @@
 namespace nfsordma::compare {
 namespace {
 
-using trial::Client;
+using target::Client;
 using workload::Pattern;
 
 // NFS adds headers and round trips, so it is at a limit well before it equals it. Far above one, that was no limit.

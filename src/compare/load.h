@@ -5,7 +5,7 @@
 #include "base/progress.h"
 #include "compare/plan.h"
 #include "survey/survey.h"
-#include "trial/scratch.h"
+#include "target/scratch.h"
 
 namespace nfsordma::compare {
 
@@ -28,10 +28,10 @@ class Load {
   virtual std::vector<ClientEnd> ends() = 0;
 
   // Lays out the files, calls `use`, and removes them.
-  virtual void with_files(const Observer& observer, const std::function<void(const trial::Scratch&)>& use) = 0;
+  virtual void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) = 0;
 
   // Fills in the trial's outcome and its shares.
-  virtual void run(Trial& trial, const Turn& turn, const trial::Scratch& scratch, std::uint64_t order_seed,
+  virtual void run(Trial& trial, const Turn& turn, const target::Scratch& scratch, std::uint64_t order_seed,
                    const OnProgress& on_progress, const trial::Gauges& gauges) = 0;
 };
 

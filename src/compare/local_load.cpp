@@ -41,10 +41,10 @@ class LocalLoad : public Load {
     return {{"", survey::survey({}), host::find_route(request_.target.host, address_)}};
   }
 
-  void with_files(const Observer& observer, const std::function<void(const trial::Scratch&)>& use) override {
-    const trial::ScratchPlan files{
+  void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) override {
+    const target::ScratchPlan files{
         .files = plan_.files, .file_size = plan_.file_size, .other_space = plan_.other_space, .rate = plan_.rate};
-    trial::with_scratch(*places_.first_of_client(0), files, observer, [&](const trial::Scratch& scratch) {
+    target::with_scratch(*places_.first_of_client(0), files, observer, [&](const target::Scratch& scratch) {
       for (const fiojob::Phase& phase : plan_.job_phases()) {
         trial::lay_out_for_fio(work_place(0, scratch), phase, observer.progress);
       }
@@ -52,7 +52,7 @@ class LocalLoad : public Load {
     });
   }
 
-  void run(Trial& trial, const Turn& turn, const trial::Scratch& scratch, std::uint64_t order_seed,
+  void run(Trial& trial, const Turn& turn, const target::Scratch& scratch, std::uint64_t order_seed,
            const OnProgress& on_progress, const trial::Gauges& gauges) override {
     const Workload& workload = plan_.workloads[turn.workload];
     if (workload.kind == WorkloadKind::io) {
@@ -68,18 +68,18 @@ class LocalLoad : public Load {
   }
 
  private:
-  const trial::Place& kernel_place(std::size_t side) const {
+  const target::Place& kernel_place(std::size_t side) const {
     const auto kernel =
-        std::find(plan_.clients.begin(), plan_.clients.end(), trial::Client::kernel) - plan_.clients.begin();
-    const trial::Place* place = places_.find(static_cast<std::size_t>(kernel), side);
+        std::find(plan_.clients.begin(), plan_.clients.end(), target::Client::kernel) - plan_.clients.begin();
+    const target::Place* place = places_.find(static_cast<std::size_t>(kernel), side);
     return place != nullptr
                ? *place
                : throw cannot_test("small files and fio jobs need the kernel client, which cannot run on " +
                                    plan_.sides[side].name);
   }
 
-  trial::Place work_place(std::size_t side, const trial::Scratch& scratch) const {
-    return kernel_place(side).inside(scratch.folder).inside(trial::work_folder);
+  target::Place work_place(std::size_t side, const target::Scratch& scratch) const {
+    return kernel_place(side).inside(scratch.folder).inside(target::work_folder);
   }
 
   const Request& request_;

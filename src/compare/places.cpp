@@ -35,7 +35,7 @@ Places::Places(const Request& request, const Address& server, Plan& plan, const 
 // It is the last side.
 void Places::try_tuned_side() {
   try {
-    const trial::Place place = settle(0, plan_.sides.size() - 1);
+    const target::Place place = settle(0, plan_.sides.size() - 1);
     trial::require_connections(place);
     places_.emplace(std::pair{std::size_t{0}, plan_.sides.size() - 1}, place);
   } catch (const Error& error) {
@@ -44,26 +44,26 @@ void Places::try_tuned_side() {
 }
 
 // A side that names no version takes that of the client's first side, so that the transport is all that differs.
-trial::Place Places::settle(std::size_t client, std::size_t side) const {
-  trial::Place place = request_.place;
+target::Place Places::settle(std::size_t client, std::size_t side) const {
+  target::Place place = request_.place;
   place.client = plan_.clients[client];
   observer_.progress(fmt::format("checking the {} client on {}", name_of(place.client), plan_.sides[side].name), 0);
   place.target = mount::Target{request_.target, server_, plan_.sides[side].spec};
   auto& version = place.target->spec.version;
-  if (const trial::Place* first = first_of_client(client); !version && first != nullptr) {
+  if (const target::Place* first = first_of_client(client); !version && first != nullptr) {
     version = first->target->spec.version;
-  } else if (version == "4.2" && place.client == trial::Client::native) {
+  } else if (version == "4.2" && place.client == target::Client::native) {
     version = "4.1";  // They read and write alike.
   }
   return trial::settle(place);
 }
 
-const trial::Place* Places::find(std::size_t client, std::size_t side) const {
+const target::Place* Places::find(std::size_t client, std::size_t side) const {
   const auto found = places_.find({client, side});
   return found == places_.end() ? nullptr : &found->second;
 }
 
-const trial::Place* Places::first_of_client(std::size_t client) const {
+const target::Place* Places::first_of_client(std::size_t client) const {
   const auto found = places_.lower_bound({client, 0});
   return found == places_.end() || found->first.first != client ? nullptr : &found->second;
 }

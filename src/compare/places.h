@@ -15,20 +15,20 @@ class Places {
   Places(const Request& request, const Address& server, Plan& plan, const Observer& observer);
 
   // Null where it cannot run.
-  const trial::Place* find(std::size_t client, std::size_t side) const;
-  const trial::Place* first_of_client(std::size_t client) const;
+  const target::Place* find(std::size_t client, std::size_t side) const;
+  const target::Place* first_of_client(std::size_t client) const;
 
   const std::vector<NotRun>& not_run() const { return not_run_; }
 
  private:
-  trial::Place settle(std::size_t client, std::size_t side) const;
+  target::Place settle(std::size_t client, std::size_t side) const;
   void try_tuned_side();
 
   const Request& request_;
   Address server_;
   Plan& plan_;
   const Observer& observer_;
-  std::map<std::pair<std::size_t, std::size_t>, trial::Place> places_;
+  std::map<std::pair<std::size_t, std::size_t>, target::Place> places_;
   std::vector<NotRun> not_run_;
 };
 

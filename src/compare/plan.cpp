@@ -52,23 +52,23 @@ std::vector<PlannedSide> plan_sides(const Request& request) {
   return sides;
 }
 
-std::vector<trial::Client> plan_clients(const Request& request, const mount::Spec& baseline) {
-  std::vector<trial::Client> clients;
-  for (const trial::Client client : request.clients) {
-    if (client == trial::Client::null) {
+std::vector<target::Client> plan_clients(const Request& request, const mount::Spec& baseline) {
+  std::vector<target::Client> clients;
+  for (const target::Client client : request.clients) {
+    if (client == target::Client::null) {
       throw bad_input("the null client has no transport to compare");
     }
-    if (client == trial::Client::libnfs && !request.hosts.empty()) {
+    if (client == target::Client::libnfs && !request.hosts.empty()) {
       throw bad_input("--hosts runs the kernel and native clients only");
     }
     add_once(clients, client);
   }
   if (clients.empty() && !request.hosts.empty()) {
-    clients = {trial::Client::kernel};
+    clients = {target::Client::kernel};
   } else if (clients.empty()) {
-    clients = {trial::Client::kernel, trial::Client::native};
+    clients = {target::Client::kernel, target::Client::native};
     if (baseline.version == "3" && baseline.transport == Transport::tcp) {
-      clients.push_back(trial::Client::libnfs);
+      clients.push_back(target::Client::libnfs);
     }
   }
   return clients;
@@ -103,13 +103,13 @@ void add_workload(Plan& plan, Workload workload, Origin origin) {
     throw bad_input(fmt::format("the workload {} cannot run with --hosts", name), "Write it as an fio job, for --job.");
   }
   const bool is_extra = origin == Origin::extra;
-  const bool has_kernel = contains(plan.clients, trial::Client::kernel);
+  const bool has_kernel = contains(plan.clients, target::Client::kernel);
   const bool needs_kernel = workload.job.buffered;
   if (needs_kernel && !has_kernel && !is_extra) {
     throw bad_input(fmt::format("the workload {} runs only through the kernel client", name));
   }
   if (needs_kernel || is_extra) {
-    workload.clients = {needs_kernel ? trial::Client::kernel : plan.clients.front()};
+    workload.clients = {needs_kernel ? target::Client::kernel : plan.clients.front()};
   }
   if ((has_kernel || !needs_kernel) &&
       !any_of(plan.workloads, [&](const Workload& each) { return each.name == name; })) {
@@ -126,7 +126,7 @@ void add_workloads(Plan& plan, const std::vector<std::string>& groups, const wor
 }
 
 void add_job(Plan& plan, const Request& request) {
-  if (!contains(plan.clients, trial::Client::kernel)) {
+  if (!contains(plan.clients, target::Client::kernel)) {
     throw bad_input("--job needs the kernel client");
   }
   fiojob::JobFile job = *request.job;
@@ -171,8 +171,8 @@ void plan_workloads(Plan& plan, const Request& request, const Effort& effort) {
   }
   plan.files =
       any_of(plan.workloads, [](const Workload& each) { return each.kind == WorkloadKind::io; }) ? plan.files : 0;
-  std::erase_if(plan.clients, [&](trial::Client client) {
-    return (client != trial::Client::kernel || plan.other_space == 0) &&
+  std::erase_if(plan.clients, [&](target::Client client) {
+    return (client != target::Client::kernel || plan.other_space == 0) &&
            !any_of(plan.workloads, [&](const Workload& each) { return each.runs_through(client); });
   });
 }

@@ -23,7 +23,7 @@ struct Request {
   std::vector<std::string> mounts;
   std::optional<std::string> version;  // For the sides that name none.
   Profile profile = Profile::standard;
-  std::vector<trial::Client> clients;
+  std::vector<target::Client> clients;
   std::vector<std::string> workloads;
   std::optional<fiojob::JobFile> job;
   std::optional<unsigned> rounds;
@@ -34,7 +34,7 @@ struct Request {
   std::optional<unsigned> jobs;
   std::uint64_t seed = 0;
   Gates gates;
-  trial::Place place;  // The user, subfolder and timeout. The experiment fills in the rest.
+  target::Place place;  // The user, subfolder and timeout. The experiment fills in the rest.
 };
 
 struct PlannedSide {
@@ -49,7 +49,7 @@ struct PlannedSide {
 
 struct Plan {
   std::vector<PlannedSide> sides;
-  std::vector<trial::Client> clients;
+  std::vector<target::Client> clients;
   std::vector<Workload> workloads;
   std::map<std::string, fiojob::Phase> phases;  // By the name of their workload.
   std::vector<link::Test> link_tests;

@@ -104,15 +104,15 @@ Workload workload_of(const fiojob::Phase& phase) {
           .metric = metric_for(job, job.block_size >= 64_KiB || !is_random),
           .job = job,
           .kind = WorkloadKind::fio,
-          .clients = {phase.uses_our_engine() ? trial::Client::native : trial::Client::kernel},
+          .clients = {phase.uses_our_engine() ? target::Client::native : target::Client::kernel},
           .fio_job = phase.text()};
 }
 
-fiojob::Phase phase_of(const workload::Job& job, trial::Client client, std::uint64_t seed, bool whole_file) {
+fiojob::Phase phase_of(const workload::Job& job, target::Client client, std::uint64_t seed, bool whole_file) {
   const std::uint64_t blocks = job.file_size / job.block_size;
   const std::uint64_t used = job.is_random() || whole_file ? blocks : (blocks + 1) / 2;
   return {{{"load",
-            {{"ioengine", client == trial::Client::native ? fiojob::our_engine : "libaio"},
+            {{"ioengine", client == target::Client::native ? fiojob::our_engine : "libaio"},
              {"filename_format", "data.$jobnum"},
              {"allow_file_create", "0"},
              {"fallocate", "none"},

@@ -74,7 +74,7 @@ std::string figure_text(compare::Metric metric, double figure) {
   return metric == compare::Metric::bytes_per_second ? format_byte_rate(figure) : format_count(figure) + " IOPS";
 }
 
-std::vector<compare::Cell> cells_through(const compare::Record& record, trial::Client client) {
+std::vector<compare::Cell> cells_through(const compare::Record& record, target::Client client) {
   std::vector<compare::Cell> cells = compare::cells_of(record);
   std::erase_if(cells, [&](const compare::Cell& cell) { return cell.client != client; });
   return cells;

@@ -28,6 +28,6 @@ std::optional<stats::Interval> interval_of(const compare::Comparison& comparison
 std::string figure_text(compare::Metric metric, double figure);
 
 // The cells of one client, in the record's order.
-std::vector<compare::Cell> cells_through(const compare::Record& record, trial::Client client);
+std::vector<compare::Cell> cells_through(const compare::Record& record, target::Client client);
 
 }  // namespace nfsordma::report

@@ -7,9 +7,9 @@
 namespace nfsordma::report {
 
 Charts ladder_charts(const compare::Record& record, const std::vector<compare::Ladder>& ladders);
-Charts ratio_charts(const compare::Record& record, trial::Client client);
-Charts block_size_charts(const compare::Record& record, trial::Client client);
-Charts latency_charts(const compare::Record& record, trial::Client client);
-Charts cost_charts(const compare::Record& record, trial::Client client);
+Charts ratio_charts(const compare::Record& record, target::Client client);
+Charts block_size_charts(const compare::Record& record, target::Client client);
+Charts latency_charts(const compare::Record& record, target::Client client);
+Charts cost_charts(const compare::Record& record, target::Client client);
 
 }  // namespace nfsordma::report

@@ -7,10 +7,10 @@
 namespace nfsordma::report {
 
 Table ladder_table(const compare::Record& record, const std::vector<compare::Ladder>& ladders);
-Table figures_table(const compare::Record& record, trial::Client client);
+Table figures_table(const compare::Record& record, target::Client client);
 // The ratios over a second baseline.
-Table ratios_table(const compare::Record& record, trial::Client client, const compare::Side& baseline);
-Table cost_table(const compare::Record& record, trial::Client client);
+Table ratios_table(const compare::Record& record, target::Client client, const compare::Side& baseline);
+Table cost_table(const compare::Record& record, target::Client client);
 Table proof_table(const compare::Record& record);
 Table hosts_table(const compare::Record& record);
 Table shifts_table(const compare::Record& record, const compare::SinceBaseline& since);

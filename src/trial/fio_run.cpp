@@ -16,12 +16,12 @@
 namespace nfsordma::trial {
 namespace {
 
-fiojob::Options engine_options(const Place& place) {
-  Place native = place;
-  native.client = Client::native;
+fiojob::Options engine_options(const target::Place& place) {
+  target::Place native = place;
+  native.client = target::Client::native;
   auto& version = native.target->spec.version;
   version = version == "4.2" ? "4.1" : version;
-  nfs::Settings settings = user_space_settings(native);
+  nfs::Settings settings = target::user_space_settings(native);
   settings.name.path = normal_path(settings.name.path + "/" + place.subfolder);
   return {{"ioengine", "external:" + find_fio_engine()},
           {"nfs_url", nfs::url_of(settings)},
@@ -78,12 +78,12 @@ std::string job_text(const fiojob::Phase& phase, const fiojob::Options& more) {
   return phase.text(options);
 }
 
-std::string job_text_for(const Place& place, const fiojob::Phase& phase) {
+std::string job_text_for(const target::Place& place, const fiojob::Phase& phase) {
   return job_text(phase, phase.uses_our_engine() ? engine_options(place) : fiojob::Options());
 }
 
 // Our engine is told the user, and needs our own right to a reserved port.
-std::function<void()> entering(const Session& session, const fiojob::Phase& phase) {
+std::function<void()> entering(const target::Session& session, const fiojob::Phase& phase) {
   // Should fio read a size otherwise than we did, it still cannot fill the export. The rest is for its own output.
   const rlim_t largest = fiojob::JobFile{{phase}}.space() + 256_MiB;
   return [&session, largest, as_user = !phase.uses_our_engine()] {
@@ -91,7 +91,7 @@ std::function<void()> entering(const Session& session, const fiojob::Phase& phas
     const rlimit limit{largest, largest};
     ::setrlimit(RLIMIT_FSIZE, &limit);  // It fails only if the limit is lower already.
     if (as_user) {
-      become(session.place().identity);
+      target::become(session.place().identity);
     }
   };
 }

@@ -2,7 +2,7 @@
 
 #include "base/process.h"
 #include "fiojob/job_file.h"
-#include "trial/session.h"
+#include "target/open_target.h"
 
 // Starting fio, for a trial on this host or for one that another host drives.
 namespace nfsordma::trial {
@@ -33,10 +33,10 @@ class FioRun {
 std::string job_text(const fiojob::Phase& phase, const fiojob::Options& more = {});
 
 // The same, and for our engine those that lead it to the place.
-std::string job_text_for(const Place& place, const fiojob::Phase& phase);
+std::string job_text_for(const target::Place& place, const fiojob::Phase& phase);
 
 // Prepares a FioRun to work in the session's folder.
-std::function<void()> entering(const Session& session, const fiojob::Phase& phase);
+std::function<void()> entering(const target::Session& session, const fiojob::Phase& phase);
 
 // "fio-3.33". `purpose` completes "... needs fio".
 std::string fio_version(const std::string& purpose);

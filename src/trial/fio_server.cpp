@@ -13,7 +13,7 @@
 #include "base/files.h"
 #include "base/socket.h"
 #include "host/facts.h"
-#include "trial/fault.h"
+#include "target/fault.h"
 #include "trial/fio_run.h"
 #include "trial/meter.h"
 
@@ -38,12 +38,12 @@ bool accepts_connections(const std::string& path) {
 // namespace it takes them with it.
 class FioServer : Pinned {
  public:
-  FioServer(const Session& session, const fiojob::Phase& phase, const FioSocket& socket) {
+  FioServer(const target::Session& session, const fiojob::Phase& phase, const FioSocket& socket) {
     const std::string path = fmt::format("/proc/self/fd/{}/socket", socket.folder());
     check(::fcntl(socket.folder(), F_SETFD, 0), "pass a folder to fio");
     check(::unshare(CLONE_NEWPID), "make a process namespace for fio");
     run_.emplace(std::vector{"--server=sock:" + path}, "", entering(session, phase));
-    stop_acting();  // The socket may be out of the user's reach.
+    target::stop_acting();  // The socket may be out of the user's reach.
     if (!wait_until(Deadline(server_start_timeout), [&] { return has_ended() || accepts_connections(path); }) ||
         has_ended()) {
       throw cannot_test("fio's server did not start");
@@ -58,7 +58,7 @@ class FioServer : Pinned {
   std::optional<FioRun> run_;
 };
 
-fiojob::Result await_fio(Session& session, FioServer& server, const AwaitResult& await_result,
+fiojob::Result await_fio(target::Session& session, FioServer& server, const AwaitResult& await_result,
                          const std::function<void()>& on_start) {
   const char* activity = fio_listens;
   const std::uint64_t calls_before = session.counters().value().all_operations().calls;
@@ -100,16 +100,16 @@ void FioSocket::renew_folder(const Identity& user) {
   inner_ = open_file(inner_path_, O_PATH | O_DIRECTORY);
 }
 
-Outcome serve_fio_trial(const Place& place, const fiojob::Phase& phase, FioSocket& socket,
+Outcome serve_fio_trial(const target::Place& place, const fiojob::Phase& phase, FioSocket& socket,
                         const AwaitResult& await_result, const OnProgress& on_progress) {
   socket.renew_folder(phase.uses_our_engine() ? Identity::current() : place.identity);
   const counters::Gauge gauge =
       counters::gauge_of(host::collect_facts(source_address_for(place.target.value().address)));
   const Gauges gauges{[&] { return counters::read_vitals(gauge); }};
-  return run_in(
+  return target::run_in(
       place,
       [&](Pulse& pulse) {
-        Session session(place, pulse);
+        target::Session session(place, pulse);
         session.begin("starting fio's server", server_start_timeout);
         FioServer server(session, phase, socket);
         Meter meter(session, gauges);

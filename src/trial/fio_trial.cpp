@@ -2,7 +2,7 @@
 
 #include "fiojob/result.h"
 #include "nfs/status.h"
-#include "trial/fault.h"
+#include "target/fault.h"
 #include "trial/fio_run.h"
 #include "trial/meter.h"
 
@@ -12,7 +12,7 @@ namespace {
 constexpr Duration slowest_start = 30s;
 
 // The parent hears from us only while calls go out, or for as long as the job is meant to run.
-std::string see_through(FioRun& fio, Session& session, Pulse& pulse, const fiojob::Phase& phase,
+std::string see_through(FioRun& fio, target::Session& session, Pulse& pulse, const fiojob::Phase& phase,
                         bool has_own_deadlines) {
   const Clock::time_point start = Clock::now();
   const Duration expected = phase.time().value_or(0s);
@@ -49,11 +49,11 @@ void rehearse(const fiojob::Phase& phase) {
   }
 }
 
-void lay_out_for_fio(const Place& place, const fiojob::Phase& phase, const OnProgress& on_progress) {
-  run_in(
+void lay_out_for_fio(const target::Place& place, const fiojob::Phase& phase, const OnProgress& on_progress) {
+  target::run_in(
       place,
       [&](Pulse& pulse) {
-        Session session(place, pulse);
+        target::Session session(place, pulse);
         session.begin("laying out the files of " + phase.name(), nfs::grace_period);
         const fiojob::Phase plain = through_kernel(phase);
         const fiojob::Options options{
@@ -64,14 +64,14 @@ void lay_out_for_fio(const Place& place, const fiojob::Phase& phase, const OnPro
       on_progress);
 }
 
-Outcome run_fio_trial(const Place& place, const fiojob::Phase& phase, const OnProgress& on_progress,
+Outcome run_fio_trial(const target::Place& place, const fiojob::Phase& phase, const OnProgress& on_progress,
                       const Gauges& gauges) {
   const bool is_ours = phase.uses_our_engine();
   const std::string job = job_text_for(place, phase);
-  return run_in(
+  return target::run_in(
       place,
       [&](Pulse& pulse) {
-        Session session(place, pulse);
+        target::Session session(place, pulse);
         session.begin("running fio's " + phase.name());
         Meter meter(session, gauges);
         meter.start();

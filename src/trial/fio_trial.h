@@ -10,9 +10,9 @@ namespace nfsordma::trial {
 void rehearse(const fiojob::Phase& phase);
 
 // Fills its files with data, so that no trial pays for that, and none reads holes.
-void lay_out_for_fio(const Place& place, const fiojob::Phase& phase, const OnProgress& on_progress);
+void lay_out_for_fio(const target::Place& place, const fiojob::Phase& phase, const OnProgress& on_progress);
 
-Outcome run_fio_trial(const Place& place, const fiojob::Phase& phase, const OnProgress& on_progress,
+Outcome run_fio_trial(const target::Place& place, const fiojob::Phase& phase, const OnProgress& on_progress,
                       const Gauges& gauges);
 
 }  // namespace nfsordma::trial

@@ -8,7 +8,7 @@
 #include "base/files.h"
 #include "base/isolate.h"
 #include "base/socket.h"
-#include "trial/scratch.h"
+#include "target/scratch.h"
 
 namespace nfsordma::trial {
 namespace {
@@ -46,7 +46,7 @@ Found inspect(const std::string& path) {
 }
 
 // The path may lie on a hard mount of a dead server.
-Found inspect_safely(const Place& place) {
+Found inspect_safely(const target::Place& place) {
   return run_isolated([&](Pulse& pulse) {
     pulse.begin("opening " + place.path, std::min<Duration>(place.timeout, 20s));
     return inspect(place.path);
@@ -85,9 +85,10 @@ Outcome run_on_file(IoRequest& request, const Found& file, const Observer& obser
 Outcome run_in_scratch(const IoRequest& request, const Observer& observer) {
   const workload::Job& job = request.job;
   Outcome outcome;
-  with_scratch(request.place, {job.jobs, job.file_size, job.buffered}, observer, [&](const Scratch& scratch) {
-    outcome = run_trial(request.place.inside(scratch.folder), scratch.files, job, 0, observer.progress);
-  });
+  target::with_scratch(
+      request.place, {job.jobs, job.file_size, job.buffered}, observer, [&](const target::Scratch& scratch) {
+        outcome = run_trial(request.place.inside(scratch.folder), scratch.files, job, 0, observer.progress);
+      });
   return outcome;
 }
 
@@ -100,11 +101,11 @@ std::optional<host::HostFacts> facts_behind(const Outcome& outcome) {
 
 IoResult run_io(IoRequest request, const Observer& observer) {
   workload::validate(request.job);
-  const std::string shown = request.place.client == Client::null ? "No storage" : request.place.text();
+  const std::string shown = request.place.client == target::Client::null ? "No storage" : request.place.text();
   Found found;
   if (request.place.target) {
     request.place = settle(request.place);
-  } else if (request.place.client != Client::null) {
+  } else if (request.place.client != target::Client::null) {
     found = inspect_safely(request.place);
     request.place.path = found.path;
   }

@@ -8,7 +8,7 @@
 namespace nfsordma::trial {
 
 struct IoRequest {
-  Place place;  // Its path may be a folder, a file or a block device.
+  target::Place place;  // Its path may be a folder, a file or a block device.
   workload::Job job;
   bool size_given = false;  // If not, an existing file is used whole.
   bool overwrite = false;   // Whether an existing file may be written to.

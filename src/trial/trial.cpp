@@ -4,9 +4,9 @@
 #include "doctor/preflight.h"
 #include "host/facts.h"
 #include "host/placement.h"
-#include "trial/fault.h"
+#include "target/fault.h"
+#include "target/open_target.h"
 #include "trial/meter.h"
-#include "trial/session.h"
 #include "workload/run.h"
 
 namespace nfsordma::trial {
@@ -15,7 +15,7 @@ namespace {
 constexpr std::uint64_t slowest_flush_per_second = 10_MiB;
 
 // Ours, on the way to the server. A container can use a volume whose server it has no route to.
-std::optional<Address> source_address(const Session& session) {
+std::optional<Address> source_address(const target::Session& session) {
   const auto& target = session.place().target;
   const auto server = target
                           ? target->address
@@ -23,9 +23,9 @@ std::optional<Address> source_address(const Session& session) {
   return server ? unless(ENETUNREACH, [&] { return source_address_for(*server); }) : std::nullopt;
 }
 
-Outcome measure(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
-                Gauges gauges, Pulse& pulse) {
-  Session session(place, pulse);
+Outcome measure(const target::Place& place, const workload::Files& files, const workload::Job& job,
+                std::uint64_t order_seed, Gauges gauges, Pulse& pulse) {
+  target::Session session(place, pulse);
   // Flushing all that the cache holds shows no progress, and a slow disk can need minutes for it.
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
   session.begin("running " + job.title() + ", for " + format_duration(job.time),
@@ -44,15 +44,15 @@ Outcome measure(const Place& place, const workload::Files& files, const workload
   return outcome;
 }
 
-std::optional<std::string> version_agreed(Place place, const std::optional<std::string>& asked) {
+std::optional<std::string> version_agreed(target::Place place, const std::optional<std::string>& asked) {
   place.subfolder.clear();
   place.target->spec.version = asked;
   return run_isolated(
-      [&](Pulse& pulse) { return Session(place, pulse).options().value_or(host::MountOptions()).version(); });
+      [&](Pulse& pulse) { return target::Session(place, pulse).options().value_or(host::MountOptions()).version(); });
 }
 
 // As with a mount: NFSv3 may find a path that NFSv4 cannot, and otherwise the first error is the more telling.
-std::optional<std::string> newest_native_version(const Place& place) {
+std::optional<std::string> newest_native_version(const target::Place& place) {
   try {
     return version_agreed(place, "4.1");
   } catch (const Error& error) {
@@ -90,18 +90,18 @@ double Outcome::share_of(Duration gauged) const {
   return seconds > 0 ? to_seconds(measured.elapsed) / seconds : 1;
 }
 
-Outcome run_trial(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
-                  const OnProgress& on_progress, const Gauges& gauges) {
-  return run_in(
+Outcome run_trial(const target::Place& place, const workload::Files& files, const workload::Job& job,
+                  std::uint64_t order_seed, const OnProgress& on_progress, const Gauges& gauges) {
+  return target::run_in(
       place, [&](Pulse& pulse) { return measure(place, files, job, order_seed, gauges, pulse); }, on_progress);
 }
 
-Outcome run_metadata_trial(const Place& place, workload::FileOp op, const workload::Job& job,
+Outcome run_metadata_trial(const target::Place& place, workload::FileOp op, const workload::Job& job,
                            const OnProgress& on_progress, const Gauges& gauges) {
-  return run_in(
+  return target::run_in(
       place,
       [&](Pulse& pulse) {
-        Session session(place, pulse);
+        target::Session session(place, pulse);
         session.begin("working on small files");
         Meter meter(session, gauges);
         const workload::Tally tally = workload::run_metadata(session.path(), op, job, meter.hooks(pulse));
@@ -110,12 +110,12 @@ Outcome run_metadata_trial(const Place& place, workload::FileOp op, const worklo
       on_progress);
 }
 
-void require_connections(const Place& place) {
-  if (place.client != Client::kernel) {
+void require_connections(const target::Place& place) {
+  if (place.client != target::Client::kernel) {
     return;
   }
   const mount::Proof proof = run_isolated([&](Pulse& pulse) {
-    const Session session(place, pulse);
+    const target::Session session(place, pulse);
     const counters::MountCounters counters = session.counters().value_or(counters::MountCounters{});
     return session.prove({}, counters, counters);
   });
@@ -124,15 +124,15 @@ void require_connections(const Place& place) {
   }
 }
 
-Place settle(Place place) {
-  if (place.client == Client::kernel) {
+target::Place settle(target::Place place) {
+  if (place.client == target::Client::kernel) {
     mount::require_mount_privilege();
   } else {
-    user_space_settings(place);  // Refuses what cannot work before anything is tried.
+    target::user_space_settings(place);  // Refuses what cannot work before anything is tried.
   }
   doctor::require_path(place.target.value(),
-                       place.client == Client::kernel ? doctor::Needs::kernel : doctor::Needs::device);
-  const bool negotiates = place.client == Client::native && !place.target->spec.version;
+                       place.client == target::Client::kernel ? doctor::Needs::kernel : doctor::Needs::device);
+  const bool negotiates = place.client == target::Client::native && !place.target->spec.version;
   place.target->spec.version =
       negotiates ? newest_native_version(place) : version_agreed(place, place.target->spec.version);
   return place;

@@ -8,7 +8,7 @@
 #include "engine/engine.h"
 #include "mount/proof.h"
 #include "stats/measurement.h"
-#include "trial/place.h"
+#include "target/target.h"
 #include "workload/job.h"
 #include "workload/metadata.h"
 
@@ -40,7 +40,7 @@ struct Gauges {
 std::optional<counters::Vitals> try_gauge(const std::function<counters::Vitals()>& gauge);
 
 struct Outcome {
-  Client client = Client::kernel;
+  target::Client client = target::Client::kernel;
   engine::Description engine;
   std::optional<std::string> mount_options;  // As the kernel applied them, timeouts included.
   std::uint64_t bytes_written = 0;
@@ -73,18 +73,18 @@ struct Outcome {
   }
 };
 
-Outcome run_trial(const Place& place, const workload::Files& files, const workload::Job& job, std::uint64_t order_seed,
-                  const OnProgress& on_progress, const Gauges& gauges = {});
+Outcome run_trial(const target::Place& place, const workload::Files& files, const workload::Job& job,
+                  std::uint64_t order_seed, const OnProgress& on_progress, const Gauges& gauges = {});
 
 // Only through the kernel's client, in a folder of our own.
-Outcome run_metadata_trial(const Place& place, workload::FileOp op, const workload::Job& job,
+Outcome run_metadata_trial(const target::Place& place, workload::FileOp op, const workload::Job& job,
                            const OnProgress& on_progress, const Gauges& gauges);
 
 // Throws unless a mount gets as many connections as it asks for.
-void require_connections(const Place& place);
+void require_connections(const target::Place& place);
 
 // Checks that an export's place can be opened, and returns it with the NFS version that the server agreed to, so that
 // no later step can get another. Throws the cause and the fix.
-Place settle(Place place);
+target::Place settle(target::Place place);
 
 }  // namespace nfsordma::trial

@@ -9,9 +9,9 @@
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "trial/fault.h"
-#include "trial/scratch.h"
-#include "trial/session.h"
+#include "target/fault.h"
+#include "target/open_target.h"
+#include "target/scratch.h"
 #include "trial/trial.h"
 #include "workload/content.h"
 
@@ -25,7 +25,7 @@ constexpr std::array<std::size_t, 20> lengths{1,    2,    3,    5,    511,  513,
 constexpr std::size_t total_length = std::accumulate(lengths.begin(), lengths.end(), std::size_t{0});
 
 struct Pass {
-  const trial::Place& place;
+  const target::Place& place;
   engine::Op op;
   std::uint64_t generation;
 };
@@ -64,10 +64,10 @@ std::size_t transfer(engine::Engine& engine, const engine::Request& request) {
 }
 
 // Reads take the lengths in reverse, so that a fault in placing data cannot undo itself.
-std::optional<Flaw> run_pass(const Pass& pass, const trial::Scratch& scratch, Pulse& pulse) {
+std::optional<Flaw> run_pass(const Pass& pass, const target::Scratch& scratch, Pulse& pulse) {
   const bool reads = pass.op == engine::Op::read;
-  const trial::Place inside = pass.place.inside(scratch.folder);
-  trial::Session session(inside, pulse);
+  const target::Place inside = pass.place.inside(scratch.folder);
+  target::Session session(inside, pulse);
   session.begin(reads ? "reading the test data back" : "writing test data");
   const PageBuffer memory(lengths.back() + 4_KiB);
   const auto file = session.folder().open({.name = scratch.files.names.front(),
@@ -93,7 +93,7 @@ std::optional<Flaw> run_pass(const Pass& pass, const trial::Scratch& scratch, Pu
 }
 
 // The same export, version and security, on the other transport.
-trial::Place other_side(const mount::NfsMount& mount, trial::Place place) {
+target::Place other_side(const mount::NfsMount& mount, target::Place place) {
   const Address server = resolve(mount.address());
   host::MountOptions options("sec=" + mount.options.value("sec").value_or("sys"));
   options.set_transport(mount.is_rdma() ? Transport::tcp : Transport::rdma, server.is_ipv6());
@@ -105,15 +105,15 @@ trial::Place other_side(const mount::NfsMount& mount, trial::Place place) {
 
 class DataCheck {
  public:
-  DataCheck(const mount::NfsMount& mount, const trial::Scratch& scratch, const Observer& observer,
+  DataCheck(const mount::NfsMount& mount, const target::Scratch& scratch, const Observer& observer,
             doctor::Findings& out)
       : mount_(mount), scratch_(scratch), observer_(observer), out_(out) {}
 
   // Returns whether the data came back whole.
-  bool carries(const trial::Place& writer, const trial::Place& reader, std::uint64_t generation) {
+  bool carries(const target::Place& writer, const target::Place& reader, std::uint64_t generation) {
     const std::string way = fmt::format("written {} and read {}", name_of_way(writer), name_of_way(reader));
     for (const Pass& pass : {Pass{writer, engine::Op::write, generation}, Pass{reader, engine::Op::read, generation}}) {
-      if (const auto found = trial::run_in(
+      if (const auto found = target::run_in(
               pass.place, [&](Pulse& pulse) { return run_pass(pass, scratch_, pulse); }, observer_.progress)) {
         out_.fail("Data {} is damaged at offset {}: {}.", way, found->offset, found->kind)
             .seen("offset", std::to_string(found->offset))
@@ -131,26 +131,26 @@ class DataCheck {
   }
 
  private:
-  std::string name_of_way(const trial::Place& place) const {
+  std::string name_of_way(const target::Place& place) const {
     return place.target ? "over " + title_of(place.target->spec.transport) : "through " + mount_.path();
   }
 
   const mount::NfsMount& mount_;
-  const trial::Scratch& scratch_;
+  const target::Scratch& scratch_;
   const Observer& observer_;
   doctor::Findings& out_;
 };
 
-std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, trial::Place place, const Observer& observer) {
+std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, target::Place place, const Observer& observer) {
   place.path = mount.path();
   doctor::Findings out;
   try {
-    trial::with_scratch(place, {.file_size = total_length}, observer, [&](const trial::Scratch& scratch) {
+    target::with_scratch(place, {.file_size = total_length}, observer, [&](const target::Scratch& scratch) {
       DataCheck check(mount, scratch, observer, out);
       if (!check.carries(place, place, 1)) {
         return;
       }
-      const auto other = Fact<trial::Place>::from([&] { return other_side(mount, place); });
+      const auto other = Fact<target::Place>::from([&] { return other_side(mount, place); });
       if (!other) {
         out.warn("The data of {} was not checked across transports: {}.", mount.path(), other.why());
       } else if (check.carries(place, *other, 2)) {
@@ -171,12 +171,12 @@ std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, trial::Pla
 }  // namespace
 
 Verification verify_mounts(const std::vector<std::string>& paths, std::optional<Transport> expected,
-                           const std::optional<trial::Place>& data, const Observer& observer) {
+                           const std::optional<target::Place>& data, const Observer& observer) {
   Verification verification = verify(paths, expected);
   for (const VerifiedMount& each : verification.mounts) {
     if (data && each.answered && each.named_folder) {
-      trial::Place inside = *data;
-      inside.subfolder = trial::parse_subfolder("./" + *each.named_folder + "/" + data->subfolder);
+      target::Place inside = *data;
+      inside.subfolder = target::parse_subfolder("./" + *each.named_folder + "/" + data->subfolder);
       append(verification.findings, check_data(each.mount, inside, observer));
     }
   }

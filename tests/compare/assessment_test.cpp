@@ -7,7 +7,7 @@
 namespace nfsordma::compare {
 namespace {
 
-using trial::Client;
+using target::Client;
 using workload::Pattern;
 
 constexpr std::uint64_t megabyte = 1'000'000;

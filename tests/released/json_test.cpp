@@ -11,8 +11,8 @@
 #include "setup/undo.h"
 #include "support/keys.h"
 #include "support/schema.h"
+#include "target/scratch_lock.h"
 #include "trial/io.h"
-#include "trial/ticket.h"
 #include "verify/verification.h"
 
 // A pin is a key with its type, as "doctor .findings[].id string", or with one of its words, as "... =pass".
@@ -72,7 +72,7 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<setup::SetupStatus>("setup-status .setups[]");
   keys.of_type<setup::Reversal>("setup-undo .changes[]");
   keys.of_type<setup::Entry>("journal ");
-  keys.of_type<trial::Belongings>("scratch-lock ");
+  keys.of_type<target::Belongings>("scratch-lock ");
   keys.of_type<host::Node>("saved-tree .paths[]");
   keys.of_type<survey::Probe>("saved-tree .probe");
   keys.of_type<mount::MountAnswer>("saved-tree .mount_answers[]");

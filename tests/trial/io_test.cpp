@@ -2,7 +2,7 @@
 
 #include "base/files.h"
 #include "support/support.h"
-#include "trial/scratch.h"
+#include "target/scratch.h"
 
 namespace nfsordma::trial {
 namespace {
@@ -53,16 +53,17 @@ TEST_F(Io, ALocalDiskIsNotRdma) {
 TEST_F(Io, RemovesOnlyWhatItMadeAndNamesWhatRemains) {
   std::string warning;
   std::string theirs;
-  with_scratch(request_.place, {2, 4_KiB}, {.warn = [&](const std::string& text) { warning = text; }},
-               [&](const Scratch& scratch) { theirs = folder_.write(scratch.folder + "/theirs", "precious"); });
+  target::with_scratch(
+      request_.place, {2, 4_KiB}, {.warn = [&](const std::string& text) { warning = text; }},
+      [&](const target::Scratch& scratch) { theirs = folder_.write(scratch.folder + "/theirs", "precious"); });
   EXPECT_THAT(list_folder(parent_of(theirs)), ElementsAre("theirs"));
   EXPECT_THAT(warning, HasSubstr(parent_of(theirs) + " may remain"));
 }
 
 TEST(Place, ASubfolderCannotLeadOutside) {
-  EXPECT_EQ(parse_subfolder("./a//b/"), "a/b");
+  EXPECT_EQ(target::parse_subfolder("./a//b/"), "a/b");
   for (const char* text : {"..", "a/../../b", "/etc"}) {
-    EXPECT_THAT(error_of([&] { parse_subfolder(text); }), HasSubstr("exit 2")) << text;
+    EXPECT_THAT(error_of([&] { target::parse_subfolder(text); }), HasSubstr("exit 2")) << text;
   }
 }
 

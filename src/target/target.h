@@ -7,7 +7,7 @@
 #include "mount/spec.h"
 #include "nfs/client.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 
 enum class Client { kernel, native, libnfs, null };
 constexpr auto names(Client /*unused*/) { return std::array{"kernel", "native", "libnfs", "null"}; }
@@ -43,4 +43,4 @@ nfs::Settings user_space_settings(const Place& place);
 // Checks a --scratch argument, and returns it without its idle slashes and dots.
 std::string parse_subfolder(const std::string& text);
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

@@ -1,13 +1,13 @@
-#include "trial/fault.h"
+#include "target/fault.h"
 
 #include <fmt/core.h>
 
 #include "base/ranges.h"
 #include "doctor/preflight.h"
 #include "host/mount_table.h"
-#include "trial/session.h"
+#include "target/open_target.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 namespace {
 
 std::optional<mount::Target> target_behind(const Place& place) {
@@ -63,4 +63,4 @@ Error with_cause(const Error& error, const Place& place) {
                 "Look in both hosts' kernel logs for a restart, a lost link or a failing disk.");
 }
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

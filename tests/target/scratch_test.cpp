@@ -1,4 +1,4 @@
-#include "trial/scratch.h"
+#include "target/scratch.h"
 
 #include <sys/stat.h>
 
@@ -9,7 +9,7 @@
 #include "base/isolate.h"
 #include "support/support.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 namespace {
 
 class Leftovers : public testing::Test {
@@ -89,4 +89,4 @@ TEST_F(Leftovers, ALinkInPlaceOfTheWorkFolderIsNotFollowed) {
 }
 
 }  // namespace
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

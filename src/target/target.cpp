@@ -1,4 +1,4 @@
-#include "trial/place.h"
+#include "target/target.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 namespace {
 
 std::string joined(const std::string& folder, const std::string& name) {
@@ -62,4 +62,4 @@ std::string parse_subfolder(const std::string& text) {
   return subfolder;
 }
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

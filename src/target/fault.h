@@ -1,9 +1,9 @@
 #pragma once
 
 #include "base/isolate.h"
-#include "trial/place.h"
+#include "target/target.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 
 // Whether it says only that calls went unanswered, and not why.
 bool is_fault_of_path(const Error& error);
@@ -21,4 +21,4 @@ auto run_in(const Place& place, const Work& work, const OnProgress& on_progress)
   }
 }
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

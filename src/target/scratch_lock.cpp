@@ -1,4 +1,4 @@
-#include "trial/ticket.h"
+#include "target/scratch_lock.h"
 
 #include <fcntl.h>
 #include <sys/file.h>
@@ -10,7 +10,7 @@
 #include "base/json.h"
 #include "workload/job.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 namespace {
 
 // It outlasts a reboot, and every user may write there.
@@ -71,4 +71,4 @@ void Ticket::discard() {
   }
 }
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

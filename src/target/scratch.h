@@ -3,10 +3,10 @@
 #include <functional>
 
 #include "base/progress.h"
-#include "trial/cleanup.h"
+#include "target/cleanup.h"
 #include "workload/job.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 
 struct ScratchPlan {
   unsigned files = 1;
@@ -34,4 +34,4 @@ void require_space(const Place& place, const ScratchPlan& plan, std::size_t host
 void with_scratch(const Place& place, const ScratchPlan& plan, const Observer& observer,
                   const std::function<void(const Scratch&)>& use);
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

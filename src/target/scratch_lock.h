@@ -6,7 +6,7 @@
 #include "base/handle.h"
 #include "host/nfs.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 
 inline constexpr const char* scratch_prefix = "nfsordma-scratch-";
 
@@ -50,4 +50,4 @@ class Ticket {
   Fd file_;
 };
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

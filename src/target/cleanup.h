@@ -1,10 +1,10 @@
 #pragma once
 
 #include "base/progress.h"
-#include "trial/place.h"
-#include "trial/ticket.h"
+#include "target/scratch_lock.h"
+#include "target/target.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 
 // In a scratch folder, for files whose names we do not choose. Only the kernel's client can empty it.
 inline constexpr const char* work_folder = "nfsordma-work";
@@ -20,4 +20,4 @@ bool remove_scratch(Place place, Ticket& ticket, const Observer& observer);
 // The same for each folder there that an earlier run of this user on this host has left.
 void remove_abandoned_scratch(const Place& place, const Observer& observer);
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

@@ -1,4 +1,4 @@
-#include "trial/scratch.h"
+#include "target/scratch.h"
 
 #include <filesystem>
 
@@ -9,11 +9,11 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "nfs/status.h"
-#include "trial/fault.h"
-#include "trial/session.h"
+#include "target/fault.h"
+#include "target/open_target.h"
 #include "workload/run.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 namespace {
 
 // An export can hold millions of names in one folder.
@@ -148,4 +148,4 @@ void with_scratch(const Place& place, const ScratchPlan& plan, const Observer& o
   remove_scratch(place, ticket, observer);
 }
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

@@ -1,4 +1,4 @@
-#include "trial/cleanup.h"
+#include "target/cleanup.h"
 
 #include <fmt/core.h>
 
@@ -7,10 +7,10 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "host/mount_table.h"
-#include "trial/fault.h"
-#include "trial/session.h"
+#include "target/fault.h"
+#include "target/open_target.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 namespace {
 
 // Cleaning up must not keep the user waiting for a server that has died. After an interrupt, such a server gets only
@@ -141,4 +141,4 @@ void remove_abandoned_scratch(const Place& place, const Observer& observer) {
   }
 }
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

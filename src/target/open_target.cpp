@@ -1,4 +1,4 @@
-#include "trial/session.h"
+#include "target/open_target.h"
 
 #include <grp.h>
 #include <sys/fsuid.h>
@@ -9,7 +9,7 @@
 #include "base/process.h"
 #include "base/text.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 namespace {
 
 // A soft mount's own timeout says more than ours, so it gets to come first.
@@ -147,4 +147,4 @@ mount::Proof Session::prove(mount::Claim claim, const counters::MountCounters& b
   return mount::prove(claim, before, after, is_beside_mount ? std::vector<std::string>() : shared_with_);
 }
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target

@@ -8,9 +8,9 @@
 #include "engine/folder.h"
 #include "mount/private_mount.h"
 #include "mount/proof.h"
-#include "trial/place.h"
+#include "target/target.h"
 
-namespace nfsordma::trial {
+namespace nfsordma::target {
 
 // A place, opened: mounted if it is an export, entered, and acting as its user. Only for an isolated child.
 class Session : Pinned {
@@ -56,4 +56,4 @@ void become(const Identity& identity);
 // A session leaves this process with its user's rights to files. This takes back our own.
 void stop_acting();
 
-}  // namespace nfsordma::trial
+}  // namespace nfsordma::target
