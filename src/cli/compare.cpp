@@ -58,7 +58,7 @@ class OutFolder {
   }
 
   // The first save takes the folder, unless a run that started beside this one has.
-  void save(const compare::Record& record) {
+  void save(const record::Record& record) {
     const auto write = [&] {
       make_folders(path_);
       write_atomically(path_ + "/run.json", compare::to_json_text(record),
@@ -92,7 +92,7 @@ Exit show_needs(const compare::Request& request, Console& console) {
   const std::string needs = compare::describe_needs(plan, request.target.text(), std::nullopt);
   report::Document document{"Nothing was run.", {report::Paragraph{needs}}};
   std::vector<std::string> workloads;
-  for (const compare::Workload& workload : plan.workloads) {
+  for (const record::Workload& workload : plan.workloads) {
     workloads.push_back(workload.name);
   }
   document.add(report::Paragraph{fmt::format("Workloads: {}.", join(workloads, ", "))});
@@ -114,7 +114,7 @@ Exit run_compare(const Arguments& arguments, Console& console) {
   }
   OutFolder out(arguments.text("out"));
   const auto record = compare::run_experiment(request, arguments.command_line(), console.observer(),
-                                              [&](const compare::Record& so_far) { out.save(so_far); });
+                                              [&](const record::Record& so_far) { out.save(so_far); });
   const report::Document document = report::describe_run(record);
   console.print(console.wants_json() ? compare::to_json_text(record)
                                      : report::render_text(document, console.wants_colour()));

@@ -13,14 +13,14 @@ constexpr auto names(Format /*unused*/) { return std::array{"text", "html", "mar
 
 constexpr double default_tolerance_percent = 5;
 
-compare::Record open_run(const std::string& path) {
+record::Record open_run(const std::string& path) {
   if (path.ends_with(".html")) {
     throw bad_input(path + " is a report, not a run", "Give the run.json beside it.");
   }
-  return compare::load_record(is_folder(path) ? path + "/run.json" : path);
+  return record::load_record(is_folder(path) ? path + "/run.json" : path);
 }
 
-std::string render_as(Format format, const compare::Record& record, const report::Since& since, bool colour) {
+std::string render_as(Format format, const record::Record& record, const report::Since& since, bool colour) {
   switch (format) {
     case Format::html:
       return report::render_html(report::describe_run(record, since));
@@ -39,7 +39,7 @@ std::string render_as(Format format, const compare::Record& record, const report
 Exit run_report(const Arguments& arguments, Console& console) {
   const Format format = arguments.choice<Format>("format").value_or(Format::text);
   const double tolerance = arguments.real("tolerance", 0, 99).value_or(default_tolerance_percent) / 100;
-  const compare::Record record = open_run(arguments.operands(1, 1).front());
+  const record::Record record = open_run(arguments.operands(1, 1).front());
   report::Since since;
   if (const auto baseline = arguments.text("baseline")) {
     since = compare::hold_against(record, open_run(*baseline), tolerance);

@@ -12,8 +12,8 @@ constexpr std::array all_metrics{Metric::bytes_per_second, Metric::ops_per_secon
 
 bool counts(const Trial& trial) { return trial.outcome.is_proved() && trial.outcome.measured.ops_per_second() > 0; }
 
-std::optional<Comparison> compare_cell(const Record& record, const Cell& cell, const std::string& baseline,
-                                       Metric metric) {
+std::optional<record::Comparison> compare_cell(const Record& record, const Cell& cell, const std::string& baseline,
+                                               Metric metric) {
   std::vector<stats::Pair> pairs;
   const auto baseline_trials = trials_of(record, {cell.workload, cell.client, baseline});
   for (const Trial* ours : trials_of(record, cell)) {
@@ -27,7 +27,7 @@ std::optional<Comparison> compare_cell(const Record& record, const Cell& cell, c
   if (!ratio) {
     return std::nullopt;
   }
-  return Comparison{
+  return record::Comparison{
       .workload = cell.workload,
       .client = cell.client,
       .side = cell.side,
@@ -36,7 +36,7 @@ std::optional<Comparison> compare_cell(const Record& record, const Cell& cell, c
       .pairs = static_cast<unsigned>(pairs.size()),
       .ratio = ratio->estimate,
       .ci95 = ratio->ci95 ? std::optional(std::vector{ratio->ci95->low, ratio->ci95->high}) : std::nullopt,
-      .verdict = stats::judge(*ratio, is_throughput(metric))};
+      .verdict = stats::judge(*ratio, record::is_throughput(metric))};
 }
 
 void add_cost(Cost& cost, const std::optional<counters::Vitals>& vitals, const stats::Measurement& measured) {
@@ -150,12 +150,12 @@ Summary summarize(const Record& record, const Cell& cell) {
   return summary;
 }
 
-std::vector<Comparison> compare_sides(const Record& record) {
-  std::vector<Comparison> comparisons;
+std::vector<record::Comparison> compare_sides(const Record& record) {
+  std::vector<record::Comparison> comparisons;
   for (const Side& baseline : record.sides) {
     for (const Cell& cell : cells_of(record)) {
       for (const Metric metric : all_metrics) {
-        const bool is_capped = record.workload(cell.workload).job.rate && is_throughput(metric);
+        const bool is_capped = record.workload(cell.workload).job.rate && record::is_throughput(metric);
         if (const auto comparison = record.compares(cell.side, baseline) && !is_capped
                                         ? compare_cell(record, cell, baseline.name, metric)
                                         : std::nullopt) {
@@ -167,9 +167,9 @@ std::vector<Comparison> compare_sides(const Record& record) {
   return comparisons;
 }
 
-const Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline) {
+const record::Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline) {
   const Metric metric = record.workload(cell.workload).metric;
-  return first_of(record.comparisons, [&](const Comparison& each) {
+  return first_of(record.comparisons, [&](const record::Comparison& each) {
     return each.metric == metric && each.client == cell.client && each.workload == cell.workload &&
            each.side == cell.side && each.baseline == baseline;
   });

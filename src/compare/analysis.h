@@ -1,9 +1,11 @@
 #pragma once
 
-#include "compare/record.h"
+#include "record/record.h"
 
 // From trials to figures. Only proved trials ever count.
 namespace nfsordma::compare {
+
+using record::Metric, record::Record, record::Side, record::Trial, record::Workload;
 
 // One workload through one client on one side, over all rounds.
 struct Cell {
@@ -61,9 +63,9 @@ Summary summarize(const Record& record, const Cell& cell);
 
 // Each side against the baseline, on every metric, from the rounds in which both were proved. Then each RDMA side
 // against tuned TCP. A client is compared only with itself.
-std::vector<Comparison> compare_sides(const Record& record);
+std::vector<record::Comparison> compare_sides(const Record& record);
 
 // On the workload's own metric. Null if there is none.
-const Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline);
+const record::Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline);
 
 }  // namespace nfsordma::compare

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "base/json.h"
-#include "compare/record.h"
 #include "compare/scaling.h"
 
 // What follows from a record. It is worked out anew whenever one is read, so an old record gets it too.
@@ -51,7 +50,7 @@ struct Ladder {
 std::vector<Ladder> build_ladders(const Record& record);
 
 // Whatever makes the sides differ in more than was asked, or the figures mean less than they seem to.
-std::vector<Flag> find_flags(const Record& record);
+std::vector<record::Flag> find_flags(const Record& record);
 
 // One gate on one cell.
 struct Check {
@@ -70,7 +69,7 @@ std::vector<Check> check_gates(const Record& record);
 
 struct Assessment {
   std::vector<Ladder> ladders;
-  std::vector<Flag> findings;
+  std::vector<record::Flag> findings;
   std::vector<Check> checks;
   std::vector<Scaling> scaling;
 

@@ -43,7 +43,7 @@ Facts facts_of(const Record& record) {
                                                       : "sync"},
               {"nfsd threads", storage.threads ? std::to_string(*storage.threads) : ""}};
   std::vector<std::string> hosts;
-  for (const LoadHost& host : record.hosts) {
+  for (const record::LoadHost& host : record.hosts) {
     hosts.push_back(host.name);
   }
   facts.emplace_back("hosts", join(hosts, ","));
@@ -134,7 +134,7 @@ std::size_t SinceBaseline::suspects() const {
     const double estimate = each.ratio.estimate;
     const stats::Ratio exact{estimate, stats::Interval{estimate, estimate}};
     return each.verdict == stats::Verdict::unclear &&
-           stats::judge(exact, is_throughput(each.metric), tolerance) == stats::Verdict::worse;
+           stats::judge(exact, record::is_throughput(each.metric), tolerance) == stats::Verdict::worse;
   }));
 }
 
@@ -180,7 +180,7 @@ SinceBaseline hold_against(const Record& record, const Record& earlier, double t
             stats::unpaired_ratio(after, before, false_alarm_rate / static_cast<double>(common.size()))) {
       since.shifts.push_back({cell, metric, stats::geometric_mean(before)->estimate,
                               stats::geometric_mean(after)->estimate, *ratio,
-                              stats::judge(*ratio, is_throughput(metric), tolerance)});
+                              stats::judge(*ratio, record::is_throughput(metric), tolerance)});
     }
   }
   return since;

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "compare/analysis.h"
-#include "compare/workloads.h"
 #include "link/perftest.h"
 #include "link/session.h"
 #include "target/scratch.h"

@@ -2,7 +2,7 @@
 
 #include "agent/remote.h"
 #include "base/progress.h"
-#include "compare/record.h"
+#include "compare/workloads.h"
 
 // Our figures against perftest's and fio's, on the same hosts and mounts, in paired rounds.
 namespace nfsordma::compare {
@@ -27,7 +27,7 @@ struct Duel {
   void judge(const std::vector<stats::Pair>& pairs);
 
   static void fields(auto& self, auto& field) {
-    const double scale = is_throughput(self.metric) ? 1 : 1e9;
+    const double scale = record::is_throughput(self.metric) ? 1 : 1e9;
     field("test", self.test);
     field("peer", self.peer);
     field("metric", self.metric);

@@ -33,7 +33,7 @@ Record new_record(const Request& request, const std::vector<std::string>& comman
 
 std::uint64_t bytes_visited(const Workload& workload, const Plan& plan) {
   const bool is_halved = workload.hosts > 0 && !workload.job.is_random();  // See phase_of.
-  return std::max(workload.hosts, 1U) * (workload.kind == WorkloadKind::fio
+  return std::max(workload.hosts, 1U) * (workload.kind == record::WorkloadKind::fio
                                              ? plan.other_space
                                              : workload.job.jobs * plan.file_size / (is_halved ? 2 : 1));
 }

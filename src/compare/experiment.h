@@ -4,7 +4,6 @@
 
 #include "base/progress.h"
 #include "compare/plan.h"
-#include "compare/record.h"
 
 namespace nfsordma::compare {
 

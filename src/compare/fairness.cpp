@@ -9,7 +9,7 @@
 namespace nfsordma::compare {
 namespace {
 
-using Flags = std::vector<Flag>;
+using Flags = std::vector<record::Flag>;
 using host::MountOptions;
 
 constexpr std::uint64_t default_credits = 64;
@@ -126,7 +126,8 @@ void flag_path(const Record& record, Flags& flags) {
   const auto is_server = [&](const host::HostFacts& client) {
     return client.address == record.address || (record.server && record.server->address == client.address);
   };
-  if (is_server(record.client) || any_of(record.hosts, [&](const LoadHost& each) { return is_server(each.facts); })) {
+  if (is_server(record.client) ||
+      any_of(record.hosts, [&](const record::LoadHost& each) { return is_server(each.facts); })) {
     flags.push_back(
         {"route.loopback", "The client and the server are one host, so they share its CPUs and no wire is crossed."});
   }
@@ -154,9 +155,11 @@ void flag_path(const Record& record, Flags& flags) {
 void flag_hosts(const Record& record, Flags& flags) {
   std::size_t staggered = 0;
   for (const Trial& trial : record.trials) {
-    const auto is_late = [&](const Share& share) { return share.start_delay > trial.outcome.measured.elapsed / 10; };
+    const auto is_late = [&](const record::Share& share) {
+      return share.start_delay > trial.outcome.measured.elapsed / 10;
+    };
     staggered += trial.outcome.is_proved() && any_of(trial.shares, is_late) ? 1U : 0U;
-    for (const Share& share : trial.outcome.is_proved() ? trial.shares : std::vector<Share>()) {
+    for (const record::Share& share : trial.outcome.is_proved() ? trial.shares : std::vector<record::Share>()) {
       for (const char* name : {"rsize", "wsize", "sec"}) {
         if (const std::string got = effective(share.outcome, name); got != effective(trial.outcome, name)) {
           add_once(flags,
@@ -224,7 +227,7 @@ void flag_server(const Record& record, Flags& flags) {
 
 }  // namespace
 
-std::vector<Flag> find_flags(const Record& record) {
+std::vector<record::Flag> find_flags(const Record& record) {
   Flags flags;
   for (const Side& side : record.sides) {
     flag_settings(record, side, flags);

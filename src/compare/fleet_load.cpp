@@ -102,7 +102,7 @@ class FleetLoad : public Load {
   void run(Trial& trial, const Turn& turn, const target::Scratch& /*scratch*/, std::uint64_t order_seed,
            const OnProgress& on_progress, const trial::Gauges& gauges) override {
     const Workload& workload = plan_.workloads[turn.workload];
-    const bool is_admins = workload.kind == WorkloadKind::fio;
+    const bool is_admins = workload.kind == record::WorkloadKind::fio;
     const fiojob::Phase phase =
         is_admins ? plan_.phases.at(workload.name) : phase_of(workload.job, plan_.clients[turn.client], order_seed);
     const std::size_t count = workload.hosts;

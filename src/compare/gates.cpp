@@ -9,7 +9,7 @@ namespace nfsordma::compare {
 namespace {
 
 Check check_ratio(const Record& record, const Cell& cell, const std::string& name, double least) {
-  const Comparison* comparison = find_comparison(record, cell, record.sides.front().name);
+  const record::Comparison* comparison = find_comparison(record, cell, record.sides.front().name);
   if (comparison == nullptr || !comparison->ci95) {
     return {name, false, "an interval takes two proved pairs of trials"};
   }

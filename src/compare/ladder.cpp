@@ -158,8 +158,8 @@ std::optional<Ladder> build_ladder(const Record& record, const Workload& workloa
     return std::nullopt;
   }
   const host::HostFacts server = record.server.value_or(host::HostFacts{});
-  const DiskResult* disk =
-      first_of(record.disk.results, [&](const DiskResult& each) { return each.workload == workload.name; });
+  const record::DiskResult* disk =
+      first_of(record.disk.results, [&](const record::DiskResult& each) { return each.workload == workload.name; });
   const std::array<std::optional<double>, 6> rates{lower_of(record.client.port_rate, server.port_rate),
                                                    lower_of(record.client.pcie_rate, server.pcie_rate),
                                                    raw_rate(record, side.transport, workload.job.pattern),

@@ -55,10 +55,10 @@ class LocalLoad : public Load {
   void run(Trial& trial, const Turn& turn, const target::Scratch& scratch, std::uint64_t order_seed,
            const OnProgress& on_progress, const trial::Gauges& gauges) override {
     const Workload& workload = plan_.workloads[turn.workload];
-    if (workload.kind == WorkloadKind::io) {
+    if (workload.kind == record::WorkloadKind::io) {
       trial.outcome = trial::run_trial(places_.find(turn.client, turn.side)->inside(scratch.folder), scratch.files,
                                        workload.job, order_seed, on_progress, gauges);
-    } else if (workload.kind == WorkloadKind::fio) {
+    } else if (workload.kind == record::WorkloadKind::fio) {
       trial.outcome =
           trial::run_fio_trial(work_place(turn.side, scratch), plan_.phases.at(workload.name), on_progress, gauges);
     } else {

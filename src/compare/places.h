@@ -18,7 +18,7 @@ class Places {
   const target::Place* find(std::size_t client, std::size_t side) const;
   const target::Place* first_of_client(std::size_t client) const;
 
-  const std::vector<NotRun>& not_run() const { return not_run_; }
+  const std::vector<record::NotRun>& not_run() const { return not_run_; }
 
  private:
   target::Place settle(std::size_t client, std::size_t side) const;
@@ -29,7 +29,7 @@ class Places {
   Plan& plan_;
   const Observer& observer_;
   std::map<std::pair<std::size_t, std::size_t>, target::Place> places_;
-  std::vector<NotRun> not_run_;
+  std::vector<record::NotRun> not_run_;
 };
 
 }  // namespace nfsordma::compare

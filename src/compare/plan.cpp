@@ -7,7 +7,6 @@
 #include "base/enum.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "compare/workloads.h"
 #include "fiojob/tuning.h"
 
 namespace nfsordma::compare {
@@ -169,8 +168,9 @@ void plan_workloads(Plan& plan, const Request& request, const Effort& effort) {
   if (request.job) {
     add_job(plan, request);
   }
-  plan.files =
-      any_of(plan.workloads, [](const Workload& each) { return each.kind == WorkloadKind::io; }) ? plan.files : 0;
+  plan.files = any_of(plan.workloads, [](const Workload& each) { return each.kind == record::WorkloadKind::io; })
+                   ? plan.files
+                   : 0;
   std::erase_if(plan.clients, [&](target::Client client) {
     return (client != target::Client::kernel || plan.other_space == 0) &&
            !any_of(plan.workloads, [&](const Workload& each) { return each.runs_through(client); });
@@ -196,7 +196,7 @@ void spread_over_hosts(Plan& plan) {
 
 // A gate that nothing is held against would pass.
 void require_subjects_for_gates(const Plan& plan, const Request& request) {
-  const Gates& gates = request.gates;
+  const record::Gates& gates = request.gates;
   if ((gates.min_ratio || gates.min_throughput) &&
       any_of(plan.workloads, [](const Workload& each) { return each.job.rate.has_value(); })) {
     throw bad_input(
@@ -286,7 +286,7 @@ Plan make_plan(const Request& request, unsigned cpu_count) {
 std::vector<fiojob::Phase> Plan::job_phases() const {
   std::vector<fiojob::Phase> found;
   for (const Workload& workload : workloads) {
-    if (workload.kind == WorkloadKind::fio && workload.hosts == hosts) {
+    if (workload.kind == record::WorkloadKind::fio && workload.hosts == hosts) {
       found.push_back(phases.at(workload.name));
     }
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "agent/remote.h"
-#include "compare/record.h"
+#include "compare/workloads.h"
 #include "fiojob/job_file.h"
 
 // What an experiment will do, decided before it touches anything.
@@ -33,7 +33,7 @@ struct Request {
   std::optional<std::uint64_t> rate;  // In bytes a second.
   std::optional<unsigned> jobs;
   std::uint64_t seed = 0;
-  Gates gates;
+  record::Gates gates;
   target::Place place;  // The user, subfolder and timeout. The experiment fills in the rest.
 };
 

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include "base/ranges.h"
-#include "compare/analysis.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -15,7 +14,7 @@ void add_known(std::optional<Count>& sum, const std::optional<Count>& part, bool
   sum = is_first ? part : sum && part ? std::optional(*sum + *part) : std::nullopt;
 }
 
-void add_proof(mount::Proof& total, const Share& share, bool is_first) {
+void add_proof(mount::Proof& total, const record::Share& share, bool is_first) {
   const mount::Proof& proof = share.outcome.proof;
   if (is_first || proof.status == ProofStatus::void_ || total.status == ProofStatus::proved) {
     total.status = proof.status;
@@ -78,9 +77,9 @@ GrowthStep step_of(const Record& record, const Cell& cell, const std::vector<con
 }
 
 // Of the other hosts in that trial.
-double median_beside(const Trial& trial, const Share& share) {
+double median_beside(const Trial& trial, const record::Share& share) {
   std::vector<double> rates;
-  for (const Share& other : trial.shares) {
+  for (const record::Share& other : trial.shares) {
     if (&other != &share) {
       rates.push_back(other.outcome.measured.ops_per_second());
     }
@@ -92,12 +91,13 @@ double median_beside(const Trial& trial, const Share& share) {
 std::vector<HostShare> shares_in(const Record& record, const std::vector<const Trial*>& trials) {
   std::vector<HostShare> shares;
   double sum = 0;
-  for (const LoadHost& host : trials.empty() ? std::vector<LoadHost>() : record.hosts) {
+  for (const record::LoadHost& host : trials.empty() ? std::vector<record::LoadHost>() : record.hosts) {
     std::vector<double> bytes;
     std::vector<double> operations;
     std::vector<stats::Pair> pairs;
     for (const Trial* trial : trials) {
-      if (const Share* share = first_of(trial->shares, [&](const Share& each) { return each.host == host.name; })) {
+      if (const record::Share* share =
+              first_of(trial->shares, [&](const record::Share& each) { return each.host == host.name; })) {
         // One that was starved outright has no logarithm.
         bytes.push_back(std::max(share->outcome.measured.bytes_per_second(), 1e-3));
         operations.push_back(std::max(share->outcome.measured.ops_per_second(), 1e-3));
@@ -117,11 +117,11 @@ std::vector<HostShare> shares_in(const Record& record, const std::vector<const T
 
 }  // namespace
 
-trial::Outcome total_of(const std::vector<Share>& shares, const std::optional<counters::Vitals>& server_before,
+trial::Outcome total_of(const std::vector<record::Share>& shares, const std::optional<counters::Vitals>& server_before,
                         const std::optional<counters::Vitals>& server_after) {
   const trial::Outcome& first = shares.at(0).outcome;
   trial::Outcome total{.client = first.client, .engine = {first.engine.name}, .mount_options = first.mount_options};
-  for (const Share& share : shares) {
+  for (const record::Share& share : shares) {
     const bool is_first = &share == shares.data();
     stats::Measurement delayed = share.outcome.measured;
     delayed.elapsed += share.start_delay;

@@ -1,13 +1,13 @@
 #pragma once
 
-#include "compare/record.h"
+#include "compare/analysis.h"
 
 // Of a run with --hosts: a trial's total, each host's share, and how the total grows.
 namespace nfsordma::compare {
 
 // The time runs from the first host's start to the last one's end, so hosts that did not overlap cannot raise the rate.
 // It is proved only if every share is.
-trial::Outcome total_of(const std::vector<Share>& shares, const std::optional<counters::Vitals>& server_before,
+trial::Outcome total_of(const std::vector<record::Share>& shares, const std::optional<counters::Vitals>& server_before,
                         const std::optional<counters::Vitals>& server_after);
 
 struct GrowthStep {

@@ -24,7 +24,9 @@ std::vector<std::size_t> drawn_order(std::size_t count, std::uint64_t seed) {
 std::vector<Turn> schedule(const Plan& plan, unsigned round) {
   const std::size_t clients = plan.clients.size();
   std::vector<std::size_t> cells = drawn_order(clients * plan.workloads.size(), scramble(plan.seed) + round);
-  const auto is_ours = [&](std::size_t cell) { return plan.workloads[cell / clients].kind != WorkloadKind::fio; };
+  const auto is_ours = [&](std::size_t cell) {
+    return plan.workloads[cell / clients].kind != record::WorkloadKind::fio;
+  };
   std::sort(std::stable_partition(cells.begin(), cells.end(), is_ours), cells.end());
 
   std::vector<Turn> turns;

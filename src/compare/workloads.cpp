@@ -67,18 +67,19 @@ std::vector<std::string> expand_workload(const std::string& name) {
 }
 
 Workload workload_named(const std::string& name, const workload::Job& base) {
-  const auto kind = from_name<WorkloadKind>(name);
-  if (!kind || kind == WorkloadKind::io || kind == WorkloadKind::fio) {
+  const auto kind = from_name<record::WorkloadKind>(name);
+  if (!kind || kind == record::WorkloadKind::io || kind == record::WorkloadKind::fio) {
     return io_workload(name, base);
   }
-  const workload::Job job{.pattern = kind == WorkloadKind::stat ? workload::Pattern::read : workload::Pattern::write,
-                          .block_size = small_file_size,
-                          .depth = 1,
-                          .file_size = std::min(base.file_size * base.jobs, most_small_files * small_file_size),
-                          .time = base.time,
-                          .warmup = 0s,
-                          .buffered = true,
-                          .rate = base.rate};
+  const workload::Job job{
+      .pattern = kind == record::WorkloadKind::stat ? workload::Pattern::read : workload::Pattern::write,
+      .block_size = small_file_size,
+      .depth = 1,
+      .file_size = std::min(base.file_size * base.jobs, most_small_files * small_file_size),
+      .time = base.time,
+      .warmup = 0s,
+      .buffered = true,
+      .rate = base.rate};
   return {name, metric_for(job, false), job, *kind};
 }
 
@@ -103,7 +104,7 @@ Workload workload_of(const fiojob::Phase& phase) {
   return {.name = "fio:" + phase.name(),
           .metric = metric_for(job, job.block_size >= 64_KiB || !is_random),
           .job = job,
-          .kind = WorkloadKind::fio,
+          .kind = record::WorkloadKind::fio,
           .clients = {phase.uses_our_engine() ? target::Client::native : target::Client::kernel},
           .fio_job = phase.text()};
 }

@@ -3,11 +3,13 @@
 #include <string>
 #include <vector>
 
-#include "compare/record.h"
 #include "fiojob/job_file.h"
+#include "record/record.h"
 
 // Workloads by name: PATTERN-SIZE[-depthN][-buffered], create, stat, remove, or a group of them.
 namespace nfsordma::compare {
+
+using record::Metric, record::Record, record::Side, record::Trial, record::Workload;
 
 // The names in a group, or else the name itself.
 std::vector<std::string> expand_workload(const std::string& name);

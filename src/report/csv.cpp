@@ -48,7 +48,7 @@ Fields figure_fields(const compare::Summary& summary) {
           {"rpc_round_trip_ns", time_field(summary.round_trip)}};
 }
 
-Fields ratio_fields(const compare::Comparison* comparison) {
+Fields ratio_fields(const record::Comparison* comparison) {
   const auto range = comparison == nullptr ? std::nullopt : interval_of(*comparison);
   return {{"baseline", comparison == nullptr ? "" : text_field(comparison->baseline)},
           {"ratio", comparison == nullptr ? "" : number_field(comparison->ratio)},
@@ -57,14 +57,14 @@ Fields ratio_fields(const compare::Comparison* comparison) {
           {"verdict", comparison == nullptr ? "" : name_of(comparison->verdict)}};
 }
 
-Fields row_of(const compare::Record& record, const compare::Cell& cell, const compare::Workload& workload,
-              const compare::Comparison* comparison, const Since& since) {
+Fields row_of(const record::Record& record, const compare::Cell& cell, const record::Workload& workload,
+              const record::Comparison* comparison, const Since& since) {
   Fields fields{{"workload", text_field(cell.workload)},
                 {"client", name_of(cell.client)},
                 {"side", text_field(cell.side)},
                 {"metric", name_of(workload.metric)}};
   append(fields, ratio_fields(comparison));
-  append(fields, figure_fields(summarize(record, cell)));
+  append(fields, figure_fields(compare::summarize(record, cell)));
   append(fields, {{"block_size_bytes", std::to_string(workload.job.block_size)},
                   {"depth", std::to_string(workload.job.depth)},
                   {"jobs", std::to_string(workload.job.jobs)},
@@ -84,7 +84,7 @@ Fields row_of(const compare::Record& record, const compare::Cell& cell, const co
 
 }  // namespace
 
-std::string render_csv(const compare::Record& record, const Since& since) {
+std::string render_csv(const record::Record& record, const Since& since) {
   std::string csv;
   const auto add_line = [&](const Fields& fields, bool titles) {
     for (const auto& [title, value] : fields) {
@@ -93,9 +93,9 @@ std::string render_csv(const compare::Record& record, const Since& since) {
     csv += '\n';
   };
   add_line(row_of(record, {}, {}, nullptr, since), true);
-  for (const compare::Cell& cell : cells_of(record)) {
-    for (const compare::Side& baseline : record.sides) {
-      if (const auto* comparison = find_comparison(record, cell, baseline.name);
+  for (const compare::Cell& cell : compare::cells_of(record)) {
+    for (const record::Side& baseline : record.sides) {
+      if (const auto* comparison = compare::find_comparison(record, cell, baseline.name);
           comparison != nullptr || &baseline == record.sides.data()) {
         add_line(row_of(record, cell, record.workload(cell.workload), comparison, since), false);
       }

@@ -20,13 +20,12 @@ struct TestCase {
   Duration time{};
 };
 
-std::string figures_in_words(const compare::Record& record, const compare::Cell& cell,
-                             const compare::Summary& summary) {
+std::string figures_in_words(const record::Record& record, const compare::Cell& cell, const compare::Summary& summary) {
   std::string text = fmt::format("{}, {} IOPS, p50 {}, p99 {}.", format_byte_rate(summary.bytes_per_second),
                                  format_count(summary.ops_per_second), format_duration(summary.latency.p50),
                                  format_duration(summary.latency.p99));
-  for (const compare::Side& baseline : record.sides) {
-    if (const auto* comparison = find_comparison(record, cell, baseline.name)) {
+  for (const record::Side& baseline : record.sides) {
+    if (const auto* comparison = compare::find_comparison(record, cell, baseline.name)) {
       text += fmt::format(" {} over {}{}: {}.", ratio_text(comparison->ratio), baseline.name,
                           comparison->ci95 ? fmt::format(" (95%: {})", interval_text(interval_of(*comparison))) : "",
                           name_of(comparison->verdict));
@@ -35,15 +34,15 @@ std::string figures_in_words(const compare::Record& record, const compare::Cell&
   return text;
 }
 
-TestCase case_of(const compare::Record& record, const compare::Cell& cell) {
+TestCase case_of(const record::Record& record, const compare::Cell& cell) {
   using enum TestCase::State;
-  const compare::Summary summary = summarize(record, cell);
+  const compare::Summary summary = compare::summarize(record, cell);
   TestCase result{name_of(cell.client), fmt::format("{} on {}", cell.workload, cell.side),
                   summary.voided > 0    ? failed
                   : summary.proved == 0 ? skipped
                                         : passed};
   std::vector<std::string> sentences;
-  for (const compare::Trial* trial : trials_of(record, cell)) {
+  for (const record::Trial* trial : trials_of(record, cell)) {
     result.time += trial->outcome.measured.elapsed;
     if (!trial->outcome.is_proved()) {
       add_once(sentences, fmt::format("{}: {}.", trial->outcome.is_void() ? "Void" : "Not proved",
@@ -55,17 +54,17 @@ TestCase case_of(const compare::Record& record, const compare::Cell& cell) {
   return result;
 }
 
-std::vector<TestCase> cases_of(const compare::Record& record, const Since& since) {
+std::vector<TestCase> cases_of(const record::Record& record, const Since& since) {
   using enum TestCase::State;
   std::vector<TestCase> cases{
       {"run", "complete", record.complete ? passed : skipped,
        fmt::format("{}{} of {} trials ran.{}", record.complete ? "" : "Partial: ", record.trials.size(),
                    compare::planned_trials(record),
                    record.software_driver() ? " Software RDMA: the figures show function, not speed." : "")}};
-  for (const compare::Cell& cell : cells_of(record)) {
+  for (const compare::Cell& cell : compare::cells_of(record)) {
     cases.push_back(case_of(record, cell));
   }
-  for (const compare::Check& check : check_gates(record)) {
+  for (const compare::Check& check : compare::check_gates(record)) {
     cases.push_back({"gate", check.name, check.passed ? passed : failed, check.summary});
   }
   for (const compare::Shift& shift : since ? since->shifts : std::vector<compare::Shift>()) {
@@ -87,7 +86,7 @@ std::vector<TestCase> cases_of(const compare::Record& record, const Since& since
 
 }  // namespace
 
-std::string render_junit(const compare::Record& record, const Since& since) {
+std::string render_junit(const record::Record& record, const Since& since) {
   std::string body;
   std::array<std::size_t, 3> counts{};
   for (const TestCase& each : cases_of(record, since)) {

@@ -16,7 +16,7 @@ std::string ratio_digits(double ratio) {
 
 }  // namespace
 
-std::string label_of(const compare::Record& record, const std::string& side) {
+std::string label_of(const record::Record& record, const std::string& side) {
   if (record.side(side).is_tuned) {
     return fmt::format("tcp x{}", record.side(side).connections);
   }
@@ -25,29 +25,29 @@ std::string label_of(const compare::Record& record, const std::string& side) {
   return at == std::string::npos ? side : std::string(side).erase(at, prefix.size());
 }
 
-std::string label_of(const compare::Workload& workload) {
+std::string label_of(const record::Workload& workload) {
   const workload::Job& job = workload.job;
   const std::string hosts = workload.hosts == 0 ? "" : fmt::format(" @{}", workload.hosts);
-  if (workload.kind != compare::WorkloadKind::io) {
+  if (workload.kind != record::WorkloadKind::io) {
     return workload.is_metadata() ? workload.name + " files" : workload.name_for_any_hosts() + hosts;
   }
   return fmt::format("{} {}{}", format_bytes(job.block_size), name_of(job.pattern),
                      job.buffered ? ", buffered" : hosts);
 }
 
-std::size_t series_of(const compare::Record& record, const std::string& side) {
+std::size_t series_of(const record::Record& record, const std::string& side) {
   return static_cast<std::size_t>(&record.side(side) - record.sides.data());
 }
 
-std::string label_of(compare::Rung rung, const compare::Record& record) {
+std::string label_of(compare::Rung rung, const record::Record& record) {
   const bool is_memory = record.storage && record.storage->is_memory();
   const std::array labels{"Port rate",      "PCIe",       "Raw link",
                           "User-space NFS", "Kernel NFS", is_memory ? "Server's tmpfs" : "Server's disk"};
   return labels.at(static_cast<std::size_t>(rung));
 }
 
-std::string full_label_of(const compare::Workload& workload) {
-  return label_of(workload) + (workload.kind == compare::WorkloadKind::io && !workload.job.buffered
+std::string full_label_of(const record::Workload& workload) {
+  return label_of(workload) + (workload.kind == record::WorkloadKind::io && !workload.job.buffered
                                    ? fmt::format(", depth {}", workload.job.depth)
                                    : "");
 }
@@ -62,19 +62,19 @@ std::string interval_text(const std::optional<std::vector<double>>& low_and_high
   return low_and_high ? interval_text(stats::Interval{low_and_high->front(), low_and_high->back()}) : "";
 }
 
-std::optional<stats::Interval> interval_of(const compare::Comparison& comparison) {
+std::optional<stats::Interval> interval_of(const record::Comparison& comparison) {
   return comparison.ci95 ? std::optional(stats::Interval{comparison.ci95->front(), comparison.ci95->back()})
                          : std::nullopt;
 }
 
-std::string figure_text(compare::Metric metric, double figure) {
+std::string figure_text(record::Metric metric, double figure) {
   if (!is_throughput(metric)) {
     return format_duration(Duration(std::llround(figure * 1e9)));
   }
-  return metric == compare::Metric::bytes_per_second ? format_byte_rate(figure) : format_count(figure) + " IOPS";
+  return metric == record::Metric::bytes_per_second ? format_byte_rate(figure) : format_count(figure) + " IOPS";
 }
 
-std::vector<compare::Cell> cells_through(const compare::Record& record, target::Client client) {
+std::vector<compare::Cell> cells_through(const record::Record& record, target::Client client) {
   std::vector<compare::Cell> cells = compare::cells_of(record);
   std::erase_if(cells, [&](const compare::Cell& cell) { return cell.client != client; });
   return cells;

@@ -9,25 +9,25 @@
 namespace nfsordma::report {
 
 // "proto=rdma,nconnect=4" reads as "rdma,nconnect=4".
-std::string label_of(const compare::Record& record, const std::string& side);
-std::string label_of(const compare::Workload& workload);  // "4 KiB randread"
-std::string label_of(compare::Rung rung, const compare::Record& record);
+std::string label_of(const record::Record& record, const std::string& side);
+std::string label_of(const record::Workload& workload);  // "4 KiB randread"
+std::string label_of(compare::Rung rung, const record::Record& record);
 
 // Its colour in every chart.
-std::size_t series_of(const compare::Record& record, const std::string& side);
+std::size_t series_of(const record::Record& record, const std::string& side);
 
 // With its depth, where only that tells it from another.
-std::string full_label_of(const compare::Workload& workload);
+std::string full_label_of(const record::Workload& workload);
 
 std::string ratio_text(double ratio);                                    // "1.25x"
 std::string interval_text(const std::optional<stats::Interval>& range);  // "1.10-1.42"
 std::string interval_text(const std::optional<std::vector<double>>& low_and_high);
-std::optional<stats::Interval> interval_of(const compare::Comparison& comparison);
+std::optional<stats::Interval> interval_of(const record::Comparison& comparison);
 
 // A figure of that metric, with its unit.
-std::string figure_text(compare::Metric metric, double figure);
+std::string figure_text(record::Metric metric, double figure);
 
 // The cells of one client, in the record's order.
-std::vector<compare::Cell> cells_through(const compare::Record& record, target::Client client);
+std::vector<compare::Cell> cells_through(const record::Record& record, target::Client client);
 
 }  // namespace nfsordma::report

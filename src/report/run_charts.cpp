@@ -14,8 +14,8 @@ namespace nfsordma::report {
 namespace {
 
 using compare::Cell;
-using compare::Record;
-using compare::Workload;
+using record::Record;
+using record::Workload;
 
 constexpr std::size_t most_latency_charts = 6;
 
@@ -47,7 +47,7 @@ std::map<std::uint64_t, const Workload*> by_block_size(const Record& record, tar
   std::map<std::uint64_t, const Workload*> found;
   for (const Workload& each : record.workloads) {
     const workload::Job& job = each.job;
-    if (each.kind == compare::WorkloadKind::io && each.runs_through(client) && !job.buffered && job.depth > 1 &&
+    if (each.kind == record::WorkloadKind::io && each.runs_through(client) && !job.buffered && job.depth > 1 &&
         each.hosts == record.hosts.size() && job.block_size > 0 && job.read_percent() == read_percent &&
         (!found.contains(job.block_size) || (found[job.block_size]->job.is_random() && !job.is_random()))) {
       found[job.block_size] = &each;
@@ -130,14 +130,14 @@ Charts ladder_charts(const Record& record, const std::vector<compare::Ladder>& l
 
 Charts ratio_charts(const Record& record, target::Client client) {
   Charts charts;
-  for (const compare::Side& baseline : record.sides) {
-    for (const compare::Side& side : record.sides) {
+  for (const record::Side& baseline : record.sides) {
+    for (const record::Side& side : record.sides) {
       BarChart chart{
           fmt::format("{} over {}, with 95% intervals", label_of(record, side.name), label_of(record, baseline.name)),
           {},
           true};
       for (const Workload& workload : record.workloads) {
-        if (const auto* found = find_comparison(record, {workload.name, client, side.name}, baseline.name)) {
+        if (const auto* found = compare::find_comparison(record, {workload.name, client, side.name}, baseline.name)) {
           const auto range = interval_of(*found);
           chart.bars.push_back({"", full_label_of(workload) + (is_throughput(workload.metric) ? "" : ", latency"),
                                 found->ratio, fmt::format("{} {}", ratio_text(found->ratio), name_of(found->verdict)),
@@ -159,10 +159,11 @@ Charts block_size_charts(const Record& record, target::Client client) {
     LineChart chart{.title = title, .marks_points = true};
     const auto workloads = by_block_size(record, client, read_percent);
     double highest = 0;
-    for (const compare::Side& side : record.sides) {
+    for (const record::Side& side : record.sides) {
       LineChart::Line line{label_of(record, side.name), series_of(record, side.name)};
       for (const auto& [size, workload] : workloads) {
-        if (const double rate = summarize(record, {workload->name, client, side.name}).bytes_per_second; rate > 0) {
+        if (const double rate = compare::summarize(record, {workload->name, client, side.name}).bytes_per_second;
+            rate > 0) {
           line.points.emplace_back(size, rate);
           highest = std::max(highest, rate);
         }
@@ -188,8 +189,9 @@ Charts latency_charts(const Record& record, target::Client client) {
   for (const Workload& workload : record.workloads) {
     LineChart chart{.title = full_label_of(workload),
                     .y_ticks = {{0, "0%"}, {0.25, "25%"}, {0.5, "50%"}, {0.75, "75%"}, {1, "100%"}}};
-    for (const compare::Side& side : record.sides) {
-      if (auto points = cumulative(summarize(record, {workload.name, client, side.name}).histogram); !points.empty()) {
+    for (const record::Side& side : record.sides) {
+      if (auto points = cumulative(compare::summarize(record, {workload.name, client, side.name}).histogram);
+          !points.empty()) {
         chart.lines.push_back({label_of(record, side.name), series_of(record, side.name), std::move(points)});
       }
     }
@@ -206,7 +208,7 @@ Charts cost_charts(const Record& record, target::Client client) {
   BarChart small{"CPU time for each operation"};
   for (const Cell& cell : cells_through(record, client)) {
     const Workload& workload = record.workload(cell.workload);
-    const compare::Summary summary = summarize(record, cell);
+    const compare::Summary summary = compare::summarize(record, cell);
     const bool is_bulk = workload.job.block_size >= 64_KiB;
     for (const auto& [role, cost] : {std::pair{"client", summary.client}, {"server", summary.server}}) {
       // The profile's extras would make the charts pages long. The table has them.

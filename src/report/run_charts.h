@@ -6,10 +6,10 @@
 // Each is empty if the run has nothing to draw in it.
 namespace nfsordma::report {
 
-Charts ladder_charts(const compare::Record& record, const std::vector<compare::Ladder>& ladders);
-Charts ratio_charts(const compare::Record& record, target::Client client);
-Charts block_size_charts(const compare::Record& record, target::Client client);
-Charts latency_charts(const compare::Record& record, target::Client client);
-Charts cost_charts(const compare::Record& record, target::Client client);
+Charts ladder_charts(const record::Record& record, const std::vector<compare::Ladder>& ladders);
+Charts ratio_charts(const record::Record& record, target::Client client);
+Charts block_size_charts(const record::Record& record, target::Client client);
+Charts latency_charts(const record::Record& record, target::Client client);
+Charts cost_charts(const record::Record& record, target::Client client);
 
 }  // namespace nfsordma::report

@@ -17,7 +17,7 @@
 namespace nfsordma::report {
 namespace {
 
-using compare::Record;
+using record::Record;
 
 constexpr std::size_t command_width = 96;
 
@@ -29,14 +29,14 @@ void add_table(Document& document, Table table) {
   }
 }
 
-std::string verdict_on(const Record& record, target::Client client, const compare::Side& side,
-                       const compare::Side& baseline) {
+std::string verdict_on(const Record& record, target::Client client, const record::Side& side,
+                       const record::Side& baseline) {
   std::map<std::string, unsigned> tally;
   std::vector<double> ratios;
   std::size_t workloads = 0;
   for (const compare::Cell& cell : cells_through(record, client)) {
     if (cell.side == side.name && record.runs(client, baseline.name)) {
-      const auto* comparison = find_comparison(record, cell, baseline.name);
+      const auto* comparison = compare::find_comparison(record, cell, baseline.name);
       ++workloads;
       ++tally[comparison == nullptr ? "without a result" : name_of(comparison->verdict)];
       append(ratios, comparison == nullptr ? std::vector<double>() : std::vector{comparison->ratio});
@@ -61,8 +61,8 @@ std::string verdict_on(const Record& record, target::Client client, const compar
 
 std::vector<std::string> verdicts_on(const Record& record, target::Client client) {
   std::vector<std::string> verdicts;
-  for (const compare::Side& baseline : record.sides) {
-    for (const compare::Side& side : record.sides) {
+  for (const record::Side& baseline : record.sides) {
+    for (const record::Side& side : record.sides) {
       verdicts.push_back(
           record.compares(side.name, baseline) && !side.is_tuned ? verdict_on(record, client, side, baseline) : "");
     }
@@ -194,10 +194,10 @@ void add_files(Document& document, const Record& record, target::Client client) 
   }
   document.add(ratio_charts(record, client));
   add_table(document, figures_table(record, client));
-  for (const compare::Side& side : record.sides) {
+  for (const record::Side& side : record.sides) {
     add_table(document, side.is_tuned ? ratios_table(record, client, side) : Table{});
   }
-  for (const compare::NotRun& missing : record.not_run) {
+  for (const record::NotRun& missing : record.not_run) {
     if (missing.client == client) {
       document.add(Paragraph{fmt::format("Not run on {}: {}.", label_of(record, missing.side), missing.reason)});
     }
@@ -210,7 +210,7 @@ std::string method(const Record& record) {
       fmt::format("Each ratio is over {} with the same client, paired by round, with its 95% interval from {}.",
                   label_of(record, record.sides.front().name), count_of(record.rounds, "round"));
   if (const auto* io =
-          first_of(record.workloads, [](const auto& each) { return each.kind == compare::WorkloadKind::io; })) {
+          first_of(record.workloads, [](const auto& each) { return each.kind == record::WorkloadKind::io; })) {
     text += fmt::format(
         " Trials last {}, on files of {}, with direct I/O unless marked. Writes are timed until the server calls them "
         "stable.",
@@ -263,7 +263,7 @@ void add_proof(Document& document, const Record& record) {
   document.add(Heading{"Proof"});
   document.add(proof_table(record));
   std::map<std::array<std::string, 3>, std::size_t> left_out;
-  for (const compare::Trial& trial : record.trials) {
+  for (const record::Trial& trial : record.trials) {
     if (!trial.outcome.is_proved()) {
       ++left_out[{trial.outcome.is_void() ? "void trial" : "unproved trial", label_of(record, trial.side),
                   join(trial.outcome.proof.reasons, "; ")}];
@@ -275,12 +275,12 @@ void add_proof(Document& document, const Record& record) {
   }
 }
 
-void add_flags(Document& document, const Record& record, const std::vector<compare::Flag>& flags) {
+void add_flags(Document& document, const Record& record, const std::vector<record::Flag>& flags) {
   document.add(Heading{"Findings"});
   for (const std::string& warning : record.warnings) {
     document.add(notice(warning));
   }
-  for (const compare::Flag& flag : flags) {
+  for (const record::Flag& flag : flags) {
     document.add(notice(flag.summary));
   }
   if (flags.empty() && record.warnings.empty()) {
@@ -288,7 +288,7 @@ void add_flags(Document& document, const Record& record, const std::vector<compa
   }
 }
 
-void add_link(Document& document, const compare::LinkBaseline& link) {
+void add_link(Document& document, const record::LinkBaseline& link) {
   document.add(Heading{"Link, without NFS"});
   const auto tables = link_tables(link.results);
   append(document.blocks, tables);
@@ -321,7 +321,7 @@ void add_command(Document& document, const Record& record) {
 }  // namespace
 
 Document describe_run(const Record& record, const Since& since) {
-  const compare::Assessment assessment = assess(record);
+  const compare::Assessment assessment = compare::assess(record);
   Document document{"NFS transports compared on " + record.target.text()};
   add_verdicts(document, record, assessment.checks, since);
   add_caveats(document, record);

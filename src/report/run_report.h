@@ -8,12 +8,12 @@ namespace nfsordma::report {
 
 using Since = std::optional<compare::SinceBaseline>;
 
-Document describe_run(const compare::Record& record, const Since& since = {});
+Document describe_run(const record::Record& record, const Since& since = {});
 
 // A row for each cell and baseline, with unrounded figures.
-std::string render_csv(const compare::Record& record, const Since& since = {});
+std::string render_csv(const record::Record& record, const Since& since = {});
 
 // A test case for each cell, gate and shift. It fails where the exit status would.
-std::string render_junit(const compare::Record& record, const Since& since = {});
+std::string render_junit(const record::Record& record, const Since& since = {});
 
 }  // namespace nfsordma::report

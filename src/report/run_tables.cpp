@@ -11,14 +11,14 @@ namespace nfsordma::report {
 namespace {
 
 using compare::Cell;
-using compare::Record;
+using record::Record;
 using Row = std::vector<std::string>;
 
 constexpr auto numeric = Table::Align::right;
 
 // The workload and its depth, on the first of its rows, and then the side.
 Row lead_of(const Record& record, const Cell& cell, std::string& previous) {
-  const compare::Workload& workload = record.workload(cell.workload);
+  const record::Workload& workload = record.workload(cell.workload);
   const workload::Job& job = workload.job;
   if (std::exchange(previous, cell.workload) == cell.workload) {
     return {"", "", label_of(record, cell.side)};
@@ -28,7 +28,7 @@ Row lead_of(const Record& record, const Cell& cell, std::string& previous) {
           label_of(record, cell.side)};
 }
 
-Row ratio_cells(const compare::Comparison* comparison) {
+Row ratio_cells(const record::Comparison* comparison) {
   return comparison == nullptr ? Row()
                                : Row{ratio_text(comparison->ratio), interval_text(interval_of(*comparison)),
                                      name_of(comparison->verdict)};
@@ -45,12 +45,12 @@ Row figure_cells(const compare::Summary& summary) {
 
 std::string time_cell(std::optional<Duration> time) { return time ? format_duration(*time) : ""; }
 
-Row proof_row(const Record& record, target::Client client, const compare::Side& side) {
+Row proof_row(const Record& record, target::Client client, const record::Side& side) {
   unsigned trials = 0;
   unsigned proved = 0;
   std::uint64_t bytes = 0;
   const trial::Outcome* last = nullptr;
-  for (const compare::Trial& trial : record.trials) {
+  for (const record::Trial& trial : record.trials) {
     if (trial.side == side.name && trial.outcome.client == client) {
       ++trials;
       proved += trial.outcome.is_proved() ? 1U : 0U;
@@ -95,14 +95,14 @@ Table ladder_table(const Record& record, const std::vector<compare::Ladder>& lad
       rungs.push_back(rung);
     }
   }
-  for (const compare::Side& side : record.sides) {
+  for (const record::Side& side : record.sides) {
     append(table.columns, {{label_of(record, side.name), numeric}, {"Keeps", numeric}});
   }
-  for (const compare::Workload* workload : record.bulk_workloads()) {
+  for (const record::Workload* workload : record.bulk_workloads()) {
     std::string lead = label_of(*workload);
     for (const compare::Rung rung : rungs) {
       Row& row = table.rows.emplace_back(Row{std::exchange(lead, ""), label_of(rung, record)});
-      for (const compare::Side& side : record.sides) {
+      for (const record::Side& side : record.sides) {
         const auto* ladder = first_of(
             ladders, [&](const auto& each) { return each.workload == workload->name && each.side == side.name; });
         const auto* step =
@@ -129,13 +129,13 @@ Table figures_table(const Record& record, target::Client client) {
   std::string previous;
   for (const Cell& cell : cells_through(record, client)) {
     Row& row = table.rows.emplace_back(lead_of(record, cell, previous));
-    append(row, figure_cells(summarize(record, cell)));
-    append(row, ratio_cells(find_comparison(record, cell, record.sides.front().name)));
+    append(row, figure_cells(compare::summarize(record, cell)));
+    append(row, ratio_cells(compare::find_comparison(record, cell, record.sides.front().name)));
   }
   return table;
 }
 
-Table ratios_table(const Record& record, target::Client client, const compare::Side& baseline) {
+Table ratios_table(const Record& record, target::Client client, const record::Side& baseline) {
   Table table{{{"Workload"},
                {"Depth", numeric},
                {"Side"},
@@ -144,7 +144,7 @@ Table ratios_table(const Record& record, target::Client client, const compare::S
                {"Verdict"}}};
   std::string previous;
   for (const Cell& cell : cells_through(record, client)) {
-    if (const auto* comparison = find_comparison(record, cell, baseline.name)) {
+    if (const auto* comparison = compare::find_comparison(record, cell, baseline.name)) {
       append(table.rows.emplace_back(lead_of(record, cell, previous)), ratio_cells(comparison));
     }
   }
@@ -164,7 +164,7 @@ Table cost_table(const Record& record, target::Client client) {
                {"RTT", numeric}}};
   std::string previous;
   for (const Cell& cell : cells_through(record, client)) {
-    if (const compare::Summary cost = summarize(record, cell); cost.calls_per_operation) {
+    if (const compare::Summary cost = compare::summarize(record, cell); cost.calls_per_operation) {
       append(table.rows.emplace_back(lead_of(record, cell, previous)),
              {time_cell(cost.client.per_gibibyte()), time_cell(cost.client.per_operation()),
               time_cell(cost.server.per_gibibyte()), time_cell(cost.server.per_operation()),
@@ -186,7 +186,7 @@ Table proof_table(const Record& record) {
                {"wsize", numeric},
                {"sec"}}};
   for (const target::Client client : record.clients) {
-    for (const compare::Side& side : record.sides) {
+    for (const record::Side& side : record.sides) {
       if (any_of(cells_through(record, client), [&](const Cell& cell) { return cell.side == side.name; })) {
         table.rows.push_back(proof_row(record, client, side));
       }

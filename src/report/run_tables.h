@@ -6,13 +6,13 @@
 
 namespace nfsordma::report {
 
-Table ladder_table(const compare::Record& record, const std::vector<compare::Ladder>& ladders);
-Table figures_table(const compare::Record& record, target::Client client);
+Table ladder_table(const record::Record& record, const std::vector<compare::Ladder>& ladders);
+Table figures_table(const record::Record& record, target::Client client);
 // The ratios over a second baseline.
-Table ratios_table(const compare::Record& record, target::Client client, const compare::Side& baseline);
-Table cost_table(const compare::Record& record, target::Client client);
-Table proof_table(const compare::Record& record);
-Table hosts_table(const compare::Record& record);
-Table shifts_table(const compare::Record& record, const compare::SinceBaseline& since);
+Table ratios_table(const record::Record& record, target::Client client, const record::Side& baseline);
+Table cost_table(const record::Record& record, target::Client client);
+Table proof_table(const record::Record& record);
+Table hosts_table(const record::Record& record);
+Table shifts_table(const record::Record& record, const compare::SinceBaseline& since);
 
 }  // namespace nfsordma::report

@@ -14,8 +14,8 @@ using compare::Scaling;
 
 constexpr auto to_the_right = Table::Align::right;
 
-std::string subject_of(const compare::Record& record, const Scaling& scaling) {
-  compare::Workload workload = record.workload(scaling.workload);
+std::string subject_of(const record::Record& record, const Scaling& scaling) {
+  record::Workload workload = record.workload(scaling.workload);
   workload.name = workload.name_for_any_hosts();
   workload.hosts = 0;
   return label_of(workload) + (record.clients.size() > 1 ? ", " + name_of(scaling.client) : "");
@@ -24,7 +24,7 @@ std::string subject_of(const compare::Record& record, const Scaling& scaling) {
 // The workload on the first of its rows, and the side on the first of each.
 class Leads {
  public:
-  explicit Leads(const compare::Record& record) : record_(record) {}
+  explicit Leads(const record::Record& record) : record_(record) {}
 
   std::vector<std::string> next(const Scaling& scaling) {
     const Scaling* previous = std::exchange(previous_, &scaling);
@@ -34,11 +34,11 @@ class Leads {
   }
 
  private:
-  const compare::Record& record_;
+  const record::Record& record_;
   const Scaling* previous_ = nullptr;
 };
 
-Table growth_table(const compare::Record& record, const std::vector<Scaling>& all) {
+Table growth_table(const record::Record& record, const std::vector<Scaling>& all) {
   Table table{{{"Workload"},
                {"Side"},
                {"Hosts", to_the_right},
@@ -59,7 +59,7 @@ Table growth_table(const compare::Record& record, const std::vector<Scaling>& al
   return table;
 }
 
-Table shares_table(const compare::Record& record, const std::vector<Scaling>& all) {
+Table shares_table(const record::Record& record, const std::vector<Scaling>& all) {
   Table table{{{"Workload"},
                {"Side"},
                {"Host"},
@@ -78,29 +78,29 @@ Table shares_table(const compare::Record& record, const std::vector<Scaling>& al
   return table;
 }
 
-Charts growth_charts(const compare::Record& record, const std::vector<Scaling>& all) {
+Charts growth_charts(const record::Record& record, const std::vector<Scaling>& all) {
   Charts charts;
   for (const Scaling& scaling : all) {
     const std::string title = subject_of(record, scaling);
     if (charts.charts.empty() || std::get<BarChart>(charts.charts.back()).title != title) {
       charts.charts.emplace_back(BarChart{title});
     }
-    const compare::Metric metric = record.workload(scaling.workload).metric;
+    const record::Metric metric = record.workload(scaling.workload).metric;
     for (const compare::GrowthStep& step : scaling.steps) {
-      const bool in_bytes = metric == compare::Metric::bytes_per_second;
+      const bool in_bytes = metric == record::Metric::bytes_per_second;
       const double figure = in_bytes ? step.bytes_per_second : step.ops_per_second;
       std::get<BarChart>(charts.charts.back())
           .bars.push_back({label_of(record, scaling.side), count_of(step.hosts, "host"), figure,
-                           figure_text(in_bytes ? metric : compare::Metric::ops_per_second, figure),
+                           figure_text(in_bytes ? metric : record::Metric::ops_per_second, figure),
                            series_of(record, scaling.side)});
     }
   }
   return charts;
 }
 
-std::string stragglers_in(const compare::Record& record, const std::vector<Scaling>& all) {
+std::string stragglers_in(const record::Record& record, const std::vector<Scaling>& all) {
   std::vector<std::string> sentences;
-  for (const compare::LoadHost& host : record.hosts) {
+  for (const record::LoadHost& host : record.hosts) {
     std::vector<std::string> cases;
     for (const Scaling& scaling : all) {
       if (any_of(scaling.shares, [&](const auto& each) { return each.host == host.name && each.is_straggler; })) {
@@ -116,7 +116,7 @@ std::string stragglers_in(const compare::Record& record, const std::vector<Scali
 
 }  // namespace
 
-void add_scaling(Document& document, const compare::Record& record, const std::vector<Scaling>& all) {
+void add_scaling(Document& document, const record::Record& record, const std::vector<Scaling>& all) {
   if (all.empty()) {
     return;
   }
@@ -137,7 +137,7 @@ void add_scaling(Document& document, const compare::Record& record, const std::v
   }
 }
 
-Table load_hosts_table(const compare::Record& record) {
+Table load_hosts_table(const record::Record& record) {
   Table table{
       {{"Client"}, {"Address"}, {"Linux"}, {"CPUs", to_the_right}, {"MTU", to_the_right}, {"RDMA"}, {"Port rate"}}};
   for (const auto& [name, facts] : record.hosts) {

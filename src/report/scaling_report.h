@@ -6,9 +6,9 @@
 namespace nfsordma::report {
 
 // The growth, the shares and the stragglers of a run with --hosts.
-void add_scaling(Document& document, const compare::Record& record, const std::vector<compare::Scaling>& all);
+void add_scaling(Document& document, const record::Record& record, const std::vector<compare::Scaling>& all);
 
 // A row for each of its hosts.
-Table load_hosts_table(const compare::Record& record);
+Table load_hosts_table(const record::Record& record);
 
 }  // namespace nfsordma::report

@@ -53,7 +53,7 @@ class Assessing : public testing::Test {
     measure("rdma", Client::kernel, 2000);
     measure(side, Client::kernel, 1500, change);
     std::vector<std::string> ids;
-    for (const Flag& flag : find_flags(record_)) {
+    for (const record::Flag& flag : find_flags(record_)) {
       ids.push_back(flag.id);
     }
     return ids;
@@ -126,8 +126,8 @@ TEST_F(Assessing, FlagsWhatWasNotAskedFor) {
 TEST_F(Assessing, AGateNeedsTheWholeIntervalToClearIt) {
   measure("tcp", Client::kernel, 1000);
   measure("rdma", Client::kernel, 2000);
-  const Comparison& ratio = record_.comparisons.front();
-  const auto status_with = [&](const Gates& gates) { return record_.gates = gates, exit_status(record_); };
+  const record::Comparison& ratio = record_.comparisons.front();
+  const auto status_with = [&](const record::Gates& gates) { return record_.gates = gates, exit_status(record_); };
   EXPECT_EQ(status_with({ratio.ci95->front() - 0.01}), Exit::ok);
   EXPECT_EQ(status_with({ratio.ratio - 0.001}), Exit::failed);
   EXPECT_EQ(status_with({.min_throughput = 1500 * megabyte}), Exit::ok);

@@ -121,7 +121,7 @@ TEST(Analysis, AVoidTrialIsNeverAveragedIn) {
 
   const auto comparisons = compare_sides(record);
   ASSERT_EQ(comparisons.size(), 4U);
-  for (const Comparison& comparison : comparisons) {
+  for (const record::Comparison& comparison : comparisons) {
     const bool latency = comparison.metric == Metric::latency_p50 || comparison.metric == Metric::latency_p99;
     EXPECT_EQ(comparison.pairs, 2U);
     EXPECT_NEAR(comparison.ratio, latency ? 0.5 : 2, 0.01);
@@ -143,7 +143,7 @@ TEST(Analysis, ACappedTrialGivesNoThroughputVerdict) {
 }
 
 // Noise of 25% with a long tail of slow trials, on a machine that drifts both steadily and at random.
-Comparison simulate(std::uint64_t seed, double true_ratio, unsigned rounds) {
+record::Comparison simulate(std::uint64_t seed, double true_ratio, unsigned rounds) {
   std::mt19937_64 random(seed);
   const auto uniform = [&] { return (static_cast<double>(random() >> 11U) + 0.5) / 0x1p53; };
   const Plan plan{.sides = {{}, {}}, .clients = {target::Client::kernel}, .workloads = {{}}, .seed = seed};
@@ -167,7 +167,7 @@ TEST(Simulation, TheIntervalCoversTheTrueRatioAndFindsADoubling) {
     double covered = 0;
     double found = 0;
     for (unsigned run = 0; run < runs; ++run) {
-      const Comparison result = simulate(run + runs * rounds, 2, rounds);
+      const record::Comparison result = simulate(run + runs * rounds, 2, rounds);
       covered += result.ci95->front() <= 2 && result.ci95->back() >= 2 ? 1.0 / runs : 0;
       found += result.verdict == stats::Verdict::better ? 1.0 / runs : 0;
     }
@@ -181,11 +181,12 @@ TEST(Record, ADamagedOneGetsItsCauseNamed) {
   const auto after = [&](const char* path, const Json& value) {
     Json json = parse_json(saved);
     json[Json::json_pointer(path)] = value;
-    return error_of([&] { parse_record(json.dump()); });
+    return error_of([&] { record::parse_record(json.dump()); });
   };
-  EXPECT_THAT(error_of([] { parse_record(" \n"); }), HasSubstr("exit 2: it is empty"));
-  EXPECT_THAT(error_of([&] { parse_record(saved.substr(0, saved.size() / 2)); }), HasSubstr("exit 2: it is cut off"));
-  EXPECT_THAT(error_of([] { parse_record("{\n\"a\": nope}"); }), HasSubstr("line 2 is not valid JSON"));
+  EXPECT_THAT(error_of([] { record::parse_record(" \n"); }), HasSubstr("exit 2: it is empty"));
+  EXPECT_THAT(error_of([&] { record::parse_record(saved.substr(0, saved.size() / 2)); }),
+              HasSubstr("exit 2: it is cut off"));
+  EXPECT_THAT(error_of([] { record::parse_record("{\n\"a\": nope}"); }), HasSubstr("line 2 is not valid JSON"));
   EXPECT_THAT(after("/schema", 2), HasSubstr("it has schema 2"));
   EXPECT_THAT(after("/trials/1/bytes", -5), HasSubstr("\"trials[1].bytes\" should be a whole number"));
   EXPECT_THAT(after("/trials/0/proof/status", "fine"), HasSubstr("one of proved|void|unknown"));

@@ -13,8 +13,8 @@ namespace {
 
 using mount::ProofStatus;
 
-Share share_of(const std::string& host, std::uint64_t mebibytes, Duration delay = 0s,
-               ProofStatus status = ProofStatus::proved) {
+record::Share share_of(const std::string& host, std::uint64_t mebibytes, Duration delay = 0s,
+                       ProofStatus status = ProofStatus::proved) {
   return {
       host,
       delay,
@@ -28,9 +28,9 @@ TEST(Total, HostsThatDidNotOverlapCannotRaiseTheRate) {
 }
 
 TEST(Total, IsProvedOnlyIfEveryShareIs) {
-  const Share proved = share_of("a", 1);
-  const Share unknown = share_of("b", 1, 0s, ProofStatus::unknown);
-  const Share voided = share_of("c", 1, 0s, ProofStatus::void_);
+  const record::Share proved = share_of("a", 1);
+  const record::Share unknown = share_of("b", 1, 0s, ProofStatus::unknown);
+  const record::Share voided = share_of("c", 1, 0s, ProofStatus::void_);
   EXPECT_TRUE(total_of({proved, proved}, {}, {}).is_proved());
   EXPECT_EQ(total_of({unknown, proved}, {}, {}).proof.status, ProofStatus::unknown);
   EXPECT_TRUE(total_of({proved, unknown, voided}, {}, {}).is_void());
@@ -72,7 +72,7 @@ TEST(Scaling, GivesTheGrowthAndNamesOnlyAClearStraggler) {
     record.trials.push_back({round, "w@1", "rdma", total_of(one, {}, {}), one});
     record.trials.push_back({round, "w@4", "rdma", total_of(all, {}, {}), all});
   }
-  record = parse_record(to_json_text(record));
+  record = record::parse_record(to_json_text(record));
   const Scaling scaling = find_scaling(record).at(0);
   EXPECT_NEAR(scaling.steps.at(1).gain.value(), 2.55, 0.01);
   EXPECT_NEAR(scaling.shares.at(0).share, 0.334, 0.001);

@@ -84,7 +84,7 @@ void parse_message(std::string_view input) {
     json_of(roll, true);
     show(report::describe_roll_call(roll, true));
   } else if (message.contains("proof")) {
-    const compare::Share share{"a", 1s, decode<trial::Outcome>(message)};
+    const record::Share share{"a", 1s, decode<trial::Outcome>(message)};
     encode(compare::total_of({share, share}, {}, {}));
   } else {
     decode<host::HostFacts>(message);
@@ -171,7 +171,7 @@ void parse_job(std::string_view input) {
 }
 
 void parse_run(std::string_view input) {
-  const compare::Record record = compare::parse_record(input);
+  const record::Record record = record::parse_record(input);
   const report::Since since = compare::hold_against(record, record, 0.05);
   const report::Document document = report::describe_run(record, since);
   show(document);
@@ -181,7 +181,7 @@ void parse_run(std::string_view input) {
   report::render_junit(record, since);
   compare::exit_status(record);
   try {
-    compare::parse_record(compare::to_json_text(record));
+    record::parse_record(compare::to_json_text(record));
   } catch (const Error& error) {
     throw std::logic_error(std::string("what was read cannot be saved and read again: ") + error.what());
   }

@@ -65,7 +65,7 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<verify::Verification>("verify ");
   keys.of_type<link::Result>("link .results[]");
   keys.of_type<trial::IoResult>("io .results[]");
-  keys.of_type<compare::Record>("compare ");
+  keys.of_type<record::Record>("compare ");
   keys.of_type<compare::Assessment>("compare ");
   keys.of_type<compare::SinceBaseline>("report .since_baseline");
   keys.of_type<compare::Crosscheck>("crosscheck ");

@@ -11,7 +11,7 @@ class RunReport : public testing::Test {
  protected:
   std::string text() const { return render_text(describe_run(record_), false); }
 
-  compare::Record record_ = compare::load_record(fixture_path("records/schema-1.json"));
+  record::Record record_ = record::load_record(fixture_path("records/schema-1.json"));
 };
 
 TEST_F(RunReport, TheVerdictAndSoftwareRdmaComeFirst) {
@@ -34,7 +34,7 @@ TEST_F(RunReport, ShowsEachSidesFiguresAndTheRatio) {
 }
 
 TEST_F(RunReport, AVoidSideShowsItsReasonAndNoFigure) {
-  for (compare::Trial& trial : record_.trials) {
+  for (record::Trial& trial : record_.trials) {
     if (trial.side == "proto=rdma") {
       trial.outcome.proof = {.status = mount::ProofStatus::void_, .reasons = {"it ran over tcp, not rdma"}};
     }
@@ -64,8 +64,8 @@ TEST_F(RunReport, EveryFormatHasTheSameFiguresAndKeepsNamesAsText) {
   const std::string name = "=cmd|'/C calc'!A0,\"<b>&[x](y)\n;@SUM(1)";
   const std::string old = record_.workloads[0].name;
   record_.workloads[0].name = record_.client.name = name;
-  record_.workloads[0].kind = compare::WorkloadKind::fio;
-  for (compare::Trial& trial : record_.trials) {
+  record_.workloads[0].kind = record::WorkloadKind::fio;
+  for (record::Trial& trial : record_.trials) {
     trial.workload = trial.workload == old ? name : trial.workload;
   }
   record_.comparisons = compare::compare_sides(record_);
@@ -91,7 +91,7 @@ TEST_F(RunReport, EveryFormatHasTheSameFiguresAndKeepsNamesAsText) {
 
 TEST_F(RunReport, TextFitsAHundredColumnsWhateverTheNames) {
   const std::string side = "proto=rdma,nconnect=16,rsize=1048576,wsize=1048576,sec=krb5p,vers=4.1,noatime,actimeo=600";
-  for (compare::Trial& trial : record_.trials) {
+  for (record::Trial& trial : record_.trials) {
     trial.side = trial.side == record_.sides[1].name ? side : trial.side;
   }
   record_.sides[1].name = side;

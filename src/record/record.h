@@ -16,7 +16,7 @@
 #include "workload/job.h"
 
 // run.json. Every later release must open it whole: add keys with `field.added`, and never rename or drop one.
-namespace nfsordma::compare {
+namespace nfsordma::record {
 
 // One --mount.
 struct Side {
@@ -284,4 +284,4 @@ struct Record {
 Record parse_record(std::string_view text);
 Record load_record(const std::string& path);
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::record

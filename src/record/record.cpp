@@ -1,4 +1,4 @@
-#include "compare/record.h"
+#include "record/record.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 #include "base/json.h"
 #include "base/ranges.h"
 
-namespace nfsordma::compare {
+namespace nfsordma::record {
 namespace {
 
 bool has_named(const auto& items, const std::string& name) {
@@ -113,4 +113,4 @@ Record load_record(const std::string& path) {
   }
 }
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::record
