@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
+#include "analysis/assessment.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "base/random.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/shared_options.h"
-#include "compare/assessment.h"
 #include "compare/experiment.h"
 #include "report/run_report.h"
 
@@ -61,7 +61,7 @@ class OutFolder {
   void save(const record::Record& record) {
     const auto write = [&] {
       make_folders(path_);
-      write_atomically(path_ + "/run.json", compare::to_json_text(record),
+      write_atomically(path_ + "/run.json", analysis::to_json_text(record),
                        is_ours_ ? IfExists::replace : IfExists::fail);
     };
     if (!unless(EEXIST, write)) {
@@ -116,11 +116,11 @@ Exit run_compare(const Arguments& arguments, Console& console) {
   const auto record = compare::run_experiment(request, arguments.command_line(), console.observer(),
                                               [&](const record::Record& so_far) { out.save(so_far); });
   const report::Document document = report::describe_run(record);
-  console.print(console.wants_json() ? compare::to_json_text(record)
+  console.print(console.wants_json() ? analysis::to_json_text(record)
                                      : report::render_text(document, console.wants_colour()));
   write_atomically(out.path() + "/report.html", report::render_html(document));
   console.say(fmt::format("Saved {0}/run.json and {0}/report.html", out.path()));
-  return compare::exit_status(record);
+  return analysis::exit_status(record);
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
+#include "analysis/assessment.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
-#include "compare/assessment.h"
 #include "report/run_report.h"
 
 namespace nfsordma::cli {
@@ -42,19 +42,19 @@ Exit run_report(const Arguments& arguments, Console& console) {
   const record::Record record = open_run(arguments.operands(1, 1).front());
   report::Since since;
   if (const auto baseline = arguments.text("baseline")) {
-    since = compare::hold_against(record, open_run(*baseline), tolerance);
+    since = analysis::hold_against(record, open_run(*baseline), tolerance);
   } else {
     arguments.refuse({"tolerance"}, "a report without --baseline");
   }
   if (console.wants_json()) {
     arguments.refuse({"format"}, "--json");
-    Json json = compare::json_of(record);
+    Json json = analysis::json_of(record);
     json.update(since ? Json{{"since_baseline", encode(*since)}} : Json::object());
     console.print(pretty_json(json));
   } else {
     console.print(render_as(format, record, since, console.wants_colour()));
   }
-  return compare::exit_status(record) == Exit::ok && since ? since->exit_status() : compare::exit_status(record);
+  return analysis::exit_status(record) == Exit::ok && since ? since->exit_status() : analysis::exit_status(record);
 }
 
 }  // namespace

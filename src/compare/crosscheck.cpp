@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "analysis/analysis.h"
 #include "base/isolate.h"
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/socket.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "compare/analysis.h"
 #include "link/perftest.h"
 #include "link/session.h"
 #include "target/scratch.h"
@@ -96,7 +96,7 @@ class Crosschecker {
     command.push_back(server_.host());
     hold(
         {fmt::format("{} {}, {}", test.title(), name_of(mode), format_bytes(test.size)), command.front(), metric},
-        [&](unsigned /*round*/) { return value_of(metric, our_link(test)); },
+        [&](unsigned /*round*/) { return analysis::value_of(metric, our_link(test)); },
         [&](unsigned /*round*/) { return link::parse_perftest(test, perftest(test, command)); });
   }
 
@@ -128,7 +128,7 @@ class Crosschecker {
 
   void check_files(const Workload& workload, const target::Place& place, const workload::Files& files) {
     const auto figure = [&](const trial::Outcome& outcome) {
-      return outcome.is_proved() ? value_of(workload.metric, outcome.measured)
+      return outcome.is_proved() ? analysis::value_of(workload.metric, outcome.measured)
                                  : throw check_failed("a trial is not proved: " + join(outcome.proof.reasons, "; "));
     };
     hold(

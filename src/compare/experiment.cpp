@@ -2,12 +2,12 @@
 
 #include <fmt/core.h>
 
+#include "analysis/analysis.h"
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "compare/analysis.h"
 #include "compare/ends.h"
 #include "compare/load.h"
 
@@ -112,7 +112,7 @@ class Experiment {
                 plan_.sides[turn.side].name,
                 {.client = plan_.clients[turn.client]}};
     const std::string activity =
-        fmt::format("[{}/{}] round {}: {}, {} client, {}", record_.trials.size() + 1, planned_trials(record_),
+        fmt::format("[{}/{}] round {}: {}, {} client, {}", record_.trials.size() + 1, analysis::planned_trials(record_),
                     turn.round, trial.workload, name_of(trial.outcome.client), trial.side);
     bool sound = true;
     std::string advice;
@@ -132,7 +132,7 @@ class Experiment {
       observer_.say("  " + advice);
     }
     record_.trials.push_back(std::move(trial));
-    record_.comparisons = compare_sides(record_);
+    record_.comparisons = analysis::compare_sides(record_);
     save();
     return sound;
   }

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/scaling.h"
 #include "base/capability.h"
 #include "base/files.h"
 #include "base/random.h"
@@ -12,7 +13,6 @@
 #include "base/text.h"
 #include "compare/fleet.h"
 #include "compare/load.h"
-#include "compare/scaling.h"
 #include "compare/workloads.h"
 #include "fiojob/result.h"
 #include "nfs/status.h"
@@ -130,7 +130,7 @@ class FleetLoad : public Load {
       trial.shares.push_back({member.name, starts[index] - *std::min_element(starts.begin(), starts.end()),
                               decode<trial::Outcome>(*member.answer, member.name)});
     }
-    trial.outcome = total_of(trial.shares, before, after);
+    trial.outcome = analysis::total_of(trial.shares, before, after);
     if (auto& vitals = trial.outcome.server_vitals) {
       vitals->trim_idle_time(trial.outcome.share_of(gauged));  // fio's servers sleep for up to a second first.
     }

@@ -28,7 +28,7 @@ std::string number_field(std::optional<double> number) { return number ? fmt::fo
 std::string time_field(std::optional<Duration> time) { return time ? std::to_string(time->count()) : ""; }
 std::string truth_field(std::optional<bool> truth) { return !truth ? "" : *truth ? "true" : "false"; }
 
-Fields figure_fields(const compare::Summary& summary) {
+Fields figure_fields(const analysis::Summary& summary) {
   const auto proved = [&](auto figure) { return summary.proved > 0 ? std::optional(figure) : std::nullopt; };
   return {{"trials", std::to_string(summary.trials)},
           {"proved", std::to_string(summary.proved)},
@@ -57,14 +57,14 @@ Fields ratio_fields(const record::Comparison* comparison) {
           {"verdict", comparison == nullptr ? "" : name_of(comparison->verdict)}};
 }
 
-Fields row_of(const record::Record& record, const compare::Cell& cell, const record::Workload& workload,
+Fields row_of(const record::Record& record, const analysis::Cell& cell, const record::Workload& workload,
               const record::Comparison* comparison, const Since& since) {
   Fields fields{{"workload", text_field(cell.workload)},
                 {"client", name_of(cell.client)},
                 {"side", text_field(cell.side)},
                 {"metric", name_of(workload.metric)}};
   append(fields, ratio_fields(comparison));
-  append(fields, figure_fields(compare::summarize(record, cell)));
+  append(fields, figure_fields(analysis::summarize(record, cell)));
   append(fields, {{"block_size_bytes", std::to_string(workload.job.block_size)},
                   {"depth", std::to_string(workload.job.depth)},
                   {"jobs", std::to_string(workload.job.jobs)},
@@ -93,9 +93,9 @@ std::string render_csv(const record::Record& record, const Since& since) {
     csv += '\n';
   };
   add_line(row_of(record, {}, {}, nullptr, since), true);
-  for (const compare::Cell& cell : compare::cells_of(record)) {
+  for (const analysis::Cell& cell : analysis::cells_of(record)) {
     for (const record::Side& baseline : record.sides) {
-      if (const auto* comparison = compare::find_comparison(record, cell, baseline.name);
+      if (const auto* comparison = analysis::find_comparison(record, cell, baseline.name);
           comparison != nullptr || &baseline == record.sides.data()) {
         add_line(row_of(record, cell, record.workload(cell.workload), comparison, since), false);
       }

@@ -20,12 +20,13 @@ struct TestCase {
   Duration time{};
 };
 
-std::string figures_in_words(const record::Record& record, const compare::Cell& cell, const compare::Summary& summary) {
+std::string figures_in_words(const record::Record& record, const analysis::Cell& cell,
+                             const analysis::Summary& summary) {
   std::string text = fmt::format("{}, {} IOPS, p50 {}, p99 {}.", format_byte_rate(summary.bytes_per_second),
                                  format_count(summary.ops_per_second), format_duration(summary.latency.p50),
                                  format_duration(summary.latency.p99));
   for (const record::Side& baseline : record.sides) {
-    if (const auto* comparison = compare::find_comparison(record, cell, baseline.name)) {
+    if (const auto* comparison = analysis::find_comparison(record, cell, baseline.name)) {
       text += fmt::format(" {} over {}{}: {}.", ratio_text(comparison->ratio), baseline.name,
                           comparison->ci95 ? fmt::format(" (95%: {})", interval_text(interval_of(*comparison))) : "",
                           name_of(comparison->verdict));
@@ -34,9 +35,9 @@ std::string figures_in_words(const record::Record& record, const compare::Cell& 
   return text;
 }
 
-TestCase case_of(const record::Record& record, const compare::Cell& cell) {
+TestCase case_of(const record::Record& record, const analysis::Cell& cell) {
   using enum TestCase::State;
-  const compare::Summary summary = compare::summarize(record, cell);
+  const analysis::Summary summary = analysis::summarize(record, cell);
   TestCase result{name_of(cell.client), fmt::format("{} on {}", cell.workload, cell.side),
                   summary.voided > 0    ? failed
                   : summary.proved == 0 ? skipped
@@ -59,15 +60,15 @@ std::vector<TestCase> cases_of(const record::Record& record, const Since& since)
   std::vector<TestCase> cases{
       {"run", "complete", record.complete ? passed : skipped,
        fmt::format("{}{} of {} trials ran.{}", record.complete ? "" : "Partial: ", record.trials.size(),
-                   compare::planned_trials(record),
+                   analysis::planned_trials(record),
                    record.software_driver() ? " Software RDMA: the figures show function, not speed." : "")}};
-  for (const compare::Cell& cell : compare::cells_of(record)) {
+  for (const analysis::Cell& cell : analysis::cells_of(record)) {
     cases.push_back(case_of(record, cell));
   }
-  for (const compare::Check& check : compare::check_gates(record)) {
+  for (const analysis::Check& check : analysis::check_gates(record)) {
     cases.push_back({"gate", check.name, check.passed ? passed : failed, check.summary});
   }
-  for (const compare::Shift& shift : since ? since->shifts : std::vector<compare::Shift>()) {
+  for (const analysis::Shift& shift : since ? since->shifts : std::vector<analysis::Shift>()) {
     cases.push_back({"baseline." + name_of(shift.cell.client),
                      fmt::format("{} on {}", shift.cell.workload, shift.cell.side),
                      shift.verdict == stats::Verdict::worse ? failed

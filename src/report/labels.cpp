@@ -39,7 +39,7 @@ std::size_t series_of(const record::Record& record, const std::string& side) {
   return static_cast<std::size_t>(&record.side(side) - record.sides.data());
 }
 
-std::string label_of(compare::Rung rung, const record::Record& record) {
+std::string label_of(analysis::Rung rung, const record::Record& record) {
   const bool is_memory = record.storage && record.storage->is_memory();
   const std::array labels{"Port rate",      "PCIe",       "Raw link",
                           "User-space NFS", "Kernel NFS", is_memory ? "Server's tmpfs" : "Server's disk"};
@@ -74,9 +74,9 @@ std::string figure_text(record::Metric metric, double figure) {
   return metric == record::Metric::bytes_per_second ? format_byte_rate(figure) : format_count(figure) + " IOPS";
 }
 
-std::vector<compare::Cell> cells_through(const record::Record& record, target::Client client) {
-  std::vector<compare::Cell> cells = compare::cells_of(record);
-  std::erase_if(cells, [&](const compare::Cell& cell) { return cell.client != client; });
+std::vector<analysis::Cell> cells_through(const record::Record& record, target::Client client) {
+  std::vector<analysis::Cell> cells = analysis::cells_of(record);
+  std::erase_if(cells, [&](const analysis::Cell& cell) { return cell.client != client; });
   return cells;
 }
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "compare/analysis.h"
-#include "compare/assessment.h"
+#include "analysis/analysis.h"
+#include "analysis/assessment.h"
 
 // The words that every view of a run shares.
 namespace nfsordma::report {
@@ -11,7 +11,7 @@ namespace nfsordma::report {
 // "proto=rdma,nconnect=4" reads as "rdma,nconnect=4".
 std::string label_of(const record::Record& record, const std::string& side);
 std::string label_of(const record::Workload& workload);  // "4 KiB randread"
-std::string label_of(compare::Rung rung, const record::Record& record);
+std::string label_of(analysis::Rung rung, const record::Record& record);
 
 // Its colour in every chart.
 std::size_t series_of(const record::Record& record, const std::string& side);
@@ -28,6 +28,6 @@ std::optional<stats::Interval> interval_of(const record::Comparison& comparison)
 std::string figure_text(record::Metric metric, double figure);
 
 // The cells of one client, in the record's order.
-std::vector<compare::Cell> cells_through(const record::Record& record, target::Client client);
+std::vector<analysis::Cell> cells_through(const record::Record& record, target::Client client);
 
 }  // namespace nfsordma::report

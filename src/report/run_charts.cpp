@@ -13,7 +13,7 @@
 namespace nfsordma::report {
 namespace {
 
-using compare::Cell;
+using analysis::Cell;
 using record::Record;
 using record::Workload;
 
@@ -93,16 +93,16 @@ std::vector<Tick> time_ticks(const std::vector<LineChart::Line>& lines) {
 
 }  // namespace
 
-Charts ladder_charts(const Record& record, const std::vector<compare::Ladder>& ladders) {
+Charts ladder_charts(const Record& record, const std::vector<analysis::Ladder>& ladders) {
   Charts charts;
   for (const Workload* workload : record.bulk_workloads()) {
     BarChart chart{label_of(*workload)};
     // The storage comes last, and once. It can be far faster than the rest, and must not squeeze their bars.
     std::optional<Bar> storage;
     double longest = 0;
-    for (const compare::Ladder& ladder : ladders) {
-      for (const compare::LadderStep& step :
-           ladder.workload == workload->name ? ladder.steps : std::vector<compare::LadderStep>()) {
+    for (const analysis::Ladder& ladder : ladders) {
+      for (const analysis::LadderStep& step :
+           ladder.workload == workload->name ? ladder.steps : std::vector<analysis::LadderStep>()) {
         const Bar bar{label_of(record, ladder.side),
                       label_of(step.rung, record),
                       step.bytes_per_second,
@@ -110,8 +110,8 @@ Charts ladder_charts(const Record& record, const std::vector<compare::Ladder>& l
                           (step.kept ? fmt::format(", keeps {:.0f}%", 100 * *step.kept) : ""),
                       series_of(record, ladder.side),
                       std::nullopt,
-                      step.rung < compare::Rung::native};
-        if (step.rung == compare::Rung::storage) {
+                      step.rung < analysis::Rung::native};
+        if (step.rung == analysis::Rung::storage) {
           storage = Bar{"No network", bar.label, bar.value, bar.text, 5};
         } else {
           longest = std::max(longest, chart.bars.emplace_back(bar).value);
@@ -137,7 +137,7 @@ Charts ratio_charts(const Record& record, target::Client client) {
           {},
           true};
       for (const Workload& workload : record.workloads) {
-        if (const auto* found = compare::find_comparison(record, {workload.name, client, side.name}, baseline.name)) {
+        if (const auto* found = analysis::find_comparison(record, {workload.name, client, side.name}, baseline.name)) {
           const auto range = interval_of(*found);
           chart.bars.push_back({"", full_label_of(workload) + (is_throughput(workload.metric) ? "" : ", latency"),
                                 found->ratio, fmt::format("{} {}", ratio_text(found->ratio), name_of(found->verdict)),
@@ -162,7 +162,7 @@ Charts block_size_charts(const Record& record, target::Client client) {
     for (const record::Side& side : record.sides) {
       LineChart::Line line{label_of(record, side.name), series_of(record, side.name)};
       for (const auto& [size, workload] : workloads) {
-        if (const double rate = compare::summarize(record, {workload->name, client, side.name}).bytes_per_second;
+        if (const double rate = analysis::summarize(record, {workload->name, client, side.name}).bytes_per_second;
             rate > 0) {
           line.points.emplace_back(size, rate);
           highest = std::max(highest, rate);
@@ -190,7 +190,7 @@ Charts latency_charts(const Record& record, target::Client client) {
     LineChart chart{.title = full_label_of(workload),
                     .y_ticks = {{0, "0%"}, {0.25, "25%"}, {0.5, "50%"}, {0.75, "75%"}, {1, "100%"}}};
     for (const record::Side& side : record.sides) {
-      if (auto points = cumulative(compare::summarize(record, {workload.name, client, side.name}).histogram);
+      if (auto points = cumulative(analysis::summarize(record, {workload.name, client, side.name}).histogram);
           !points.empty()) {
         chart.lines.push_back({label_of(record, side.name), series_of(record, side.name), std::move(points)});
       }
@@ -208,7 +208,7 @@ Charts cost_charts(const Record& record, target::Client client) {
   BarChart small{"CPU time for each operation"};
   for (const Cell& cell : cells_through(record, client)) {
     const Workload& workload = record.workload(cell.workload);
-    const compare::Summary summary = compare::summarize(record, cell);
+    const analysis::Summary summary = analysis::summarize(record, cell);
     const bool is_bulk = workload.job.block_size >= 64_KiB;
     for (const auto& [role, cost] : {std::pair{"client", summary.client}, {"server", summary.server}}) {
       // The profile's extras would make the charts pages long. The table has them.

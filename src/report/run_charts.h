@@ -1,12 +1,12 @@
 #pragma once
 
-#include "compare/assessment.h"
+#include "analysis/assessment.h"
 #include "report/document.h"
 
 // Each is empty if the run has nothing to draw in it.
 namespace nfsordma::report {
 
-Charts ladder_charts(const record::Record& record, const std::vector<compare::Ladder>& ladders);
+Charts ladder_charts(const record::Record& record, const std::vector<analysis::Ladder>& ladders);
 Charts ratio_charts(const record::Record& record, target::Client client);
 Charts block_size_charts(const record::Record& record, target::Client client);
 Charts latency_charts(const record::Record& record, target::Client client);

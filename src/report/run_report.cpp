@@ -34,9 +34,9 @@ std::string verdict_on(const Record& record, target::Client client, const record
   std::map<std::string, unsigned> tally;
   std::vector<double> ratios;
   std::size_t workloads = 0;
-  for (const compare::Cell& cell : cells_through(record, client)) {
+  for (const analysis::Cell& cell : cells_through(record, client)) {
     if (cell.side == side.name && record.runs(client, baseline.name)) {
-      const auto* comparison = compare::find_comparison(record, cell, baseline.name);
+      const auto* comparison = analysis::find_comparison(record, cell, baseline.name);
       ++workloads;
       ++tally[comparison == nullptr ? "without a result" : name_of(comparison->verdict)];
       append(ratios, comparison == nullptr ? std::vector<double>() : std::vector{comparison->ratio});
@@ -71,7 +71,7 @@ std::vector<std::string> verdicts_on(const Record& record, target::Client client
   return verdicts;
 }
 
-std::string verdict_since(const compare::SinceBaseline& since) {
+std::string verdict_since(const analysis::SinceBaseline& since) {
   if (since.regressions() > 0) {
     return fmt::format("Regression: {} of {} fell behind the run of {}.", since.regressions(),
                        count_of(since.shifts.size(), "figure"), since.started);
@@ -91,7 +91,7 @@ std::string verdict_since(const compare::SinceBaseline& since) {
                             since.suspects(), count_of(since.shifts.size(), "figure")));
 }
 
-void add_verdicts(Document& document, const Record& record, const std::vector<compare::Check>& checks,
+void add_verdicts(Document& document, const Record& record, const std::vector<analysis::Check>& checks,
                   const Since& since) {
   if (since) {
     document.add(Paragraph{verdict_since(*since), Paragraph::Tone::verdict});
@@ -120,7 +120,7 @@ void add_caveats(Document& document, const Record& record) {
   }
   if (!record.complete) {
     document.add(notice(fmt::format("Partial: this run ended after {} of its {} trials.", record.trials.size(),
-                                    compare::planned_trials(record))));
+                                    analysis::planned_trials(record))));
   }
   if (const auto* capped = first_of(record.workloads, [](const auto& each) { return each.job.rate.has_value(); })) {
     const bool is_all = all_of(record.workloads, [](const auto& each) { return each.job.rate.has_value(); });
@@ -131,17 +131,17 @@ void add_caveats(Document& document, const Record& record) {
   }
 }
 
-void add_gates(Document& document, const std::vector<compare::Check>& checks) {
+void add_gates(Document& document, const std::vector<analysis::Check>& checks) {
   Table table{{{"Gate"}, {"Result"}, {"Measured"}}};
-  for (const compare::Check& check : checks) {
+  for (const analysis::Check& check : checks) {
     table.rows.push_back({check.name, check.passed ? "passed" : "FAILED", check.summary});
   }
   add_table(document, table);
 }
 
-void add_since(Document& document, const Record& record, const compare::SinceBaseline& since) {
+void add_since(Document& document, const Record& record, const analysis::SinceBaseline& since) {
   Table changed{{{"What changed"}, {"Before"}, {"Now"}}};
-  for (const compare::Difference& each : since.differences) {
+  for (const analysis::Difference& each : since.differences) {
     changed.rows.push_back({each.what, each.before.empty() ? "-" : each.before, each.after.empty() ? "-" : each.after});
   }
   document.add(Heading{"Since the baseline"});
@@ -149,7 +149,7 @@ void add_since(Document& document, const Record& record, const compare::SinceBas
                    ? Block(Paragraph{"Nothing that both runs recorded of the hosts or the settings has changed."})
                    : changed);
   add_table(document, shifts_table(record, since));
-  for (const compare::Cell& cell : since.lost) {
+  for (const analysis::Cell& cell : since.lost) {
     document.add(notice(fmt::format("Not compared, for lack of proved trials: {} on {}, with the {} client.",
                                     cell.workload, label_of(record, cell.side), name_of(cell.client))));
   }
@@ -160,12 +160,12 @@ void add_since(Document& document, const Record& record, const compare::SinceBas
                             100 * since.tolerance)});
 }
 
-void add_ladders(Document& document, const Record& record, const std::vector<compare::Ladder>& ladders) {
+void add_ladders(Document& document, const Record& record, const std::vector<analysis::Ladder>& ladders) {
   if (ladders.empty()) {
     return;
   }
   document.add(Heading{"What holds it back"});
-  for (const compare::Ladder& ladder : ladders) {
+  for (const analysis::Ladder& ladder : ladders) {
     document.add(Paragraph{fmt::format("{} on {} {}.", ladder.direction == workload::Pattern::read ? "Reads" : "Writes",
                                        label_of(record, ladder.side), ladder.summary),
                            Paragraph::Tone::plain, true});
@@ -321,7 +321,7 @@ void add_command(Document& document, const Record& record) {
 }  // namespace
 
 Document describe_run(const Record& record, const Since& since) {
-  const compare::Assessment assessment = compare::assess(record);
+  const analysis::Assessment assessment = analysis::assess(record);
   Document document{"NFS transports compared on " + record.target.text()};
   add_verdicts(document, record, assessment.checks, since);
   add_caveats(document, record);

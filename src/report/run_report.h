@@ -1,12 +1,12 @@
 #pragma once
 
-#include "compare/baseline.h"
+#include "analysis/baseline.h"
 #include "report/document.h"
 
 // Every view is made from the record alone, and from what `report --baseline` has found.
 namespace nfsordma::report {
 
-using Since = std::optional<compare::SinceBaseline>;
+using Since = std::optional<analysis::SinceBaseline>;
 
 Document describe_run(const record::Record& record, const Since& since = {});
 

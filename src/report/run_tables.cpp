@@ -10,7 +10,7 @@
 namespace nfsordma::report {
 namespace {
 
-using compare::Cell;
+using analysis::Cell;
 using record::Record;
 using Row = std::vector<std::string>;
 
@@ -34,7 +34,7 @@ Row ratio_cells(const record::Comparison* comparison) {
                                      name_of(comparison->verdict)};
 }
 
-Row figure_cells(const compare::Summary& summary) {
+Row figure_cells(const analysis::Summary& summary) {
   if (summary.proved == 0) {
     return {summary.trials == 0 ? "not run" : summary.voided > 0 ? "void" : "not proved", "", "", ""};
   }
@@ -86,11 +86,11 @@ Row host_column(const host::HostFacts& facts) {
 
 }  // namespace
 
-Table ladder_table(const Record& record, const std::vector<compare::Ladder>& ladders) {
+Table ladder_table(const Record& record, const std::vector<analysis::Ladder>& ladders) {
   Table table{{{"Workload"}, {"Step"}}};
-  std::vector<compare::Rung> rungs;
-  for (std::size_t index = 0; index < names(compare::Rung{}).size(); ++index) {
-    if (const auto rung = static_cast<compare::Rung>(index);
+  std::vector<analysis::Rung> rungs;
+  for (std::size_t index = 0; index < names(analysis::Rung{}).size(); ++index) {
+    if (const auto rung = static_cast<analysis::Rung>(index);
         any_of(ladders, [&](const auto& each) { return each.rate_of(rung).has_value(); })) {
       rungs.push_back(rung);
     }
@@ -100,7 +100,7 @@ Table ladder_table(const Record& record, const std::vector<compare::Ladder>& lad
   }
   for (const record::Workload* workload : record.bulk_workloads()) {
     std::string lead = label_of(*workload);
-    for (const compare::Rung rung : rungs) {
+    for (const analysis::Rung rung : rungs) {
       Row& row = table.rows.emplace_back(Row{std::exchange(lead, ""), label_of(rung, record)});
       for (const record::Side& side : record.sides) {
         const auto* ladder = first_of(
@@ -129,8 +129,8 @@ Table figures_table(const Record& record, target::Client client) {
   std::string previous;
   for (const Cell& cell : cells_through(record, client)) {
     Row& row = table.rows.emplace_back(lead_of(record, cell, previous));
-    append(row, figure_cells(compare::summarize(record, cell)));
-    append(row, ratio_cells(compare::find_comparison(record, cell, record.sides.front().name)));
+    append(row, figure_cells(analysis::summarize(record, cell)));
+    append(row, ratio_cells(analysis::find_comparison(record, cell, record.sides.front().name)));
   }
   return table;
 }
@@ -144,7 +144,7 @@ Table ratios_table(const Record& record, target::Client client, const record::Si
                {"Verdict"}}};
   std::string previous;
   for (const Cell& cell : cells_through(record, client)) {
-    if (const auto* comparison = compare::find_comparison(record, cell, baseline.name)) {
+    if (const auto* comparison = analysis::find_comparison(record, cell, baseline.name)) {
       append(table.rows.emplace_back(lead_of(record, cell, previous)), ratio_cells(comparison));
     }
   }
@@ -164,7 +164,7 @@ Table cost_table(const Record& record, target::Client client) {
                {"RTT", numeric}}};
   std::string previous;
   for (const Cell& cell : cells_through(record, client)) {
-    if (const compare::Summary cost = compare::summarize(record, cell); cost.calls_per_operation) {
+    if (const analysis::Summary cost = analysis::summarize(record, cell); cost.calls_per_operation) {
       append(table.rows.emplace_back(lead_of(record, cell, previous)),
              {time_cell(cost.client.per_gibibyte()), time_cell(cost.client.per_operation()),
               time_cell(cost.server.per_gibibyte()), time_cell(cost.server.per_operation()),
@@ -215,7 +215,7 @@ Table hosts_table(const Record& record) {
   return table;
 }
 
-Table shifts_table(const Record& record, const compare::SinceBaseline& since) {
+Table shifts_table(const Record& record, const analysis::SinceBaseline& since) {
   Table table{{{"Workload"},
                {"Depth", numeric},
                {"Side"},
@@ -226,7 +226,7 @@ Table shifts_table(const Record& record, const compare::SinceBaseline& since) {
                {"Interval", numeric},
                {"Verdict"}}};
   std::string previous;
-  for (const compare::Shift& shift : since.shifts) {
+  for (const analysis::Shift& shift : since.shifts) {
     append(table.rows.emplace_back(lead_of(record, shift.cell, previous)),
            {name_of(shift.cell.client), figure_text(shift.metric, shift.before), figure_text(shift.metric, shift.after),
             ratio_text(shift.ratio.estimate), interval_text(shift.ratio.ci95), name_of(shift.verdict)});

@@ -1,18 +1,18 @@
 #pragma once
 
-#include "compare/assessment.h"
-#include "compare/baseline.h"
+#include "analysis/assessment.h"
+#include "analysis/baseline.h"
 #include "report/document.h"
 
 namespace nfsordma::report {
 
-Table ladder_table(const record::Record& record, const std::vector<compare::Ladder>& ladders);
+Table ladder_table(const record::Record& record, const std::vector<analysis::Ladder>& ladders);
 Table figures_table(const record::Record& record, target::Client client);
 // The ratios over a second baseline.
 Table ratios_table(const record::Record& record, target::Client client, const record::Side& baseline);
 Table cost_table(const record::Record& record, target::Client client);
 Table proof_table(const record::Record& record);
 Table hosts_table(const record::Record& record);
-Table shifts_table(const record::Record& record, const compare::SinceBaseline& since);
+Table shifts_table(const record::Record& record, const analysis::SinceBaseline& since);
 
 }  // namespace nfsordma::report

@@ -10,7 +10,7 @@
 namespace nfsordma::report {
 namespace {
 
-using compare::Scaling;
+using analysis::Scaling;
 
 constexpr auto to_the_right = Table::Align::right;
 
@@ -49,7 +49,7 @@ Table growth_table(const record::Record& record, const std::vector<Scaling>& all
                {"Server's CPU", to_the_right}}};
   Leads leads(record);
   for (const Scaling& scaling : all) {
-    for (const compare::GrowthStep& step : scaling.steps) {
+    for (const analysis::GrowthStep& step : scaling.steps) {
       append(table.rows.emplace_back(leads.next(scaling)),
              {std::to_string(step.hosts), format_byte_rate(step.bytes_per_second), format_count(step.ops_per_second),
               step.gain ? ratio_text(*step.gain) : "", interval_text(step.gain_ci95),
@@ -69,7 +69,7 @@ Table shares_table(const record::Record& record, const std::vector<Scaling>& all
                {"Lags"}}};
   Leads leads(record);
   for (const Scaling& scaling : all) {
-    for (const compare::HostShare& each : scaling.shares) {
+    for (const analysis::HostShare& each : scaling.shares) {
       append(table.rows.emplace_back(leads.next(scaling)),
              {each.host, format_byte_rate(each.bytes_per_second), format_count(each.ops_per_second),
               fmt::format("{:.1f}%", 100 * each.share), each.is_straggler ? "straggler" : ""});
@@ -86,7 +86,7 @@ Charts growth_charts(const record::Record& record, const std::vector<Scaling>& a
       charts.charts.emplace_back(BarChart{title});
     }
     const record::Metric metric = record.workload(scaling.workload).metric;
-    for (const compare::GrowthStep& step : scaling.steps) {
+    for (const analysis::GrowthStep& step : scaling.steps) {
       const bool in_bytes = metric == record::Metric::bytes_per_second;
       const double figure = in_bytes ? step.bytes_per_second : step.ops_per_second;
       std::get<BarChart>(charts.charts.back())
@@ -133,7 +133,7 @@ void add_scaling(Document& document, const record::Record& record, const std::ve
     document.add(shares);
     document.add(Paragraph{fmt::format(
         "A straggler gets under {:.0f}% of the other hosts' median, and less than they do beyond the noise.",
-        100 * compare::straggler_limit)});
+        100 * analysis::straggler_limit)});
   }
 }
 

@@ -1,9 +1,9 @@
 #include <random>
 #include <set>
 
+#include "analysis/analysis.h"
+#include "analysis/assessment.h"
 #include "base/files.h"
-#include "compare/analysis.h"
-#include "compare/assessment.h"
 #include "compare/plan.h"
 #include "support/support.h"
 
@@ -115,11 +115,11 @@ TEST(Analysis, AVoidTrialIsNeverAveragedIn) {
   const Record record = record_of({trial_of(1, "tcp", 100), trial_of(1, "rdma", 200),
                                    trial_of(2, "rdma", 999'999, mount::ProofStatus::void_), trial_of(2, "tcp", 1000),
                                    trial_of(3, "tcp", 400), trial_of(3, "rdma", 800)});
-  const Summary summary = summarize(record, {"w", target::Client::kernel, "rdma"});
+  const analysis::Summary summary = analysis::summarize(record, {"w", target::Client::kernel, "rdma"});
   EXPECT_EQ(summary.proved, 2U);
   EXPECT_NEAR(summary.ops_per_second, 400, 1e-9);
 
-  const auto comparisons = compare_sides(record);
+  const auto comparisons = analysis::compare_sides(record);
   ASSERT_EQ(comparisons.size(), 4U);
   for (const record::Comparison& comparison : comparisons) {
     const bool latency = comparison.metric == Metric::latency_p50 || comparison.metric == Metric::latency_p99;
@@ -130,14 +130,15 @@ TEST(Analysis, AVoidTrialIsNeverAveragedIn) {
 }
 
 TEST(Analysis, WithoutAProvedPairThereIsNoRatio) {
-  EXPECT_THAT(compare_sides(record_of({trial_of(1, "tcp", 1), trial_of(1, "rdma", 2, mount::ProofStatus::unknown)})),
-              IsEmpty());
+  EXPECT_THAT(
+      analysis::compare_sides(record_of({trial_of(1, "tcp", 1), trial_of(1, "rdma", 2, mount::ProofStatus::unknown)})),
+      IsEmpty());
 }
 
 TEST(Analysis, ACappedTrialGivesNoThroughputVerdict) {
   Record record = record_of({trial_of(1, "tcp", 100), trial_of(1, "rdma", 200)});
   record.workloads[0].job.rate = 1_MiB;
-  const auto comparisons = compare_sides(record);
+  const auto comparisons = analysis::compare_sides(record);
   ASSERT_EQ(comparisons.size(), 2U);
   EXPECT_EQ(comparisons[0].metric, Metric::latency_p50);
 }

@@ -4,13 +4,13 @@
 
 #include "agent/disk.h"
 #include "agent/host_list.h"
+#include "analysis/assessment.h"
+#include "analysis/scaling.h"
 #include "base/channel.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "base/process.h"
 #include "base/text.h"
-#include "compare/assessment.h"
-#include "compare/scaling.h"
 #include "fiojob/result.h"
 #include "fiojob/tuning.h"
 #include "fuzz/targets.h"
@@ -85,7 +85,7 @@ void parse_message(std::string_view input) {
     show(report::describe_roll_call(roll, true));
   } else if (message.contains("proof")) {
     const record::Share share{"a", 1s, decode<trial::Outcome>(message)};
-    encode(compare::total_of({share, share}, {}, {}));
+    encode(analysis::total_of({share, share}, {}, {}));
   } else {
     decode<host::HostFacts>(message);
   }
@@ -172,16 +172,16 @@ void parse_job(std::string_view input) {
 
 void parse_run(std::string_view input) {
   const record::Record record = record::parse_record(input);
-  const report::Since since = compare::hold_against(record, record, 0.05);
+  const report::Since since = analysis::hold_against(record, record, 0.05);
   const report::Document document = report::describe_run(record, since);
   show(document);
   report::render_html(document);
   report::render_markdown(document);
   report::render_csv(record, since);
   report::render_junit(record, since);
-  compare::exit_status(record);
+  analysis::exit_status(record);
   try {
-    record::parse_record(compare::to_json_text(record));
+    record::parse_record(analysis::to_json_text(record));
   } catch (const Error& error) {
     throw std::logic_error(std::string("what was read cannot be saved and read again: ") + error.what());
   }

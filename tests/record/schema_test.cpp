@@ -1,7 +1,7 @@
 #include "support/schema.h"
 
+#include "analysis/assessment.h"
 #include "base/files.h"
-#include "compare/assessment.h"
 #include "support/support.h"
 
 // docs/run.schema.json is made from the record's own lists of keys, so the two cannot drift.
@@ -15,7 +15,7 @@ Json run_schema() {
               {"required", Json::array({"schema"})},
               {"properties", {{"schema", {{"const", json_schema}}}}}};
   SchemaWriter{schema}.inlined(Record{});
-  SchemaWriter{schema}.inlined(compare::Assessment{});
+  SchemaWriter{schema}.inlined(analysis::Assessment{});
   return schema;
 }
 
@@ -32,7 +32,7 @@ TEST(Schema, AcceptsEveryReleasedRunAndNoDamagedOne) {
   EXPECT_TRUE(succeeded(validate(fixture_path("records/schema-1.json"))));
   EXPECT_TRUE(succeeded(validate(source_path("results/run.json"))));
   const TemporaryFolder folder;
-  Json record = compare::json_of(load_record(fixture_path("records/schema-1.json")));
+  Json record = analysis::json_of(load_record(fixture_path("records/schema-1.json")));
   EXPECT_TRUE(succeeded(validate(folder.write("again.json", record.dump()))));
   record["comparisons"][0]["verdict"] = "fine";
   EXPECT_EQ(validate(folder.write("damaged.json", record.dump())).status, 1);

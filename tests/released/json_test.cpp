@@ -1,6 +1,6 @@
 #include "agent/roll_call.h"
-#include "compare/assessment.h"
-#include "compare/baseline.h"
+#include "analysis/assessment.h"
+#include "analysis/baseline.h"
 #include "compare/crosscheck.h"
 #include "fiojob/result.h"
 #include "host/privileges.h"
@@ -66,8 +66,8 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<link::Result>("link .results[]");
   keys.of_type<trial::IoResult>("io .results[]");
   keys.of_type<record::Record>("compare ");
-  keys.of_type<compare::Assessment>("compare ");
-  keys.of_type<compare::SinceBaseline>("report .since_baseline");
+  keys.of_type<analysis::Assessment>("compare ");
+  keys.of_type<analysis::SinceBaseline>("report .since_baseline");
   keys.of_type<compare::Crosscheck>("crosscheck ");
   keys.of_type<setup::SetupStatus>("setup-status .setups[]");
   keys.of_type<setup::Reversal>("setup-undo .changes[]");

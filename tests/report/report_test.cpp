@@ -1,5 +1,5 @@
+#include "analysis/analysis.h"
 #include "base/text.h"
-#include "compare/analysis.h"
 #include "report/labels.h"
 #include "report/run_report.h"
 #include "support/support.h"
@@ -27,7 +27,7 @@ TEST_F(RunReport, TheVerdictAndSoftwareRdmaComeFirst) {
 }
 
 TEST_F(RunReport, ShowsEachSidesFiguresAndTheRatio) {
-  const auto summary = compare::summarize(record_, {"read-1m", target::Client::kernel, "proto=rdma"});
+  const auto summary = analysis::summarize(record_, {"read-1m", target::Client::kernel, "proto=rdma"});
   record_.comparisons.front().ratio = 7.77;
   EXPECT_THAT(text(), testing::ContainsRegex("rdma +" + format_byte_rate(summary.bytes_per_second) + ".* " +
                                              format_duration(summary.latency.p99) + " +7.77x"));
@@ -39,7 +39,7 @@ TEST_F(RunReport, AVoidSideShowsItsReasonAndNoFigure) {
       trial.outcome.proof = {.status = mount::ProofStatus::void_, .reasons = {"it ran over tcp, not rdma"}};
     }
   }
-  record_.comparisons = compare::compare_sides(record_);
+  record_.comparisons = analysis::compare_sides(record_);
   EXPECT_THAT(text(),
               AllOf(testing::ContainsRegex("rdma +void\n"),
                     HasSubstr("4 void trials on rdma: it ran over tcp, not rdma"), HasSubstr("without a result on 2")));
@@ -68,7 +68,7 @@ TEST_F(RunReport, EveryFormatHasTheSameFiguresAndKeepsNamesAsText) {
   for (record::Trial& trial : record_.trials) {
     trial.workload = trial.workload == old ? name : trial.workload;
   }
-  record_.comparisons = compare::compare_sides(record_);
+  record_.comparisons = analysis::compare_sides(record_);
   record_.gates.min_ratio = 50;
   const TemporaryFolder folder;
   folder.write("csv", render_csv(record_));
@@ -95,10 +95,10 @@ TEST_F(RunReport, TextFitsAHundredColumnsWhateverTheNames) {
     trial.side = trial.side == record_.sides[1].name ? side : trial.side;
   }
   record_.sides[1].name = side;
-  record_.comparisons = compare::compare_sides(record_);
+  record_.comparisons = analysis::compare_sides(record_);
   record_.target.path = record_.client.name = "/" + std::string(200, 'x');
   record_.command.insert(record_.command.end(), {"--mount", side, "--out", "elsewhere"});
-  const std::string whole = render_text(describe_run(record_, compare::hold_against(record_, record_, 0)), false);
+  const std::string whole = render_text(describe_run(record_, analysis::hold_against(record_, record_, 0)), false);
   for (const std::string_view line : split(whole, '\n')) {
     EXPECT_LE(line.size(), 100U) << line;
   }

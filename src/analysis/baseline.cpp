@@ -1,4 +1,4 @@
-#include "compare/baseline.h"
+#include "analysis/baseline.h"
 
 #include <fmt/core.h>
 
@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "host/mount_options.h"
 
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 namespace {
 
 constexpr double false_alarm_rate = 0.05;
@@ -186,4 +186,4 @@ SinceBaseline hold_against(const Record& record, const Record& earlier, double t
   return since;
 }
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -1,10 +1,10 @@
-#include "compare/scaling.h"
+#include "analysis/scaling.h"
 
 #include <fmt/core.h>
 
 #include "base/ranges.h"
 
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 namespace {
 
 using mount::ProofStatus;
@@ -167,4 +167,4 @@ std::vector<Scaling> find_scaling(const Record& record) {
   return all;
 }
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -1,11 +1,11 @@
 #include <fmt/core.h>
 
+#include "analysis/analysis.h"
+#include "analysis/assessment.h"
 #include "base/enum.h"
-#include "compare/analysis.h"
-#include "compare/assessment.h"
 
 // A gate passes only if the whole interval clears it: what the data cannot show has not been shown.
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 namespace {
 
 Check check_ratio(const Record& record, const Cell& cell, const std::string& name, double least) {
@@ -54,4 +54,4 @@ std::vector<Check> check_gates(const Record& record) {
   return checks;
 }
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -3,7 +3,7 @@
 #include "record/record.h"
 
 // From trials to figures. Only proved trials ever count.
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 
 using record::Metric, record::Record, record::Side, record::Trial, record::Workload;
 
@@ -68,4 +68,4 @@ std::vector<record::Comparison> compare_sides(const Record& record);
 // On the workload's own metric. Null if there is none.
 const record::Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline);
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -1,10 +1,10 @@
-#include "compare/assessment.h"
+#include "analysis/assessment.h"
 
-#include "compare/baseline.h"
+#include "analysis/baseline.h"
 #include "support/support.h"
 
 // Invented runs, as from hardware that the lab does not have.
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 namespace {
 
 using target::Client;
@@ -201,4 +201,4 @@ TEST_F(Assessing, CostIsPerGibibyteAndPerCall) {
 }
 
 }  // namespace
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -1,12 +1,12 @@
 #include <fmt/core.h>
 
+#include "analysis/assessment.h"
 #include "base/enum.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "compare/assessment.h"
 #include "host/mount_options.h"
 
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 namespace {
 
 using Flags = std::vector<record::Flag>;
@@ -244,4 +244,4 @@ std::vector<record::Flag> find_flags(const Record& record) {
   return flags;
 }
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "compare/analysis.h"
+#include "analysis/analysis.h"
 
 // One run against an earlier one.
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 
 struct Difference {
   std::string what;
@@ -61,4 +61,4 @@ struct SinceBaseline {
 // The intervals widen with the number of cells, so that noise alone fails the whole gate in at most 5% of runs.
 SinceBaseline hold_against(const Record& record, const Record& earlier, double tolerance);
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -1,10 +1,10 @@
 #include <fmt/core.h>
 
+#include "analysis/analysis.h"
+#include "analysis/assessment.h"
 #include "base/ranges.h"
-#include "compare/analysis.h"
-#include "compare/assessment.h"
 
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 namespace {
 
 using target::Client;
@@ -201,4 +201,4 @@ std::vector<Ladder> build_ladders(const Record& record) {
   return ladders;
 }
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -1,10 +1,10 @@
-#include "compare/analysis.h"
+#include "analysis/analysis.h"
 
 #include <cmath>
 
 #include "base/ranges.h"
 
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 namespace {
 
 constexpr std::array all_metrics{Metric::bytes_per_second, Metric::ops_per_second, Metric::latency_p50,
@@ -175,4 +175,4 @@ const record::Comparison* find_comparison(const Record& record, const Cell& cell
   });
 }
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

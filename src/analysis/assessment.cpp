@@ -1,8 +1,8 @@
-#include "compare/assessment.h"
+#include "analysis/assessment.h"
 
 #include "base/ranges.h"
 
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 
 Assessment assess(const Record& record) {
   return {build_ladders(record), find_flags(record), check_gates(record), find_scaling(record)};
@@ -23,4 +23,4 @@ Json json_of(const Record& record) {
   return json;
 }
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -1,10 +1,10 @@
 #pragma once
 
+#include "analysis/scaling.h"
 #include "base/json.h"
-#include "compare/scaling.h"
 
 // What follows from a record. It is worked out anew whenever one is read, so an old record gets it too.
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 
 enum class Rung { port, pcie, link, native, kernel, storage };
 constexpr auto names(Rung /*unused*/) { return std::array{"port", "pcie", "link", "native", "kernel", "storage"}; }
@@ -90,4 +90,4 @@ Exit exit_status(const Record& record);
 Json json_of(const Record& record);
 inline std::string to_json_text(const Record& record) { return pretty_json(json_of(record)); }
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

@@ -1,14 +1,14 @@
-#include "compare/scaling.h"
+#include "analysis/scaling.h"
 
-#include "compare/analysis.h"
-#include "compare/assessment.h"
+#include "analysis/analysis.h"
+#include "analysis/assessment.h"
 #include "compare/crosscheck.h"
 #include "compare/plan.h"
 #include "link/perftest.h"
 #include "report/run_report.h"
 #include "support/support.h"
 
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 namespace {
 
 using mount::ProofStatus;
@@ -50,7 +50,8 @@ TEST(Total, TheWaitForFioToStartIsNotCountedAsIdleTime) {
 }
 
 TEST(Scaling, ThePlanDoublesTheHostsAndSharesOutTheSize) {
-  const Plan plan = make_plan({.hosts = std::vector<agent::SshTarget>(5), .workloads = {"read-1m"}, .size = 40_MiB}, 1);
+  const compare::Plan plan =
+      compare::make_plan({.hosts = std::vector<agent::SshTarget>(5), .workloads = {"read-1m"}, .size = 40_MiB}, 1);
   std::vector<std::string> names;
   for (const Workload& workload : plan.workloads) {
     names.push_back(workload.name);
@@ -82,14 +83,14 @@ TEST(Scaling, GivesTheGrowthAndNamesOnlyAClearStraggler) {
 
 TEST(Crosscheck, AgreesOrDiffersOnlyBeyondTheNoise) {
   const auto agreement = [](double first, double second) {
-    Duel duel;
+    compare::Duel duel;
     duel.judge({{first, 100}, {second, 100}, {first, 100}, {second, 100}});
     return duel.agreement;
   };
-  EXPECT_EQ(agreement(98, 104), Agreement::agrees);
-  EXPECT_EQ(agreement(70, 140), Agreement::unclear);
-  EXPECT_EQ(agreement(140, 145), Agreement::differs);
-  EXPECT_EQ(agreement(60, 62), Agreement::differs);
+  EXPECT_EQ(agreement(98, 104), compare::Agreement::agrees);
+  EXPECT_EQ(agreement(70, 140), compare::Agreement::unclear);
+  EXPECT_EQ(agreement(140, 145), compare::Agreement::differs);
+  EXPECT_EQ(agreement(60, 62), compare::Agreement::differs);
 }
 
 TEST(Crosscheck, ReadsPerftestsTables) {
@@ -104,4 +105,4 @@ TEST(Crosscheck, ReadsPerftestsTables) {
 }
 
 }  // namespace
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis

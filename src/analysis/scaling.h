@@ -1,9 +1,9 @@
 #pragma once
 
-#include "compare/analysis.h"
+#include "analysis/analysis.h"
 
 // Of a run with --hosts: a trial's total, each host's share, and how the total grows.
-namespace nfsordma::compare {
+namespace nfsordma::analysis {
 
 // The time runs from the first host's start to the last one's end, so hosts that did not overlap cannot raise the rate.
 // It is proved only if every share is.
@@ -66,4 +66,4 @@ inline constexpr double straggler_limit = 0.8;
 
 std::vector<Scaling> find_scaling(const Record& record);
 
-}  // namespace nfsordma::compare
+}  // namespace nfsordma::analysis
