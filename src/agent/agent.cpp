@@ -48,16 +48,16 @@ std::optional<Json> answer_of(const Json& request, Channel& client) {
         throw cannot_test("the client has gone");
       }
     };
-    return encode(run_disk_test(decode<DiskTest>(request["disk"], "disk"), mind_client));
+    return encode(run_disk_test(decode<remote::DiskTest>(request["disk"], "disk"), mind_client));
   }
   if (request.contains("introduce")) {
     return encode(introduce(decode<std::string>(request["introduce"], "introduce")));
   }
   if (request.contains("doctor")) {
-    return encode(check_up(decode<DoctorOrder>(request["doctor"], "doctor")));
+    return encode(check_up(decode<remote::DoctorOrder>(request["doctor"], "doctor")));
   }
   if (request.contains("verify")) {
-    return encode(check_up(decode<VerifyOrder>(request["verify"], "verify")));
+    return encode(check_up(decode<remote::VerifyOrder>(request["verify"], "verify")));
   }
   return std::nullopt;
 }
@@ -82,7 +82,7 @@ void answer(Channel& client, const Json& request, Caller caller, const link::All
   if (request.contains("link")) {
     link::serve_test(client, request["link"], allowance);
   } else if (is_known && request.contains("load")) {
-    serve_load(client, decode<LoadOrder>(request["load"], "load"));
+    serve_load(client, decode<remote::LoadOrder>(request["load"], "load"));
   } else if (is_known && request.contains("perftest")) {
     serve_perftest(client, request);
   } else if (const auto reply = is_known ? answer_of(request, client) : std::nullopt) {
@@ -101,12 +101,13 @@ std::optional<Json> next_message(Channel& client, Duration patience) {
 // A stranger cannot hold us with signs of life.
 void serve(Channel& client, Caller caller, const link::Allowance& allowance = {}) {
   try {
-    client.send({{"nfsordma", version()}, {"protocol", protocol_version}});
+    client.send({{"nfsordma", version()}, {"protocol", remote::protocol_version}});
     while (const auto request = caller == Caller::anyone ? next_message(client, 30s) : await_request(client)) {
       answer(client, *request, caller, allowance);
     }
   } catch (const Error& error) {
-    client.send_error(Error(error.exit(), std::string(on_the_server) + error.what(), error.fix(), error.code()));
+    client.send_error(
+        Error(error.exit(), std::string(remote::on_the_server) + error.what(), error.fix(), error.code()));
     throw;
   }
 }
@@ -115,7 +116,7 @@ void serve(Channel& client, Caller caller, const link::Allowance& allowance = {}
 
 std::optional<Json> await_request(Channel& client) {
   while (true) {
-    if (auto message = next_message(client, agent_patience); !message || !message->empty()) {
+    if (auto message = next_message(client, remote::agent_patience); !message || !message->empty()) {
       return message;
     }
   }

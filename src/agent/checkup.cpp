@@ -7,8 +7,8 @@
 namespace nfsordma::agent {
 namespace {
 
-Checkup checkup_of(Exit exit, const std::vector<doctor::Finding>& findings, doctor::Traits traits) {
-  Checkup checkup{static_cast<int>(exit), std::move(traits)};
+remote::Checkup checkup_of(Exit exit, const std::vector<doctor::Finding>& findings, doctor::Traits traits) {
+  remote::Checkup checkup{static_cast<int>(exit), std::move(traits)};
   for (const doctor::Finding& finding : findings) {
     checkup.findings.push_back({finding});
   }
@@ -33,16 +33,17 @@ doctor::Traits traits_of(const std::vector<verify::VerifiedMount>& mounts) {
 
 }  // namespace
 
-Checkup check_up(const DoctorOrder& order) {
+remote::Checkup check_up(const remote::DoctorOrder& order) {
   const doctor::Diagnosis diagnosis = doctor::diagnose({}, order.inquiry());
   return checkup_of(diagnosis.exit_status(), diagnosis.findings, diagnosis.traits);
 }
 
-Checkup check_up(const VerifyOrder& order) {
+remote::Checkup check_up(const remote::VerifyOrder& order) {
   std::vector<std::string> warnings;
   const verify::Verification verification = verify::verify_mounts(
       order.paths, order.expected, order.data, {.warn = [&](const std::string& line) { warnings.push_back(line); }});
-  Checkup checkup = checkup_of(verification.exit_status(), verification.findings, traits_of(verification.mounts));
+  remote::Checkup checkup =
+      checkup_of(verification.exit_status(), verification.findings, traits_of(verification.mounts));
   checkup.mounts = decode<std::vector<Json>>(encode(verification.mounts));
   checkup.warnings = warnings;
   if (verification.mounts.empty() && order.paths.empty()) {

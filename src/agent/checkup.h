@@ -1,11 +1,11 @@
 #pragma once
 
-#include "agent/protocol.h"
+#include "remote/protocol.h"
 
 // `doctor` or `verify` on the agent's host.
 namespace nfsordma::agent {
 
-Checkup check_up(const DoctorOrder& order);
-Checkup check_up(const VerifyOrder& order);
+remote::Checkup check_up(const remote::DoctorOrder& order);
+remote::Checkup check_up(const remote::VerifyOrder& order);
 
 }  // namespace nfsordma::agent

@@ -30,7 +30,7 @@ Observer relay_to(Channel& driver) {
 }
 
 // A side that names no version takes that of the first.
-std::vector<target::Place> settle_sides(const LoadOrder& order, Readiness& readiness) {
+std::vector<target::Place> settle_sides(const remote::LoadOrder& order, remote::Readiness& readiness) {
   const Address server = resolve(order.target.host);
   std::vector<target::Place> places;
   for (const std::string& options : order.mounts) {
@@ -55,17 +55,18 @@ std::vector<target::Place> settle_sides(const LoadOrder& order, Readiness& readi
 }
 
 trial::AwaitResult result_from(Channel& driver) {
-  return [&driver, patience = Deadline(agent_patience)](Duration time) mutable -> std::optional<fiojob::Result> {
-    if (!patience.passed() && !driver.wait_for_input(Deadline(time))) {
-      return std::nullopt;
-    }
-    const Json message = driver.receive(patience);
-    patience = Deadline(agent_patience);
-    return decode<std::optional<fiojob::Result>>(message.value("result", Json()), "result");
-  };
+  return
+      [&driver, patience = Deadline(remote::agent_patience)](Duration time) mutable -> std::optional<fiojob::Result> {
+        if (!patience.passed() && !driver.wait_for_input(Deadline(time))) {
+          return std::nullopt;
+        }
+        const Json message = driver.receive(patience);
+        patience = Deadline(remote::agent_patience);
+        return decode<std::optional<fiojob::Result>>(message.value("result", Json()), "result");
+      };
 }
 
-void serve_turns(Channel& driver, const LoadOrder& order, const std::vector<target::Place>& places,
+void serve_turns(Channel& driver, const remote::LoadOrder& order, const std::vector<target::Place>& places,
                  const Observer& observer) {
   trial::FioSocket socket(order.socket);
   for (const fiojob::Phase& phase : order.job_phases) {
@@ -73,7 +74,7 @@ void serve_turns(Channel& driver, const LoadOrder& order, const std::vector<targ
   }
   driver.send({{"laid_out", true}});
   while (const auto request = await_request(driver)) {
-    const auto turn = decode<LoadTurn>(*request);
+    const auto turn = decode<remote::LoadTurn>(*request);
     const target::Place place =
         places.at(turn.side).inside(order.scratch).inside(turn.is_admins ? target::work_folder : "");
     driver.send({{"job", trial::job_text_for(place, turn.phase)}});
@@ -83,7 +84,7 @@ void serve_turns(Channel& driver, const LoadOrder& order, const std::vector<targ
 
 }  // namespace
 
-Introduction introduce(const std::string& server) {
+remote::Introduction introduce(const std::string& server) {
   if (::geteuid() != 0) {
     throw cannot_test("mounting needs root", "Log in as root there, as in: --hosts root@HOST");
   }
@@ -92,9 +93,9 @@ Introduction introduce(const std::string& server) {
           trial::fio_version("--hosts")};
 }
 
-void serve_load(Channel& driver, const LoadOrder& order) {
+void serve_load(Channel& driver, const remote::LoadOrder& order) {
   std::for_each(order.samples.begin(), order.samples.end(), trial::rehearse);
-  Readiness readiness;
+  remote::Readiness readiness;
   const std::vector<target::Place> places = settle_sides(order, readiness);
   const target::ScratchPlan plan{.files = order.files,
                                  .file_size = order.file_size,

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "agent/protocol.h"
 #include "base/channel.h"
+#include "remote/protocol.h"
 
 namespace nfsordma::agent {
 
-Introduction introduce(const std::string& server);
+remote::Introduction introduce(const std::string& server);
 
-void serve_load(Channel& driver, const LoadOrder& order);
+void serve_load(Channel& driver, const remote::LoadOrder& order);
 
 }  // namespace nfsordma::agent

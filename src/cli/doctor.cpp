@@ -16,8 +16,8 @@ constexpr Duration ssh_timeout = 3s;
 
 constexpr const char* server_folder = "/server";
 
-agent::DoctorOrder read_order(const Arguments& arguments) {
-  agent::DoctorOrder order{.role = arguments.choice<doctor::Role>("role")};
+remote::DoctorOrder read_order(const Arguments& arguments) {
+  remote::DoctorOrder order{.role = arguments.choice<doctor::Role>("role")};
   const auto& operands = arguments.operands(0, 1);
   if (operands.empty()) {
     arguments.refuse({"ssh", "port"}, "a run without a HOST");
@@ -29,7 +29,7 @@ agent::DoctorOrder read_order(const Arguments& arguments) {
   if (auto ssh = read_ssh(arguments)) {
     ssh->connect_timeout = ssh_timeout;
     try {
-      order.server = agent::Remote(*ssh).recording();
+      order.server = remote::Remote(*ssh).recording();
     } catch (const Error& error) {
       order.why_no_server = error.exit() == Exit::bad_input ? throw : error.what();
     }
@@ -40,8 +40,8 @@ agent::DoctorOrder read_order(const Arguments& arguments) {
 Exit run_doctor_on_hosts(const Arguments& arguments, Console& console) {
   arguments.refuse({"root", "save"}, "--hosts");
   const auto hosts = read_hosts(arguments, ssh_timeout);
-  const agent::RollCall roll = agent::call_roll(hosts, read_order(arguments));
-  console.show(report::describe_roll_call(roll, arguments.has("all")), agent::json_of(roll, false));
+  const remote::RollCall roll = remote::call_roll(hosts, read_order(arguments));
+  console.show(report::describe_roll_call(roll, arguments.has("all")), remote::json_of(roll, false));
   return roll.exit_status();
 }
 

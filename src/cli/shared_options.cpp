@@ -1,6 +1,6 @@
 #include "cli/shared_options.h"
 
-#include "agent/host_list.h"
+#include "remote/host_list.h"
 
 namespace nfsordma::cli {
 
@@ -8,11 +8,11 @@ Option hosts_option(const std::string& purpose) {
   return {"hosts", "HOST,...", purpose + ", through your own ssh; or a file that lists them"};
 }
 
-std::vector<agent::SshTarget> read_hosts(const Arguments& arguments, Duration connect_timeout) {
+std::vector<remote::SshTarget> read_hosts(const Arguments& arguments, Duration connect_timeout) {
   const auto list = arguments.text("hosts");
-  std::vector<agent::SshTarget> hosts;
-  for (const std::string& name : list ? agent::read_host_list(*list) : std::vector<std::string>()) {
-    hosts.push_back({name, arguments.text("agent-path").value_or(agent::SshTarget().program), connect_timeout});
+  std::vector<remote::SshTarget> hosts;
+  for (const std::string& name : list ? remote::read_host_list(*list) : std::vector<std::string>()) {
+    hosts.push_back({name, arguments.text("agent-path").value_or(remote::SshTarget().program), connect_timeout});
   }
   return hosts;
 }
@@ -23,7 +23,7 @@ std::vector<Option> ssh_options() {
   return {{"ssh", "[USER@]HOST", "start the server's half there, through your own ssh"}, agent_path_option()};
 }
 
-std::optional<agent::SshTarget> read_ssh(const Arguments& arguments) {
+std::optional<remote::SshTarget> read_ssh(const Arguments& arguments) {
   const auto destination = arguments.text("ssh");
   if (!destination) {
     if (!arguments.has("hosts")) {
@@ -31,9 +31,9 @@ std::optional<agent::SshTarget> read_ssh(const Arguments& arguments) {
     }
     return std::nullopt;
   }
-  agent::SshTarget target{*destination};
+  remote::SshTarget target{*destination};
   target.program = arguments.text("agent-path").value_or(target.program);
-  agent::ssh_command(target, false);  // Refuses a bad destination before anything else is done.
+  remote::ssh_command(target, false);  // Refuses a bad destination before anything else is done.
   return target;
 }
 

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "agent/remote.h"
 #include "base/cpus.h"
 #include "cli/arguments.h"
+#include "remote/agent_client.h"
 #include "target/target.h"
 
 // Options that mean the same in several commands: how each is described, and how it is read.
@@ -10,11 +10,11 @@ namespace nfsordma::cli {
 
 Option hosts_option(const std::string& purpose);
 // Empty if the option is absent.
-std::vector<agent::SshTarget> read_hosts(const Arguments& arguments, Duration connect_timeout);
+std::vector<remote::SshTarget> read_hosts(const Arguments& arguments, Duration connect_timeout);
 
 Option agent_path_option();
 std::vector<Option> ssh_options();
-std::optional<agent::SshTarget> read_ssh(const Arguments& arguments);
+std::optional<remote::SshTarget> read_ssh(const Arguments& arguments);
 
 std::vector<Option> place_options();
 target::Place read_place(const Arguments& arguments);

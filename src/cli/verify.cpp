@@ -16,14 +16,14 @@ Exit run_verify(const Arguments& arguments, Console& console) {
   } else if (paths.empty()) {
     throw arguments.usage_error("--data writes, so it needs the mount points named");
   }
-  const agent::VerifyOrder order{paths, arguments.choice<Transport>("expect"),
-                                 arguments.has("data") ? std::optional(read_place(arguments)) : std::nullopt};
+  const remote::VerifyOrder order{paths, arguments.choice<Transport>("expect"),
+                                  arguments.has("data") ? std::optional(read_place(arguments)) : std::nullopt};
   if (const auto hosts = read_hosts(arguments, 5s); !hosts.empty()) {
     if (!all_of(paths, [](const std::string& path) { return path.starts_with('/'); })) {
       throw arguments.usage_error("with --hosts, each mount point must be an absolute path");
     }
-    const agent::RollCall roll = agent::call_roll(hosts, order);
-    console.show(report::describe_roll_call(roll, arguments.has("all")), agent::json_of(roll, true));
+    const remote::RollCall roll = remote::call_roll(hosts, order);
+    console.show(report::describe_roll_call(roll, arguments.has("all")), remote::json_of(roll, true));
     return roll.exit_status();
   }
   arguments.refuse({"agent-path"}, "a run without --hosts");

@@ -62,7 +62,7 @@ class Crosschecker {
   }
 
   void meet_server() {
-    result_ = {version(), host::collect_facts(source_address_for(server_)), agent::Remote(request_.ssh).facts(server_),
+    result_ = {version(), host::collect_facts(source_address_for(server_)), remote::Remote(request_.ssh).facts(server_),
                request_.rounds};
     if (!result_.client.rdma || !result_.server.rdma) {
       throw cannot_test(fmt::format("{} has no RDMA port on the way between the two",
@@ -145,7 +145,7 @@ class Crosschecker {
   Crosscheck& result_;
   Address server_;
   std::string fio_;
-  std::optional<agent::Remote> remote_;
+  std::optional<remote::Remote> remote_;
 };
 
 }  // namespace

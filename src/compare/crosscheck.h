@@ -1,8 +1,8 @@
 #pragma once
 
-#include "agent/remote.h"
 #include "base/progress.h"
 #include "compare/workloads.h"
+#include "remote/agent_client.h"
 
 // Our figures against perftest's and fio's, on the same hosts and mounts, in paired rounds.
 namespace nfsordma::compare {
@@ -59,7 +59,7 @@ struct Crosscheck {
 
 struct CrosscheckRequest {
   ExportName target;
-  agent::SshTarget ssh;
+  remote::SshTarget ssh;
   unsigned rounds = 6;
   Duration time = 4s;
   std::uint64_t size = 1_GiB;

@@ -21,8 +21,8 @@ auto naming(const Fleet::Member& member, const auto& action) {
     return action();
   } catch (const Error& error) {
     const std::string ssh_said = member.remote && error.code() == EPIPE ? member.remote->ssh_output() : "";
-    throw agent::on_host(member.name, {error.exit(), error.what() + (ssh_said.empty() ? "" : " (" + ssh_said + ")"),
-                                       error.fix(), error.code()});
+    throw remote::on_host(member.name, {error.exit(), error.what() + (ssh_said.empty() ? "" : " (" + ssh_said + ")"),
+                                        error.fix(), error.code()});
   }
 }
 
@@ -34,13 +34,13 @@ Fleet::Fleet(const Request& request, const Observer& observer)
       fio_version_(trial::fio_version("--hosts")),
       outer_("/tmp/nfsordma-fio-" + random_name()),
       folder_(outer_.path() + "/sockets") {
-  for (const agent::SshTarget& host : request.hosts) {
+  for (const remote::SshTarget& host : request.hosts) {
     observer.progress("reaching " + host.destination, 0);
     meet(host, request.target.host);
   }
 }
 
-void Fleet::meet(const agent::SshTarget& host, const std::string& server) {
+void Fleet::meet(const remote::SshTarget& host, const std::string& server) {
   for (Member& earlier : members_) {
     earlier.remote->keep_alive();
   }
@@ -49,7 +49,7 @@ void Fleet::meet(const agent::SshTarget& host, const std::string& server) {
   member.socket = fmt::format("{}/{}", folder(), members_.size());
   member.far_socket = random_name();
   member.scratch = target::scratch_prefix + random_name();
-  agent::SshTarget forwarding = host;
+  remote::SshTarget forwarding = host;
   // A shared connection would outlive us, with its forwarding, and would not notice a dead host.
   append(forwarding.options, {"-o", "ControlPath=none", "-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=5",
                               "-L", member.socket + ":" + trial::FioSocket::path_of(member.far_socket)});
@@ -86,7 +86,7 @@ void Fleet::investigate(Member& member, const Error& error) {
   for (const Deadline deadline(longest_silence_); member.remote->channel().wait_for_input(deadline);) {
     naming(member, [&] { hear(member); });
   }
-  throw agent::on_host(member.name, error);
+  throw remote::on_host(member.name, error);
 }
 
 void Fleet::hear(Member& member) {

@@ -2,10 +2,10 @@
 
 #include <deque>
 
-#include "agent/remote.h"
 #include "base/json.h"
 #include "base/private_folder.h"
 #include "compare/plan.h"
+#include "remote/agent_client.h"
 
 namespace nfsordma::compare {
 
@@ -16,8 +16,8 @@ class Fleet : Pinned {
     std::string name;
     std::string socket;
     std::string far_socket;  // The name of its FioSocket.
-    std::optional<agent::Remote> remote;
-    agent::Introduction introduction;
+    std::optional<remote::Remote> remote;
+    remote::Introduction introduction;
     std::vector<host::Node> tree;
     std::string scratch;
     bool has_files = false;
@@ -54,7 +54,7 @@ class Fleet : Pinned {
   void dismiss(const std::string& scratch_parent);
 
  private:
-  void meet(const agent::SshTarget& host, const std::string& server);
+  void meet(const remote::SshTarget& host, const std::string& server);
   void hear(Member& member);
 
   const Observer& observer_;

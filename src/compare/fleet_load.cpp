@@ -48,7 +48,7 @@ class FleetLoad : public Load {
  public:
   FleetLoad(const Request& request, const Observer& observer)
       : request_(request), fleet_(request, observer), plan_(make_plan(request, fewest_cpus(fleet_))) {
-    agent::LoadOrder order = make_order();
+    remote::LoadOrder order = make_order();
     for (Member& member : fleet_.members()) {
       order.socket = member.far_socket;
       order.scratch = member.scratch;
@@ -108,7 +108,7 @@ class FleetLoad : public Load {
     const std::size_t count = workload.hosts;
     const auto idle = [&](const std::string& activity, double /*done*/) { on_progress(activity, 0); };
     for (std::size_t index = 0; index < count; ++index) {
-      Fleet::ask(fleet_.members()[index], encode(agent::LoadTurn{turn.side, phase, is_admins}));
+      Fleet::ask(fleet_.members()[index], encode(remote::LoadTurn{turn.side, phase, is_admins}));
     }
     fleet_.listen_until(count, is_ready, idle);
 
@@ -137,15 +137,15 @@ class FleetLoad : public Load {
   }
 
  private:
-  agent::LoadOrder make_order() const {
-    agent::LoadOrder order{.target = request_.target,
-                           .last_is_optional = plan_.sides.back().is_tuned,
-                           .place = request_.place,
-                           .files = plan_.files,
-                           .file_size = plan_.file_size,
-                           .other_space = plan_.other_space,
-                           .samples = plan_.job_phases(),
-                           .job_phases = plan_.job_phases()};
+  remote::LoadOrder make_order() const {
+    remote::LoadOrder order{.target = request_.target,
+                            .last_is_optional = plan_.sides.back().is_tuned,
+                            .place = request_.place,
+                            .files = plan_.files,
+                            .file_size = plan_.file_size,
+                            .other_space = plan_.other_space,
+                            .samples = plan_.job_phases(),
+                            .job_phases = plan_.job_phases()};
     for (const PlannedSide& side : plan_.sides) {
       host::MountOptions options = side.spec.options;
       if (side.spec.version) {
@@ -164,7 +164,7 @@ class FleetLoad : public Load {
 
   void agree_on_sides() {
     for (const Member& member : fleet_.members()) {
-      const auto readiness = decode<agent::Readiness>(*member.answer, member.name);
+      const auto readiness = decode<remote::Readiness>(*member.answer, member.name);
       if (!readiness.why_not_last.empty() && plan_.sides.back().is_tuned) {
         plan_.drop_tuned_side(fmt::format("on {}, {}", member.name, readiness.why_not_last));
       }

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "agent/remote.h"
 #include "compare/workloads.h"
 #include "fiojob/job_file.h"
+#include "remote/agent_client.h"
 
 // What an experiment will do, decided before it touches anything.
 namespace nfsordma::compare {
@@ -18,8 +18,8 @@ constexpr auto names(Profile /*unused*/) { return std::array{"quick", "standard"
 // What the user asked for. Whatever is absent or empty comes from the profile.
 struct Request {
   ExportName target;
-  std::optional<agent::SshTarget> ssh;
-  std::vector<agent::SshTarget> hosts;  // That load the server, instead of this one.
+  std::optional<remote::SshTarget> ssh;
+  std::vector<remote::SshTarget> hosts;  // That load the server, instead of this one.
   std::vector<std::string> mounts;
   std::optional<std::string> version;  // For the sides that name none.
   Profile profile = Profile::standard;

@@ -7,8 +7,8 @@
 namespace nfsordma::report {
 namespace {
 
-using agent::HostRow;
-using agent::RollCall;
+using remote::HostRow;
+using remote::RollCall;
 
 std::string roll_title(const RollCall& roll) {
   const auto with = [&](const auto& test) { return std::count_if(roll.hosts.begin(), roll.hosts.end(), test); };

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "agent/roll_call.h"
+#include "remote/fan_out.h"
 #include "report/document.h"
 
 namespace nfsordma::report {
 
 // A row for each host, and then the findings. With `all`, passes and unknowns too.
-Document describe_roll_call(const agent::RollCall& roll, bool all);
+Document describe_roll_call(const remote::RollCall& roll, bool all);
 
 }  // namespace nfsordma::report

@@ -51,7 +51,7 @@ TEST(Total, TheWaitForFioToStartIsNotCountedAsIdleTime) {
 
 TEST(Scaling, ThePlanDoublesTheHostsAndSharesOutTheSize) {
   const compare::Plan plan =
-      compare::make_plan({.hosts = std::vector<agent::SshTarget>(5), .workloads = {"read-1m"}, .size = 40_MiB}, 1);
+      compare::make_plan({.hosts = std::vector<remote::SshTarget>(5), .workloads = {"read-1m"}, .size = 40_MiB}, 1);
   std::vector<std::string> names;
   for (const Workload& workload : plan.workloads) {
     names.push_back(workload.name);

@@ -1,5 +1,5 @@
 add_executable(fuzzer main.cpp text_targets.cpp wire_targets.cpp)
 target_include_directories(fuzzer PRIVATE ..)
 target_compile_definitions(fuzzer PRIVATE NFSORDMA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(fuzzer PRIVATE report)
+target_link_libraries(fuzzer PRIVATE agent report)
 target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)

@@ -3,7 +3,6 @@
 #include <filesystem>
 
 #include "agent/disk.h"
-#include "agent/host_list.h"
 #include "analysis/assessment.h"
 #include "analysis/scaling.h"
 #include "base/channel.h"
@@ -17,6 +16,7 @@
 #include "link/perftest.h"
 #include "link/wire.h"
 #include "mount/proof.h"
+#include "remote/host_list.h"
 #include "report/findings_report.h"
 #include "report/link_report.h"
 #include "report/roll_call_report.h"
@@ -78,9 +78,9 @@ void parse_message(std::string_view input) {
     encode(result);
     show(report::describe_link("server", {result}, false));
   } else if (message.contains("disk")) {
-    workload::validate(decode<agent::DiskTest>(message["disk"]).job);
+    workload::validate(decode<remote::DiskTest>(message["disk"]).job);
   } else if (message.contains("findings")) {
-    const agent::RollCall roll{{{"a", decode<agent::Checkup>(message)}, {"b", {.traits = {{"MTU", "9000"}}}}}};
+    const remote::RollCall roll{{{"a", decode<remote::Checkup>(message)}, {"b", {.traits = {{"MTU", "9000"}}}}}};
     json_of(roll, true);
     show(report::describe_roll_call(roll, true));
   } else if (message.contains("proof")) {
@@ -97,9 +97,9 @@ Seeds message_seeds() {
                   {"moved", encode(moved)},
                   {"device", encode(link::DeviceUsed{"rxe0", "rxe"})},
                   {"vitals", encode(counters::Vitals{2s, 1s})}};
-  return {compact_json(test) + "\n", compact_json({{"disk", encode(agent::DiskTest{})}}) + "\n",
+  return {compact_json(test) + "\n", compact_json({{"disk", encode(remote::DiskTest{})}}) + "\n",
           compact_json(encode(host::HostFacts{.rdma = host::RdmaFacts{}})) + "\n",
-          compact_json(encode(agent::Checkup{1, {{"MTU", "1500"}}, {{}}, {Json::object()}, {"late"}})) + "\n",
+          compact_json(encode(remote::Checkup{1, {{"MTU", "1500"}}, {{}}, {Json::object()}, {"late"}})) + "\n",
           compact_json(encode(trial::Outcome{.measured = moved.measured})) + "\n"};
 }
 
@@ -113,7 +113,7 @@ void parse_output(std::string_view input) {
   } else if (input.starts_with('p')) {
     link::parse_perftest({.size = 2}, text);
   } else {
-    agent::read_host_list(MemoryFile(text).path());
+    remote::read_host_list(MemoryFile(text).path());
   }
 }
 

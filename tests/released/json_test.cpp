@@ -1,4 +1,3 @@
-#include "agent/roll_call.h"
 #include "analysis/assessment.h"
 #include "analysis/baseline.h"
 #include "compare/crosscheck.h"
@@ -7,6 +6,7 @@
 #include "link/lane.h"
 #include "mount/mount_calls.h"
 #include "released/pins.h"
+#include "remote/fan_out.h"
 #include "setup/status.h"
 #include "setup/undo.h"
 #include "support/keys.h"
@@ -78,8 +78,8 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<mount::MountAnswer>("saved-tree .mount_answers[]");
   keys.of_type<host::UserSpace>("saved-tree .user_space");
 
-  const agent::HostRow usual{"a", {.traits = {{"MTU", "9000"}}, .findings = {{}}, .mounts = {Json::object()}}};
-  add_keys(keys.lines, "hosts ", json_of(agent::RollCall{{usual, usual, {"b", {}, cannot_test("no")}}}, true));
+  const remote::HostRow usual{"a", {.traits = {{"MTU", "9000"}}, .findings = {{}}, .mounts = {Json::object()}}};
+  add_keys(keys.lines, "hosts ", json_of(remote::RollCall{{usual, usual, {"b", {}, cannot_test("no")}}}, true));
 
   const std::string record = fixture_path("records/schema-1.json");
   for (std::vector<std::string> command :
@@ -102,14 +102,14 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
 
 TEST(Released, EveryKeyBetweenHostsIsThere) {
   Keys keys;
-  keys.of_type<agent::DoctorOrder>("doctor ");
-  keys.of_type<agent::VerifyOrder>("verify ");
-  keys.of_type<agent::Checkup>("check-reply ");
-  keys.of_type<agent::DiskTest>("disk ");
-  keys.of_type<agent::Introduction>("introduce-reply ");
-  keys.of_type<agent::LoadOrder>("load ");
-  keys.of_type<agent::Readiness>("load-reply ");
-  keys.of_type<agent::LoadTurn>("turn ");
+  keys.of_type<remote::DoctorOrder>("doctor ");
+  keys.of_type<remote::VerifyOrder>("verify ");
+  keys.of_type<remote::Checkup>("check-reply ");
+  keys.of_type<remote::DiskTest>("disk ");
+  keys.of_type<remote::Introduction>("introduce-reply ");
+  keys.of_type<remote::LoadOrder>("load ");
+  keys.of_type<remote::Readiness>("load-reply ");
+  keys.of_type<remote::LoadTurn>("turn ");
   keys.of_type<fiojob::Result>("result ");
   keys.of_type<counters::Gauge>("vitals ");
   keys.of_type<link::Greeting>("link-peer ");

@@ -1,10 +1,10 @@
-#include "agent/protocol.h"
+#include "remote/protocol.h"
 
 #include <fmt/core.h>
 
 #include "base/text.h"
 
-namespace nfsordma::agent {
+namespace nfsordma::remote {
 
 Error on_host(const std::string& name, const Error& error) {
   const std::string_view message = error.what();
@@ -21,4 +21,4 @@ doctor::Inquiry DoctorOrder::inquiry() const {
           server ? std::optional(host::Tree(*server)) : std::nullopt, why_no_server};
 }
 
-}  // namespace nfsordma::agent
+}  // namespace nfsordma::remote

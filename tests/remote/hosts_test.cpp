@@ -1,9 +1,9 @@
-#include "agent/host_list.h"
-#include "agent/roll_call.h"
+#include "remote/fan_out.h"
+#include "remote/host_list.h"
 #include "report/roll_call_report.h"
 #include "support/support.h"
 
-namespace nfsordma::agent {
+namespace nfsordma::remote {
 namespace {
 
 TEST(HostList, ReadsAFileAsAdminsSaveIt) {
@@ -81,4 +81,4 @@ TEST(Ssh, AnotherReleaseOnTheFarSideIsNamed) {
 }
 
 }  // namespace
-}  // namespace nfsordma::agent
+}  // namespace nfsordma::remote

@@ -1,12 +1,12 @@
-#include "agent/remote.h"
+#include "agent/agent.h"
 
 #include <csignal>
 #include <thread>
 
-#include "agent/agent.h"
 #include "base/socket.h"
 #include "link/session.h"
 #include "link/wire.h"
+#include "remote/agent_client.h"
 #include "support/support.h"
 
 namespace nfsordma::agent {
@@ -34,7 +34,7 @@ class LinkListener : public testing::Test {
 
 TEST_F(LinkListener, RunsOneTestAfterAnotherInBothDirections) {
   {
-    Remote remote(address_);
+    remote::Remote remote(address_);
     for (const link::Mode mode : {link::Mode::bandwidth, link::Mode::latency}) {
       for (const auto& [initiator, size] : {std::pair{link::End::client, 1U}, {link::End::server, 300'001U}}) {
         const link::Test test{
@@ -50,7 +50,7 @@ TEST_F(LinkListener, RunsOneTestAfterAnotherInBothDirections) {
 }
 
 TEST_F(LinkListener, AddsUpSeveralJobsInBothDirectionsAtOnce) {
-  Remote remote(address_);
+  remote::Remote remote(address_);
   const link::Test test{
       .op = link::Op::tcp, .size = 70'001, .time = 30ms, .warmup = 5ms, .jobs = 3, .both = true, .verify = true};
   const link::Result result = link::run_test(remote.channel(), {address_}, test);
@@ -60,7 +60,7 @@ TEST_F(LinkListener, AddsUpSeveralJobsInBothDirectionsAtOnce) {
 }
 
 TEST_F(LinkListener, TakesDataOnlyFromThePeerWithTheToken) {
-  Remote remote(address_);
+  remote::Remote remote(address_);
   remote.channel().send(
       {{"link", {{"test", encode(link::Test{.op = link::Op::tcp})}, {"address", "127.0.0.1"}, {"token", 7}}}});
   const Address data = address_.with_port(remote.channel().receive(Deadline(1min))["port"]);
@@ -75,18 +75,18 @@ TEST_F(LinkListener, TakesDataOnlyFromThePeerWithTheToken) {
 }
 
 TEST_F(LinkListener, CountsEveryJobsBuffersAgainstItsCap) {
-  Remote remote(address_);
+  remote::Remote remote(address_);
   EXPECT_THAT(
       error_of([&] { link::run_test(remote.channel(), {address_}, {.op = link::Op::tcp, .size = 8_MiB, .jobs = 4}); }),
       AllOf(HasSubstr("may have 64 MiB"), HasSubstr("--max-memory")));
 }
 
 TEST_F(LinkListener, TellsAStrangerNothingAboutTheHost) {
-  EXPECT_THAT(error_of([&] { Remote(address_).facts(address_); }), HasSubstr("does not know this request"));
+  EXPECT_THAT(error_of([&] { remote::Remote(address_).facts(address_); }), HasSubstr("does not know this request"));
 }
 
 TEST_F(LinkListener, CapsTheMemoryThatAPeerMayAskFor) {
-  Remote remote(address_);
+  remote::Remote remote(address_);
   remote.channel().send(
       {{"link", {{"test", encode(link::Test{.size = 100_GiB})}, {"address", "127.0.0.1"}, {"token", 1}}}});
   EXPECT_THAT(error_of([&] { remote.channel().receive(Deadline(1min)); }),
@@ -95,9 +95,9 @@ TEST_F(LinkListener, CapsTheMemoryThatAPeerMayAskFor) {
 
 TEST(Ssh, NothingFromTheUserBecomesAnOptionOrACommand) {
   EXPECT_THAT(
-      ssh_command({"admin@nas", "/opt/my tools/nfsordma; reboot"}, true),
+      remote::ssh_command({"admin@nas", "/opt/my tools/nfsordma; reboot"}, true),
       ElementsAre("ssh", "-T", "-o", "ConnectTimeout=15", "--", "admin@nas", "'/opt/my tools/nfsordma; reboot' agent"));
-  EXPECT_THAT(error_of([] { ssh_command({"-oProxyCommand=reboot"}, true); }), HasSubstr("exit 2"));
+  EXPECT_THAT(error_of([] { remote::ssh_command({"-oProxyCommand=reboot"}, true); }), HasSubstr("exit 2"));
 }
 
 }  // namespace

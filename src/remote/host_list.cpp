@@ -1,4 +1,4 @@
-#include "agent/host_list.h"
+#include "remote/host_list.h"
 
 #include <filesystem>
 
@@ -9,7 +9,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 
-namespace nfsordma::agent {
+namespace nfsordma::remote {
 namespace {
 
 bool is_destination(std::string_view word) {
@@ -72,4 +72,4 @@ std::vector<std::string> read_host_list(const std::string& text) {
   return hosts.empty() ? throw bad_input(fmt::format("--hosts '{}' names no host", text)) : hosts;
 }
 
-}  // namespace nfsordma::agent
+}  // namespace nfsordma::remote

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "agent/remote.h"
+#include "remote/agent_client.h"
 
 // The same checkup on many hosts, side by side.
-namespace nfsordma::agent {
+namespace nfsordma::remote {
 
 struct HostRow {
   std::string name;
@@ -44,4 +44,4 @@ RollCall call_roll(const std::vector<SshTarget>& hosts, const VerifyOrder& order
 
 Json json_of(const RollCall& roll, bool with_mounts);
 
-}  // namespace nfsordma::agent
+}  // namespace nfsordma::remote

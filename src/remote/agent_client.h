@@ -3,15 +3,15 @@
 #include <optional>
 #include <string>
 
-#include "agent/protocol.h"
 #include "base/address.h"
 #include "base/channel.h"
 #include "base/process.h"
 #include "counters/host_usage.h"
 #include "link/test.h"
+#include "remote/protocol.h"
 #include "survey/storage.h"
 
-namespace nfsordma::agent {
+namespace nfsordma::remote {
 
 struct SshTarget {
   std::string destination;  // [USER@]HOST
@@ -66,4 +66,4 @@ class Remote : Pinned {
   Clock::time_point last_sign_ = Clock::now();
 };
 
-}  // namespace nfsordma::agent
+}  // namespace nfsordma::remote

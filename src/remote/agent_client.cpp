@@ -1,4 +1,4 @@
-#include "agent/remote.h"
+#include "remote/agent_client.h"
 
 #include <fmt/core.h>
 
@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "base/version.h"
 
-namespace nfsordma::agent {
+namespace nfsordma::remote {
 namespace {
 
 constexpr Duration answer_timeout = 20s;
@@ -156,4 +156,4 @@ Introduction Remote::introduction(const std::string& server) {
 
 bool Remote::refuses_forwarding() const { return mentions(ssh_output(), {"open failed", "local forwarding"}); }
 
-}  // namespace nfsordma::agent
+}  // namespace nfsordma::remote

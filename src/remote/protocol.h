@@ -7,7 +7,7 @@
 #include "workload/job.h"
 
 // The messages between nfsordma and its agent. They are released: add keys with `field.added`, and rename none.
-namespace nfsordma::agent {
+namespace nfsordma::remote {
 
 // Raised only when an older peer would misunderstand a message.
 inline constexpr int protocol_version = 2;
@@ -163,4 +163,4 @@ struct LoadTurn {
   }
 };
 
-}  // namespace nfsordma::agent
+}  // namespace nfsordma::remote

@@ -1,11 +1,11 @@
-#include "agent/roll_call.h"
+#include "remote/fan_out.h"
 
 #include <map>
 
 #include "base/isolate.h"
 #include "base/ranges.h"
 
-namespace nfsordma::agent {
+namespace nfsordma::remote {
 namespace {
 
 constexpr const char* result_trait = "Result";
@@ -146,4 +146,4 @@ Json json_of(const RollCall& roll, bool with_mounts) {
   return json;
 }
 
-}  // namespace nfsordma::agent
+}  // namespace nfsordma::remote
