@@ -80,8 +80,8 @@ inline constexpr bool reads_in_place = false;
 // Waits at most `timeout` for the socket, and lets libnfs do its work. Returns false if the connection has failed.
 // Its own synchronous calls would do, but they can wait for ever.
 inline bool serve(rpc_context* rpc, Duration timeout) {
-  pollfd watch{::rpc_get_fd(rpc), static_cast<decltype(pollfd::events)>(::rpc_which_events(rpc)), 0};
-  return ::poll(&watch, 1, static_cast<int>(timeout / 1ms)) <= 0 || ::rpc_service(rpc, watch.revents) >= 0;
+  pollfd fds{::rpc_get_fd(rpc), static_cast<decltype(pollfd::events)>(::rpc_which_events(rpc)), 0};
+  return ::poll(&fds, 1, static_cast<int>(timeout / 1ms)) <= 0 || ::rpc_service(rpc, fds.revents) >= 0;
 }
 
 inline std::string last_error(rpc_context* rpc) {

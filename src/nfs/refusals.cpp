@@ -5,7 +5,7 @@
 #include "base/socket.h"
 #include "base/text.h"
 #include "nfs/mountd.h"
-#include "rpc/wire.h"
+#include "rpc/transport.h"
 
 namespace nfsordma::nfs {
 namespace {

@@ -28,28 +28,28 @@ Client::Client(const Settings& settings)
       slots_(settings.slots),
       slot_limit_(static_cast<unsigned>(slots_.size())),
       counters_(settings.connections, {.protocol = name_of(settings.transport)}),
-      watches_(std::size_t{settings.connections} * 2),
-      wires_(settings.connections) {
+      poll_fds_(std::size_t{settings.connections} * 2),
+      transports_(settings.connections) {
   const std::uint64_t seed = random_number();
   for (std::uint32_t slot = 0; slot < slots_.size(); ++slot) {
     slots_[slot].call = {.xid = static_cast<std::uint32_t>(scramble(seed + slot)) / max_slots * max_slots + slot,
                          .slot = slot};
   }
-  for (std::size_t index = 0; index < wires_.size(); ++index) {
-    open_wire(index);
+  for (std::size_t index = 0; index < transports_.size(); ++index) {
+    open_transport(index);
   }
   last_pump_ = Clock::now();
 }
 
-void Client::open_wire(std::size_t index) {
-  const auto open = settings_.transport == Transport::rdma ? open_rdma_wire : open_tcp_wire;
-  wires_[index].reset();
-  wires_[index] = settings_.open_wire ? settings_.open_wire()
-                                      : open(settings_.server, static_cast<unsigned>(slots_.size()),
-                                             Deadline(settings_.connect_timeout));
+void Client::open_transport(std::size_t index) {
+  const auto open = settings_.transport == Transport::rdma ? open_rdma_transport : open_tcp_transport;
+  transports_[index].reset();
+  transports_[index] = settings_.open_transport ? settings_.open_transport()
+                                                : open(settings_.server, static_cast<unsigned>(slots_.size()),
+                                                       Deadline(settings_.connect_timeout));
   ++counters_[index].connects;
   if (!exposed_.empty()) {
-    wires_[index]->expose(exposed_);
+    transports_[index]->expose(exposed_);
   }
 }
 
@@ -61,11 +61,11 @@ void Client::guarded(const auto& action) {
     action();
   } catch (const Error& error) {
     failure_ = error;
-    wires_.clear();
+    transports_.clear();
     throw;
   } catch (...) {
     failure_ = os_error(EINTR, "finish a call to", settings_.server.text());
-    wires_.clear();
+    transports_.clear();
     throw;
   }
 }
@@ -73,24 +73,24 @@ void Client::guarded(const auto& action) {
 void Client::expose(std::span<std::byte> buffers) {
   guarded([&] {
     exposed_ = buffers;
-    for (const auto& wire : wires_) {
-      wire->expose(buffers);
+    for (const auto& transport : transports_) {
+      transport->expose(buffers);
     }
   });
 }
 
 // With no call in flight nothing can be lost or done twice, so this is the one time that a reconnect is safe.
-void Client::reopen_dropped_wires() {
-  for (receiving_wire_ = 0; receiving_wire_ < wires_.size(); ++receiving_wire_) {
-    Wire& wire = *wires_[receiving_wire_];
+void Client::reopen_dropped_transports() {
+  for (receiving_transport_ = 0; receiving_transport_ < transports_.size(); ++receiving_transport_) {
+    RpcTransport& transport = *transports_[receiving_transport_];
     try {
-      std::array<pollfd, 2> watch{};
-      wire.prepare_to_sleep(watch);
-      ::poll(watch.data(), watch.size(), 0);
-      wire.wake(watch);
-      wire.receive(*this);
+      std::array<pollfd, 2> fds{};
+      transport.prepare_to_sleep(fds);
+      ::poll(fds.data(), fds.size(), 0);
+      transport.wake(fds);
+      transport.receive(*this);
     } catch (const Error&) {
-      open_wire(receiving_wire_);
+      open_transport(receiving_transport_);
     }
   }
   last_pump_ = Clock::now();
@@ -98,7 +98,7 @@ void Client::reopen_dropped_wires() {
 
 std::optional<std::uint32_t> Client::free_slot() {
   if (failure_ || (in_flight_ == 0 && Clock::now() - last_pump_ > idle_time)) [[unlikely]] {
-    guarded([this] { reopen_dropped_wires(); });
+    guarded([this] { reopen_dropped_transports(); });
   }
   std::uint32_t slot = 0;
   for (const std::uint64_t word : busy_) {
@@ -107,9 +107,9 @@ std::optional<std::uint32_t> Client::free_slot() {
       break;
     }
   }
-  for (std::size_t tried = 0; slot < slot_limit_ && tried < wires_.size(); ++tried) {
-    next_wire_ = next_wire_ + 1 == wires_.size() ? 0 : next_wire_ + 1;
-    if (wires_[next_wire_]->has_room()) {
+  for (std::size_t tried = 0; slot < slot_limit_ && tried < transports_.size(); ++tried) {
+    next_transport_ = next_transport_ + 1 == transports_.size() ? 0 : next_transport_ + 1;
+    if (transports_[next_transport_]->has_room()) {
       return slot;
     }
   }
@@ -135,17 +135,17 @@ void Client::send(std::uint32_t slot, const XdrWriter& call, const Bulk& bulk, R
   taken.call.head = call.written();
   taken.call.bulk = bulk;
   taken.handler = handler;
-  taken.wire = next_wire_;
+  taken.transport = next_transport_;
   taken.waiting_since.reset();
-  wires_[next_wire_]->queue(taken.call);
+  transports_[next_transport_]->queue(taken.call);
   busy_[slot / 64] |= std::uint64_t{1} << slot % 64;
   ++in_flight_;
-  ++counters_[next_wire_].calls;
+  ++counters_[next_transport_].calls;
 }
 
 const Call& Client::call_for(std::uint32_t xid) {
   const std::uint32_t slot = xid % max_slots;
-  if (!is_busy(slot) || slots_[slot].call.xid != xid || slots_[slot].wire != receiving_wire_) {
+  if (!is_busy(slot) || slots_[slot].call.xid != xid || slots_[slot].transport != receiving_transport_) {
     throw_bad_reply("a reply to no call of ours");
   }
   return slots_[slot].call;
@@ -156,8 +156,8 @@ void Client::deliver(const Call& call, std::span<const std::byte> message, std::
   read_reply_header(in, call.xid);
   busy_[call.slot / 64] &= ~(std::uint64_t{1} << call.slot % 64);
   --in_flight_;
-  ++counters_[receiving_wire_].replies;
-  counters_[receiving_wire_].bytes_placed += settings_.transport == Transport::rdma ? placed : 0;
+  ++counters_[receiving_transport_].replies;
+  counters_[receiving_transport_].bytes_placed += settings_.transport == Transport::rdma ? placed : 0;
   if (ReplyHandler* handler = slots_[call.slot].handler) {
     handler->on_reply(call.slot, in, placed);
   } else {
@@ -167,16 +167,16 @@ void Client::deliver(const Call& call, std::span<const std::byte> message, std::
 
 void Client::flush() {
   guarded([this] {
-    for (const auto& wire : wires_) {
-      wire->flush();
+    for (const auto& transport : transports_) {
+      transport->flush();
     }
   });
 }
 
 void Client::pump(Duration timeout) {
   guarded([&] {
-    for (const auto& wire : wires_) {
-      wire->flush();
+    for (const auto& transport : transports_) {
+      transport->flush();
     }
     wait(timeout);
     last_pump_ = Clock::now();
@@ -188,15 +188,15 @@ void Client::pump(Duration timeout) {
 
 bool Client::receive() {
   bool any = false;
-  for (receiving_wire_ = 0; receiving_wire_ < wires_.size(); ++receiving_wire_) {
-    any = wires_[receiving_wire_]->receive(*this) || any;
+  for (receiving_transport_ = 0; receiving_transport_ < transports_.size(); ++receiving_transport_) {
+    any = transports_[receiving_transport_]->receive(*this) || any;
   }
   return any;
 }
 
 // An interrupt does not end this wait: the caller lets its calls finish, and then says goodbye to the server.
 void Client::wait(Duration timeout) {
-  const bool spins = wires_.front()->spins();
+  const bool spins = transports_.front()->spins();
   for (unsigned spun = 0; spins && timeout > 0s && spun < spins_before_sleep; ++spun) {
     if (receive()) {
       return;
@@ -207,14 +207,14 @@ void Client::wait(Duration timeout) {
       return;
     }
     ready = true;
-    for (std::size_t index = 0; index < wires_.size(); ++index) {
-      ready = wires_[index]->prepare_to_sleep(watch_of(index)) && ready;
+    for (std::size_t index = 0; index < transports_.size(); ++index) {
+      ready = transports_[index]->prepare_to_sleep(poll_fds_of(index)) && ready;
     }
   }
   const timespec slice{.tv_sec = 0, .tv_nsec = std::min(timeout, check_interval).count()};
-  if (::ppoll(watches_.data(), watches_.size(), &slice, nullptr) > 0) {
-    for (std::size_t index = 0; index < wires_.size(); ++index) {
-      wires_[index]->wake(watch_of(index));
+  if (::ppoll(poll_fds_.data(), poll_fds_.size(), &slice, nullptr) > 0) {
+    for (std::size_t index = 0; index < transports_.size(); ++index) {
+      transports_[index]->wake(poll_fds_of(index));
     }
     receive();
   }

@@ -7,7 +7,7 @@
 
 #include "counters/mountstats.h"
 #include "rpc/message.h"
-#include "rpc/wire.h"
+#include "rpc/transport.h"
 
 namespace nfsordma::rpc {
 
@@ -22,7 +22,7 @@ struct Settings {
   unsigned slots = 1;      // Calls in flight, over all connections: from 1 to max_slots.
   Duration timeout = 60s;  // For each call.
   Duration connect_timeout = 10s;
-  std::function<std::unique_ptr<Wire>()> open_wire;  // Instead of a connection, as for a fuzzer.
+  std::function<std::unique_ptr<RpcTransport>()> open_transport;  // Instead of a connection, as for a fuzzer.
 };
 
 class ReplyHandler {
@@ -79,7 +79,7 @@ class Client final : Receiver, Pinned {
   struct Slot {
     Call call;
     ReplyHandler* handler = nullptr;  // Null for a call that is waited for.
-    std::size_t wire = 0;
+    std::size_t transport = 0;
     std::optional<Clock::time_point> waiting_since;
     std::array<std::byte, longest_head> head{};
   };
@@ -88,9 +88,9 @@ class Client final : Receiver, Pinned {
   void deliver(const Call& call, std::span<const std::byte> message, std::uint32_t placed) override;
 
   bool is_busy(std::uint32_t slot) const { return (busy_[slot / 64] >> slot % 64 & 1U) != 0; }
-  Watch watch_of(std::size_t wire) { return Watch(&watches_[wire * 2], 2); }
-  void open_wire(std::size_t index);
-  void reopen_dropped_wires();
+  PollFds poll_fds_of(std::size_t transport) { return PollFds(&poll_fds_[transport * 2], 2); }
+  void open_transport(std::size_t index);
+  void reopen_dropped_transports();
   bool receive();
   void wait(Duration timeout);
   void check_deadlines();
@@ -102,16 +102,16 @@ class Client final : Receiver, Pinned {
   std::array<std::uint64_t, max_slots / 64> busy_{};
   unsigned slot_limit_;
   unsigned in_flight_ = 0;
-  std::size_t next_wire_ = 0;
-  std::size_t receiving_wire_ = 0;
+  std::size_t next_transport_ = 0;
+  std::size_t receiving_transport_ = 0;
   Clock::time_point last_pump_;
   Clock::time_point last_check_;
   std::optional<Answer> answer_;
   std::optional<Error> failure_;
   std::span<std::byte> exposed_;
   std::vector<counters::ConnectionCounters> counters_;
-  std::vector<pollfd> watches_;
-  std::vector<std::unique_ptr<Wire>> wires_;
+  std::vector<pollfd> poll_fds_;
+  std::vector<std::unique_ptr<RpcTransport>> transports_;
 };
 
 }  // namespace nfsordma::rpc

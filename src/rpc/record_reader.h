@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "rpc/wire.h"
+#include "rpc/transport.h"
 
 namespace nfsordma::rpc {
 

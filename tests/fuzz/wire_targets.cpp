@@ -71,17 +71,17 @@ std::vector<std::string> transport_seeds() {
 }
 
 // Answers each call with the next reply of a script, through the reader of TCP's records.
-class ScriptedWire final : public rpc::Wire {
+class ScriptedTransport final : public rpc::RpcTransport {
  public:
-  explicit ScriptedWire(rpc::XdrReader script) : script_(script) {}
+  explicit ScriptedTransport(rpc::XdrReader script) : script_(script) {}
 
   void expose(std::span<std::byte> /*buffers*/) override {}
   bool has_room() const override { return true; }
   void queue(const rpc::Call& call) override { waiting_.push_back(call.xid); }
   void flush() override {}
   bool spins() const override { return false; }
-  bool prepare_to_sleep(rpc::Watch /*watch*/) override { return false; }
-  void wake(rpc::Watch /*watch*/) override {}
+  bool prepare_to_sleep(rpc::PollFds /*fds*/) override { return false; }
+  void wake(rpc::PollFds /*fds*/) override {}
 
   bool receive(rpc::Receiver& receiver) override {
     for (; !waiting_.empty(); waiting_.pop_front()) {
@@ -108,7 +108,7 @@ void parse_results(std::string_view input) {
   const bool is_v3 = script.u32() == 3;
   std::vector<std::byte> buffer(601);
   const nfs::Settings settings{.name = {"server", "/"}};
-  rpc::Client rpc({.slots = 3, .open_wire = [&] { return std::make_unique<ScriptedWire>(script); }});
+  rpc::Client rpc({.slots = 3, .open_transport = [&] { return std::make_unique<ScriptedTransport>(script); }});
   const auto protocol = is_v3 ? nfs::speak_v3(rpc, settings) : nfs::speak_v4_1(rpc, settings);
   const nfs::FileHandle root = is_v3 ? nfs::FileHandle() : protocol->export_root();
   protocol->limits(root);

@@ -33,9 +33,9 @@ void misbehave(const Address& address, const std::string& habit) {
   if (ibv_send_wr send{.sg_list = &piece, .num_sge = 1, .opcode = IBV_WR_SEND}; habit != "silence") {
     connection.post(send);
   }
-  std::array<pollfd, 2> watch{};
-  connection.prepare_to_sleep(watch);
-  wait_for_any(watch, deadline);
+  std::array<pollfd, 2> fds{};
+  connection.prepare_to_sleep(fds);
+  wait_for_any(fds, deadline);
 }
 
 }  // namespace

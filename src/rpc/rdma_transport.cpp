@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "rpc/rdma_header.h"
-#include "rpc/wire.h"
+#include "rpc/transport.h"
 #include "verbs/connection.h"
 
 namespace nfsordma::rpc {
@@ -29,9 +29,9 @@ static_assert(longest_rdma_header + longest_head <= InlineSizes{}.call);
 std::uint64_t address_of(const void* pointer) { return reinterpret_cast<std::uintptr_t>(pointer); }
 
 // The server can reach the caller's buffers and the Reply chunk, and nothing else.
-class RdmaWire final : public Wire {
+class RdmaTransport final : public RpcTransport {
  public:
-  RdmaWire(const Address& server, unsigned slots, const Deadline& deadline)
+  RdmaTransport(const Address& server, unsigned slots, const Deadline& deadline)
       : credits_wanted_(std::min(slots, most_credits)),
         messages_(std::size_t{slots + credits_wanted_} * inline_size),
         reply_chunk_(longest_reply + 4),
@@ -112,8 +112,8 @@ class RdmaWire final : public Wire {
   }
 
   bool spins() const override { return !connection_.is_software(); }
-  bool prepare_to_sleep(Watch watch) override { return connection_.prepare_to_sleep(watch); }
-  void wake(Watch watch) override { connection_.wake(watch); }
+  bool prepare_to_sleep(PollFds fds) override { return connection_.prepare_to_sleep(fds); }
+  void wake(PollFds fds) override { connection_.wake(fds); }
 
  private:
   unsigned send_queue_size() const { return credits_wanted_ + 2 * sends_per_signal; }
@@ -189,8 +189,8 @@ class RdmaWire final : public Wire {
 
 }  // namespace
 
-std::unique_ptr<Wire> open_rdma_wire(const Address& server, unsigned slots, const Deadline& deadline) {
-  return std::make_unique<RdmaWire>(server, slots, deadline);
+std::unique_ptr<RpcTransport> open_rdma_transport(const Address& server, unsigned slots, const Deadline& deadline) {
+  return std::make_unique<RdmaTransport>(server, slots, deadline);
 }
 
 }  // namespace nfsordma::rpc

@@ -30,7 +30,7 @@ struct Bulk {
   bool long_reply = false;            // Only for one call at a time, and never with a sink.
 };
 
-// It and its buffers stay in place until its reply has come, or the wire is gone.
+// It and its buffers stay in place until its reply has come, or the transport is gone.
 struct Call {
   std::uint32_t xid = 0;
   std::uint32_t slot = 0;
@@ -40,7 +40,7 @@ struct Call {
 
 class Receiver {
  public:
-  // The call that awaits this XID on the wire that asks. Throws if there is none.
+  // The call that awaits this XID on the transport that asks. Throws if there is none.
   virtual const Call& call_for(std::uint32_t xid) = 0;
 
   // `placed` bytes of data are in the sink, and absent from the message. With none placed, any data is in the message.
@@ -50,13 +50,13 @@ class Receiver {
   ~Receiver() = default;
 };
 
-using Watch = std::span<pollfd, 2>;
+using PollFds = std::span<pollfd, 2>;
 
 // One connection that carries calls. Nothing here blocks, and after an exception it is of no further use.
 // Once it is destroyed, the server can no longer touch any buffer.
-class Wire : Pinned {
+class RpcTransport : Pinned {
  public:
-  virtual ~Wire() = default;
+  virtual ~RpcTransport() = default;
 
   // Every payload and sink must lie in these buffers.
   virtual void expose(std::span<std::byte> buffers) = 0;
@@ -72,13 +72,13 @@ class Wire : Pinned {
   virtual bool spins() const = 0;
 
   // Says what to sleep on. Returns false if `receive` must be called once more first.
-  virtual bool prepare_to_sleep(Watch watch) = 0;
-  virtual void wake(Watch watch) = 0;
+  virtual bool prepare_to_sleep(PollFds fds) = 0;
+  virtual void wake(PollFds fds) = 0;
 };
 
 // `slots` bounds the calls in flight, and their slot numbers.
-std::unique_ptr<Wire> open_tcp_wire(const Address& server, unsigned slots, const Deadline& deadline);
-std::unique_ptr<Wire> open_rdma_wire(const Address& server, unsigned slots, const Deadline& deadline);
+std::unique_ptr<RpcTransport> open_tcp_transport(const Address& server, unsigned slots, const Deadline& deadline);
+std::unique_ptr<RpcTransport> open_rdma_transport(const Address& server, unsigned slots, const Deadline& deadline);
 
 // Whether we may send from a port below 1024, which servers normally demand over TCP.
 bool may_use_reserved_port();

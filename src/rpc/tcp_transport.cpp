@@ -48,9 +48,9 @@ Fd connect_to(const Address& server, const Deadline& deadline) {
   return tcp_connect(std::move(socket), server, deadline);
 }
 
-class TcpWire final : public Wire {
+class TcpTransport final : public RpcTransport {
  public:
-  TcpWire(const Address& server, unsigned slots, const Deadline& deadline)
+  TcpTransport(const Address& server, unsigned slots, const Deadline& deadline)
       : name_(server.text()), markers_(slots), staging_(staging_size), socket_(connect_to(server, deadline)) {
     unsent_.reserve(std::size_t{slots} * 4);
   }
@@ -100,15 +100,15 @@ class TcpWire final : public Wire {
     return count > 0;
   }
 
-  bool prepare_to_sleep(Watch watch) override {
-    watch[0] = {socket_.get(), static_cast<decltype(pollfd::events)>(POLLIN | (unsent_.empty() ? 0 : POLLOUT)), 0};
-    watch[1] = {-1, 0, 0};
+  bool prepare_to_sleep(PollFds fds) override {
+    fds[0] = {socket_.get(), static_cast<decltype(pollfd::events)>(POLLIN | (unsent_.empty() ? 0 : POLLOUT)), 0};
+    fds[1] = {-1, 0, 0};
     return !readable_;
   }
 
-  void wake(Watch watch) override {
-    readable_ = readable_ || (watch[0].revents & ~POLLOUT) != 0;
-    writable_ = writable_ || (watch[0].revents & POLLOUT) != 0;
+  void wake(PollFds fds) override {
+    readable_ = readable_ || (fds[0].revents & ~POLLOUT) != 0;
+    writable_ = writable_ || (fds[0].revents & POLLOUT) != 0;
     flush();
   }
 
@@ -146,8 +146,8 @@ class TcpWire final : public Wire {
 
 }  // namespace
 
-std::unique_ptr<Wire> open_tcp_wire(const Address& server, unsigned slots, const Deadline& deadline) {
-  return std::make_unique<TcpWire>(server, slots, deadline);
+std::unique_ptr<RpcTransport> open_tcp_transport(const Address& server, unsigned slots, const Deadline& deadline) {
+  return std::make_unique<TcpTransport>(server, slots, deadline);
 }
 
 bool may_use_reserved_port() { return bind_reserved_port(tcp_socket(AF_INET), false); }
