@@ -2,7 +2,7 @@
 
 namespace nfsordma::link {
 
-Threads::Threads(const Test& test, End end, const WireMaker& make_wire, host::Placement placement, Cue& stop)
+Threads::Threads(const Test& test, End end, const WorkerMaker& make_worker, host::Placement placement, Cue& stop)
     : test_(test),
       placement_(std::move(placement)),
       stop_(stop),
@@ -12,7 +12,7 @@ Threads::Threads(const Test& test, End end, const WireMaker& make_wire, host::Pl
   for (unsigned index = 0; index < test.threads(); ++index) {
     const RunningOn its_cpus(placement_.for_thread(index));  // For its buffers and queues.
     Member& member = members_.emplace_back();
-    member.wire = make_wire();
+    member.worker = make_worker();
     member.initiates = (test.initiator == end) == (index < test.jobs);
   }
 }
@@ -30,7 +30,7 @@ void Threads::start() {
     threads_.emplace_back([this, &member, cpus = placement_.for_thread(threads_.size())] {
       try {
         run_on(cpus);
-        member.initiates ? initiate(member) : member.wire->respond();
+        member.initiates ? initiate(member) : member.worker->respond();
       } catch (...) {
         member.failure = std::current_exception();
         member.has_failed = true;
@@ -42,14 +42,14 @@ void Threads::start() {
 
 void Threads::initiate(Member& member) {
   try {
-    member.wire->drive(Stopwatch(test_.warmup, stop_));
+    member.worker->drive(Stopwatch(test_.warmup, stop_));
   } catch (...) {
     cold_.count_down();
     throw;
   }
   cold_.arrive_and_wait();
   changed_.give();
-  member.moved = member.wire->drive(Stopwatch(test_.time, stop_));
+  member.moved = member.worker->drive(Stopwatch(test_.time, stop_));
   --driving_;
 }
 

@@ -6,15 +6,15 @@
 #include <thread>
 
 #include "host/placement.h"
-#include "link/wire.h"
+#include "link/worker.h"
 
 namespace nfsordma::link {
 
-// One end's threads, each with a wire of its own. Those that initiate warm up, and then start their clocks together.
+// One end's threads, each with a worker of its own. Those that initiate warm up, and then start their clocks together.
 class Threads : Pinned {
  public:
-  // `stop` is the one that the wires know.
-  Threads(const Test& test, End end, const WireMaker& make_wire, host::Placement placement, Cue& stop);
+  // `stop` is the one that the workers know.
+  Threads(const Test& test, End end, const WorkerMaker& make_worker, host::Placement placement, Cue& stop);
   ~Threads();
 
   void start();
@@ -26,14 +26,14 @@ class Threads : Pinned {
   bool has_driven() const { return driving_ == 0; }
 
   Moved moved() const;
-  std::optional<DeviceUsed> device() const { return members_.front().wire->device(); }
+  std::optional<DeviceUsed> device() const { return members_.front().worker->device(); }
 
   // Ends those that respond, and throws if one found a fault.
   void finish();
 
  private:
   struct Member {
-    std::unique_ptr<Wire> wire;
+    std::unique_ptr<LinkWorker> worker;
     bool initiates = false;
     Moved moved;
     std::exception_ptr failure;

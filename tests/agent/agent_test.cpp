@@ -5,7 +5,7 @@
 
 #include "base/socket.h"
 #include "link/session.h"
-#include "link/wire.h"
+#include "link/worker.h"
 #include "remote/agent_client.h"
 #include "support/support.h"
 

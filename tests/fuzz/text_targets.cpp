@@ -14,7 +14,7 @@
 #include "fiojob/tuning.h"
 #include "fuzz/targets.h"
 #include "link/perftest.h"
-#include "link/wire.h"
+#include "link/worker.h"
 #include "mount/proof.h"
 #include "remote/host_list.h"
 #include "report/findings_report.h"

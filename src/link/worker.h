@@ -65,9 +65,9 @@ struct Moved {
 };
 
 // One thread's end of its data connections. It shares nothing with another.
-class Wire : Pinned {
+class LinkWorker : Pinned {
  public:
-  virtual ~Wire() = default;
+  virtual ~LinkWorker() = default;
 
   // As the initiator: runs until the stopwatch ends, then until the peer has acknowledged everything.
   virtual Moved drive(Stopwatch stopwatch) = 0;
@@ -86,16 +86,16 @@ struct Meeting {
   const Cue& stop;
 };
 
-// Each call makes the next thread's wire. The two ends call theirs in step.
-using WireMaker = std::function<std::unique_ptr<Wire>()>;
+// Each call makes the next thread's worker. The two ends call theirs in step.
+using WorkerMaker = std::function<std::unique_ptr<LinkWorker>()>;
 
 struct Listening {
   std::uint16_t port;
-  WireMaker accept;
+  WorkerMaker accept;
 };
 
-WireMaker connect_rdma(const Meeting& meeting, const Address& server, const std::optional<Address>& source);
-WireMaker connect_tcp(const Meeting& meeting, const Address& server, const std::optional<Address>& source);
+WorkerMaker connect_rdma(const Meeting& meeting, const Address& server, const std::optional<Address>& source);
+WorkerMaker connect_tcp(const Meeting& meeting, const Address& server, const std::optional<Address>& source);
 Listening listen_rdma(const Meeting& meeting, const Address& address);
 Listening listen_tcp(const Meeting& meeting, const Address& address);
 

@@ -8,7 +8,7 @@
 #include "base/memory.h"
 #include "base/socket.h"
 #include "link/payload.h"
-#include "link/wire.h"
+#include "link/worker.h"
 
 namespace nfsordma::link {
 namespace {
@@ -25,9 +25,9 @@ void block_briefly(const Fd& socket) {
   }
 }
 
-class TcpWire final : public Wire {
+class TcpWorker final : public LinkWorker {
  public:
-  TcpWire(const Meeting& meeting, Fd socket)
+  TcpWorker(const Meeting& meeting, Fd socket)
       : test_(meeting.test),
         stop_(meeting.stop),
         socket_(std::move(socket)),
@@ -157,12 +157,12 @@ Fd connect_from(const std::optional<Address>& source, const Address& server) {
   }
 }
 
-std::unique_ptr<Wire> accept_tcp(const Meeting& meeting, const Fd& listener) {
+std::unique_ptr<LinkWorker> accept_tcp(const Meeting& meeting, const Fd& listener) {
   for (const Deadline deadline(stall_timeout + 5s); !deadline.passed();) {
     if (auto socket = tcp_accept(listener, deadline); socket && sends_token(*socket, meeting.token)) {
-      auto wire = std::make_unique<TcpWire>(meeting, std::move(*socket));
-      wire->send_all({&answer_wanted, 1});  // So that both ends number their connections alike.
-      return wire;
+      auto worker = std::make_unique<TcpWorker>(meeting, std::move(*socket));
+      worker->send_all({&answer_wanted, 1});  // So that both ends number their connections alike.
+      return worker;
     }
   }
   throw cannot_test("the client did not connect over TCP");
@@ -170,13 +170,13 @@ std::unique_ptr<Wire> accept_tcp(const Meeting& meeting, const Fd& listener) {
 
 }  // namespace
 
-WireMaker connect_tcp(const Meeting& meeting, const Address& server, const std::optional<Address>& source) {
+WorkerMaker connect_tcp(const Meeting& meeting, const Address& server, const std::optional<Address>& source) {
   return [=] {
-    auto wire = std::make_unique<TcpWire>(meeting, connect_from(source, server));
-    wire->send_all(token_bytes(meeting.token));
+    auto worker = std::make_unique<TcpWorker>(meeting, connect_from(source, server));
+    worker->send_all(token_bytes(meeting.token));
     std::byte welcome{};
-    wire->receive_all({&welcome, 1});
-    return wire;
+    worker->receive_all({&welcome, 1});
+    return worker;
   };
 }
 

@@ -5,7 +5,7 @@
 #include "base/json.h"
 #include "host/rdma_devices.h"
 #include "link/lane.h"
-#include "link/wire.h"
+#include "link/worker.h"
 
 namespace nfsordma::link {
 namespace {
@@ -15,9 +15,9 @@ using Lanes = std::vector<std::unique_ptr<Lane>>;
 // Between two looks at the clock and the descriptors, while polling: about a millisecond.
 constexpr unsigned polls_per_look = 20'000;
 
-class RdmaWire final : public Wire {
+class RdmaWorker final : public LinkWorker {
  public:
-  RdmaWire(const Meeting& meeting, Lanes lanes)
+  RdmaWorker(const Meeting& meeting, Lanes lanes)
       : test_(meeting.test),
         stop_(meeting.stop),
         lanes_(std::move(lanes)),
@@ -151,7 +151,7 @@ std::unique_ptr<Lane> make_lane(const Test& test, verbs::Endpoint endpoint) {
                                                            : make_stream_lane(test, std::move(endpoint));
 }
 
-WireMaker wires_of(const Meeting& meeting, std::function<std::unique_ptr<Lane>()> connect) {
+WorkerMaker workers_of(const Meeting& meeting, std::function<std::unique_ptr<Lane>()> connect) {
   return [meeting, connect = std::move(connect)] {
     Lanes lanes;
     while (lanes.size() < meeting.test.queues) {
@@ -159,7 +159,7 @@ WireMaker wires_of(const Meeting& meeting, std::function<std::unique_ptr<Lane>()
       meeting.control.send(encode(lane.greeting()));
       lane.meet(decode<Greeting>(meeting.control.receive(Deadline(stall_timeout))));
     }
-    return std::make_unique<RdmaWire>(meeting, std::move(lanes));
+    return std::make_unique<RdmaWorker>(meeting, std::move(lanes));
   };
 }
 
@@ -184,8 +184,8 @@ std::unique_ptr<Lane> accept_lane(const Meeting& meeting, verbs::Endpoint& liste
 
 }  // namespace
 
-WireMaker connect_rdma(const Meeting& meeting, const Address& server, const std::optional<Address>& source) {
-  return wires_of(meeting, [meeting, server, source] {
+WorkerMaker connect_rdma(const Meeting& meeting, const Address& server, const std::optional<Address>& source) {
+  return workers_of(meeting, [meeting, server, source] {
     const Deadline deadline(stall_timeout);
     auto lane = make_lane(meeting.test, verbs::Endpoint::toward(server, deadline, source));
     lane->connection().connect(token_bytes(meeting.token), verbs::Reads::both_ways, deadline);
@@ -195,7 +195,7 @@ WireMaker connect_rdma(const Meeting& meeting, const Address& server, const std:
 
 Listening listen_rdma(const Meeting& meeting, const Address& address) {
   const auto listener = std::make_shared<verbs::Endpoint>(verbs::Endpoint::listening_on(address));
-  return {listener->local_port(), wires_of(meeting, [meeting, listener] { return accept_lane(meeting, *listener); })};
+  return {listener->local_port(), workers_of(meeting, [meeting, listener] { return accept_lane(meeting, *listener); })};
 }
 
 }  // namespace nfsordma::link
