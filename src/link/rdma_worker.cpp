@@ -4,25 +4,25 @@
 
 #include "base/json.h"
 #include "host/rdma_devices.h"
-#include "link/lane.h"
+#include "link/queue_pair.h"
 #include "link/worker.h"
 
 namespace nfsordma::link {
 namespace {
 
-using Lanes = std::vector<std::unique_ptr<Lane>>;
+using QueuePairs = std::vector<std::unique_ptr<QueuePair>>;
 
 // Between two looks at the clock and the descriptors, while polling: about a millisecond.
 constexpr unsigned polls_per_look = 20'000;
 
 class RdmaWorker final : public LinkWorker {
  public:
-  RdmaWorker(const Meeting& meeting, Lanes lanes)
+  RdmaWorker(const Meeting& meeting, QueuePairs qps)
       : test_(meeting.test),
         stop_(meeting.stop),
-        lanes_(std::move(lanes)),
+        qps_(std::move(qps)),
         polls_(first().waiting() == verbs::Waiting::poll),
-        watched_(2 * lanes_.size() + 1) {
+        watched_(2 * qps_.size() + 1) {
     watched_.back() = {stop_.descriptor(), POLLIN, 0};
   }
 
@@ -30,9 +30,9 @@ class RdmaWorker final : public LinkWorker {
     Count count;
     Clock::time_point now = stopwatch.start();
     Clock::time_point last_progress = now;
-    const auto complete = [&](Lane& lane, std::span<const ibv_wc> ready) {
+    const auto complete = [&](QueuePair& qp, std::span<const ibv_wc> ready) {
       last_progress = now = Clock::now();
-      lane.complete(ready, now, count);
+      qp.complete(ready, now, count);
     };
     while (advance(now, stopwatch.runs_at(now), count)) {
       if (!take_completions(complete)) {
@@ -47,7 +47,7 @@ class RdmaWorker final : public LinkWorker {
   // What has come by the time of the stop is still checked. That is at most a window, but after an error the peer may
   // go on sending.
   void respond() override {
-    const auto answer = [](Lane& lane, std::span<const ibv_wc> ready) { lane.answer(ready); };
+    const auto answer = [](QueuePair& qp, std::span<const ibv_wc> ready) { qp.answer(ready); };
     // The device serves a Read or a plain Write by itself, so polling would only fill a CPU.
     polls_ = polls_ && test_.op != Op::read && (test_.op != Op::write || test_.mode == Mode::latency);
     while (!stop_.is_given()) {
@@ -71,12 +71,12 @@ class RdmaWorker final : public LinkWorker {
   }
 
  private:
-  verbs::Connection& first() const { return lanes_.front()->connection(); }
+  verbs::Connection& first() const { return qps_.front()->connection(); }
 
   bool advance(Clock::time_point now, bool may_start, Count& count) {
     bool is_busy = false;
-    for (const auto& lane : lanes_) {
-      is_busy = lane->advance(now, may_start, count) || is_busy;
+    for (const auto& qp : qps_) {
+      is_busy = qp->advance(now, may_start, count) || is_busy;
     }
     return is_busy;
   }
@@ -95,9 +95,9 @@ class RdmaWorker final : public LinkWorker {
     std::optional<Deadline> deadline;  // Made only once there is a wait, to keep the clock off the fast path.
     for (unsigned polls = 1; true; ++polls) {
       bool any = false;
-      for (const auto& lane : lanes_) {
-        if (const auto ready = lane->connection().poll(completions_); !ready.empty()) {
-          take(*lane, ready);
+      for (const auto& qp : qps_) {
+        if (const auto ready = qp->connection().poll(completions_); !ready.empty()) {
+          take(*qp, ready);
           any = true;
         }
       }
@@ -116,50 +116,50 @@ class RdmaWorker final : public LinkWorker {
     }
   }
 
-  std::span<pollfd, 2> watch_of(std::size_t lane) { return std::span(watched_).subspan(2 * lane).first<2>(); }
+  std::span<pollfd, 2> watch_of(std::size_t qp) { return std::span(watched_).subspan(2 * qp).first<2>(); }
 
   bool prepare_to_sleep() {
     bool may_sleep = true;
-    for (std::size_t index = 0; index < lanes_.size(); ++index) {
-      may_sleep = lanes_[index]->connection().prepare_to_sleep(watch_of(index)) && may_sleep;
+    for (std::size_t index = 0; index < qps_.size(); ++index) {
+      may_sleep = qps_[index]->connection().prepare_to_sleep(watch_of(index)) && may_sleep;
     }
     return may_sleep;
   }
 
   void sleep(const Deadline& deadline) {
     if (wait_for_any(watched_, polls_ ? Deadline(0s) : deadline) && !stop_.is_given()) {
-      for (std::size_t index = 0; index < lanes_.size(); ++index) {
-        lanes_[index]->connection().wake(watch_of(index));
+      for (std::size_t index = 0; index < qps_.size(); ++index) {
+        qps_[index]->connection().wake(watch_of(index));
       }
     }
   }
 
   Test test_;
   const Cue& stop_;
-  Lanes lanes_;
+  QueuePairs qps_;
   bool polls_;
   std::vector<pollfd> watched_;
   std::array<ibv_wc, poll_batch> completions_{};
 };
 
-std::unique_ptr<Lane> make_lane(const Test& test, verbs::Endpoint endpoint) {
+std::unique_ptr<QueuePair> make_qp(const Test& test, verbs::Endpoint endpoint) {
   require_within(test, endpoint.limits());
   if (test.op == Op::ud) {
-    return make_datagram_lane(test, std::move(endpoint));
+    return make_ud_qp(test, std::move(endpoint));
   }
-  return test.mode == Mode::latency && test.op != Op::read ? make_ping_lane(test, std::move(endpoint))
-                                                           : make_stream_lane(test, std::move(endpoint));
+  return test.mode == Mode::latency && test.op != Op::read ? make_latency_qp(test, std::move(endpoint))
+                                                           : make_bandwidth_qp(test, std::move(endpoint));
 }
 
-WorkerMaker workers_of(const Meeting& meeting, std::function<std::unique_ptr<Lane>()> connect) {
+WorkerMaker workers_of(const Meeting& meeting, std::function<std::unique_ptr<QueuePair>()> connect) {
   return [meeting, connect = std::move(connect)] {
-    Lanes lanes;
-    while (lanes.size() < meeting.test.queues) {
-      Lane& lane = *lanes.emplace_back(connect());
-      meeting.control.send(encode(lane.greeting()));
-      lane.meet(decode<Greeting>(meeting.control.receive(Deadline(stall_timeout))));
+    QueuePairs qps;
+    while (qps.size() < meeting.test.queues) {
+      QueuePair& qp = *qps.emplace_back(connect());
+      meeting.control.send(encode(qp.greeting()));
+      qp.meet(decode<Greeting>(meeting.control.receive(Deadline(stall_timeout))));
     }
-    return std::make_unique<RdmaWorker>(meeting, std::move(lanes));
+    return std::make_unique<RdmaWorker>(meeting, std::move(qps));
   };
 }
 
@@ -169,13 +169,13 @@ bool holds_token(const verbs::Endpoint& endpoint, std::uint64_t token) {
   return offered.size() >= expected.size() && std::equal(expected.begin(), expected.end(), offered.begin());
 }
 
-std::unique_ptr<Lane> accept_lane(const Meeting& meeting, verbs::Endpoint& listener) {
+std::unique_ptr<QueuePair> accept_qp(const Meeting& meeting, verbs::Endpoint& listener) {
   const Deadline deadline(stall_timeout + 5s);  // The client gives up first, and knows more about why.
   while (!deadline.passed() && !meeting.control.wait_for_input(Deadline(0s))) {
     if (auto endpoint = listener.next_request(Deadline(250ms)); endpoint && holds_token(*endpoint, meeting.token)) {
-      auto lane = make_lane(meeting.test, std::move(*endpoint));
-      lane->connection().accept(deadline);
-      return lane;
+      auto qp = make_qp(meeting.test, std::move(*endpoint));
+      qp->connection().accept(deadline);
+      return qp;
     }
   }
   meeting.control.receive(Deadline(0s));  // Throws the client's own error, if it sent one.
@@ -187,15 +187,15 @@ std::unique_ptr<Lane> accept_lane(const Meeting& meeting, verbs::Endpoint& liste
 WorkerMaker connect_rdma(const Meeting& meeting, const Address& server, const std::optional<Address>& source) {
   return workers_of(meeting, [meeting, server, source] {
     const Deadline deadline(stall_timeout);
-    auto lane = make_lane(meeting.test, verbs::Endpoint::toward(server, deadline, source));
-    lane->connection().connect(token_bytes(meeting.token), verbs::Reads::both_ways, deadline);
-    return lane;
+    auto qp = make_qp(meeting.test, verbs::Endpoint::toward(server, deadline, source));
+    qp->connection().connect(token_bytes(meeting.token), verbs::Reads::both_ways, deadline);
+    return qp;
   });
 }
 
 Listening listen_rdma(const Meeting& meeting, const Address& address) {
   const auto listener = std::make_shared<verbs::Endpoint>(verbs::Endpoint::listening_on(address));
-  return {listener->local_port(), workers_of(meeting, [meeting, listener] { return accept_lane(meeting, *listener); })};
+  return {listener->local_port(), workers_of(meeting, [meeting, listener] { return accept_qp(meeting, *listener); })};
 }
 
 }  // namespace nfsordma::link

@@ -57,8 +57,8 @@ std::uint64_t Test::incoming_bytes() const {
 
 std::uint64_t Test::memory() const {
   const std::uint64_t requests = (2 + receive_batches) * std::max(depth, 64U);
-  const std::uint64_t lane = outgoing_bytes() + incoming_bytes() + (verify ? size : 0) + requests * queue_entry_size;
-  return threads() * (queues * lane + thread_overhead);
+  const std::uint64_t qp = outgoing_bytes() + incoming_bytes() + (verify ? size : 0) + requests * queue_entry_size;
+  return threads() * (queues * qp + thread_overhead);
 }
 
 std::optional<Duration> Result::cpu_per_gibibyte(End end) const {

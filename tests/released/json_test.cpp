@@ -3,7 +3,7 @@
 #include "compare/crosscheck.h"
 #include "fiojob/result.h"
 #include "host/privileges.h"
-#include "link/lane.h"
+#include "link/queue_pair.h"
 #include "mount/mount_calls.h"
 #include "released/pins.h"
 #include "remote/fan_out.h"

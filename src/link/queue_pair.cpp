@@ -1,4 +1,4 @@
-#include "link/lane.h"
+#include "link/queue_pair.h"
 
 #include <algorithm>
 
@@ -44,7 +44,7 @@ Receives::Receives(const Slots& slots, std::uint64_t id) : slots_(slots) {
   }
 }
 
-Lane::Lane(const Test& test, verbs::Endpoint endpoint, verbs::QueueSizes sizes)
+QueuePair::QueuePair(const Test& test, verbs::Endpoint endpoint, verbs::QueueSizes sizes)
     : test_(test),
       outgoing_(test.outgoing_bytes()),
       incoming_(test.incoming_bytes()),
@@ -52,16 +52,16 @@ Lane::Lane(const Test& test, verbs::Endpoint endpoint, verbs::QueueSizes sizes)
       source_(outgoing_, test.size, connection_, source_access(test, connection_.endpoint().is_iwarp())),
       sink_(incoming_, test.received_size(), connection_, sink_access(test, connection_.endpoint().is_iwarp())) {}
 
-Greeting Lane::greeting() const {
+Greeting QueuePair::greeting() const {
   return {sink_.piece_of(0).addr, sink_.region().rkey, source_.piece_of(0).addr, source_.region().rkey};
 }
 
-unsigned Lane::inline_wish(const Test& test) {
+unsigned QueuePair::inline_wish(const Test& test) {
   return test.size <= largest_inline_message && test.op != Op::read ? static_cast<unsigned>(test.size) : 0;
 }
 
 // Four lists in flight, so that the queue never runs dry.
-unsigned Lane::list_length(const Test& test) {
+unsigned QueuePair::list_length(const Test& test) {
   const auto longest =
       static_cast<unsigned>(std::clamp<std::uint64_t>(most_bytes_in_list / test.size, 1, longest_list));
   unsigned length = test.verify ? 1 : std::clamp(test.depth / 4, 1U, longest);
@@ -71,7 +71,7 @@ unsigned Lane::list_length(const Test& test) {
   return length;
 }
 
-void Lane::chain(std::span<ibv_send_wr> requests) {
+void QueuePair::chain(std::span<ibv_send_wr> requests) {
   for (std::size_t index = 0; index + 1 < requests.size(); ++index) {
     requests[index].next = &requests[index + 1];
   }

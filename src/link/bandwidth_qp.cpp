@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "link/lane.h"
 #include "link/payload.h"
+#include "link/queue_pair.h"
 
 namespace nfsordma::link {
 namespace {
@@ -10,10 +10,10 @@ namespace {
 //
 // Sends must never find the receiver without a buffer: iWARP would drop the connection, and RoCE would stall. So the
 // receiver posts several times the depth, and returns credit for each `depth` that it has reposted.
-class StreamLane final : public Lane {
+class BandwidthQp final : public QueuePair {
  public:
-  StreamLane(const Test& test, verbs::Endpoint endpoint)
-      : Lane(test, std::move(endpoint), queue_sizes(test)),
+  BandwidthQp(const Test& test, verbs::Endpoint endpoint)
+      : QueuePair(test, std::move(endpoint), queue_sizes(test)),
         length_(list_length(test)),
         posted_at_(test.depth / length_),
         credits_(receive_batches * test.depth) {
@@ -161,8 +161,8 @@ class StreamLane final : public Lane {
 
 }  // namespace
 
-std::unique_ptr<Lane> make_stream_lane(const Test& test, verbs::Endpoint endpoint) {
-  return std::make_unique<StreamLane>(test, std::move(endpoint));
+std::unique_ptr<QueuePair> make_bandwidth_qp(const Test& test, verbs::Endpoint endpoint) {
+  return std::make_unique<BandwidthQp>(test, std::move(endpoint));
 }
 
 }  // namespace nfsordma::link

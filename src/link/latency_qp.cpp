@@ -1,15 +1,15 @@
 #include <algorithm>
 
-#include "link/lane.h"
+#include "link/queue_pair.h"
 
 namespace nfsordma::link {
 namespace {
 
 // Each end sends one message for each that it receives.
-class PingLane final : public Lane {
+class LatencyQp final : public QueuePair {
  public:
-  PingLane(const Test& test, verbs::Endpoint endpoint)
-      : Lane(test, std::move(endpoint), {ping_queue_size, ping_queue_size, inline_wish(test)}) {
+  LatencyQp(const Test& test, verbs::Endpoint endpoint)
+      : QueuePair(test, std::move(endpoint), {ping_queue_size, ping_queue_size, inline_wish(test)}) {
     receives_.supply(connection_, ping_queue_size);
   }
 
@@ -71,8 +71,8 @@ class PingLane final : public Lane {
 
 }  // namespace
 
-std::unique_ptr<Lane> make_ping_lane(const Test& test, verbs::Endpoint endpoint) {
-  return std::make_unique<PingLane>(test, std::move(endpoint));
+std::unique_ptr<QueuePair> make_latency_qp(const Test& test, verbs::Endpoint endpoint) {
+  return std::make_unique<LatencyQp>(test, std::move(endpoint));
 }
 
 }  // namespace nfsordma::link

@@ -1,7 +1,7 @@
 #include <arpa/inet.h>
 
-#include "link/lane.h"
 #include "link/payload.h"
+#include "link/queue_pair.h"
 #include "verbs/datagram_queue.h"
 
 // Unreliable datagrams, each with its number as immediate data. They take the path of a reliable connection, which
@@ -14,7 +14,7 @@ constexpr std::uint32_t number_mask = 0x7fffffff;
 constexpr std::uint32_t is_total = 0x80000000;
 constexpr Duration lost_after = 250ms;
 
-class DatagramLane : public Lane {
+class UdQp : public QueuePair {
  public:
   Greeting greeting() const override { return {.datagram_queue = queue_.number(), .datagram_key = queue_.key()}; }
 
@@ -30,8 +30,8 @@ class DatagramLane : public Lane {
   }
 
  protected:
-  DatagramLane(const Test& test, verbs::Endpoint endpoint, verbs::QueueSizes sizes)
-      : Lane(test, std::move(endpoint), {ping_queue_size, most_notes(test), 0, sizes.sends + sizes.receives}),
+  UdQp(const Test& test, verbs::Endpoint endpoint, verbs::QueueSizes sizes)
+      : QueuePair(test, std::move(endpoint), {ping_queue_size, most_notes(test), 0, sizes.sends + sizes.receives}),
         queue_(connection_, sizes) {
     datagrams_.supply(queue_, sizes.receives);
   }
@@ -48,10 +48,10 @@ class DatagramLane : public Lane {
   std::uint64_t sent_ = 0;
 };
 
-class DatagramPingLane final : public DatagramLane {
+class UdLatencyQp final : public UdQp {
  public:
-  DatagramPingLane(const Test& test, verbs::Endpoint endpoint)
-      : DatagramLane(test, std::move(endpoint), {ping_queue_size, ping_queue_size, inline_wish(test)}) {}
+  UdLatencyQp(const Test& test, verbs::Endpoint endpoint)
+      : UdQp(test, std::move(endpoint), {ping_queue_size, ping_queue_size, inline_wish(test)}) {}
 
   bool advance(Clock::time_point now, bool may_start, Count& count) override {
     if (sent_at_ && now - *sent_at_ >= lost_after) {
@@ -100,10 +100,10 @@ class DatagramPingLane final : public DatagramLane {
 
 // The receiver confirms the last datagram of each list, which keeps the sender within `depth` of it. At the end the
 // sender asks how many came in all.
-class DatagramStreamLane final : public DatagramLane {
+class UdBandwidthQp final : public UdQp {
  public:
-  DatagramStreamLane(const Test& test, verbs::Endpoint endpoint)
-      : DatagramLane(test, std::move(endpoint), {test.depth, receive_batches * test.depth, inline_wish(test)}),
+  UdBandwidthQp(const Test& test, verbs::Endpoint endpoint)
+      : UdQp(test, std::move(endpoint), {test.depth, receive_batches * test.depth, inline_wish(test)}),
         length_(list_length(test)),
         posted_at_(test.depth / length_) {
     notes_.supply(connection_, most_notes(test));
@@ -222,11 +222,11 @@ class DatagramStreamLane final : public DatagramLane {
 
 }  // namespace
 
-std::unique_ptr<Lane> make_datagram_lane(const Test& test, verbs::Endpoint endpoint) {
+std::unique_ptr<QueuePair> make_ud_qp(const Test& test, verbs::Endpoint endpoint) {
   if (test.mode == Mode::latency) {
-    return std::make_unique<DatagramPingLane>(test, std::move(endpoint));
+    return std::make_unique<UdLatencyQp>(test, std::move(endpoint));
   }
-  return std::make_unique<DatagramStreamLane>(test, std::move(endpoint));
+  return std::make_unique<UdBandwidthQp>(test, std::move(endpoint));
 }
 
 }  // namespace nfsordma::link

@@ -79,9 +79,9 @@ class Receives : Pinned {
   std::uint64_t posted_ = 0;
 };
 
-class Lane : Pinned {
+class QueuePair : Pinned {
  public:
-  virtual ~Lane() = default;
+  virtual ~QueuePair() = default;
 
   verbs::Connection& connection() { return connection_; }
   virtual Greeting greeting() const;
@@ -95,7 +95,7 @@ class Lane : Pinned {
   virtual void answer(std::span<const ibv_wc> completions) = 0;
 
  protected:
-  Lane(const Test& test, verbs::Endpoint endpoint, verbs::QueueSizes sizes);
+  QueuePair(const Test& test, verbs::Endpoint endpoint, verbs::QueueSizes sizes);
 
   static bool is_receive(const ibv_wc& completion) { return (completion.opcode & IBV_WC_RECV) != 0; }
   static unsigned inline_wish(const Test& test);
@@ -117,9 +117,9 @@ inline constexpr unsigned pings_per_signal = 16;
 inline constexpr unsigned ping_queue_size = 4 * pings_per_signal;
 
 // Bandwidth, and the latency of Read.
-std::unique_ptr<Lane> make_stream_lane(const Test& test, verbs::Endpoint endpoint);
+std::unique_ptr<QueuePair> make_bandwidth_qp(const Test& test, verbs::Endpoint endpoint);
 // The latency of Write and Send.
-std::unique_ptr<Lane> make_ping_lane(const Test& test, verbs::Endpoint endpoint);
-std::unique_ptr<Lane> make_datagram_lane(const Test& test, verbs::Endpoint endpoint);
+std::unique_ptr<QueuePair> make_latency_qp(const Test& test, verbs::Endpoint endpoint);
+std::unique_ptr<QueuePair> make_ud_qp(const Test& test, verbs::Endpoint endpoint);
 
 }  // namespace nfsordma::link
