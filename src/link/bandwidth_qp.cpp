@@ -23,14 +23,14 @@ class BandwidthQp final : public QueuePair {
     }
   }
 
-  void meet(const Greeting& peer) override {
+  void set_peer(const PeerInfo& peer) override {
     peer_ = peer;
     list_.resize(length_, test_.op == Op::read ? read_from(peer.source_key) : write_or_send());
     // The target of a Write learns nothing of it, so the initiator reads it back.
     if (test_.verify && test_.op == Op::write) {
       list_.push_back(read_from(peer.sink_key));
     }
-    pieces_.resize(list_.size());
+    sges_.resize(list_.size());
     for (std::size_t index = 0; index < list_.size(); ++index) {
       aim(index, index);
     }
@@ -108,8 +108,8 @@ class BandwidthQp final : public QueuePair {
   // Points a request of the list at that slot, on both ends.
   void aim(std::size_t index, std::uint64_t slot) {
     ibv_send_wr& request = list_[index];
-    pieces_[index] = (request.opcode == IBV_WR_RDMA_READ ? sink_ : source_).piece_of(slot);
-    request.sg_list = &pieces_[index];
+    sges_[index] = (request.opcode == IBV_WR_RDMA_READ ? sink_ : source_).sge_of(slot);
+    request.sg_list = &sges_[index];
     request.wr.rdma.remote_addr =
         (test_.op == Op::read ? peer_.source_address : peer_.sink_address) + source_.offset_of(slot);
   }
@@ -130,7 +130,7 @@ class BandwidthQp final : public QueuePair {
   void fence() {
     fenced_ = posted_;
     if (list_.back().opcode != IBV_WR_RDMA_READ) {
-      ibv_sge one_byte = sink_.piece_of(0);
+      ibv_sge one_byte = sink_.sge_of(0);
       one_byte.length = 1;
       ibv_send_wr request{.wr_id = fence_id,
                           .sg_list = &one_byte,
@@ -146,8 +146,8 @@ class BandwidthQp final : public QueuePair {
   unsigned length_;
   std::vector<Clock::time_point> posted_at_;
   unsigned credits_;
-  Greeting peer_;
-  std::vector<ibv_sge> pieces_;
+  PeerInfo peer_;
+  std::vector<ibv_sge> sges_;
   std::vector<ibv_send_wr> list_;
   Receives receives_{sink_, 0};
   PayloadChecker checker_;

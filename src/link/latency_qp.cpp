@@ -15,7 +15,7 @@ class LatencyQp final : public QueuePair {
 
   // A plain Write tells its target nothing. With immediate data it completes a receive, which can be slept on. iWARP
   // has no immediate data, so there an empty Send follows.
-  void meet(const Greeting& peer) override {
+  void set_peer(const PeerInfo& peer) override {
     const bool is_iwarp = connection_.endpoint().is_iwarp();
     const ibv_wr_opcode write = is_iwarp ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_WRITE_WITH_IMM;
     list_ = {{.sg_list = &piece_,
@@ -62,7 +62,7 @@ class LatencyQp final : public QueuePair {
     receives_.supply(connection_, pings_ > 1 ? 1 : 0);
   }
 
-  ibv_sge piece_ = source_.piece_of(0);
+  ibv_sge piece_ = source_.sge_of(0);
   std::vector<ibv_send_wr> list_;
   Receives receives_{sink_, 0};
   std::optional<Clock::time_point> sent_;

@@ -29,17 +29,17 @@ Slots::Slots(const PageBuffer& memory, std::uint64_t slot_size, verbs::Connectio
       count_(bytes_.size() / stride_),
       region_(connection.register_memory(bytes_, access)) {}
 
-ibv_sge Slots::piece_of(std::uint64_t number) const {
+ibv_sge Slots::sge_of(std::uint64_t number) const {
   return {reinterpret_cast<std::uintptr_t>(bytes_of(number).data()), static_cast<std::uint32_t>(slot_size_),
           region_.lkey};
 }
 
 Receives::Receives(const Slots& slots, std::uint64_t id) : slots_(slots) {
-  pieces_.fill(slots.piece_of(0));
+  sges_.fill(slots.sge_of(0));
   for (std::size_t index = 0; index < poll_batch; ++index) {
     requests_[index] = {.wr_id = id,
                         .next = index + 1 < poll_batch ? &requests_[index + 1] : nullptr,
-                        .sg_list = &pieces_[index],
+                        .sg_list = &sges_[index],
                         .num_sge = 1};
   }
 }
@@ -52,8 +52,8 @@ QueuePair::QueuePair(const Test& test, verbs::Endpoint endpoint, verbs::QueueSiz
       source_(outgoing_, test.size, connection_, source_access(test, connection_.endpoint().is_iwarp())),
       sink_(incoming_, test.received_size(), connection_, sink_access(test, connection_.endpoint().is_iwarp())) {}
 
-Greeting QueuePair::greeting() const {
-  return {sink_.piece_of(0).addr, sink_.region().rkey, source_.piece_of(0).addr, source_.region().rkey};
+PeerInfo QueuePair::local_info() const {
+  return {sink_.sge_of(0).addr, sink_.region().rkey, source_.sge_of(0).addr, source_.region().rkey};
 }
 
 unsigned QueuePair::inline_wish(const Test& test) {

@@ -12,7 +12,7 @@ namespace nfsordma::link {
 inline constexpr unsigned poll_batch = 32;
 
 // What one end tells the other once they are connected.
-struct Greeting {
+struct PeerInfo {
   std::uint64_t sink_address = 0;
   std::uint32_t sink_key = 0;
   std::uint64_t source_address = 0;
@@ -44,7 +44,7 @@ class Slots {
 
   std::uint64_t offset_of(std::uint64_t number) const { return number % count_ * stride_; }
   std::span<std::byte> bytes_of(std::uint64_t number) const { return bytes_.subspan(offset_of(number), slot_size_); }
-  ibv_sge piece_of(std::uint64_t number) const;
+  ibv_sge sge_of(std::uint64_t number) const;
   std::uint64_t count() const { return count_; }
   const ibv_mr& region() const { return region_; }
 
@@ -65,7 +65,7 @@ class Receives : Pinned {
     while (count > 0) {
       const unsigned batch = std::min(count, poll_batch);
       for (unsigned index = poll_batch - batch; slots_.count() > 1 && index < poll_batch; ++index) {
-        pieces_[index] = slots_.piece_of(posted_++);
+        sges_[index] = slots_.sge_of(posted_++);
       }
       queue.post(requests_[poll_batch - batch]);
       count -= batch;
@@ -74,7 +74,7 @@ class Receives : Pinned {
 
  private:
   const Slots& slots_;
-  std::array<ibv_sge, poll_batch> pieces_{};
+  std::array<ibv_sge, poll_batch> sges_{};
   std::array<ibv_recv_wr, poll_batch> requests_{};
   std::uint64_t posted_ = 0;
 };
@@ -84,8 +84,8 @@ class QueuePair : Pinned {
   virtual ~QueuePair() = default;
 
   verbs::Connection& connection() { return connection_; }
-  virtual Greeting greeting() const;
-  virtual void meet(const Greeting& peer) = 0;
+  virtual PeerInfo local_info() const;
+  virtual void set_peer(const PeerInfo& peer) = 0;
 
   // As the initiator. Starts what it may, or once `may_start` is false winds down. Returns whether it awaits anything.
   virtual bool advance(Clock::time_point now, bool may_start, Count& count) = 0;

@@ -17,9 +17,9 @@ constexpr unsigned polls_per_look = 20'000;
 
 class RdmaWorker final : public LinkWorker {
  public:
-  RdmaWorker(const Meeting& meeting, QueuePairs qps)
-      : test_(meeting.test),
-        stop_(meeting.stop),
+  RdmaWorker(const Handshake& handshake, QueuePairs qps)
+      : test_(handshake.test),
+        stop_(handshake.stop),
         qps_(std::move(qps)),
         polls_(first().waiting() == verbs::Waiting::poll),
         watched_(2 * qps_.size() + 1) {
@@ -151,15 +151,15 @@ std::unique_ptr<QueuePair> make_qp(const Test& test, verbs::Endpoint endpoint) {
                                                            : make_bandwidth_qp(test, std::move(endpoint));
 }
 
-WorkerMaker workers_of(const Meeting& meeting, std::function<std::unique_ptr<QueuePair>()> connect) {
-  return [meeting, connect = std::move(connect)] {
+WorkerMaker workers_of(const Handshake& handshake, std::function<std::unique_ptr<QueuePair>()> connect) {
+  return [handshake, connect = std::move(connect)] {
     QueuePairs qps;
-    while (qps.size() < meeting.test.queues) {
+    while (qps.size() < handshake.test.queues) {
       QueuePair& qp = *qps.emplace_back(connect());
-      meeting.control.send(encode(qp.greeting()));
-      qp.meet(decode<Greeting>(meeting.control.receive(Deadline(stall_timeout))));
+      handshake.control.send(encode(qp.local_info()));
+      qp.set_peer(decode<PeerInfo>(handshake.control.receive(Deadline(stall_timeout))));
     }
-    return std::make_unique<RdmaWorker>(meeting, std::move(qps));
+    return std::make_unique<RdmaWorker>(handshake, std::move(qps));
   };
 }
 
@@ -169,33 +169,34 @@ bool holds_token(const verbs::Endpoint& endpoint, std::uint64_t token) {
   return offered.size() >= expected.size() && std::equal(expected.begin(), expected.end(), offered.begin());
 }
 
-std::unique_ptr<QueuePair> accept_qp(const Meeting& meeting, verbs::Endpoint& listener) {
+std::unique_ptr<QueuePair> accept_qp(const Handshake& handshake, verbs::Endpoint& listener) {
   const Deadline deadline(stall_timeout + 5s);  // The client gives up first, and knows more about why.
-  while (!deadline.passed() && !meeting.control.wait_for_input(Deadline(0s))) {
-    if (auto endpoint = listener.next_request(Deadline(250ms)); endpoint && holds_token(*endpoint, meeting.token)) {
-      auto qp = make_qp(meeting.test, std::move(*endpoint));
+  while (!deadline.passed() && !handshake.control.wait_for_input(Deadline(0s))) {
+    if (auto endpoint = listener.next_request(Deadline(250ms)); endpoint && holds_token(*endpoint, handshake.token)) {
+      auto qp = make_qp(handshake.test, std::move(*endpoint));
       qp->connection().accept(deadline);
       return qp;
     }
   }
-  meeting.control.receive(Deadline(0s));  // Throws the client's own error, if it sent one.
+  handshake.control.receive(Deadline(0s));  // Throws the client's own error, if it sent one.
   throw cannot_test("the client did not connect over RDMA");
 }
 
 }  // namespace
 
-WorkerMaker connect_rdma(const Meeting& meeting, const Address& server, const std::optional<Address>& source) {
-  return workers_of(meeting, [meeting, server, source] {
+WorkerMaker connect_rdma(const Handshake& handshake, const Address& server, const std::optional<Address>& source) {
+  return workers_of(handshake, [handshake, server, source] {
     const Deadline deadline(stall_timeout);
-    auto qp = make_qp(meeting.test, verbs::Endpoint::toward(server, deadline, source));
-    qp->connection().connect(token_bytes(meeting.token), verbs::Reads::both_ways, deadline);
+    auto qp = make_qp(handshake.test, verbs::Endpoint::toward(server, deadline, source));
+    qp->connection().connect(token_bytes(handshake.token), verbs::Reads::both_ways, deadline);
     return qp;
   });
 }
 
-Listening listen_rdma(const Meeting& meeting, const Address& address) {
+Listening listen_rdma(const Handshake& handshake, const Address& address) {
   const auto listener = std::make_shared<verbs::Endpoint>(verbs::Endpoint::listening_on(address));
-  return {listener->local_port(), workers_of(meeting, [meeting, listener] { return accept_qp(meeting, *listener); })};
+  return {listener->local_port(),
+          workers_of(handshake, [handshake, listener] { return accept_qp(handshake, *listener); })};
 }
 
 }  // namespace nfsordma::link

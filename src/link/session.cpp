@@ -159,17 +159,17 @@ Address address_granted(const Request& request, const Allowance& allowance) {
   return *address;
 }
 
-Listening listen_for_data(const Meeting& meeting, const Address& address) {
-  const auto listen = meeting.test.op == Op::tcp ? listen_tcp : listen_rdma;
+Listening listen_for_data(const Handshake& handshake, const Address& address) {
+  const auto listen = handshake.test.op == Op::tcp ? listen_tcp : listen_rdma;
   try {
-    return listen(meeting, address.with_port(preferred_data_port));
+    return listen(handshake, address.with_port(preferred_data_port));
   } catch (const Error& error) {
     // rdma_cm reports a port in use as either.
     if (error.code() != EADDRINUSE && error.code() != EADDRNOTAVAIL) {
       throw;
     }
   }
-  return listen(meeting, address.with_port(0));
+  return listen(handshake, address.with_port(0));
 }
 
 // Nothing unless the user chose: then the connection is made just as NFS makes it.
@@ -241,10 +241,10 @@ Result run_test(Channel& control, const Ends& ends, const Test& test, const OnPr
   const Address data =
       ends.server.with_port(decode<std::uint16_t>(control.receive(Deadline(stall_timeout))["port"], "port"));
   Cue stop;
-  const Meeting meeting{test, request.token, control, stop};
+  const Handshake handshake{test, request.token, control, stop};
   std::optional<Threads> threads;
   try {
-    threads.emplace(test, End::client, (test.op == Op::tcp ? connect_tcp : connect_rdma)(meeting, data, source),
+    threads.emplace(test, End::client, (test.op == Op::tcp ? connect_tcp : connect_rdma)(handshake, data, source),
                     placement, stop);
     if (const auto device = threads->device()) {
       ends.origin.require_met_by(*device);

@@ -27,9 +27,9 @@ void block_briefly(const Fd& socket) {
 
 class TcpWorker final : public LinkWorker {
  public:
-  TcpWorker(const Meeting& meeting, Fd socket)
-      : test_(meeting.test),
-        stop_(meeting.stop),
+  TcpWorker(const Handshake& handshake, Fd socket)
+      : test_(handshake.test),
+        stop_(handshake.stop),
         socket_(std::move(socket)),
         peer_(peer_address(socket_).host()),
         outgoing_(test_.size),
@@ -157,10 +157,10 @@ Fd connect_from(const std::optional<Address>& source, const Address& server) {
   }
 }
 
-std::unique_ptr<LinkWorker> accept_tcp(const Meeting& meeting, const Fd& listener) {
+std::unique_ptr<LinkWorker> accept_tcp(const Handshake& handshake, const Fd& listener) {
   for (const Deadline deadline(stall_timeout + 5s); !deadline.passed();) {
-    if (auto socket = tcp_accept(listener, deadline); socket && sends_token(*socket, meeting.token)) {
-      auto worker = std::make_unique<TcpWorker>(meeting, std::move(*socket));
+    if (auto socket = tcp_accept(listener, deadline); socket && sends_token(*socket, handshake.token)) {
+      auto worker = std::make_unique<TcpWorker>(handshake, std::move(*socket));
       worker->send_all({&answer_wanted, 1});  // So that both ends number their connections alike.
       return worker;
     }
@@ -170,19 +170,19 @@ std::unique_ptr<LinkWorker> accept_tcp(const Meeting& meeting, const Fd& listene
 
 }  // namespace
 
-WorkerMaker connect_tcp(const Meeting& meeting, const Address& server, const std::optional<Address>& source) {
+WorkerMaker connect_tcp(const Handshake& handshake, const Address& server, const std::optional<Address>& source) {
   return [=] {
-    auto worker = std::make_unique<TcpWorker>(meeting, connect_from(source, server));
-    worker->send_all(token_bytes(meeting.token));
+    auto worker = std::make_unique<TcpWorker>(handshake, connect_from(source, server));
+    worker->send_all(token_bytes(handshake.token));
     std::byte welcome{};
     worker->receive_all({&welcome, 1});
     return worker;
   };
 }
 
-Listening listen_tcp(const Meeting& meeting, const Address& address) {
+Listening listen_tcp(const Handshake& handshake, const Address& address) {
   const auto listener = std::make_shared<Fd>(tcp_listen(address));
-  return {local_address(*listener).port(), [=] { return accept_tcp(meeting, *listener); }};
+  return {local_address(*listener).port(), [=] { return accept_tcp(handshake, *listener); }};
 }
 
 }  // namespace nfsordma::link

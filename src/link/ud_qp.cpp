@@ -16,9 +16,9 @@ constexpr Duration lost_after = 250ms;
 
 class UdQp : public QueuePair {
  public:
-  Greeting greeting() const override { return {.datagram_queue = queue_.number(), .datagram_key = queue_.key()}; }
+  PeerInfo local_info() const override { return {.datagram_queue = queue_.number(), .datagram_key = queue_.key()}; }
 
-  void meet(const Greeting& peer) override {
+  void set_peer(const PeerInfo& peer) override {
     ibv_send_wr request{.wr_id = datagram_id,
                         .sg_list = &piece_,
                         .num_sge = 1,
@@ -43,7 +43,7 @@ class UdQp : public QueuePair {
 
   verbs::DatagramQueue queue_;
   Receives datagrams_{sink_, datagram_id};
-  ibv_sge piece_ = source_.piece_of(0);
+  ibv_sge piece_ = source_.sge_of(0);
   std::vector<ibv_send_wr> list_;
   std::uint64_t sent_ = 0;
 };
@@ -161,7 +161,7 @@ class UdBandwidthQp final : public UdQp {
   void send_list(Clock::time_point now) {
     posted_at_[sent_ / length_ % posted_at_.size()] = now;
     if (test_.verify) {
-      piece_ = source_.piece_of(sent_);
+      piece_ = source_.sge_of(sent_);
       fill_payload(source_.bytes_of(sent_), (sent_ + 1) & number_mask);
     }
     for (ibv_send_wr& request : list_) {

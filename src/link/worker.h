@@ -79,7 +79,7 @@ class LinkWorker : Pinned {
 };
 
 // The server accepts only a peer that knows the token. RDMA's ends describe their buffers over the control channel.
-struct Meeting {
+struct Handshake {
   const Test& test;
   std::uint64_t token;
   Channel& control;
@@ -94,10 +94,10 @@ struct Listening {
   WorkerMaker accept;
 };
 
-WorkerMaker connect_rdma(const Meeting& meeting, const Address& server, const std::optional<Address>& source);
-WorkerMaker connect_tcp(const Meeting& meeting, const Address& server, const std::optional<Address>& source);
-Listening listen_rdma(const Meeting& meeting, const Address& address);
-Listening listen_tcp(const Meeting& meeting, const Address& address);
+WorkerMaker connect_rdma(const Handshake& handshake, const Address& server, const std::optional<Address>& source);
+WorkerMaker connect_tcp(const Handshake& handshake, const Address& server, const std::optional<Address>& source);
+Listening listen_rdma(const Handshake& handshake, const Address& address);
+Listening listen_tcp(const Handshake& handshake, const Address& address);
 
 // The same on every architecture.
 std::array<std::byte, 8> token_bytes(std::uint64_t token);
