@@ -170,22 +170,22 @@ void check_block_size(const Case& about, Findings& out) {
 
 void check_answer(const Case& about, Findings& out) {
   const survey::Probe& probe = *about.probe;
-  const std::string door = fmt::format("RDMA port {}", probe.rdma.port);
+  const std::string address = fmt::format("RDMA port {}", probe.rdma.port);
   if (probe.rdma.attempt.worked()) {
     out.pass("{} answers over RDMA, with NFS {}.", probe.route.address, join(probe.rdma.versions, ", "))
-        .seen(door, "RPC NULL answered");
+        .seen(address, "RPC NULL answered");
   } else if (probe.rdma.attempt.code == ECONNREFUSED) {
     out.fail("No NFS server listens on RDMA at {} port {}. The fabric works, since the refusal came over it.",
              probe.route.address, probe.rdma.port)
-        .seen(door, probe.rdma.attempt.error)
+        .seen(address, probe.rdma.attempt.error)
         .on_server()
         .advise(probe.rdma.port == default_port(Transport::rdma)
                     ? "An appliance may need a setting or a licence for it."
                     : "NFS over RDMA normally uses port 20049.")
         .run(listener_command(probe.rdma.port));
   } else if (probe.rdma.attempt.code == ECONNABORTED) {
-    out.warn("{} has a listener on {}, which rejects our probe.", probe.route.address, door)
-        .seen(door, probe.rdma.attempt.error)
+    out.warn("{} has a listener on {}, which rejects our probe.", probe.route.address, address)
+        .seen(address, probe.rdma.attempt.error)
         .advise("A mount may work all the same. The server's log may say why.");
   } else {
     out.unknown("Could not reach the listener: {}.", probe.rdma.attempt.error);

@@ -109,19 +109,19 @@ void check_reachable(const Case& about, Findings& out) {
 }
 
 void check_path_mtu(const Case& about, Findings& out) {
-  const auto& ladder = about.probe->ladder;
-  if (!ladder) {
+  const auto& sweep = about.probe->sweep;
+  if (!sweep) {
     out.unknown("Could not check for a narrow hop: the server does not answer over RDMA.");
-  } else if (!ladder->lost) {
-    out.pass("Calls of every size up to {} get through.", format_bytes(ladder->answered))
+  } else if (!sweep->lost) {
+    out.pass("Calls of every size up to {} get through.", format_bytes(sweep->answered))
         .seen("RPC NULL over RDMA", "answered");
   } else {
     const host::Interface* own = about.host.interface(about.netdev());
     Finding& finding =
         out.fail(
                "Large packets are lost on the way to the server, so a mount and `ls` work, and reads and writes hang.")
-            .seen(fmt::format("RPC NULL of {} bytes", ladder->answered), "answered")
-            .seen(fmt::format("RPC NULL of {} bytes", *ladder->lost), "no answer, twice")
+            .seen(fmt::format("RPC NULL of {} bytes", sweep->answered), "answered")
+            .seen(fmt::format("RPC NULL of {} bytes", *sweep->lost), "no answer, twice")
             .advise("Set one MTU on both hosts and on every switch port between them.");
     if (own != nullptr && own->mtu > ethernet_mtu) {
       finding.seen(own->path() + "/mtu", std::to_string(*own->mtu))
@@ -139,7 +139,7 @@ void check_mtu_of_ends(const Case& about, Findings& out) {
       (port != nullptr && port->is_infiniband())) {
     return;
   }
-  const bool loses = about.probe->ladder && about.probe->ladder->lost && ours->mtu > theirs->mtu;
+  const bool loses = about.probe->sweep && about.probe->sweep->lost && ours->mtu > theirs->mtu;
   Finding& finding = ours->mtu == theirs->mtu
                          ? out.pass("Both ends have MTU {}.", *ours->mtu)
                          : out.add(loses ? Status::fail : Status::warn, "This host has MTU {} and the server {}.",

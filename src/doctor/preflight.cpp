@@ -56,7 +56,7 @@ void require_path(const mount::Target& target, Needs needs) {
                                              .timeout = probe_timeout,
                                              .is_rdma_enough = true});
   // What works needs no explaining. What only our probe cannot do, for want of a provider library, a mount still may.
-  if (!found.rdma.attempt.worked() || (found.ladder && found.ladder->lost)) {
+  if (!found.rdma.attempt.worked() || (found.sweep && found.sweep->lost)) {
     const survey::Survey host = survey::survey({});
     throw_first_failure(
         {.host = host, .is_client = true, .probe = &found},

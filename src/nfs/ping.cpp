@@ -14,12 +14,12 @@ constexpr std::uint32_t exchange_id_operation = 42;
 constexpr std::uint32_t destroy_clientid_operation = 57;
 constexpr std::uint32_t minor_version_mismatch = 10021;
 
-rpc::Settings settings_for(const Door& door, std::uint32_t major) {
-  return {.server = door.server,
-          .transport = door.transport,
+rpc::Settings settings_for(const TransportAddress& address, std::uint32_t major) {
+  return {.server = address.server,
+          .transport = address.transport,
           .program = {nfs_program, major},
-          .timeout = door.timeout,
-          .connect_timeout = door.timeout};
+          .timeout = address.timeout,
+          .connect_timeout = address.timeout};
 }
 
 bool answers_null(rpc::Client& client) {
@@ -53,12 +53,12 @@ struct Listener final : rpc::ReplyHandler {
 
 }  // namespace
 
-std::vector<std::string> offered_versions(const Door& door) {
+std::vector<std::string> offered_versions(const TransportAddress& address) {
   std::vector<std::string> versions;
-  if (rpc::Client client(settings_for(door, 3)); answers_null(client)) {
+  if (rpc::Client client(settings_for(address, 3)); answers_null(client)) {
     versions.emplace_back("3");
   }
-  if (rpc::Client client(settings_for(door, 4)); answers_null(client)) {
+  if (rpc::Client client(settings_for(address, 4)); answers_null(client)) {
     for (std::uint32_t minor = 0; minor <= 2; ++minor) {
       const auto reply = unless(EACCES, [&] { return call_compound(client, minor); });
       if (!reply || rpc::XdrReader(*reply).u32() != minor_version_mismatch) {
@@ -69,10 +69,10 @@ std::vector<std::string> offered_versions(const Door& door) {
   return versions;
 }
 
-bool ping(const Door& door, const std::string& version, std::size_t padding) {
+bool ping(const TransportAddress& address, const std::string& version, std::size_t padding) {
   const PageBuffer zeros(padding);
   Listener listener;
-  rpc::Client client(settings_for(door, version == "3" ? 3 : 4));
+  rpc::Client client(settings_for(address, version == "3" ? 3 : 4));
   client.expose(zeros.bytes());
   const std::uint32_t slot = client.free_slot().value();
   rpc::XdrWriter call = client.begin(slot, null_procedure);
@@ -80,7 +80,7 @@ bool ping(const Door& door, const std::string& version, std::size_t padding) {
   client.send(slot, call, {.payload = zeros.bytes().first(padding)}, &listener);
   try {
     while (!listener.heard) {
-      client.pump(door.timeout);
+      client.pump(address.timeout);
     }
   } catch (const Error& error) {
     return error.code() == EPROTO || error.code() == EACCES;  // It got there, if only to be refused.
@@ -88,8 +88,8 @@ bool ping(const Door& door, const std::string& version, std::size_t padding) {
   return true;
 }
 
-std::string server_owner(const Door& door) {
-  rpc::Client client(settings_for(door, 4));
+std::string server_owner(const TransportAddress& address) {
+  rpc::Client client(settings_for(address, 4));
   const auto reply = call_compound(client, 1, [](rpc::XdrWriter& out) {
     out.u32(exchange_id_operation).u64(random_number()).string("nfsordma-" + random_name()).u32(0).u32(0).u32(0);
   });

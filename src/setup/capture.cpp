@@ -36,10 +36,11 @@ Json identify(const std::string& host) {
   const Address address = Address::look_up(host);
   ServerIdentity identity{address.host()};
   try {
-    const nfs::Door door{address.with_port(default_port(Transport::tcp)), Transport::tcp, question_timeout / 2};
-    const auto versions = nfs::offered_versions(door);
+    const nfs::TransportAddress server{address.with_port(default_port(Transport::tcp)), Transport::tcp,
+                                       question_timeout / 2};
+    const auto versions = nfs::offered_versions(server);
     identity.newest_version = versions.empty() ? "" : versions.back();
-    identity.owner = printable(nfs::server_owner(door));
+    identity.owner = printable(nfs::server_owner(server));
   } catch (const Error&) {
     // Then only its address is known.
   }

@@ -26,21 +26,21 @@ TransportProbe transport_probe(std::uint16_t port, const Outcome& outcome) {
 }
 
 // One lost call could be chance. It is the size only if it is lost twice, and a small one between them is not.
-Ladder climb(const nfs::Door& door, const std::string& version) {
-  Ladder ladder;
+SizeSweep climb(const nfs::TransportAddress& address, const std::string& version) {
+  SizeSweep sweep;
   for (const std::size_t size : ping_sizes) {
-    if (!nfs::ping(door, version, size)) {
-      if (!nfs::ping(door, version, ping_sizes.front())) {
+    if (!nfs::ping(address, version, size)) {
+      if (!nfs::ping(address, version, ping_sizes.front())) {
         throw cannot_test("the server stopped answering");
       }
-      if (!nfs::ping(door, version, size)) {
-        ladder.lost = size;
+      if (!nfs::ping(address, version, size)) {
+        sweep.lost = size;
         break;
       }
     }
-    ladder.answered = size;
+    sweep.answered = size;
   }
-  return ladder;
+  return sweep;
 }
 
 void probe_further(const ProbeRequest& request, Probe& found) {
@@ -59,7 +59,7 @@ void probe_further(const ProbeRequest& request, Probe& found) {
     return Json();
   };
   const auto outcomes = run_together(opens ? 2 : 1, ask, 3 * ping_timeout + margin);
-  found.ladder = outcomes[0].error ? std::nullopt : std::optional(decode<Ladder>(outcomes[0].result));
+  found.sweep = outcomes[0].error ? std::nullopt : std::optional(decode<SizeSweep>(outcomes[0].result));
   found.opening = opens ? std::optional(attempt_of(outcomes[1])) : std::nullopt;
 }
 

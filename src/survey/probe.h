@@ -36,7 +36,7 @@ struct TransportProbe {
 };
 
 // Calls of rising size over RDMA.
-struct Ladder {
+struct SizeSweep {
   std::uint64_t answered = 0;         // The largest.
   std::optional<std::uint64_t> lost;  // The next, if a small one still got through after it.
 
@@ -51,7 +51,7 @@ struct Probe {
   std::optional<std::string> path;  // The export that was asked about.
   TransportProbe tcp;
   TransportProbe rdma;
-  std::optional<Ladder> ladder;
+  std::optional<SizeSweep> sweep;
   Attempt listing;
   std::vector<nfs::ListedExport> exports;
   std::optional<Attempt> opening;  // Of `path`, with NFS 4.1 over RDMA.
@@ -61,7 +61,7 @@ struct Probe {
     field("path", self.path);
     field("tcp", self.tcp);
     field("rdma", self.rdma);
-    field("ladder", self.ladder);
+    field("ladder", self.sweep);
     field("listing", self.listing);
     field("exports", self.exports);
     field("opening", self.opening);

@@ -14,7 +14,7 @@ std::string first_complaint(const std::function<void(survey::Probe&)>& change, c
                       .path = "/vol",
                       .tcp = {2049, {}, {"3", "4.1"}},
                       .rdma = {20049, {}, {"3", "4.1"}},
-                      .ladder = survey::Ladder{64_KiB},
+                      .sweep = survey::SizeSweep{64_KiB},
                       .exports = {{"/vol", {"198.51.100.0/24"}}}};
   change(probe);
   FakeHost client;
