@@ -31,12 +31,12 @@ Observer relay_to(Channel& driver) {
 
 // A side that names no version takes that of the first.
 std::vector<target::Place> settle_sides(const remote::LoadOrder& order, remote::Readiness& readiness) {
-  const Address server = resolve(order.target.host);
+  const Address server = resolve(order.export_name.host);
   std::vector<target::Place> places;
   for (const std::string& options : order.mounts) {
     target::Place place = order.place;
-    place.target = mount::Target{order.target, server, mount::Spec::parse(options)};
-    if (auto& version = place.target->spec.version; !version && !places.empty()) {
+    place.source = mount::Source{order.export_name, server, mount::Spec::parse(options)};
+    if (auto& version = place.source->spec.version; !version && !places.empty()) {
       version = readiness.versions.front();
     }
     const bool is_optional = order.last_is_optional && &options == &order.mounts.back();
@@ -45,7 +45,7 @@ std::vector<target::Place> settle_sides(const remote::LoadOrder& order, remote::
       if (is_optional) {
         trial::require_connections(place);
       }
-      readiness.versions.push_back(place.target->spec.version.value_or(""));
+      readiness.versions.push_back(place.source->spec.version.value_or(""));
       places.push_back(place);
     } catch (const Error& error) {
       readiness.why_not_last = is_optional ? error.what() : throw;

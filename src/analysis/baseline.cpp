@@ -36,7 +36,7 @@ void add_host(Facts& facts, const std::string& role, const host::HostFacts& host
 Facts facts_of(const Record& record) {
   const survey::StorageFacts storage = record.storage.value_or(survey::StorageFacts{});
   Facts facts{{"nfsordma", record.version},
-              {"export", record.target.text()},
+              {"export", record.export_name.text()},
               {"file system", storage.file_system},
               {"export's writes", !storage.is_async   ? ""
                                   : *storage.is_async ? "async"

@@ -23,7 +23,7 @@ compare::Request read_request(const Arguments& arguments) {
     arguments.refuse({"rate"}, "--hosts");
   }
   const auto job = arguments.text("job");
-  return {.target = ExportName::parse(arguments.operands(1, 1).front()),
+  return {.export_name = ExportName::parse(arguments.operands(1, 1).front()),
           .ssh = read_ssh(arguments),
           .hosts = read_hosts(arguments, 15s),
           .mounts = arguments.all("mount"),
@@ -89,7 +89,7 @@ class OutFolder {
 
 Exit show_needs(const compare::Request& request, Console& console) {
   const compare::Plan plan = compare::make_plan(request, compare::online_cpus());
-  const std::string needs = compare::describe_needs(plan, request.target.text(), std::nullopt);
+  const std::string needs = compare::describe_needs(plan, request.export_name.text(), std::nullopt);
   report::Document document{"Nothing was run.", {report::Paragraph{needs}}};
   std::vector<std::string> workloads;
   for (const record::Workload& workload : plan.workloads) {

@@ -8,12 +8,12 @@ namespace nfsordma::cli {
 namespace {
 
 compare::CrosscheckRequest read_crosscheck(const Arguments& arguments) {
-  const ExportName target = ExportName::parse(arguments.operands(1, 1).front());
+  const ExportName export_name = ExportName::parse(arguments.operands(1, 1).front());
   const auto ssh = read_ssh(arguments);
   if (!ssh) {
     throw arguments.usage_error("crosscheck needs --ssh, to start perftest on the server");
   }
-  compare::CrosscheckRequest request{.target = target, .ssh = *ssh, .place = read_place(arguments)};
+  compare::CrosscheckRequest request{.export_name = export_name, .ssh = *ssh, .place = read_place(arguments)};
   request.rounds = arguments.number("rounds", 2, 1000).value_or(request.rounds);
   request.time = arguments.duration("time", 100ms).value_or(request.time);
   request.size = arguments.size("size").value_or(request.size);

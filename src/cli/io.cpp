@@ -28,7 +28,7 @@ workload::Job read_job(const Arguments& arguments) {
   return job;
 }
 
-mount::Target read_target(const Arguments& arguments, const std::string& operand) {
+mount::Source read_source(const Arguments& arguments, const std::string& operand) {
   arguments.refuse({"overwrite"}, "an export, where the test makes its own files");
   const ExportName name = ExportName::parse(operand);
   host::MountOptions options(arguments.text("mount").value_or(""));
@@ -52,7 +52,7 @@ target::Place read_io_place(const Arguments& arguments) {
   }
   const std::string& operand = arguments.operands(1, 1).front();
   if (ExportName::match(operand)) {
-    place.target = read_target(arguments, operand);
+    place.source = read_source(arguments, operand);
   } else {
     if (target::is_user_space(place.client)) {
       throw arguments.usage_error("--client " + name_of(place.client) + " uses no mount, so it needs HOST:/EXPORT");

@@ -25,7 +25,7 @@ using Contender = std::function<double(unsigned round)>;
 class Crosschecker {
  public:
   Crosschecker(const CrosscheckRequest& request, const Observer& observer, Crosscheck& result)
-      : request_(request), observer_(observer), result_(result), server_(resolve(request.target.host)) {}
+      : request_(request), observer_(observer), result_(result), server_(resolve(request.export_name.host)) {}
 
   void run() {
     if (mentions(server_.host(), {":"})) {
@@ -33,7 +33,7 @@ class Crosschecker {
     }
     fio_ = trial::fio_version("crosscheck");
     const target::Place rdma = settled("proto=rdma", std::nullopt);
-    const target::Place tcp = settled("proto=tcp", rdma.target->spec.version);
+    const target::Place tcp = settled("proto=tcp", rdma.source->spec.version);
     meet_server();
     const workload::Job base{.file_size = request_.size, .time = request_.time, .warmup = 0s};
     // First, since it is the files that an export may refuse.
@@ -56,8 +56,8 @@ class Crosschecker {
  private:
   target::Place settled(const std::string& options, const std::optional<std::string>& version) const {
     target::Place place = request_.place;
-    place.target = mount::Target{request_.target, server_, mount::Spec::parse(options)};
-    place.target->spec.version = version;
+    place.source = mount::Source{request_.export_name, server_, mount::Spec::parse(options)};
+    place.source->spec.version = version;
     return trial::settle(place);
   }
 
@@ -132,7 +132,7 @@ class Crosschecker {
                                  : throw check_failed("a trial is not proved: " + join(outcome.proof.reasons, "; "));
     };
     hold(
-        {fmt::format("NFS {} over {}", workload.name, title_of(place.target->spec.transport)), fio_, workload.metric},
+        {fmt::format("NFS {} over {}", workload.name, title_of(place.source->spec.transport)), fio_, workload.metric},
         [&](unsigned round) { return figure(trial::run_trial(place, files, workload.job, round, {})); },
         [&](unsigned round) {
           return figure(

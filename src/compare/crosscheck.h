@@ -58,7 +58,7 @@ struct Crosscheck {
 };
 
 struct CrosscheckRequest {
-  ExportName target;
+  ExportName export_name;
   remote::SshTarget ssh;
   unsigned rounds = 6;
   Duration time = 4s;

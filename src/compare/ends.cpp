@@ -52,7 +52,8 @@ void Ends::meet_server() {
                                 record_.server->name, server_.host()),
                     "Give --ssh the NFS server itself, or leave it out.");
   }
-  record_.storage = remote_->storage(request_.target.path + "/" + request_.place.subfolder, record_.client.address);
+  record_.storage =
+      remote_->storage(request_.export_name.path + "/" + request_.place.subfolder, record_.client.address);
 }
 
 void Ends::take_idle_load() {
@@ -96,7 +97,7 @@ void Ends::measure_disk(const target::Scratch& scratch) {
     for (const Workload* workload : remote_ ? record_.bulk_workloads() : std::vector<const Workload*>()) {
       observer_.progress("the server's own storage: " + workload->name, 0);
       record_.disk.results.push_back(
-          {workload->name, remote_->disk({request_.target.path, request_.place.inside(scratch.folder).subfolder,
+          {workload->name, remote_->disk({request_.export_name.path, request_.place.inside(scratch.folder).subfolder,
                                           scratch.files.names, workload->job, request_.place.timeout})});
     }
   } catch (const Error& error) {

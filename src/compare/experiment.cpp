@@ -19,7 +19,7 @@ Record new_record(const Request& request, const std::vector<std::string>& comman
   Record record{.version = version(),
                 .started = utc_timestamp(),
                 .command = command,
-                .target = request.target,
+                .export_name = request.export_name,
                 .user = request.place.identity,
                 .profile = name_of(request.profile),
                 .rounds = plan.rounds,
@@ -75,7 +75,7 @@ class Experiment {
           "Give a smaller --size.");
     }
     target::Place place = request_.place;
-    place.path = request_.target.text();
+    place.path = request_.export_name.text();
     observer_.say(describe_needs(plan_, place.text(), storage));
     std::for_each(plan_.warnings.begin(), plan_.warnings.end(), observer_.warn);
   }

@@ -36,7 +36,7 @@ Fleet::Fleet(const Request& request, const Observer& observer)
       folder_(outer_.path() + "/sockets") {
   for (const remote::SshTarget& host : request.hosts) {
     observer.progress("reaching " + host.destination, 0);
-    meet(host, request.target.host);
+    meet(host, request.export_name.host);
   }
 }
 

@@ -82,7 +82,7 @@ class FleetLoad : public Load {
   }
 
   void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) override {
-    const std::string parent = normal_path(request_.target.path + "/" + request_.place.subfolder);
+    const std::string parent = normal_path(request_.export_name.path + "/" + request_.place.subfolder);
     try {
       for (Member& member : fleet_.members()) {
         member.has_files = true;
@@ -138,7 +138,7 @@ class FleetLoad : public Load {
 
  private:
   remote::LoadOrder make_order() const {
-    remote::LoadOrder order{.target = request_.target,
+    remote::LoadOrder order{.export_name = request_.export_name,
                             .last_is_optional = plan_.sides.back().is_tuned,
                             .place = request_.place,
                             .files = plan_.files,

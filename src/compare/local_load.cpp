@@ -19,7 +19,7 @@ class LocalLoad : public Load {
   LocalLoad(const Request& request, const Observer& observer)
       : request_(request),
         plan_(rehearsed_plan(request)),
-        address_(resolve(request.target.host)),
+        address_(resolve(request.export_name.host)),
         places_(request, address_, plan_, observer) {
     if (plan_.other_space > 0) {
       kernel_place(0);
@@ -33,12 +33,12 @@ class LocalLoad : public Load {
     record.client = host::collect_facts(source_address_for(address_));
     record.not_run = places_.not_run();
     for (std::size_t side = 0; side < plan_.sides.size(); ++side) {
-      record.sides.push_back(plan_.sides[side].granted(places_.find(0, side)->target->spec.version));
+      record.sides.push_back(plan_.sides[side].granted(places_.find(0, side)->source->spec.version));
     }
   }
 
   std::vector<ClientEnd> ends() override {
-    return {{"", survey::survey({}), host::find_route(request_.target.host, address_)}};
+    return {{"", survey::survey({}), host::find_route(request_.export_name.host, address_)}};
   }
 
   void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) override {

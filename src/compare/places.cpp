@@ -11,7 +11,7 @@ Places::Places(const Request& request, const Address& server, Plan& plan, const 
     : request_(request), server_(server), plan_(plan), observer_(observer) {
   // Before any mount. With the address of the wrong port, a TCP mount would fail first, and blame the export.
   for (const PlannedSide& side : plan.sides) {
-    doctor::require_path({request.target, server, side.spec}, doctor::Needs::device);
+    doctor::require_path({request.export_name, server, side.spec}, doctor::Needs::device);
   }
   for (std::size_t client = 0; client < plan.clients.size(); ++client) {
     for (std::size_t side = 0; side < plan.sides.size(); ++side) {
@@ -48,10 +48,10 @@ target::Place Places::settle(std::size_t client, std::size_t side) const {
   target::Place place = request_.place;
   place.client = plan_.clients[client];
   observer_.progress(fmt::format("checking the {} client on {}", name_of(place.client), plan_.sides[side].name), 0);
-  place.target = mount::Target{request_.target, server_, plan_.sides[side].spec};
-  auto& version = place.target->spec.version;
+  place.source = mount::Source{request_.export_name, server_, plan_.sides[side].spec};
+  auto& version = place.source->spec.version;
   if (const target::Place* first = first_of_client(client); !version && first != nullptr) {
-    version = first->target->spec.version;
+    version = first->source->spec.version;
   } else if (version == "4.2" && place.client == target::Client::native) {
     version = "4.1";  // They read and write alike.
   }

@@ -17,7 +17,7 @@ constexpr auto names(Profile /*unused*/) { return std::array{"quick", "standard"
 
 // What the user asked for. Whatever is absent or empty comes from the profile.
 struct Request {
-  ExportName target;
+  ExportName export_name;
   std::optional<remote::SshTarget> ssh;
   std::vector<remote::SshTarget> hosts;  // That load the server, instead of this one.
   std::vector<std::string> mounts;

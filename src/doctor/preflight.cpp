@@ -42,17 +42,17 @@ void require(const survey::Survey& host, std::initializer_list<std::string_view>
   throw_first_failure({.host = host, .is_server = true}, ids);
 }
 
-void require_path(const mount::Target& target, Needs needs) {
-  if (target.spec.transport == Transport::tcp) {
-    require_tcp(target.address.with_port(target.spec.port));
+void require_path(const mount::Source& source, Needs needs) {
+  if (source.spec.transport == Transport::tcp) {
+    require_tcp(source.address.with_port(source.spec.port));
     return;
   }
   if (needs == Needs::kernel && !path_exists("/sys/module/rpcrdma")) {
     require(survey::survey_modules({}), {"module.vendor-stack", "module.rpcrdma"});
   }
-  const survey::Probe found = survey::probe({.host = target.name.host,
-                                             .address = target.address,
-                                             .rdma_port = target.spec.port,
+  const survey::Probe found = survey::probe({.host = source.name.host,
+                                             .address = source.address,
+                                             .rdma_port = source.spec.port,
                                              .timeout = probe_timeout,
                                              .is_rdma_enough = true});
   // What works needs no explaining. What only our probe cannot do, for want of a provider library, a mount still may.

@@ -16,9 +16,9 @@ enum class Needs { kernel, device };
 // The rules with these ids, on a server that has no probe to go by.
 void require(const survey::Survey& host, std::initializer_list<std::string_view> ids);
 
-// That the target's transport and port answer. It mounts and changes nothing. A mount would report the same faults in
+// That the source's transport and port answer. It mounts and changes nothing. A mount would report the same faults in
 // misleading words, or wait minutes for them.
-void require_path(const mount::Target& target, Needs needs);
+void require_path(const mount::Source& source, Needs needs);
 
 // What would hold back a measurement on that route, without stopping it.
 std::vector<Finding> find_speed_limits(const survey::Survey& client, const std::optional<survey::Survey>& server,

@@ -7,20 +7,20 @@
 
 namespace nfsordma::mount {
 
-Error explain_mount_failure(int code, const Target& target) {
-  const std::string transport = title_of(target.spec.transport);
-  const bool rdma = target.spec.transport == Transport::rdma;
+Error explain_mount_failure(int code, const Source& source) {
+  const std::string transport = title_of(source.spec.transport);
+  const bool rdma = source.spec.transport == Transport::rdma;
   const auto because = [&](std::string_view cause) {
-    return fmt::format("cannot mount {} over {}: {}", target.name.text(), transport, cause);
+    return fmt::format("cannot mount {} over {}: {}", source.name.text(), transport, cause);
   };
   switch (code) {
     case ENOENT:
     case EACCES:
     case EPERM:
     case ENOTDIR:
-      return nfs::not_exported(target.name, target.address);
+      return nfs::not_exported(source.name, source.address);
     case EPROTONOSUPPORT:
-      return cannot_test(because(target.spec.version ? "the server does not offer NFS version " + *target.spec.version
+      return cannot_test(because(source.spec.version ? "the server does not offer NFS version " + *source.spec.version
                                                      : "the server offers no NFS version that this kernel has"));
     case ENODEV:
       return cannot_test(because(path_exists("/sys/module/nfs") ? "no RDMA device leads to the server"
@@ -29,7 +29,7 @@ Error explain_mount_failure(int code, const Target& target) {
       if (rdma && !path_exists("/sys/module/rpcrdma")) {
         return cannot_test(because("the kernel module rpcrdma cannot be loaded"), "`modprobe rpcrdma` says why.");
       }
-      return bad_input(because(fmt::format("the kernel refuses the options '{}'", target.spec.options.text())),
+      return bad_input(because(fmt::format("the kernel refuses the options '{}'", source.spec.options.text())),
                        "nfs(5) lists the options, and `dmesg` may name the wrong one.");
     case EPROTO:
       return cannot_test(because("the route to the server does not leave by an RDMA device"),

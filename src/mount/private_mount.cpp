@@ -39,7 +39,7 @@ void enter_namespaces() {
 }
 
 // Returns the errno, or 0. Like mount(8), it turns `noatime` and its kin into flags, and drops `_netdev` and its kin.
-int try_mount(const Target& target, const std::string& options) {
+int try_mount(const Source& source, const std::string& options) {
   unsigned long flags = 0;  // NOLINT(google-runtime-int): the type of mount(2).
   char* for_nfs = nullptr;
   check_negated(::mnt_optstr_get_flags(options.c_str(), &flags, ::mnt_get_builtin_optmap(MNT_LINUX_MAP)), "read",
@@ -48,9 +48,9 @@ int try_mount(const Target& target, const std::string& options) {
   const Handle<char, std::free> data(for_nfs);
   // Others can write to the export, and fio opens its files there by path, as root.
   constexpr unsigned guards = MS_NOSUID | MS_NODEV | MS_NOEXEC | no_symlink_following;
-  const std::string source = target.name.text();
+  const std::string name = source.name.text();
   const std::string path = PrivateMount::path();
-  return ::mount(source.c_str(), path.c_str(), "nfs", flags | guards, data.get()) == 0 ? 0 : errno;
+  return ::mount(name.c_str(), path.c_str(), "nfs", flags | guards, data.get()) == 0 ? 0 : errno;
 }
 
 std::vector<std::string> versions_to_try(const Spec& spec) {
@@ -62,15 +62,15 @@ std::vector<std::string> versions_to_try(const Spec& spec) {
 
 }  // namespace
 
-PrivateMount::PrivateMount(const Target& target, Duration call_timeout) {
+PrivateMount::PrivateMount(const Source& source, Duration call_timeout) {
   enter_namespaces();
   int telling = EPROTONOSUPPORT;
-  for (const std::string& version : versions_to_try(target.spec)) {
+  for (const std::string& version : versions_to_try(source.spec)) {
     // A path that one minor version cannot find, none can. NFSv3 may: its paths do not start at the `fsid=0` export.
     if (telling != EPROTONOSUPPORT && version != "3") {
       continue;
     }
-    const int code = try_mount(target, kernel_options(target, version, call_timeout).text());
+    const int code = try_mount(source, kernel_options(source, version, call_timeout).text());
     if (code == 0) {
       return;
     }
@@ -79,7 +79,7 @@ PrivateMount::PrivateMount(const Target& target, Duration call_timeout) {
       break;
     }
   }
-  throw explain_mount_failure(telling, target);
+  throw explain_mount_failure(telling, source);
 }
 
 // Unmounting now, rather than with the namespace, ends the NFS client before the next mount can find and share it.

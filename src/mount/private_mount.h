@@ -16,7 +16,7 @@ inline constexpr Duration mount_timeout = 20s;
 // a host name of its own, this mount is a client of its own.
 class PrivateMount : Pinned {
  public:
-  PrivateMount(const Target& target, Duration call_timeout);
+  PrivateMount(const Source& source, Duration call_timeout);
   ~PrivateMount();
 
   static std::string path();

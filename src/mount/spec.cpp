@@ -66,8 +66,8 @@ Spec Spec::parse(const std::string& text) {
           .port = port == 0 ? default_port(transport) : static_cast<std::uint16_t>(port)};
 }
 
-host::MountOptions kernel_options(const Target& target, const std::string& version, Duration timeout) {
-  host::MountOptions options = target.spec.options;
+host::MountOptions kernel_options(const Source& source, const std::string& version, Duration timeout) {
+  host::MountOptions options = source.spec.options;
   const auto by_default = [&](const std::string& name, const std::string& value) {
     if (!options.has(name)) {
       options.set(name, value);
@@ -75,9 +75,9 @@ host::MountOptions kernel_options(const Target& target, const std::string& versi
   };
   options.remove({"bg", "fg", "retry"});  // These are for mount.nfs, which is not involved.
   options.set_version(version);
-  options.set_transport(target.spec.transport, target.address.is_ipv6());
-  options.set("port", std::to_string(target.spec.port));
-  options.set("addr", target.address.host());
+  options.set_transport(source.spec.transport, source.address.is_ipv6());
+  options.set("port", std::to_string(source.spec.port));
+  options.set("addr", source.address.host());
   options.set("nosharecache");
   if (!options.has("softerr")) {
     options.set("soft");
@@ -87,7 +87,7 @@ host::MountOptions kernel_options(const Target& target, const std::string& versi
   by_default("retrans", "1");
   if (version == "3") {
     options.set("nolock");  // No lock is ever taken, so lockd and statd need not run.
-    by_default("mountproto", target.address.is_ipv6() ? "tcp6" : "tcp");
+    by_default("mountproto", source.address.is_ipv6() ? "tcp6" : "tcp");
   }
   return options;
 }

@@ -23,7 +23,7 @@ struct Spec {
 };
 
 // An export, and how to reach it.
-struct Target {
+struct Source {
   ExportName name;
   Address address;
   Spec spec;
@@ -31,6 +31,6 @@ struct Target {
 
 // The options that go to the kernel: the user's, and those that every test mount has.
 // A call that gets no answer fails after about `timeout`.
-host::MountOptions kernel_options(const Target& target, const std::string& version, Duration timeout);
+host::MountOptions kernel_options(const Source& source, const std::string& version, Duration timeout);
 
 }  // namespace nfsordma::mount

@@ -213,7 +213,7 @@ struct Record {
   std::string started;
   std::vector<std::string> command;
   bool complete = false;
-  ExportName target;
+  ExportName export_name;
   std::optional<std::string> address;
   Identity user;
   std::string profile;
@@ -255,7 +255,7 @@ struct Record {
     field("started", self.started);
     field("command", self.command);
     field("complete", self.complete);
-    field("export", self.target);
+    field("export", self.export_name);
     field.added("address", self.address);
     field("user", self.user);
     field("profile", self.profile);

@@ -112,7 +112,7 @@ struct Introduction {
 };
 
 struct LoadOrder {
-  ExportName target;
+  ExportName export_name;
   std::vector<std::string> mounts;  // The options of each side.
   bool last_is_optional = false;
   target::Place place;
@@ -126,7 +126,7 @@ struct LoadOrder {
   std::vector<fiojob::Phase> job_phases;  // The admin's, whose files fio lays out.
 
   static void fields(auto& self, auto& field) {
-    field("export", self.target);
+    field("export", self.export_name);
     field("mounts", self.mounts);
     field("last_is_optional", self.last_is_optional);
     field("place", self.place);

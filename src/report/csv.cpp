@@ -71,7 +71,7 @@ Fields row_of(const record::Record& record, const analysis::Cell& cell, const re
                   {"cached", truth_field(workload.is_cached)},
                   {"software_rdma", truth_field(record.software_driver().has_value())},
                   {"complete", truth_field(record.complete)},
-                  {"export", text_field(record.target.text())},
+                  {"export", text_field(record.export_name.text())},
                   {"client_host", text_field(record.client.name)},
                   {"started", text_field(record.started)}});
   if (since) {

@@ -107,7 +107,7 @@ std::string render_junit(const record::Record& record, const Since& since) {
 {}  </testsuite>
 </testsuites>
 )",
-                     escape_markup("nfsordma " + record.target.text()), escape_markup(record.client.name),
+                     escape_markup("nfsordma " + record.export_name.text()), escape_markup(record.client.name),
                      escape_markup(record.started), counts[0] + counts[1] + counts[2], counts[1], counts[2], body);
 }
 

@@ -322,7 +322,7 @@ void add_command(Document& document, const Record& record) {
 
 Document describe_run(const Record& record, const Since& since) {
   const analysis::Assessment assessment = analysis::assess(record);
-  Document document{"NFS transports compared on " + record.target.text()};
+  Document document{"NFS transports compared on " + record.export_name.text()};
   add_verdicts(document, record, assessment.checks, since);
   add_caveats(document, record);
   add_gates(document, assessment.checks);

@@ -126,7 +126,7 @@ void refuse_capture(const survey::Survey& host, const MountExport& step, const A
   }
 }
 
-mount::Target test_target(const MountExport& step, const Address& server) {
+mount::Source test_source(const MountExport& step, const Address& server) {
   const host::MountOptions all(step.options);
   host::MountOptions options;
   for (const char* name : {"port", "sec", "nconnect"}) {

@@ -18,6 +18,6 @@ Error captured_by(const std::string& version, const std::vector<std::string>& pa
 void refuse_capture(const survey::Survey& host, const MountExport& step, const Address& server, bool at_boot);
 
 // The same export, as a private mount or a probe would reach it.
-mount::Target test_target(const MountExport& step, const Address& server);
+mount::Source test_source(const MountExport& step, const Address& server);
 
 }  // namespace nfsordma::setup

@@ -189,7 +189,7 @@ Plan plan_client(const Situation& situation, const ClientRequest& request) {
   mounted ? planner.rely_on(step) : static_cast<void>(planner.ensure(step, "Mount over RDMA, and prove it"));
   make_mount_last(planner, step, entry);
   planner.require(
-      [&] { mounted ? step.prove() : doctor::require_path(test_target(step, server), doctor::Needs::kernel); });
+      [&] { mounted ? step.prove() : doctor::require_path(test_source(step, server), doctor::Needs::kernel); });
   if (!planner.plan().to_do().empty()) {
     planner.require([&] { refuse_capture(planner.host(), step, server, planner.is_lasting()); });
   }

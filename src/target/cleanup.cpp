@@ -57,10 +57,10 @@ void remove_belongings(const Place& place, const Belongings& ours) {
 
 std::string how_to_remove(const Place& folder, bool has_ticket) {
   const std::string path =
-      normal_path((folder.target ? folder.target->name.path : folder.path) + "/" + folder.subfolder);
+      normal_path((folder.source ? folder.source->name.path : folder.path) + "/" + folder.subfolder);
   return fmt::format("It holds only test data. {}{}: {}",
                      has_ticket ? "The next run there from this host removes it, and so does this" : "This removes it",
-                     folder.target ? " on the server" : "", shell_command({"rm", "-r", path}));
+                     folder.source ? " on the server" : "", shell_command({"rm", "-r", path}));
 }
 
 std::vector<std::string> folders_present(const Place& place, const std::vector<Ticket>& tickets) {
@@ -81,8 +81,8 @@ std::vector<std::string> folders_present(const Place& place, const std::vector<T
 std::string data_file_name(unsigned index) { return fmt::format("data.{}", index); }
 
 std::string identify(const Place& place) {
-  if (place.target) {
-    return place.text() + " at " + place.target->address.host();
+  if (place.source) {
+    return place.text() + " at " + place.source->address.host();
   }
   const host::Mounted holder = host::mount_holding(host::read_mount_table(), place.text()).value_or(host::Mounted{});
   return fmt::format("{} on {} at {}", place.text(), holder.source, holder.path);

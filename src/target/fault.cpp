@@ -10,9 +10,9 @@
 namespace nfsordma::target {
 namespace {
 
-std::optional<mount::Target> target_behind(const Place& place) {
-  if (place.target || place.client == Client::null) {
-    return place.target;
+std::optional<mount::Source> source_behind(const Place& place) {
+  if (place.source || place.client == Client::null) {
+    return place.source;
   }
   const host::Mounted mounted = host::mount_holding(host::read_mount_table(), place.text()).value_or(host::Mounted{});
   const auto name = ExportName::match(mounted.source);
@@ -22,7 +22,7 @@ std::optional<mount::Target> target_behind(const Place& place) {
     return std::nullopt;
   }
   const std::string port = mounted.options.value("port").value_or("0");
-  return mount::Target{*name, *address, mount::Spec::parse(fmt::format("proto={},port={}", protocol, port))};
+  return mount::Source{*name, *address, mount::Spec::parse(fmt::format("proto={},port={}", protocol, port))};
 }
 
 }  // namespace
@@ -34,7 +34,7 @@ bool is_fault_of_path(const Error& error) {
 }
 
 Error with_cause(const Error& error, const Place& place) {
-  if (error.code() == EACCES && error.fix().empty() && target_behind(place)) {
+  if (error.code() == EACCES && error.fix().empty() && source_behind(place)) {
     return {error.exit(), error.what(), "Check the permissions, and that the export has not been withdrawn.", EACCES};
   }
   if (!is_fault_of_path(error)) {
@@ -43,13 +43,13 @@ Error with_cause(const Error& error, const Place& place) {
   const auto failed = [&](const std::string& finding, const std::string& fix) {
     return Error(Exit::failed, error.what() + finding, fix, error.code());
   };
-  const auto target = target_behind(place);
-  if (!target) {
+  const auto source = source_behind(place);
+  if (!source) {
     return failed("", error.fix());
   }
   try {
-    doctor::require_path(*target, doctor::Needs::device);
-    if (place.target) {
+    doctor::require_path(*source, doctor::Needs::device);
+    if (place.source) {
       Place root = place;
       root.subfolder.clear();
       root.timeout = 5s;

@@ -57,7 +57,7 @@ Session::Session(const Place& place, Pulse& pulse) : place_(place), pulse_(pulse
       break;
     case Client::native:
     case Client::libnfs:
-      pulse.begin(fmt::format("opening {} over {}", place.target->name.text(), title_of(place.target->spec.transport)),
+      pulse.begin(fmt::format("opening {} over {}", place.source->name.text(), title_of(place.source->spec.transport)),
                   open_timeout());
       folder_ = engine::open_nfs_folder(user_space_settings(place));
       begin("opening " + place.text());
@@ -67,10 +67,10 @@ Session::Session(const Place& place, Pulse& pulse) : place_(place), pulse_(pulse
 }
 
 void Session::open_through_kernel() {
-  if (const auto& target = place_.target) {
-    pulse_.begin(fmt::format("mounting {} over {}", target->name.text(), title_of(target->spec.transport)),
+  if (const auto& source = place_.source) {
+    pulse_.begin(fmt::format("mounting {} over {}", source->name.text(), title_of(source->spec.transport)),
                  open_timeout());
-    mount_.emplace(*target, place_.timeout);
+    mount_.emplace(*source, place_.timeout);
   }
   if (mount_ || !place_.open_timeout) {
     begin("opening " + place_.text());
@@ -80,7 +80,7 @@ void Session::open_through_kernel() {
   const std::string root = mount_ ? mount::PrivateMount::path() : place_.path;
   Fd mountstats = counters::open_mountstats();
   act_as(place_.identity);
-  folder_ = engine::open_kernel_folder(root, place_.target ? place_.target->name.text() : root);
+  folder_ = engine::open_kernel_folder(root, place_.source ? place_.source->name.text() : root);
   enter_subfolder();
   if (place_.open_timeout) {
     folder_->free_bytes();  // All else may have come from a cache.
@@ -139,11 +139,11 @@ std::optional<host::MountOptions> Session::options() const {
 
 mount::Proof Session::prove(mount::Claim claim, const counters::MountCounters& before,
                             const counters::MountCounters& after, bool is_beside_mount) const {
-  claim.exclusive = place_.target.has_value();
-  claim.transport = place_.target ? place_.target->spec.transport : place_.expected;
+  claim.exclusive = place_.source.has_value();
+  claim.transport = place_.source ? place_.source->spec.transport : place_.expected;
   // A user-space client has no cache, and makes the connections that it is told to, for each job.
   claim.direct = claim.direct || is_user_space(place_.client);
-  claim.connections = mount_ && !is_beside_mount ? std::optional(place_.target->spec.connections) : std::nullopt;
+  claim.connections = mount_ && !is_beside_mount ? std::optional(place_.source->spec.connections) : std::nullopt;
   return mount::prove(claim, before, after, is_beside_mount ? std::vector<std::string>() : shared_with_);
 }
 

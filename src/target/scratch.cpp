@@ -20,12 +20,12 @@ namespace {
 constexpr unsigned most_names_read = 1000;
 
 Error cannot_write(const Place& place, const Error& cause) {
-  const bool squashed = place.target && place.identity.uid == 0;
+  const bool squashed = place.source && place.identity.uid == 0;
   const std::string message = fmt::format("user {}:{} cannot write to {}: {}", place.identity.uid, place.identity.gid,
                                           place.text(), errno_text(cause.code()));
   if (cause.code() == EROFS) {
     return cannot_test(message,
-                       place.target ? "It is exported read-only, or is only a folder above the real export." : "");
+                       place.source ? "It is exported read-only, or is only a folder above the real export." : "");
   }
   return cannot_test(message,
                      std::string(squashed ? "Servers normally treat root as nobody. " : "") +

@@ -15,7 +15,7 @@ std::string joined(const std::string& folder, const std::string& name) {
 
 }  // namespace
 
-std::string Place::text() const { return joined(target ? target->name.text() : path, subfolder); }
+std::string Place::text() const { return joined(source ? source->name.text() : path, subfolder); }
 
 Place Place::inside(const std::string& name) const {
   Place inner = *this;
@@ -24,7 +24,7 @@ Place Place::inside(const std::string& name) const {
 }
 
 nfs::Settings user_space_settings(const Place& place) {
-  const auto& [name, address, spec] = place.target.value();
+  const auto& [name, address, spec] = place.source.value();
   const std::string version = spec.version == "4" ? "4.1" : spec.version.value_or("3");
   if (!from_name<nfs::Version>(version)) {
     throw bad_input(fmt::format("the {} client does not speak NFS {}", name_of(place.client), version),

@@ -17,7 +17,7 @@ constexpr bool is_user_space(Client client) { return client == Client::native ||
 // Where a workload runs, through which client, and as whom. Plain data: each step opens it anew, in its own child.
 struct Place {
   Client client = Client::kernel;
-  std::optional<mount::Target> target;  // An export. Without one, `path` is a folder of this host.
+  std::optional<mount::Source> source;  // An export. Without one, `path` is a folder of this host.
   std::string path;
   std::optional<Transport> expected;  // For `path`: what its mount must be using.
   std::string subfolder;              // Relative, and free of "..".

@@ -19,7 +19,7 @@ namespace {
 fiojob::Options engine_options(const target::Place& place) {
   target::Place native = place;
   native.client = target::Client::native;
-  auto& version = native.target->spec.version;
+  auto& version = native.source->spec.version;
   version = version == "4.2" ? "4.1" : version;
   nfs::Settings settings = target::user_space_settings(native);
   settings.name.path = normal_path(settings.name.path + "/" + place.subfolder);

@@ -104,7 +104,7 @@ Outcome serve_fio_trial(const target::Place& place, const fiojob::Phase& phase, 
                         const AwaitResult& await_result, const OnProgress& on_progress) {
   socket.renew_folder(phase.uses_our_engine() ? Identity::current() : place.identity);
   const counters::Gauge gauge =
-      counters::gauge_of(host::collect_facts(source_address_for(place.target.value().address)));
+      counters::gauge_of(host::collect_facts(source_address_for(place.source.value().address)));
   const Gauges gauges{[&] { return counters::read_vitals(gauge); }};
   return target::run_in(
       place,

@@ -103,7 +103,7 @@ IoResult run_io(IoRequest request, const Observer& observer) {
   workload::validate(request.job);
   const std::string shown = request.place.client == target::Client::null ? "No storage" : request.place.text();
   Found found;
-  if (request.place.target) {
+  if (request.place.source) {
     request.place = settle(request.place);
   } else if (request.place.client != target::Client::null) {
     found = inspect_safely(request.place);

@@ -28,7 +28,7 @@ Calls calls_between(const counters::MountCounters& before, const counters::Mount
 }
 
 mount::Proof without_counters(const target::Place& place) {
-  if (place.expected || place.target) {
+  if (place.expected || place.source) {
     return {.status = mount::ProofStatus::void_, .reasons = {"it did not run on NFS"}};
   }
   return {.status = mount::ProofStatus::unknown, .reasons = {"this is not NFS, so there is no transport to prove"}};

@@ -16,9 +16,9 @@ constexpr std::uint64_t slowest_flush_per_second = 10_MiB;
 
 // Ours, on the way to the server. A container can use a volume whose server it has no route to.
 std::optional<Address> source_address(const target::Session& session) {
-  const auto& target = session.place().target;
-  const auto server = target
-                          ? target->address
+  const auto& source = session.place().source;
+  const auto server = source
+                          ? source->address
                           : Address::parse(session.options().value_or(host::MountOptions()).value("addr").value_or(""));
   return server ? unless(ENETUNREACH, [&] { return source_address_for(*server); }) : std::nullopt;
 }
@@ -30,12 +30,12 @@ Outcome measure(const target::Place& place, const workload::Files& files, const 
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
   session.begin("running " + job.title() + ", for " + format_duration(job.time),
                 std::chrono::seconds(cached / slowest_flush_per_second));
-  const auto source = source_address(session);
-  if (source && !gauges.client) {
-    gauges.client = [gauge = counters::gauge_of(host::collect_facts(*source))] { return counters::read_vitals(gauge); };
+  const auto local = source_address(session);
+  if (local && !gauges.client) {
+    gauges.client = [gauge = counters::gauge_of(host::collect_facts(*local))] { return counters::read_vitals(gauge); };
   }
   const host::Placement placement =
-      host::place_threads(job.jobs, job.cpus, source ? host::node_of_port(*source) : std::nullopt, allowed_cpus());
+      host::place_threads(job.jobs, job.cpus, local ? host::node_of_port(*local) : std::nullopt, allowed_cpus());
   run_on(placement.node.value_or(host::NumaNode{}).cpus);
   Meter meter(session, gauges);
   const auto [tally, engine] = workload::run(session.folder(), files, job, order_seed, meter.hooks(pulse));
@@ -46,7 +46,7 @@ Outcome measure(const target::Place& place, const workload::Files& files, const 
 
 std::optional<std::string> version_agreed(target::Place place, const std::optional<std::string>& asked) {
   place.subfolder.clear();
-  place.target->spec.version = asked;
+  place.source->spec.version = asked;
   return run_isolated(
       [&](Pulse& pulse) { return target::Session(place, pulse).options().value_or(host::MountOptions()).version(); });
 }
@@ -130,11 +130,11 @@ target::Place settle(target::Place place) {
   } else {
     target::user_space_settings(place);  // Refuses what cannot work before anything is tried.
   }
-  doctor::require_path(place.target.value(),
+  doctor::require_path(place.source.value(),
                        place.client == target::Client::kernel ? doctor::Needs::kernel : doctor::Needs::device);
-  const bool negotiates = place.client == target::Client::native && !place.target->spec.version;
-  place.target->spec.version =
-      negotiates ? newest_native_version(place) : version_agreed(place, place.target->spec.version);
+  const bool negotiates = place.client == target::Client::native && !place.source->spec.version;
+  place.source->spec.version =
+      negotiates ? newest_native_version(place) : version_agreed(place, place.source->spec.version);
   return place;
 }
 

@@ -98,7 +98,7 @@ target::Place other_side(const mount::NfsMount& mount, target::Place place) {
   host::MountOptions options("sec=" + mount.options.value("sec").value_or("sys"));
   options.set_transport(mount.is_rdma() ? Transport::tcp : Transport::rdma, server.is_ipv6());
   options.set_version(mount.version());
-  place.target = {ExportName::parse(mount.counters.source), server, mount::Spec::parse(options.text())};
+  place.source = {ExportName::parse(mount.counters.source), server, mount::Spec::parse(options.text())};
   place.path.clear();
   return trial::settle(place);
 }
@@ -132,7 +132,7 @@ class DataCheck {
 
  private:
   std::string name_of_way(const target::Place& place) const {
-    return place.target ? "over " + title_of(place.target->spec.transport) : "through " + mount_.path();
+    return place.source ? "over " + title_of(place.source->spec.transport) : "through " + mount_.path();
   }
 
   const mount::NfsMount& mount_;

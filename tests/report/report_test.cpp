@@ -52,7 +52,7 @@ TEST_F(RunReport, AnInterruptedRunIsMarkedPartial) {
 }
 
 TEST_F(RunReport, NamesStayText) {
-  record_.target.path = "/<script>alert('&')</script>";
+  record_.export_name.path = "/<script>alert('&')</script>";
   record_.client.name = "\x1b[2J";
   EXPECT_THAT(render_html(describe_run(record_)),
               AllOf(Not(HasSubstr("<script")), HasSubstr("&#60;script&#62;alert(&#39;&#38;&#39;)")));
@@ -96,7 +96,7 @@ TEST_F(RunReport, TextFitsAHundredColumnsWhateverTheNames) {
   }
   record_.sides[1].name = side;
   record_.comparisons = analysis::compare_sides(record_);
-  record_.target.path = record_.client.name = "/" + std::string(200, 'x');
+  record_.export_name.path = record_.client.name = "/" + std::string(200, 'x');
   record_.command.insert(record_.command.end(), {"--mount", side, "--out", "elsewhere"});
   const std::string whole = render_text(describe_run(record_, analysis::hold_against(record_, record_, 0)), false);
   for (const std::string_view line : split(whole, '\n')) {
