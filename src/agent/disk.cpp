@@ -14,7 +14,7 @@ namespace {
 
 // The scratch folder's name is random, so where it is found is the export. Its files are written to, and so it must be
 // one of ours, and they are opened only as its owner.
-target::Place find_scratch(const remote::DiskTest& test) {
+target::Target find_scratch(const remote::DiskTest& test) {
   const std::string subfolder = target::parse_subfolder(test.scratch);
   if (!name_of_file(subfolder).starts_with(target::scratch_prefix) ||
       any_of(test.files, [](const auto& name) { return mentions(name, {"/"}); })) {
@@ -32,18 +32,18 @@ target::Place find_scratch(const remote::DiskTest& test) {
 }  // namespace
 
 stats::Measurement run_disk_test(const remote::DiskTest& test, const OnProgress& on_progress) {
-  const target::Place place = find_scratch(test);
+  const target::Target target = find_scratch(test);
   workload::Job job = test.job;
   workload::validate(job);
   try {
-    return trial::run_trial(place, {test.files}, job, 0, on_progress).measured;
+    return trial::run_trial(target, {test.files}, job, 0, on_progress).measured;
   } catch (const Error& error) {
     if (error.code() != EINVAL) {
       throw;
     }
   }
   job.buffered = true;  // It has no direct I/O.
-  return trial::run_trial(place, {test.files}, job, 0, on_progress).measured;
+  return trial::run_trial(target, {test.files}, job, 0, on_progress).measured;
 }
 
 }  // namespace nfsordma::agent

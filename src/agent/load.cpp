@@ -30,28 +30,28 @@ Observer relay_to(Channel& driver) {
 }
 
 // A side that names no version takes that of the first.
-std::vector<target::Place> settle_sides(const remote::LoadOrder& order, remote::Readiness& readiness) {
+std::vector<target::Target> settle_sides(const remote::LoadOrder& order, remote::Readiness& readiness) {
   const Address server = resolve(order.export_name.host);
-  std::vector<target::Place> places;
+  std::vector<target::Target> targets;
   for (const std::string& options : order.mounts) {
-    target::Place place = order.place;
-    place.source = mount::Source{order.export_name, server, mount::Spec::parse(options)};
-    if (auto& version = place.source->spec.version; !version && !places.empty()) {
+    target::Target target = order.target;
+    target.source = mount::Source{order.export_name, server, mount::Spec::parse(options)};
+    if (auto& version = target.source->spec.version; !version && !targets.empty()) {
       version = readiness.versions.front();
     }
     const bool is_optional = order.last_is_optional && &options == &order.mounts.back();
     try {
-      place = trial::settle(place);
+      target = trial::settle(target);
       if (is_optional) {
-        trial::require_connections(place);
+        trial::require_connections(target);
       }
-      readiness.versions.push_back(place.source->spec.version.value_or(""));
-      places.push_back(place);
+      readiness.versions.push_back(target.source->spec.version.value_or(""));
+      targets.push_back(target);
     } catch (const Error& error) {
       readiness.why_not_last = is_optional ? error.what() : throw;
     }
   }
-  return places;
+  return targets;
 }
 
 trial::AwaitResult result_from(Channel& driver) {
@@ -66,19 +66,19 @@ trial::AwaitResult result_from(Channel& driver) {
       };
 }
 
-void serve_turns(Channel& driver, const remote::LoadOrder& order, const std::vector<target::Place>& places,
+void serve_turns(Channel& driver, const remote::LoadOrder& order, const std::vector<target::Target>& targets,
                  const Observer& observer) {
   trial::FioSocket socket(order.socket);
   for (const fiojob::Phase& phase : order.job_phases) {
-    trial::lay_out_for_fio(places.at(0).inside(order.scratch).inside(target::work_folder), phase, observer.progress);
+    trial::lay_out_for_fio(targets.at(0).inside(order.scratch).inside(target::work_folder), phase, observer.progress);
   }
   driver.send({{"laid_out", true}});
   while (const auto request = await_request(driver)) {
     const auto turn = decode<remote::LoadTurn>(*request);
-    const target::Place place =
-        places.at(turn.side).inside(order.scratch).inside(turn.is_admins ? target::work_folder : "");
-    driver.send({{"job", trial::job_text_for(place, turn.phase)}});
-    driver.send(encode(trial::serve_fio_trial(place, turn.phase, socket, result_from(driver), observer.progress)));
+    const target::Target target =
+        targets.at(turn.side).inside(order.scratch).inside(turn.is_admins ? target::work_folder : "");
+    driver.send({{"job", trial::job_text_for(target, turn.phase)}});
+    driver.send(encode(trial::serve_fio_trial(target, turn.phase, socket, result_from(driver), observer.progress)));
   }
 }
 
@@ -96,21 +96,21 @@ remote::Introduction introduce(const std::string& server) {
 void serve_load(Channel& driver, const remote::LoadOrder& order) {
   std::for_each(order.samples.begin(), order.samples.end(), trial::rehearse);
   remote::Readiness readiness;
-  const std::vector<target::Place> places = settle_sides(order, readiness);
+  const std::vector<target::Target> targets = settle_sides(order, readiness);
   const target::ScratchPlan plan{.files = order.files,
                                  .file_size = order.file_size,
                                  .other_space = order.other_space,
                                  .folder = order.scratch,
                                  .siblings = order.all_scratch};
-  target::require_space(places.at(0), plan, order.all_scratch.size());
+  target::require_space(targets.at(0), plan, order.all_scratch.size());
   driver.send(encode(readiness));
   if (!await_request(driver)) {
     return;
   }
   const Observer observer = relay_to(driver);
   try {
-    target::with_scratch(places.front(), plan, observer,
-                         [&](const target::Scratch& /*scratch*/) { serve_turns(driver, order, places, observer); });
+    target::with_scratch(targets.front(), plan, observer,
+                         [&](const target::Scratch& /*scratch*/) { serve_turns(driver, order, targets, observer); });
   } catch (const Error&) {
     tell(driver, {{"tidied", true}});
     throw;

@@ -40,7 +40,7 @@ compare::Request read_request(const Arguments& arguments) {
           .jobs = arguments.number("jobs", 1, workload::max_jobs),
           .seed = arguments.number("seed", 0, UINT32_MAX).value_or(random_number() % 1'000'000),
           .gates = {arguments.real("min-ratio", 0.001, 1000), arguments.size("min-throughput")},
-          .place = read_place(arguments)};
+          .target = read_target(arguments)};
 }
 
 // Checked now, but made only when there is something to save.
@@ -163,7 +163,7 @@ HOST must be the address of the server's RDMA port.
               {"min-ratio", "RATIO", "fail unless every ratio over the baseline is shown to be this much"},
               {"min-throughput", "SIZE", "fail unless large I/O is shown to move this much a second"},
               {"out", "DIR", "for run.json and report.html (default: a new folder here)"}} +
-          ssh_options() + place_options(),
+          ssh_options() + target_options(),
       .examples = R"(
   nfsordma compare 192.0.2.1:/srv/export --ssh server
   nfsordma compare 192.0.2.1:/srv/export --profile quick --user 1000:1000 --scratch tmp

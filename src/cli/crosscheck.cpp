@@ -13,7 +13,7 @@ compare::CrosscheckRequest read_crosscheck(const Arguments& arguments) {
   if (!ssh) {
     throw arguments.usage_error("crosscheck needs --ssh, to start perftest on the server");
   }
-  compare::CrosscheckRequest request{.export_name = export_name, .ssh = *ssh, .place = read_place(arguments)};
+  compare::CrosscheckRequest request{.export_name = export_name, .ssh = *ssh, .target = read_target(arguments)};
   request.rounds = arguments.number("rounds", 2, 1000).value_or(request.rounds);
   request.time = arguments.duration("time", 100ms).value_or(request.time);
   request.size = arguments.size("size").value_or(request.size);
@@ -54,7 +54,7 @@ and writes only in a scratch folder. It exits with 1 if a figure differs beyond 
           .options = std::vector<Option>{{"rounds", "N", "of each test (default: 6)"},
                                          {"time", "TIME", "of each run (default: 4s)"},
                                          {"size", "SIZE", "of the test file (default: 1g)"}} +
-                     ssh_options() + place_options(),
+                     ssh_options() + target_options(),
           .examples = R"(
   nfsordma crosscheck 192.0.2.1:/srv/export --ssh server
 )",

@@ -42,31 +42,31 @@ mount::Source read_source(const Arguments& arguments, const std::string& operand
   return {name, resolve(name.host), spec};
 }
 
-target::Place read_io_place(const Arguments& arguments) {
-  target::Place place = read_place(arguments);
-  place.client = arguments.choice<target::Client>("client").value_or(place.client);
-  if (place.client == target::Client::null) {
+target::Target read_io_target(const Arguments& arguments) {
+  target::Target target = read_target(arguments);
+  target.client = arguments.choice<target::Client>("client").value_or(target.client);
+  if (target.client == target::Client::null) {
     arguments.operands(0, 1);
     arguments.refuse({"verify", "proto", "vers", "mount"}, "--client null, which stores nothing");
-    return place;
+    return target;
   }
   const std::string& operand = arguments.operands(1, 1).front();
   if (ExportName::match(operand)) {
-    place.source = read_source(arguments, operand);
+    target.source = read_source(arguments, operand);
   } else {
-    if (target::is_user_space(place.client)) {
-      throw arguments.usage_error("--client " + name_of(place.client) + " uses no mount, so it needs HOST:/EXPORT");
+    if (target::is_user_space(target.client)) {
+      throw arguments.usage_error("--client " + name_of(target.client) + " uses no mount, so it needs HOST:/EXPORT");
     }
     arguments.refuse({"vers", "mount"}, "a path, which is already mounted; give HOST:/EXPORT");
-    place.path = operand;
-    place.expected = arguments.choice<Transport>("proto");
+    target.path = operand;
+    target.expected = arguments.choice<Transport>("proto");
   }
-  return place;
+  return target;
 }
 
 Exit run_io(const Arguments& arguments, Console& console) {
   const workload::Job job = read_job(arguments);
-  const auto result = trial::run_io({read_io_place(arguments), job, arguments.has("size"), arguments.has("overwrite")},
+  const auto result = trial::run_io({read_io_target(arguments), job, arguments.has("size"), arguments.has("overwrite")},
                                     console.observer());
   console.show(report::describe_io(result), {{"results", Json::array({encode(result)})}});
   return result.outcome.is_void() ? Exit::failed : Exit::ok;
@@ -103,7 +103,7 @@ I/O is direct, and writes are timed until they are on stable storage.
               {"proto", "rdma|tcp", "the transport to use (default: tcp), or to expect of a PATH"},
               {"vers", "VERSION", "the NFS version (default: the server's newest)"},
               {"mount", "OPTS", "more mount options, such as nconnect=4"}} +
-          place_options(),
+          target_options(),
       .examples = R"(
   nfsordma io /mnt/data --rw read --bs 1m --depth 8
   nfsordma io 192.0.2.1:/srv/export --proto rdma --rw randrw --jobs 4 --verify

@@ -37,20 +37,20 @@ std::optional<remote::SshTarget> read_ssh(const Arguments& arguments) {
   return target;
 }
 
-std::vector<Option> place_options() {
+std::vector<Option> target_options() {
   return {{"user", "UID[:GID]", "do the I/O as this user (default: yourself; servers usually treat root as nobody)"},
           {"scratch", "SUBDIR", "make the scratch folder inside this existing subfolder"},
           {"timeout", "TIME", "give up when the storage is silent this long (default: 60s)"}};
 }
 
-target::Place read_place(const Arguments& arguments) {
-  target::Place place;
+target::Target read_target(const Arguments& arguments) {
+  target::Target target;
   if (const auto user = arguments.text("user")) {
-    place.identity = Identity::parse(*user);
+    target.identity = Identity::parse(*user);
   }
-  place.subfolder = target::parse_subfolder(arguments.text("scratch").value_or(""));
-  place.timeout = arguments.duration("timeout", 1s).value_or(place.timeout);
-  return place;
+  target.subfolder = target::parse_subfolder(arguments.text("scratch").value_or(""));
+  target.timeout = arguments.duration("timeout", 1s).value_or(target.timeout);
+  return target;
 }
 
 Cpus read_cpus(const Arguments& arguments, const std::string& option) {

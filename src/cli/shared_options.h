@@ -16,8 +16,8 @@ Option agent_path_option();
 std::vector<Option> ssh_options();
 std::optional<remote::SshTarget> read_ssh(const Arguments& arguments);
 
-std::vector<Option> place_options();
-target::Place read_place(const Arguments& arguments);
+std::vector<Option> target_options();
+target::Target read_target(const Arguments& arguments);
 
 // Empty if the option is absent.
 Cpus read_cpus(const Arguments& arguments, const std::string& option);

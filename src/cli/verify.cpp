@@ -17,7 +17,7 @@ Exit run_verify(const Arguments& arguments, Console& console) {
     throw arguments.usage_error("--data writes, so it needs the mount points named");
   }
   const remote::VerifyOrder order{paths, arguments.choice<Transport>("expect"),
-                                  arguments.has("data") ? std::optional(read_place(arguments)) : std::nullopt};
+                                  arguments.has("data") ? std::optional(read_target(arguments)) : std::nullopt};
   if (const auto hosts = read_hosts(arguments, 5s); !hosts.empty()) {
     if (!all_of(paths, [](const std::string& path) { return path.starts_with('/'); })) {
       throw arguments.usage_error("with --hosts, each mount point must be an absolute path");
@@ -51,7 +51,7 @@ It exits with 0 if all held, 1 if a check failed, and 3 if there was no NFS moun
                                          {"all", "", "show the checks that passed too"},
                                          hosts_option("check these clients instead of this host"),
                                          agent_path_option()} +
-                     place_options(),
+                     target_options(),
           .examples = R"(
   nfsordma verify
   nfsordma verify /mnt/data --expect rdma

@@ -32,15 +32,15 @@ class Crosschecker {
       throw bad_input("Debian 12's perftest cannot connect to an IPv6 address", "Give the server's IPv4 address.");
     }
     fio_ = trial::fio_version("crosscheck");
-    const target::Place rdma = settled("proto=rdma", std::nullopt);
-    const target::Place tcp = settled("proto=tcp", rdma.source->spec.version);
+    const target::Target rdma = settled("proto=rdma", std::nullopt);
+    const target::Target tcp = settled("proto=tcp", rdma.source->spec.version);
     meet_server();
     const workload::Job base{.file_size = request_.size, .time = request_.time, .warmup = 0s};
     // First, since it is the files that an export may refuse.
     target::with_scratch(tcp, {.file_size = request_.size}, observer_, [&](const target::Scratch& scratch) {
       for (const char* name : {"read-1m", "write-1m", "randread-4k"}) {
-        for (const target::Place& place : {tcp, rdma}) {
-          check_files(workload_named(name, base), place.inside(scratch.folder), scratch.files);
+        for (const target::Target& target : {tcp, rdma}) {
+          check_files(workload_named(name, base), target.inside(scratch.folder), scratch.files);
         }
       }
     });
@@ -54,11 +54,11 @@ class Crosschecker {
   }
 
  private:
-  target::Place settled(const std::string& options, const std::optional<std::string>& version) const {
-    target::Place place = request_.place;
-    place.source = mount::Source{request_.export_name, server_, mount::Spec::parse(options)};
-    place.source->spec.version = version;
-    return trial::settle(place);
+  target::Target settled(const std::string& options, const std::optional<std::string>& version) const {
+    target::Target target = request_.target;
+    target.source = mount::Source{request_.export_name, server_, mount::Spec::parse(options)};
+    target.source->spec.version = version;
+    return trial::settle(target);
   }
 
   void meet_server() {
@@ -126,17 +126,17 @@ class Crosschecker {
     throw cannot_test(join(errors, "; then ") + (server_said.empty() ? "" : "; its server said: " + server_said));
   }
 
-  void check_files(const Workload& workload, const target::Place& place, const workload::Files& files) {
+  void check_files(const Workload& workload, const target::Target& target, const workload::Files& files) {
     const auto figure = [&](const trial::Outcome& outcome) {
       return outcome.is_proved() ? analysis::value_of(workload.metric, outcome.measured)
                                  : throw check_failed("a trial is not proved: " + join(outcome.proof.reasons, "; "));
     };
     hold(
-        {fmt::format("NFS {} over {}", workload.name, title_of(place.source->spec.transport)), fio_, workload.metric},
-        [&](unsigned round) { return figure(trial::run_trial(place, files, workload.job, round, {})); },
+        {fmt::format("NFS {} over {}", workload.name, title_of(target.source->spec.transport)), fio_, workload.metric},
+        [&](unsigned round) { return figure(trial::run_trial(target, files, workload.job, round, {})); },
         [&](unsigned round) {
           return figure(
-              trial::run_fio_trial(place, phase_of(workload.job, place.client, scramble(round), true), {}, {}));
+              trial::run_fio_trial(target, phase_of(workload.job, target.client, scramble(round), true), {}, {}));
         });
   }
 

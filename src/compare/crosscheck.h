@@ -63,7 +63,7 @@ struct CrosscheckRequest {
   unsigned rounds = 6;
   Duration time = 4s;
   std::uint64_t size = 1_GiB;
-  target::Place place;
+  target::Target target;
 };
 
 // After a fault it throws, and `result` keeps the duels that had ended.

@@ -20,7 +20,7 @@ Record new_record(const Request& request, const std::vector<std::string>& comman
                 .started = utc_timestamp(),
                 .command = command,
                 .export_name = request.export_name,
-                .user = request.place.identity,
+                .user = request.target.identity,
                 .profile = name_of(request.profile),
                 .rounds = plan.rounds,
                 .seed = plan.seed,
@@ -74,9 +74,9 @@ class Experiment {
                       format_bytes(*storage->available_memory)),
           "Give a smaller --size.");
     }
-    target::Place place = request_.place;
-    place.path = request_.export_name.text();
-    observer_.say(describe_needs(plan_, place.text(), storage));
+    target::Target target = request_.target;
+    target.path = request_.export_name.text();
+    observer_.say(describe_needs(plan_, target.text(), storage));
     std::for_each(plan_.warnings.begin(), plan_.warnings.end(), observer_.warn);
   }
 

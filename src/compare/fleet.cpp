@@ -30,7 +30,7 @@ auto naming(const Fleet::Member& member, const auto& action) {
 
 Fleet::Fleet(const Request& request, const Observer& observer)
     : observer_(observer),
-      longest_silence_(request.place.timeout + silence_margin),
+      longest_silence_(request.target.timeout + silence_margin),
       fio_version_(trial::fio_version("--hosts")),
       outer_("/tmp/nfsordma-fio-" + random_name()),
       folder_(outer_.path() + "/sockets") {

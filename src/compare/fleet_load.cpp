@@ -82,7 +82,7 @@ class FleetLoad : public Load {
   }
 
   void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) override {
-    const std::string parent = normal_path(request_.export_name.path + "/" + request_.place.subfolder);
+    const std::string parent = normal_path(request_.export_name.path + "/" + request_.target.subfolder);
     try {
       for (Member& member : fleet_.members()) {
         member.has_files = true;
@@ -140,7 +140,7 @@ class FleetLoad : public Load {
   remote::LoadOrder make_order() const {
     remote::LoadOrder order{.export_name = request_.export_name,
                             .last_is_optional = plan_.sides.back().is_tuned,
-                            .place = request_.place,
+                            .target = request_.target,
                             .files = plan_.files,
                             .file_size = plan_.file_size,
                             .other_space = plan_.other_space,
@@ -235,7 +235,7 @@ class FleetLoad : public Load {
   // A job with no runtime has no deadline of its own. Its mounts are soft, and its hosts must keep in touch.
   void await_end(Child& fio, std::size_t count, std::optional<Duration> expected, const OnProgress& on_progress) {
     const Clock::time_point start = Clock::now();
-    const Deadline limit(expected ? *expected + 2 * request_.place.timeout + nfs::grace_period : 24h);
+    const Deadline limit(expected ? *expected + 2 * request_.target.timeout + nfs::grace_period : 24h);
     while (!fio.wait(Deadline(0s))) {
       if (limit.passed()) {
         fio.kill();

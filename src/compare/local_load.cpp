@@ -1,6 +1,6 @@
 #include "base/socket.h"
 #include "compare/load.h"
-#include "compare/places.h"
+#include "compare/targets.h"
 #include "trial/fio_trial.h"
 
 namespace nfsordma::compare {
@@ -20,9 +20,9 @@ class LocalLoad : public Load {
       : request_(request),
         plan_(rehearsed_plan(request)),
         address_(resolve(request.export_name.host)),
-        places_(request, address_, plan_, observer) {
+        targets_(request, address_, plan_, observer) {
     if (plan_.other_space > 0) {
-      kernel_place(0);
+      kernel_target(0);
     }
   }
 
@@ -31,9 +31,9 @@ class LocalLoad : public Load {
   void describe(Record& record) const override {
     record.address = address_.host();
     record.client = host::collect_facts(source_address_for(address_));
-    record.not_run = places_.not_run();
+    record.not_run = targets_.not_run();
     for (std::size_t side = 0; side < plan_.sides.size(); ++side) {
-      record.sides.push_back(plan_.sides[side].granted(places_.find(0, side)->source->spec.version));
+      record.sides.push_back(plan_.sides[side].granted(targets_.find(0, side)->source->spec.version));
     }
   }
 
@@ -44,9 +44,9 @@ class LocalLoad : public Load {
   void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) override {
     const target::ScratchPlan files{
         .files = plan_.files, .file_size = plan_.file_size, .other_space = plan_.other_space, .rate = plan_.rate};
-    target::with_scratch(*places_.first_of_client(0), files, observer, [&](const target::Scratch& scratch) {
+    target::with_scratch(*targets_.first_of_client(0), files, observer, [&](const target::Scratch& scratch) {
       for (const fiojob::Phase& phase : plan_.job_phases()) {
-        trial::lay_out_for_fio(work_place(0, scratch), phase, observer.progress);
+        trial::lay_out_for_fio(work_target(0, scratch), phase, observer.progress);
       }
       use(scratch);
     });
@@ -56,36 +56,36 @@ class LocalLoad : public Load {
            const OnProgress& on_progress, const trial::Gauges& gauges) override {
     const Workload& workload = plan_.workloads[turn.workload];
     if (workload.kind == record::WorkloadKind::io) {
-      trial.outcome = trial::run_trial(places_.find(turn.client, turn.side)->inside(scratch.folder), scratch.files,
+      trial.outcome = trial::run_trial(targets_.find(turn.client, turn.side)->inside(scratch.folder), scratch.files,
                                        workload.job, order_seed, on_progress, gauges);
     } else if (workload.kind == record::WorkloadKind::fio) {
       trial.outcome =
-          trial::run_fio_trial(work_place(turn.side, scratch), plan_.phases.at(workload.name), on_progress, gauges);
+          trial::run_fio_trial(work_target(turn.side, scratch), plan_.phases.at(workload.name), on_progress, gauges);
     } else {
-      trial.outcome = trial::run_metadata_trial(work_place(turn.side, scratch), workload.file_op(), workload.job,
+      trial.outcome = trial::run_metadata_trial(work_target(turn.side, scratch), workload.file_op(), workload.job,
                                                 on_progress, gauges);
     }
   }
 
  private:
-  const target::Place& kernel_place(std::size_t side) const {
+  const target::Target& kernel_target(std::size_t side) const {
     const auto kernel =
         std::find(plan_.clients.begin(), plan_.clients.end(), target::Client::kernel) - plan_.clients.begin();
-    const target::Place* place = places_.find(static_cast<std::size_t>(kernel), side);
-    return place != nullptr
-               ? *place
+    const target::Target* target = targets_.find(static_cast<std::size_t>(kernel), side);
+    return target != nullptr
+               ? *target
                : throw cannot_test("small files and fio jobs need the kernel client, which cannot run on " +
                                    plan_.sides[side].name);
   }
 
-  target::Place work_place(std::size_t side, const target::Scratch& scratch) const {
-    return kernel_place(side).inside(scratch.folder).inside(target::work_folder);
+  target::Target work_target(std::size_t side, const target::Scratch& scratch) const {
+    return kernel_target(side).inside(scratch.folder).inside(target::work_folder);
   }
 
   const Request& request_;
   Plan plan_;
   Address address_;
-  Places places_;
+  Targets targets_;
 };
 
 }  // namespace

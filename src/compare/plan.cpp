@@ -299,7 +299,7 @@ void Plan::drop_tuned_side(const std::string& why) {
   sides.pop_back();
 }
 
-std::string describe_needs(const Plan& plan, const std::string& place,
+std::string describe_needs(const Plan& plan, const std::string& target,
                            const std::optional<survey::StorageFacts>& storage) {
   const std::vector<Turn> round = schedule(plan, 1);
   Duration time{};
@@ -326,7 +326,7 @@ std::string describe_needs(const Plan& plan, const std::string& place,
       plan.rate ? "with up to " + format_byte_rate(static_cast<double>(*plan.rate)) : "fully",
       is_open_ended ? "as long as the fio job takes" : "about " + in_words(time),
       plan.budget > time ? ", and more rounds for up to " + in_words(*plan.budget) : "",
-      format_bytes(plan.total_space()), place, memory);
+      format_bytes(plan.total_space()), target, memory);
 }
 
 }  // namespace nfsordma::compare

@@ -34,7 +34,7 @@ struct Request {
   std::optional<unsigned> jobs;
   std::uint64_t seed = 0;
   record::Gates gates;
-  target::Place place;  // The user, subfolder and timeout. The experiment fills in the rest.
+  target::Target target;  // The user, subfolder and timeout. The experiment fills in the rest.
 };
 
 struct PlannedSide {
@@ -76,8 +76,8 @@ unsigned online_cpus();
 // `cpu_count` bounds the default number of jobs.
 Plan make_plan(const Request& request, unsigned cpu_count);
 
-// Its load, time and space, in a few sentences. `place` names where the files go.
-std::string describe_needs(const Plan& plan, const std::string& place,
+// Its load, time and space, in a few sentences. `target` names where the files go.
+std::string describe_needs(const Plan& plan, const std::string& target,
                            const std::optional<survey::StorageFacts>& storage);
 
 // Indexes into the plan.

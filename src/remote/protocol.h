@@ -42,7 +42,7 @@ struct DoctorOrder {
 struct VerifyOrder {
   std::vector<std::string> paths;
   std::optional<Transport> expected;
-  std::optional<target::Place> data;
+  std::optional<target::Target> data;
 
   static void fields(auto& self, auto& field) {
     field("paths", self.paths);
@@ -115,7 +115,7 @@ struct LoadOrder {
   ExportName export_name;
   std::vector<std::string> mounts;  // The options of each side.
   bool last_is_optional = false;
-  target::Place place;
+  target::Target target;
   std::string socket;  // The name of its FioSocket.
   std::string scratch;
   std::vector<std::string> all_scratch;  // Of every host.
@@ -129,7 +129,7 @@ struct LoadOrder {
     field("export", self.export_name);
     field("mounts", self.mounts);
     field("last_is_optional", self.last_is_optional);
-    field("place", self.place);
+    field("place", self.target);
     field("socket", self.socket);
     field("scratch", self.scratch);
     field("all_scratch", self.all_scratch);

@@ -42,7 +42,7 @@ Paragraph verdict(const mount::Proof& proof) {
 
 Document describe_io(const trial::IoResult& result) {
   const trial::Outcome& outcome = result.outcome;
-  Document document{fmt::format("{}: {}", result.place, result.job.title())};
+  Document document{fmt::format("{}: {}", result.target, result.job.title())};
   if (outcome.proof.transport == name_of(Transport::rdma) && result.host && result.host->rdma &&
       result.host->rdma->software) {
     document.blocks.emplace_back(software_rdma_notice(result.host->rdma->driver, result.host->emulated));

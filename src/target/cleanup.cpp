@@ -18,11 +18,11 @@ namespace {
 constexpr Duration cleanup_timeout = 10s;
 constexpr Duration interrupt_allowance = 4s;
 
-void remove_work_folder(Session& session, engine::Folder& scratch, const std::string& path) {
+void remove_work_folder(OpenTarget& opened, engine::Folder& scratch, const std::string& path) {
   const auto inside = scratch.enter(work_folder);
   const auto is_gone = [&] {
     for (const std::string& name : list_folder(path)) {
-      session.begin("removing the test's files");
+      opened.begin("removing the test's files");
       unless(EBUSY, [&] { unless(ENOENT, [&] { inside->remove_file(name); }); });
     }
     return unless(ENOTEMPTY, [&] { scratch.remove_folder(work_folder); });
@@ -31,31 +31,31 @@ void remove_work_folder(Session& session, engine::Folder& scratch, const std::st
 }
 
 // By name, never by listing: whatever someone else has put beside our files stays, and so does the folder.
-void remove_contents(Session& session, const Belongings& ours) {
-  const auto inside = session.folder().enter(ours.folder);
+void remove_contents(OpenTarget& opened, const Belongings& ours) {
+  const auto inside = opened.folder().enter(ours.folder);
   for (unsigned index = 0; index < ours.files; ++index) {
-    session.begin("removing " + data_file_name(index));
+    opened.begin("removing " + data_file_name(index));
     unless(ENOENT, [&] { inside->remove_file(data_file_name(index)); });
   }
   if (ours.has_work_folder) {
-    const std::string path = fmt::format("{}/{}/{}", session.path(), ours.folder, work_folder);
-    unless(ENOENT, [&] { remove_work_folder(session, *inside, path); });
+    const std::string path = fmt::format("{}/{}/{}", opened.path(), ours.folder, work_folder);
+    unless(ENOENT, [&] { remove_work_folder(opened, *inside, path); });
   }
 }
 
-void remove_belongings(const Place& place, const Belongings& ours) {
+void remove_belongings(const Target& target, const Belongings& ours) {
   run_isolated([&](Pulse& pulse) {
-    Session session(place, pulse);
-    const auto remove_folder = [&] { session.folder().remove_folder(ours.folder); };
+    OpenTarget opened(target, pulse);
+    const auto remove_folder = [&] { opened.folder().remove_folder(ours.folder); };
     // NFS keeps a removed file as ".nfsXXXX" until a killed child has let go of it.
-    if (unless(ENOENT, [&] { remove_contents(session, ours); }) &&
+    if (unless(ENOENT, [&] { remove_contents(opened, ours); }) &&
         !wait_until(Deadline(2s), [&] { return unless(ENOTEMPTY, remove_folder); })) {
       remove_folder();
     }
   });
 }
 
-std::string how_to_remove(const Place& folder, bool has_ticket) {
+std::string how_to_remove(const Target& folder, bool has_ticket) {
   const std::string path =
       normal_path((folder.source ? folder.source->name.path : folder.path) + "/" + folder.subfolder);
   return fmt::format("It holds only test data. {}{}: {}",
@@ -63,12 +63,12 @@ std::string how_to_remove(const Place& folder, bool has_ticket) {
                      folder.source ? " on the server" : "", shell_command({"rm", "-r", path}));
 }
 
-std::vector<std::string> folders_present(const Place& place, const std::vector<Ticket>& tickets) {
+std::vector<std::string> folders_present(const Target& target, const std::vector<Ticket>& tickets) {
   return run_isolated([&](Pulse& pulse) {
-    Session session(place, pulse);
+    OpenTarget opened(target, pulse);
     std::vector<std::string> present;
     for (const Ticket& ticket : tickets) {
-      if (unless(ENOENT, [&] { session.folder().enter(ticket.belongings().folder); })) {
+      if (unless(ENOENT, [&] { opened.folder().enter(ticket.belongings().folder); })) {
         present.push_back(ticket.belongings().folder);
       }
     }
@@ -80,33 +80,33 @@ std::vector<std::string> folders_present(const Place& place, const std::vector<T
 
 std::string data_file_name(unsigned index) { return fmt::format("data.{}", index); }
 
-std::string identify(const Place& place) {
-  if (place.source) {
-    return place.text() + " at " + place.source->address.host();
+std::string identify(const Target& target) {
+  if (target.source) {
+    return target.text() + " at " + target.source->address.host();
   }
-  const host::Mounted holder = host::mount_holding(host::read_mount_table(), place.text()).value_or(host::Mounted{});
-  return fmt::format("{} on {} at {}", place.text(), holder.source, holder.path);
+  const host::Mounted holder = host::mount_holding(host::read_mount_table(), target.text()).value_or(host::Mounted{});
+  return fmt::format("{} on {} at {}", target.text(), holder.source, holder.path);
 }
 
-bool remove_scratch(Place place, Ticket& ticket, const Observer& observer) {
+bool remove_scratch(Target target, Ticket& ticket, const Observer& observer) {
   const Belongings& ours = ticket.belongings();
   const auto interrupted = time_since_interrupt();
   const CleanupScope cleanup;
-  place.client = ours.has_work_folder ? Client::kernel : place.client;
-  place.identity = ours.user;
-  place.timeout = std::min(place.timeout, cleanup_timeout);
-  place.open_timeout = interrupted ? std::max<Duration>(interrupt_allowance - *interrupted, 1s) : cleanup_timeout;
-  const Place folder = place.inside(ours.folder);
+  target.client = ours.has_work_folder ? Client::kernel : target.client;
+  target.identity = ours.user;
+  target.timeout = std::min(target.timeout, cleanup_timeout);
+  target.open_timeout = interrupted ? std::max<Duration>(interrupt_allowance - *interrupted, 1s) : cleanup_timeout;
+  const Target folder = target.inside(ours.folder);
   if (interrupted) {
     observer.say("Removing the test's files. Another interrupt leaves them to the next run.");
   }
   try {
-    remove_belongings(place, ours);
+    remove_belongings(target, ours);
     ticket.discard();
     return true;
   } catch (const std::exception& cause) {
     if (!interrupted && interrupting_signal() != 0) {
-      return remove_scratch(place, ticket, observer);  // Only a second interrupt cuts it short.
+      return remove_scratch(target, ticket, observer);  // Only a second interrupt cuts it short.
     }
     const auto* error = dynamic_cast<const Error*>(&cause);
     const bool holds_more = error != nullptr && error->code() == ENOTEMPTY;
@@ -120,16 +120,16 @@ bool remove_scratch(Place place, Ticket& ticket, const Observer& observer) {
   }
 }
 
-// A folder's name is random, so it is the same folder however the place is spelled.
-void remove_abandoned_scratch(const Place& place, const Observer& observer) {
+// A folder's name is random, so it is the same folder however the target is spelled.
+void remove_abandoned_scratch(const Target& target, const Observer& observer) {
   std::vector<Ticket> tickets = Ticket::abandoned();
   try {
-    const auto present = tickets.empty() ? std::vector<std::string>() : folders_present(place, tickets);
+    const auto present = tickets.empty() ? std::vector<std::string>() : folders_present(target, tickets);
     for (Ticket& ticket : tickets) {
       const Belongings& left = ticket.belongings();
-      if (contains(present, left.folder) && remove_scratch(place, ticket, observer)) {
-        observer.say(fmt::format("Removed {}, which an earlier run had left.", place.inside(left.folder).text()));
-      } else if (!contains(present, left.folder) && left.place == identify(place)) {
+      if (contains(present, left.folder) && remove_scratch(target, ticket, observer)) {
+        observer.say(fmt::format("Removed {}, which an earlier run had left.", target.inside(left.folder).text()));
+      } else if (!contains(present, left.folder) && left.target == identify(target)) {
         ticket.discard();
       }
     }

@@ -11,13 +11,13 @@ inline constexpr const char* work_folder = "nfsordma-work";
 
 std::string data_file_name(unsigned index);
 
-// Tells a place from another of the same name: a mount point with nothing on it, or another server.
-std::string identify(const Place& place);
+// Tells a target from another of the same name: a mount point with nothing on it, or another server.
+std::string identify(const Target& target);
 
 // Removes what the ticket names, or warns of what remains. Returns whether the folder is gone.
-bool remove_scratch(Place place, Ticket& ticket, const Observer& observer);
+bool remove_scratch(Target target, Ticket& ticket, const Observer& observer);
 
 // The same for each folder there that an earlier run of this user on this host has left.
-void remove_abandoned_scratch(const Place& place, const Observer& observer);
+void remove_abandoned_scratch(const Target& target, const Observer& observer);
 
 }  // namespace nfsordma::target

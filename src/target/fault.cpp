@@ -10,11 +10,11 @@
 namespace nfsordma::target {
 namespace {
 
-std::optional<mount::Source> source_behind(const Place& place) {
-  if (place.source || place.client == Client::null) {
-    return place.source;
+std::optional<mount::Source> source_behind(const Target& target) {
+  if (target.source || target.client == Client::null) {
+    return target.source;
   }
-  const host::Mounted mounted = host::mount_holding(host::read_mount_table(), place.text()).value_or(host::Mounted{});
+  const host::Mounted mounted = host::mount_holding(host::read_mount_table(), target.text()).value_or(host::Mounted{});
   const auto name = ExportName::match(mounted.source);
   const auto address = Address::parse(mounted.options.value("addr").value_or(""));
   const std::string protocol = mounted.options.protocol().value_or("");
@@ -33,8 +33,8 @@ bool is_fault_of_path(const Error& error) {
                   error.code());
 }
 
-Error with_cause(const Error& error, const Place& place) {
-  if (error.code() == EACCES && error.fix().empty() && source_behind(place)) {
+Error with_cause(const Error& error, const Target& target) {
+  if (error.code() == EACCES && error.fix().empty() && source_behind(target)) {
     return {error.exit(), error.what(), "Check the permissions, and that the export has not been withdrawn.", EACCES};
   }
   if (!is_fault_of_path(error)) {
@@ -43,18 +43,18 @@ Error with_cause(const Error& error, const Place& place) {
   const auto failed = [&](const std::string& finding, const std::string& fix) {
     return Error(Exit::failed, error.what() + finding, fix, error.code());
   };
-  const auto source = source_behind(place);
+  const auto source = source_behind(target);
   if (!source) {
     return failed("", error.fix());
   }
   try {
     doctor::require_path(*source, doctor::Needs::device);
-    if (place.source) {
-      Place root = place;
+    if (target.source) {
+      Target root = target;
       root.subfolder.clear();
       root.timeout = 5s;
       root.open_timeout = 10s;
-      run_isolated([&](Pulse& pulse) { const Session session(root, pulse); });
+      run_isolated([&](Pulse& pulse) { const OpenTarget opened(root, pulse); });
     }
   } catch (const Error& cause) {
     return failed(std::string("; afterwards, ") + cause.what(), cause.fix());

@@ -47,8 +47,8 @@ void stop_acting() {
   die_with_parent();
 }
 
-Session::Session(const Place& place, Pulse& pulse) : place_(place), pulse_(pulse) {
-  switch (place.client) {
+OpenTarget::OpenTarget(const Target& target, Pulse& pulse) : target_(target), pulse_(pulse) {
+  switch (target.client) {
     case Client::null:
       folder_ = engine::open_null_folder();
       break;
@@ -57,38 +57,39 @@ Session::Session(const Place& place, Pulse& pulse) : place_(place), pulse_(pulse
       break;
     case Client::native:
     case Client::libnfs:
-      pulse.begin(fmt::format("opening {} over {}", place.source->name.text(), title_of(place.source->spec.transport)),
-                  open_timeout());
-      folder_ = engine::open_nfs_folder(user_space_settings(place));
-      begin("opening " + place.text());
+      pulse.begin(
+          fmt::format("opening {} over {}", target.source->name.text(), title_of(target.source->spec.transport)),
+          open_timeout());
+      folder_ = engine::open_nfs_folder(user_space_settings(target));
+      begin("opening " + target.text());
       enter_subfolder();
       break;
   }
 }
 
-void Session::open_through_kernel() {
-  if (const auto& source = place_.source) {
+void OpenTarget::open_through_kernel() {
+  if (const auto& source = target_.source) {
     pulse_.begin(fmt::format("mounting {} over {}", source->name.text(), title_of(source->spec.transport)),
                  open_timeout());
-    mount_.emplace(*source, place_.timeout);
+    mount_.emplace(*source, target_.timeout);
   }
-  if (mount_ || !place_.open_timeout) {
-    begin("opening " + place_.text());
+  if (mount_ || !target_.open_timeout) {
+    begin("opening " + target_.text());
   } else {
-    pulse_.begin("opening " + place_.text(), open_timeout());
+    pulse_.begin("opening " + target_.text(), open_timeout());
   }
-  const std::string root = mount_ ? mount::PrivateMount::path() : place_.path;
+  const std::string root = mount_ ? mount::PrivateMount::path() : target_.path;
   Fd mountstats = counters::open_mountstats();
-  act_as(place_.identity);
-  folder_ = engine::open_kernel_folder(root, place_.source ? place_.source->name.text() : root);
+  act_as(target_.identity);
+  folder_ = engine::open_kernel_folder(root, target_.source ? target_.source->name.text() : root);
   enter_subfolder();
-  if (place_.open_timeout) {
+  if (target_.open_timeout) {
     folder_->free_bytes();  // All else may have come from a cache.
   }
 
   // Only now, because the way down may have crossed into another file system, which NFS mounts by itself.
   const auto table = host::read_mount_table();
-  if (const auto mounted = host::mount_holding(table, resolve_path(root + "/" + place_.subfolder));
+  if (const auto mounted = host::mount_holding(table, resolve_path(root + "/" + target_.subfolder));
       mounted && mounted->is_nfs()) {
     watch_.emplace(*mounted, std::move(mountstats));
     shared_with_ = counters::mounts_sharing(*mounted, table);
@@ -96,13 +97,13 @@ void Session::open_through_kernel() {
   }
 }
 
-std::string Session::path() const {
-  return (mount_ ? mount::PrivateMount::path() : place_.path) + "/" + place_.subfolder;
+std::string OpenTarget::path() const {
+  return (mount_ ? mount::PrivateMount::path() : target_.path) + "/" + target_.subfolder;
 }
 
-void Session::enter_subfolder() {
+void OpenTarget::enter_subfolder() {
   try {
-    for (const std::string_view name : split(place_.subfolder, '/')) {
+    for (const std::string_view name : split(target_.subfolder, '/')) {
       folder_ = name.empty() ? std::move(folder_) : folder_->enter(std::string(name));
     }
   } catch (const Error& error) {
@@ -114,36 +115,36 @@ void Session::enter_subfolder() {
   }
 }
 
-void Session::begin(const std::string& activity, Duration extra) {
-  pulse_.begin(activity, place_.timeout + timeout_margin + extra);
+void OpenTarget::begin(const std::string& activity, Duration extra) {
+  pulse_.begin(activity, target_.timeout + timeout_margin + extra);
 }
 
 // udev runs nfsrahead for each superblock that a mount makes, and keeps this file until its queue is empty.
-void Session::await_quiet() const {
+void OpenTarget::await_quiet() const {
   if (mount_) {
     pause_for(20ms);
     wait_until(Deadline(4s), [] { return !path_exists("/run/udev/queue"); });
   }
 }
 
-std::optional<counters::MountCounters> Session::counters() const {
+std::optional<counters::MountCounters> OpenTarget::counters() const {
   return watch_ ? std::optional(watch_->counters()) : folder_->counters();
 }
 
-std::optional<host::MountOptions> Session::options() const {
+std::optional<host::MountOptions> OpenTarget::options() const {
   if (const auto own = folder_->counters()) {
     return host::MountOptions(own->options);
   }
   return watch_ ? std::optional(watch_->mounted().options) : std::nullopt;
 }
 
-mount::Proof Session::prove(mount::Claim claim, const counters::MountCounters& before,
-                            const counters::MountCounters& after, bool is_beside_mount) const {
-  claim.exclusive = place_.source.has_value();
-  claim.transport = place_.source ? place_.source->spec.transport : place_.expected;
+mount::Proof OpenTarget::prove(mount::Claim claim, const counters::MountCounters& before,
+                               const counters::MountCounters& after, bool is_beside_mount) const {
+  claim.exclusive = target_.source.has_value();
+  claim.transport = target_.source ? target_.source->spec.transport : target_.expected;
   // A user-space client has no cache, and makes the connections that it is told to, for each job.
-  claim.direct = claim.direct || is_user_space(place_.client);
-  claim.connections = mount_ && !is_beside_mount ? std::optional(place_.source->spec.connections) : std::nullopt;
+  claim.direct = claim.direct || is_user_space(target_.client);
+  claim.connections = mount_ && !is_beside_mount ? std::optional(target_.source->spec.connections) : std::nullopt;
   return mount::prove(claim, before, after, is_beside_mount ? std::vector<std::string>() : shared_with_);
 }
 

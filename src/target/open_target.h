@@ -12,17 +12,17 @@
 
 namespace nfsordma::target {
 
-// A place, opened: mounted if it is an export, entered, and acting as its user. Only for an isolated child.
-class Session : Pinned {
+// A target, opened: mounted if it is an export, entered, and acting as its user. Only for an isolated child.
+class OpenTarget : Pinned {
  public:
-  Session(const Place& place, Pulse& pulse);
+  OpenTarget(const Target& target, Pulse& pulse);
 
-  const Place& place() const { return place_; }
+  const Target& target() const { return target_; }
   engine::Folder& folder() { return *folder_; }
   // Of the same folder, for the kernel's client.
   std::string path() const;
 
-  // Tells the parent what comes next, and allows it the place's timeout.
+  // Tells the parent what comes next, and allows it the target's timeout.
   void begin(const std::string& activity, Duration extra = 0s);
 
   // For a few seconds at most, until the host has done with our mount. Its work would count as the trial's.
@@ -32,17 +32,17 @@ class Session : Pinned {
   std::optional<counters::MountCounters> counters() const;
   std::optional<host::MountOptions> options() const;
 
-  // Fills in what the place asked for, and holds the claim against the counters: the mount's, or those of a user-space
+  // Fills in what the target asked for, and holds the claim against the counters: the mount's, or those of a user-space
   // client that ran beside it.
   mount::Proof prove(mount::Claim claim, const counters::MountCounters& before, const counters::MountCounters& after,
                      bool is_beside_mount = false) const;
 
  private:
-  Duration open_timeout() const { return place_.open_timeout.value_or(mount::mount_timeout); }
+  Duration open_timeout() const { return target_.open_timeout.value_or(mount::mount_timeout); }
   void open_through_kernel();
   void enter_subfolder();
 
-  const Place& place_;
+  const Target& target_;
   Pulse& pulse_;
   std::optional<mount::PrivateMount> mount_;
   std::optional<counters::Watch> watch_;
@@ -53,7 +53,7 @@ class Session : Pinned {
 // For good, as a program that we run needs.
 void become(const Identity& identity);
 
-// A session leaves this process with its user's rights to files. This takes back our own.
+// An open target leaves this process with its user's rights to files. This takes back our own.
 void stop_acting();
 
 }  // namespace nfsordma::target

@@ -19,13 +19,13 @@ namespace {
 // An export can hold millions of names in one folder.
 constexpr unsigned most_names_read = 1000;
 
-Error cannot_write(const Place& place, const Error& cause) {
-  const bool squashed = place.source && place.identity.uid == 0;
-  const std::string message = fmt::format("user {}:{} cannot write to {}: {}", place.identity.uid, place.identity.gid,
-                                          place.text(), errno_text(cause.code()));
+Error cannot_write(const Target& target, const Error& cause) {
+  const bool squashed = target.source && target.identity.uid == 0;
+  const std::string message = fmt::format("user {}:{} cannot write to {}: {}", target.identity.uid, target.identity.gid,
+                                          target.text(), errno_text(cause.code()));
   if (cause.code() == EROFS) {
     return cannot_test(message,
-                       place.source ? "It is exported read-only, or is only a folder above the real export." : "");
+                       target.source ? "It is exported read-only, or is only a folder above the real export." : "");
   }
   return cannot_test(message,
                      std::string(squashed ? "Servers normally treat root as nobody. " : "") +
@@ -33,13 +33,13 @@ Error cannot_write(const Place& place, const Error& cause) {
                          "with --scratch SUBDIR. Or change the folder's owner on the server.");
 }
 
-void require_space_in(engine::Folder& folder, const Place& place, const ScratchPlan& plan) {
+void require_space_in(engine::Folder& folder, const Target& target, const ScratchPlan& plan) {
   const auto free = folder.free_bytes();
   const std::uint64_t each = workload::laid_out_size(plan.file_size);
   if (free && (*free < plan.other_space || (plan.files > 0 && (*free - plan.other_space) / plan.files < each))) {
     const double needed = static_cast<double>(each) * plan.files + static_cast<double>(plan.other_space);
     throw cannot_test(
-        fmt::format("too little space in {}: the test needs {}, and {} is free", place.text(),
+        fmt::format("too little space in {}: the test needs {}, and {} is free", target.text(),
                     format_bytes(static_cast<std::uint64_t>(std::min(needed, 1e19))), format_bytes(*free)),
         "Give a smaller --size.");
   }
@@ -58,44 +58,44 @@ std::vector<std::string> scratch_folders_in(const std::string& path) {
 }
 
 // Returns the other scratch folders there, as far as the client can list them.
-std::vector<std::string> make_folder(const Place& place, const ScratchPlan& plan, const std::string& name) {
+std::vector<std::string> make_folder(const Target& target, const ScratchPlan& plan, const std::string& name) {
   try {
     return run_isolated([&](Pulse& pulse) {
-      Session session(place, pulse);
-      auto others = place.client == Client::kernel ? scratch_folders_in(session.path()) : std::vector<std::string>();
+      OpenTarget opened(target, pulse);
+      auto others = target.client == Client::kernel ? scratch_folders_in(opened.path()) : std::vector<std::string>();
       std::erase_if(others, [&](const std::string& other) { return contains(plan.siblings, other); });
-      require_space_in(session.folder(), place, plan);
-      session.folder().make_folder(name);
+      require_space_in(opened.folder(), target, plan);
+      opened.folder().make_folder(name);
       try {
         if (plan.has_work_folder()) {
-          session.folder().enter(name)->make_folder(work_folder);
+          opened.folder().enter(name)->make_folder(work_folder);
         }
       } catch (const Error&) {
-        session.folder().remove_folder(name);
+        opened.folder().remove_folder(name);
         throw;
       }
       return others;
     });
   } catch (const Error& error) {
     if (error.code() == EACCES || error.code() == EPERM || error.code() == EROFS) {
-      throw cannot_write(place, error);
+      throw cannot_write(target, error);
     }
     throw;
   }
 }
 
-void lay_out(const Place& place, const ScratchPlan& plan, const workload::Files& files, const Observer& observer) {
+void lay_out(const Target& target, const ScratchPlan& plan, const workload::Files& files, const Observer& observer) {
   const std::string activity = fmt::format("laying out {} of test data", format_bytes(plan.file_size * plan.files));
   run_in(
-      place,
+      target,
       [&](Pulse& pulse) {
-        Session session(place, pulse);
-        session.begin(activity, nfs::grace_period);  // Opening a file waits for it to end.
-        bool opened = false;
+        OpenTarget opened(target, pulse);
+        opened.begin(activity, nfs::grace_period);  // Opening a file waits for it to end.
+        bool has_begun = false;
         const auto on_progress = [&](double done) {
-          std::exchange(opened, true) ? pulse.advance(done) : session.begin(activity);
+          std::exchange(has_begun, true) ? pulse.advance(done) : opened.begin(activity);
         };
-        workload::lay_out(session.folder(), files, plan.file_size, plan.buffered, {.on_progress = on_progress},
+        workload::lay_out(opened.folder(), files, plan.file_size, plan.buffered, {.on_progress = on_progress},
                           plan.rate);
       },
       [&](const std::string& /*activity*/, double done) { observer.progress(activity, done); });
@@ -103,49 +103,49 @@ void lay_out(const Place& place, const ScratchPlan& plan, const workload::Files&
 
 }  // namespace
 
-void require_space(const Place& place, const ScratchPlan& plan, std::size_t hosts) {
+void require_space(const Target& target, const ScratchPlan& plan, std::size_t hosts) {
   ScratchPlan all = plan;
   all.files *= static_cast<unsigned>(hosts);
   all.other_space *= hosts;
-  run_isolated([&](Pulse& pulse) { require_space_in(Session(place, pulse).folder(), place, all); });
+  run_isolated([&](Pulse& pulse) { require_space_in(OpenTarget(target, pulse).folder(), target, all); });
 }
 
-void with_scratch(const Place& place, const ScratchPlan& plan, const Observer& observer,
+void with_scratch(const Target& target, const ScratchPlan& plan, const Observer& observer,
                   const std::function<void(const Scratch&)>& use) {
   Scratch scratch{.folder = plan.folder.value_or(scratch_prefix + random_name()),
                   .files = {.data_seed = random_number()}};
   for (unsigned index = 0; index < plan.files; ++index) {
     scratch.files.names.push_back(data_file_name(index));
   }
-  if (place.client == Client::null) {
+  if (target.client == Client::null) {
     return use(scratch);
   }
-  remove_abandoned_scratch(place, observer);
-  Ticket ticket({identify(place), scratch.folder, plan.files, plan.has_work_folder(), place.identity});
+  remove_abandoned_scratch(target, observer);
+  Ticket ticket({identify(target), scratch.folder, plan.files, plan.has_work_folder(), target.identity});
   bool made = false;
   try {
-    const auto others = make_folder(place, plan, scratch.folder);
+    const auto others = make_folder(target, plan, scratch.folder);
     made = true;
     if (!others.empty()) {
-      observer.warn(fmt::format("Another run is using {}, or has left {} there. That is left alone.", place.text(),
+      observer.warn(fmt::format("Another run is using {}, or has left {} there. That is left alone.", target.text(),
                                 join(others, ", ")));
     }
     if (plan.files > 0) {
-      lay_out(place.inside(scratch.folder), plan, scratch.files, observer);
+      lay_out(target.inside(scratch.folder), plan, scratch.files, observer);
     }
     use(scratch);
   } catch (const Error& error) {
     if (made || is_fault_of_path(error)) {
-      remove_scratch(place, ticket, observer);
+      remove_scratch(target, ticket, observer);
     } else {
       ticket.discard();
     }
     throw;
   } catch (...) {
-    remove_scratch(place, ticket, observer);
+    remove_scratch(target, ticket, observer);
     throw;
   }
-  remove_scratch(place, ticket, observer);
+  remove_scratch(target, ticket, observer);
 }
 
 }  // namespace nfsordma::target

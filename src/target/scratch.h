@@ -22,16 +22,16 @@ struct ScratchPlan {
 
 // A folder that we made, and the files that we laid out in it.
 struct Scratch {
-  std::string folder;  // A name inside the place.
+  std::string folder;  // A name inside the target.
   workload::Files files;
 };
 
 // Throws unless that many hosts can each lay out such files.
-void require_space(const Place& place, const ScratchPlan& plan, std::size_t hosts);
+void require_space(const Target& target, const ScratchPlan& plan, std::size_t hosts);
 
-// Makes a fresh folder in the place, lays out the files, and calls `use`. Whatever happens then, it removes exactly
+// Makes a fresh folder in the target, lays out the files, and calls `use`. Whatever happens then, it removes exactly
 // what it made, or warns of what remains.
-void with_scratch(const Place& place, const ScratchPlan& plan, const Observer& observer,
+void with_scratch(const Target& target, const ScratchPlan& plan, const Observer& observer,
                   const std::function<void(const Scratch&)>& use);
 
 }  // namespace nfsordma::target

@@ -10,16 +10,16 @@ namespace nfsordma::target {
 
 inline constexpr const char* scratch_prefix = "nfsordma-scratch-";
 
-// All that a run makes in its place.
+// All that a run makes in its target.
 struct Belongings {
-  std::string place;
+  std::string target;
   std::string folder;
   unsigned files = 0;
   bool has_work_folder = false;
   Identity user;
 
   static void fields(auto& self, auto& field) {
-    field("place", self.place);
+    field("place", self.target);
     field("folder", self.folder);
     field("files", self.files);
     field("has_work_folder", self.has_work_folder);

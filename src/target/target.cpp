@@ -15,28 +15,28 @@ std::string joined(const std::string& folder, const std::string& name) {
 
 }  // namespace
 
-std::string Place::text() const { return joined(source ? source->name.text() : path, subfolder); }
+std::string Target::text() const { return joined(source ? source->name.text() : path, subfolder); }
 
-Place Place::inside(const std::string& name) const {
-  Place inner = *this;
+Target Target::inside(const std::string& name) const {
+  Target inner = *this;
   inner.subfolder = joined(subfolder, name);
   return inner;
 }
 
-nfs::Settings user_space_settings(const Place& place) {
-  const auto& [name, address, spec] = place.source.value();
+nfs::Settings user_space_settings(const Target& target) {
+  const auto& [name, address, spec] = target.source.value();
   const std::string version = spec.version == "4" ? "4.1" : spec.version.value_or("3");
   if (!from_name<nfs::Version>(version)) {
-    throw bad_input(fmt::format("the {} client does not speak NFS {}", name_of(place.client), version),
+    throw bad_input(fmt::format("the {} client does not speak NFS {}", name_of(target.client), version),
                     "Use version 3, or 4.1 with the native client.");
   }
   if (spec.options.value("sec").value_or("sys") != "sys" || spec.options.value("xprtsec").value_or("none") != "none") {
-    throw bad_input(fmt::format("the {} client has only sec=sys, and no TLS", name_of(place.client)));
+    throw bad_input(fmt::format("the {} client has only sec=sys, and no TLS", name_of(target.client)));
   }
   nfs::Settings settings{
       .name = name,
       .address = address,
-      .implementation = place.client == Client::native ? nfs::Implementation::native : nfs::Implementation::libnfs,
+      .implementation = target.client == Client::native ? nfs::Implementation::native : nfs::Implementation::libnfs,
       .transport = spec.transport,
       .version = *from_name<nfs::Version>(version),
       .port = spec.port,
@@ -44,8 +44,8 @@ nfs::Settings user_space_settings(const Place& place) {
       .connections = spec.connections,
       .read_size = spec.options.number("rsize", 512, UINT32_MAX),
       .write_size = spec.options.number("wsize", 512, UINT32_MAX),
-      .identity = place.identity,
-      .timeout = place.timeout};
+      .identity = target.identity,
+      .timeout = target.timeout};
   nfs::validate(settings);
   return settings;
 }

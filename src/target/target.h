@@ -15,7 +15,7 @@ constexpr auto names(Client /*unused*/) { return std::array{"kernel", "native", 
 constexpr bool is_user_space(Client client) { return client == Client::native || client == Client::libnfs; }
 
 // Where a workload runs, through which client, and as whom. Plain data: each step opens it anew, in its own child.
-struct Place {
+struct Target {
   Client client = Client::kernel;
   std::optional<mount::Source> source;  // An export. Without one, `path` is a folder of this host.
   std::string path;
@@ -26,7 +26,7 @@ struct Place {
   std::optional<Duration> open_timeout;  // For reaching it, instead of the usual time.
 
   std::string text() const;
-  Place inside(const std::string& name) const;
+  Target inside(const std::string& name) const;
 
   // What another host needs to know of it.
   static void fields(auto& self, auto& field) {
@@ -38,7 +38,7 @@ struct Place {
 
 // For an export and a user-space client. Throws if that client cannot do what the mount options ask. Those that only
 // tune the kernel's caches do not apply.
-nfs::Settings user_space_settings(const Place& place);
+nfs::Settings user_space_settings(const Target& target);
 
 // Checks a --scratch argument, and returns it without its idle slashes and dots.
 std::string parse_subfolder(const std::string& text);

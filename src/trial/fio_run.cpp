@@ -16,13 +16,13 @@
 namespace nfsordma::trial {
 namespace {
 
-fiojob::Options engine_options(const target::Place& place) {
-  target::Place native = place;
+fiojob::Options engine_options(const target::Target& target) {
+  target::Target native = target;
   native.client = target::Client::native;
   auto& version = native.source->spec.version;
   version = version == "4.2" ? "4.1" : version;
   nfs::Settings settings = target::user_space_settings(native);
-  settings.name.path = normal_path(settings.name.path + "/" + place.subfolder);
+  settings.name.path = normal_path(settings.name.path + "/" + target.subfolder);
   return {{"ioengine", "external:" + find_fio_engine()},
           {"nfs_url", nfs::url_of(settings)},
           {"nfs_proto", name_of(settings.transport)},
@@ -78,20 +78,20 @@ std::string job_text(const fiojob::Phase& phase, const fiojob::Options& more) {
   return phase.text(options);
 }
 
-std::string job_text_for(const target::Place& place, const fiojob::Phase& phase) {
-  return job_text(phase, phase.uses_our_engine() ? engine_options(place) : fiojob::Options());
+std::string job_text_for(const target::Target& target, const fiojob::Phase& phase) {
+  return job_text(phase, phase.uses_our_engine() ? engine_options(target) : fiojob::Options());
 }
 
 // Our engine is told the user, and needs our own right to a reserved port.
-std::function<void()> entering(const target::Session& session, const fiojob::Phase& phase) {
+std::function<void()> entering(const target::OpenTarget& opened, const fiojob::Phase& phase) {
   // Should fio read a size otherwise than we did, it still cannot fill the export. The rest is for its own output.
   const rlim_t largest = fiojob::JobFile{{phase}}.space() + 256_MiB;
-  return [&session, largest, as_user = !phase.uses_our_engine()] {
-    check(::chdir(session.path().c_str()), "enter", session.place().text());
+  return [&opened, largest, as_user = !phase.uses_our_engine()] {
+    check(::chdir(opened.path().c_str()), "enter", opened.target().text());
     const rlimit limit{largest, largest};
     ::setrlimit(RLIMIT_FSIZE, &limit);  // It fails only if the limit is lower already.
     if (as_user) {
-      target::become(session.place().identity);
+      target::become(opened.target().identity);
     }
   };
 }

@@ -32,11 +32,11 @@ class FioRun {
 // With the options that every run of ours has.
 std::string job_text(const fiojob::Phase& phase, const fiojob::Options& more = {});
 
-// The same, and for our engine those that lead it to the place.
-std::string job_text_for(const target::Place& place, const fiojob::Phase& phase);
+// The same, and for our engine those that lead it to the target.
+std::string job_text_for(const target::Target& target, const fiojob::Phase& phase);
 
-// Prepares a FioRun to work in the session's folder.
-std::function<void()> entering(const target::Session& session, const fiojob::Phase& phase);
+// Prepares a FioRun to work in the target's folder.
+std::function<void()> entering(const target::OpenTarget& opened, const fiojob::Phase& phase);
 
 // "fio-3.33". `purpose` completes "... needs fio".
 std::string fio_version(const std::string& purpose);

@@ -38,11 +38,11 @@ bool accepts_connections(const std::string& path) {
 // namespace it takes them with it.
 class FioServer : Pinned {
  public:
-  FioServer(const target::Session& session, const fiojob::Phase& phase, const FioSocket& socket) {
+  FioServer(const target::OpenTarget& opened, const fiojob::Phase& phase, const FioSocket& socket) {
     const std::string path = fmt::format("/proc/self/fd/{}/socket", socket.folder());
     check(::fcntl(socket.folder(), F_SETFD, 0), "pass a folder to fio");
     check(::unshare(CLONE_NEWPID), "make a process namespace for fio");
-    run_.emplace(std::vector{"--server=sock:" + path}, "", entering(session, phase));
+    run_.emplace(std::vector{"--server=sock:" + path}, "", entering(opened, phase));
     target::stop_acting();  // The socket may be out of the user's reach.
     if (!wait_until(Deadline(server_start_timeout), [&] { return has_ended() || accepts_connections(path); }) ||
         has_ended()) {
@@ -58,14 +58,14 @@ class FioServer : Pinned {
   std::optional<FioRun> run_;
 };
 
-fiojob::Result await_fio(target::Session& session, FioServer& server, const AwaitResult& await_result,
+fiojob::Result await_fio(target::OpenTarget& opened, FioServer& server, const AwaitResult& await_result,
                          const std::function<void()>& on_start) {
   const char* activity = fio_listens;
-  const std::uint64_t calls_before = session.counters().value().all_operations().calls;
+  const std::uint64_t calls_before = opened.counters().value().all_operations().calls;
   for (Deadline next_word(0s); !server.has_ended();) {
     const char* const before = activity;
     if (activity != fio_works) {
-      const counters::MountCounters now = session.counters().value();
+      const counters::MountCounters now = opened.counters().value();
       activity = now.bytes_asked > 0 || server.run().engine_has_begun() ? fio_works
                  : now.all_operations().calls > calls_before            ? fio_opens
                                                                         : fio_listens;
@@ -75,7 +75,7 @@ fiojob::Result await_fio(target::Session& session, FioServer& server, const Awai
     }
     // A server that stops answering needs no deadline here: the mount is soft, and so fio fails.
     if (activity != before || next_word.passed()) {
-      session.begin(activity);
+      opened.begin(activity);
       next_word = Deadline(1s);
     }
     if (auto result = await_result(activity == fio_works ? 1s : start_resolution)) {
@@ -100,22 +100,22 @@ void FioSocket::renew_folder(const Identity& user) {
   inner_ = open_file(inner_path_, O_PATH | O_DIRECTORY);
 }
 
-Outcome serve_fio_trial(const target::Place& place, const fiojob::Phase& phase, FioSocket& socket,
+Outcome serve_fio_trial(const target::Target& target, const fiojob::Phase& phase, FioSocket& socket,
                         const AwaitResult& await_result, const OnProgress& on_progress) {
-  socket.renew_folder(phase.uses_our_engine() ? Identity::current() : place.identity);
+  socket.renew_folder(phase.uses_our_engine() ? Identity::current() : target.identity);
   const counters::Gauge gauge =
-      counters::gauge_of(host::collect_facts(source_address_for(place.source.value().address)));
+      counters::gauge_of(host::collect_facts(source_address_for(target.source.value().address)));
   const Gauges gauges{[&] { return counters::read_vitals(gauge); }};
   return target::run_in(
-      place,
+      target,
       [&](Pulse& pulse) {
-        target::Session session(place, pulse);
-        session.begin("starting fio's server", server_start_timeout);
-        FioServer server(session, phase, socket);
-        Meter meter(session, gauges);
+        target::OpenTarget opened(target, pulse);
+        opened.begin("starting fio's server", server_start_timeout);
+        FioServer server(opened, phase, socket);
+        Meter meter(opened, gauges);
         meter.start();
         Clock::time_point start = Clock::now();
-        const fiojob::Result result = await_fio(session, server, await_result, [&] {
+        const fiojob::Result result = await_fio(opened, server, await_result, [&] {
           meter.restart_client_gauge();
           start = Clock::now();
         });

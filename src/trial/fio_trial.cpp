@@ -12,7 +12,7 @@ namespace {
 constexpr Duration slowest_start = 30s;
 
 // The parent hears from us only while calls go out, or for as long as the job is meant to run.
-std::string see_through(FioRun& fio, target::Session& session, Pulse& pulse, const fiojob::Phase& phase,
+std::string see_through(FioRun& fio, target::OpenTarget& opened, Pulse& pulse, const fiojob::Phase& phase,
                         bool has_own_deadlines) {
   const Clock::time_point start = Clock::now();
   const Duration expected = phase.time().value_or(0s);
@@ -21,7 +21,7 @@ std::string see_through(FioRun& fio, target::Session& session, Pulse& pulse, con
       return *output;
     }
     const Duration elapsed = Clock::now() - start;
-    const std::uint64_t now = session.counters().value_or(counters::MountCounters{}).all_operations().calls;
+    const std::uint64_t now = opened.counters().value_or(counters::MountCounters{}).all_operations().calls;
     if (std::exchange(calls, now) != now || elapsed < expected || has_own_deadlines) {
       pulse.advance(expected > 0s ? std::min(to_seconds(elapsed) / to_seconds(expected), 1.0) : 0);
     }
@@ -49,34 +49,34 @@ void rehearse(const fiojob::Phase& phase) {
   }
 }
 
-void lay_out_for_fio(const target::Place& place, const fiojob::Phase& phase, const OnProgress& on_progress) {
+void lay_out_for_fio(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress) {
   target::run_in(
-      place,
+      target,
       [&](Pulse& pulse) {
-        target::Session session(place, pulse);
-        session.begin("laying out the files of " + phase.name(), nfs::grace_period);
+        target::OpenTarget opened(target, pulse);
+        opened.begin("laying out the files of " + phase.name(), nfs::grace_period);
         const fiojob::Phase plain = through_kernel(phase);
         const fiojob::Options options{
             {"create_only", "1"}, {"create_on_open", "0"}, {"overwrite", "1"}, {"fallocate", "none"}};
-        FioRun fio({"--output-format=terse", "-"}, job_text(plain, options), entering(session, plain));
-        see_through(fio, session, pulse, phase, false);
+        FioRun fio({"--output-format=terse", "-"}, job_text(plain, options), entering(opened, plain));
+        see_through(fio, opened, pulse, phase, false);
       },
       on_progress);
 }
 
-Outcome run_fio_trial(const target::Place& place, const fiojob::Phase& phase, const OnProgress& on_progress,
+Outcome run_fio_trial(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress,
                       const Gauges& gauges) {
   const bool is_ours = phase.uses_our_engine();
-  const std::string job = job_text_for(place, phase);
+  const std::string job = job_text_for(target, phase);
   return target::run_in(
-      place,
+      target,
       [&](Pulse& pulse) {
-        target::Session session(place, pulse);
-        session.begin("running fio's " + phase.name());
-        Meter meter(session, gauges);
+        target::OpenTarget opened(target, pulse);
+        opened.begin("running fio's " + phase.name());
+        Meter meter(opened, gauges);
         meter.start();
-        FioRun fio({"--output-format=json+", "-"}, job, entering(session, phase));
-        const std::string output = see_through(fio, session, pulse, phase, is_ours);
+        FioRun fio({"--output-format=json+", "-"}, job, entering(opened, phase));
+        const std::string output = see_through(fio, opened, pulse, phase, is_ours);
         meter.stop();
         if (is_ours) {
           meter.replace_counters(fio.engine_counters());

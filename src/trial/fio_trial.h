@@ -3,16 +3,16 @@
 #include "fiojob/job_file.h"
 #include "trial/trial.h"
 
-// An admin's job, through real fio. The place is a folder of our own, on a private mount.
+// An admin's job, through real fio. The target is a folder of our own, on a private mount.
 namespace nfsordma::trial {
 
 // Throws unless fio is installed and takes the job. It touches no file.
 void rehearse(const fiojob::Phase& phase);
 
 // Fills its files with data, so that no trial pays for that, and none reads holes.
-void lay_out_for_fio(const target::Place& place, const fiojob::Phase& phase, const OnProgress& on_progress);
+void lay_out_for_fio(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress);
 
-Outcome run_fio_trial(const target::Place& place, const fiojob::Phase& phase, const OnProgress& on_progress,
+Outcome run_fio_trial(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress,
                       const Gauges& gauges);
 
 }  // namespace nfsordma::trial

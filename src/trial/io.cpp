@@ -46,10 +46,10 @@ Found inspect(const std::string& path) {
 }
 
 // The path may lie on a hard mount of a dead server.
-Found inspect_safely(const target::Place& place) {
+Found inspect_safely(const target::Target& target) {
   return run_isolated([&](Pulse& pulse) {
-    pulse.begin("opening " + place.path, std::min<Duration>(place.timeout, 20s));
-    return inspect(place.path);
+    pulse.begin("opening " + target.path, std::min<Duration>(target.timeout, 20s));
+    return inspect(target.path);
   });
 }
 
@@ -58,7 +58,7 @@ void check_existing_file(const IoRequest& request, const Found& file) {
     throw bad_input(fmt::format("{} exists, and this workload would destroy what it holds", file.path),
                     "Give a folder instead, and the test makes its own files there. If you mean it, add --overwrite.");
   }
-  if (request.job.verify || !request.place.subfolder.empty()) {
+  if (request.job.verify || !request.target.subfolder.empty()) {
     throw bad_input(
         fmt::format("{} needs a folder, and {} is not one", request.job.verify ? "--verify" : "--scratch", file.path));
   }
@@ -72,8 +72,8 @@ Outcome run_on_file(IoRequest& request, const Found& file, const Observer& obser
   check_existing_file(request, file);
   request.job.file_size = request.size_given ? request.job.file_size : *file.size;
   workload::validate(request.job);
-  request.place.path = parent_of(file.path);
-  Outcome outcome = run_trial(request.place, {.names = {file.path.substr(file.path.rfind('/') + 1)}}, request.job, 0,
+  request.target.path = parent_of(file.path);
+  Outcome outcome = run_trial(request.target, {.names = {file.path.substr(file.path.rfind('/') + 1)}}, request.job, 0,
                               observer.progress);
   if (file.sparse) {
     outcome.engine.notes.emplace_back(
@@ -86,8 +86,8 @@ Outcome run_in_scratch(const IoRequest& request, const Observer& observer) {
   const workload::Job& job = request.job;
   Outcome outcome;
   target::with_scratch(
-      request.place, {job.jobs, job.file_size, job.buffered}, observer, [&](const target::Scratch& scratch) {
-        outcome = run_trial(request.place.inside(scratch.folder), scratch.files, job, 0, observer.progress);
+      request.target, {job.jobs, job.file_size, job.buffered}, observer, [&](const target::Scratch& scratch) {
+        outcome = run_trial(request.target.inside(scratch.folder), scratch.files, job, 0, observer.progress);
       });
   return outcome;
 }
@@ -101,13 +101,13 @@ std::optional<host::HostFacts> facts_behind(const Outcome& outcome) {
 
 IoResult run_io(IoRequest request, const Observer& observer) {
   workload::validate(request.job);
-  const std::string shown = request.place.client == target::Client::null ? "No storage" : request.place.text();
+  const std::string shown = request.target.client == target::Client::null ? "No storage" : request.target.text();
   Found found;
-  if (request.place.source) {
-    request.place = settle(request.place);
-  } else if (request.place.client != target::Client::null) {
-    found = inspect_safely(request.place);
-    request.place.path = found.path;
+  if (request.target.source) {
+    request.target = settle(request.target);
+  } else if (request.target.client != target::Client::null) {
+    found = inspect_safely(request.target);
+    request.target.path = found.path;
   }
   const Outcome outcome = found.size ? run_on_file(request, found, observer) : run_in_scratch(request, observer);
   return {shown, request.job, outcome, facts_behind(outcome)};

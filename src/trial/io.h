@@ -8,20 +8,20 @@
 namespace nfsordma::trial {
 
 struct IoRequest {
-  target::Place place;  // Its path may be a folder, a file or a block device.
+  target::Target target;  // Its path may be a folder, a file or a block device.
   workload::Job job;
   bool size_given = false;  // If not, an existing file is used whole.
   bool overwrite = false;   // Whether an existing file may be written to.
 };
 
 struct IoResult {
-  std::string place;
+  std::string target;
   workload::Job job;
   Outcome outcome;
   std::optional<host::HostFacts> host;  // With the port that leads to the server. Only on NFS.
 
   static void fields(auto& self, auto& field) {
-    field("target", self.place);
+    field("target", self.target);
     field.inlined(self.job);
     field("client_host", self.host);
     field.inlined(self.outcome);

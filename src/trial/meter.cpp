@@ -27,8 +27,8 @@ Calls calls_between(const counters::MountCounters& before, const counters::Mount
   return calls;
 }
 
-mount::Proof without_counters(const target::Place& place) {
-  if (place.expected || place.source) {
+mount::Proof without_counters(const target::Target& target) {
+  if (target.expected || target.source) {
     return {.status = mount::ProofStatus::void_, .reasons = {"it did not run on NFS"}};
   }
   return {.status = mount::ProofStatus::unknown, .reasons = {"this is not NFS, so there is no transport to prove"}};
@@ -54,7 +54,7 @@ void mind_disturbances(Outcome& outcome) {
 
 // The server comes outermost: waiting for its answer costs little CPU, but must not come between the others.
 void Meter::start() {
-  before_.counters = session_.counters();
+  before_.counters = opened_.counters();
   before_.server = try_gauge(gauges_.server);
   before_.client = try_gauge(gauges_.client);
 }
@@ -62,7 +62,7 @@ void Meter::start() {
 void Meter::stop() {
   after_.client = try_gauge(gauges_.client);
   after_.server = before_.server ? try_gauge(gauges_.server) : std::nullopt;
-  after_.counters = session_.counters();
+  after_.counters = opened_.counters();
 }
 
 workload::Hooks Meter::hooks(Pulse& pulse) {
@@ -81,18 +81,18 @@ void Meter::replace_counters(const counters::MountCounters& counters) {
 Outcome Meter::outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const {
   claim.bytes_read = tally.bytes_read();
   claim.bytes_written = tally.bytes_written;
-  const auto options = session_.options();
-  Outcome outcome{.client = is_replaced_ ? target::Client::native : session_.place().client,
+  const auto options = opened_.options();
+  Outcome outcome{.client = is_replaced_ ? target::Client::native : opened_.target().client,
                   .engine = std::move(engine),
                   .mount_options = is_replaced_ ? after_.counters->options
                                    : options    ? std::optional(options->text())
                                                 : std::nullopt,
                   .bytes_written = tally.bytes_written,
                   .measured = tally.measured,
-                  .proof = without_counters(session_.place())};
+                  .proof = without_counters(opened_.target())};
   double share = 1;
   if (before_.counters && after_.counters) {
-    outcome.proof = session_.prove(claim, *before_.counters, *after_.counters, is_replaced_);
+    outcome.proof = opened_.prove(claim, *before_.counters, *after_.counters, is_replaced_);
     share = claim.whole ? 1 : outcome.timed_share();
     outcome.calls = calls_between(*before_.counters, *after_.counters, outcome.client == target::Client::kernel, share);
     if (after_.counters->operation("READ_PLUS").calls > 0) {

@@ -9,7 +9,7 @@ namespace nfsordma::trial {
 // Reads the mount's counters and both hosts around the timed part of a trial, and makes an outcome of them.
 class Meter {
  public:
-  Meter(target::Session& session, const Gauges& gauges) : session_(session), gauges_(gauges) { session.await_quiet(); }
+  Meter(target::OpenTarget& opened, const Gauges& gauges) : opened_(opened), gauges_(gauges) { opened.await_quiet(); }
 
   void start();
   void restart_client_gauge() { before_.client = try_gauge(gauges_.client); }
@@ -28,7 +28,7 @@ class Meter {
     std::optional<counters::Vitals> server;
   };
 
-  target::Session& session_;
+  target::OpenTarget& opened_;
   const Gauges& gauges_;
   Reading before_;
   Reading after_;

@@ -15,55 +15,56 @@ namespace {
 constexpr std::uint64_t slowest_flush_per_second = 10_MiB;
 
 // Ours, on the way to the server. A container can use a volume whose server it has no route to.
-std::optional<Address> source_address(const target::Session& session) {
-  const auto& source = session.place().source;
+std::optional<Address> source_address(const target::OpenTarget& opened) {
+  const auto& source = opened.target().source;
   const auto server = source
                           ? source->address
-                          : Address::parse(session.options().value_or(host::MountOptions()).value("addr").value_or(""));
+                          : Address::parse(opened.options().value_or(host::MountOptions()).value("addr").value_or(""));
   return server ? unless(ENETUNREACH, [&] { return source_address_for(*server); }) : std::nullopt;
 }
 
-Outcome measure(const target::Place& place, const workload::Files& files, const workload::Job& job,
+Outcome measure(const target::Target& target, const workload::Files& files, const workload::Job& job,
                 std::uint64_t order_seed, Gauges gauges, Pulse& pulse) {
-  target::Session session(place, pulse);
+  target::OpenTarget opened(target, pulse);
   // Flushing all that the cache holds shows no progress, and a slow disk can need minutes for it.
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
-  session.begin("running " + job.title() + ", for " + format_duration(job.time),
-                std::chrono::seconds(cached / slowest_flush_per_second));
-  const auto local = source_address(session);
+  opened.begin("running " + job.title() + ", for " + format_duration(job.time),
+               std::chrono::seconds(cached / slowest_flush_per_second));
+  const auto local = source_address(opened);
   if (local && !gauges.client) {
     gauges.client = [gauge = counters::gauge_of(host::collect_facts(*local))] { return counters::read_vitals(gauge); };
   }
   const host::Placement placement =
       host::place_threads(job.jobs, job.cpus, local ? host::node_of_port(*local) : std::nullopt, allowed_cpus());
   run_on(placement.node.value_or(host::NumaNode{}).cpus);
-  Meter meter(session, gauges);
-  const auto [tally, engine] = workload::run(session.folder(), files, job, order_seed, meter.hooks(pulse));
+  Meter meter(opened, gauges);
+  const auto [tally, engine] = workload::run(opened.folder(), files, job, order_seed, meter.hooks(pulse));
   Outcome outcome = meter.outcome(tally, {.direct = !job.buffered}, engine);
   outcome.numa_node = placement.node_number();
   return outcome;
 }
 
-std::optional<std::string> version_agreed(target::Place place, const std::optional<std::string>& asked) {
-  place.subfolder.clear();
-  place.source->spec.version = asked;
-  return run_isolated(
-      [&](Pulse& pulse) { return target::Session(place, pulse).options().value_or(host::MountOptions()).version(); });
+std::optional<std::string> version_agreed(target::Target target, const std::optional<std::string>& asked) {
+  target.subfolder.clear();
+  target.source->spec.version = asked;
+  return run_isolated([&](Pulse& pulse) {
+    return target::OpenTarget(target, pulse).options().value_or(host::MountOptions()).version();
+  });
 }
 
 // As with a mount: NFSv3 may find a path that NFSv4 cannot, and otherwise the first error is the more telling.
-std::optional<std::string> newest_native_version(const target::Place& place) {
+std::optional<std::string> newest_native_version(const target::Target& target) {
   try {
-    return version_agreed(place, "4.1");
+    return version_agreed(target, "4.1");
   } catch (const Error& error) {
     if (error.code() == EPROTONOSUPPORT) {
-      return version_agreed(place, "3");
+      return version_agreed(target, "3");
     }
     if (error.code() != ENOENT) {
       throw;
     }
     try {
-      return version_agreed(place, "3");
+      return version_agreed(target, "3");
     } catch (const Error&) {
       throw error;
     }
@@ -90,52 +91,52 @@ double Outcome::share_of(Duration gauged) const {
   return seconds > 0 ? to_seconds(measured.elapsed) / seconds : 1;
 }
 
-Outcome run_trial(const target::Place& place, const workload::Files& files, const workload::Job& job,
+Outcome run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
                   std::uint64_t order_seed, const OnProgress& on_progress, const Gauges& gauges) {
   return target::run_in(
-      place, [&](Pulse& pulse) { return measure(place, files, job, order_seed, gauges, pulse); }, on_progress);
+      target, [&](Pulse& pulse) { return measure(target, files, job, order_seed, gauges, pulse); }, on_progress);
 }
 
-Outcome run_metadata_trial(const target::Place& place, workload::FileOp op, const workload::Job& job,
+Outcome run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
                            const OnProgress& on_progress, const Gauges& gauges) {
   return target::run_in(
-      place,
+      target,
       [&](Pulse& pulse) {
-        target::Session session(place, pulse);
-        session.begin("working on small files");
-        Meter meter(session, gauges);
-        const workload::Tally tally = workload::run_metadata(session.path(), op, job, meter.hooks(pulse));
+        target::OpenTarget opened(target, pulse);
+        opened.begin("working on small files");
+        Meter meter(opened, gauges);
+        const workload::Tally tally = workload::run_metadata(opened.path(), op, job, meter.hooks(pulse));
         return meter.outcome(tally, {.calls = tally.measured.operations}, {"system calls"});
       },
       on_progress);
 }
 
-void require_connections(const target::Place& place) {
-  if (place.client != target::Client::kernel) {
+void require_connections(const target::Target& target) {
+  if (target.client != target::Client::kernel) {
     return;
   }
   const mount::Proof proof = run_isolated([&](Pulse& pulse) {
-    const target::Session session(place, pulse);
-    const counters::MountCounters counters = session.counters().value_or(counters::MountCounters{});
-    return session.prove({}, counters, counters);
+    const target::OpenTarget opened(target, pulse);
+    const counters::MountCounters counters = opened.counters().value_or(counters::MountCounters{});
+    return opened.prove({}, counters, counters);
   });
   if (proof.status == mount::ProofStatus::void_) {
     throw cannot_test(proof.reasons.front());
   }
 }
 
-target::Place settle(target::Place place) {
-  if (place.client == target::Client::kernel) {
+target::Target settle(target::Target target) {
+  if (target.client == target::Client::kernel) {
     mount::require_mount_privilege();
   } else {
-    target::user_space_settings(place);  // Refuses what cannot work before anything is tried.
+    target::user_space_settings(target);  // Refuses what cannot work before anything is tried.
   }
-  doctor::require_path(place.source.value(),
-                       place.client == target::Client::kernel ? doctor::Needs::kernel : doctor::Needs::device);
-  const bool negotiates = place.client == target::Client::native && !place.source->spec.version;
-  place.source->spec.version =
-      negotiates ? newest_native_version(place) : version_agreed(place, place.source->spec.version);
-  return place;
+  doctor::require_path(target.source.value(),
+                       target.client == target::Client::kernel ? doctor::Needs::kernel : doctor::Needs::device);
+  const bool negotiates = target.client == target::Client::native && !target.source->spec.version;
+  target.source->spec.version =
+      negotiates ? newest_native_version(target) : version_agreed(target, target.source->spec.version);
+  return target;
 }
 
 }  // namespace nfsordma::trial

@@ -73,18 +73,18 @@ struct Outcome {
   }
 };
 
-Outcome run_trial(const target::Place& place, const workload::Files& files, const workload::Job& job,
+Outcome run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
                   std::uint64_t order_seed, const OnProgress& on_progress, const Gauges& gauges = {});
 
 // Only through the kernel's client, in a folder of our own.
-Outcome run_metadata_trial(const target::Place& place, workload::FileOp op, const workload::Job& job,
+Outcome run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
                            const OnProgress& on_progress, const Gauges& gauges);
 
 // Throws unless a mount gets as many connections as it asks for.
-void require_connections(const target::Place& place);
+void require_connections(const target::Target& target);
 
-// Checks that an export's place can be opened, and returns it with the NFS version that the server agreed to, so that
+// Checks that an export's target can be opened, and returns it with the NFS version that the server agreed to, so that
 // no later step can get another. Throws the cause and the fix.
-target::Place settle(target::Place place);
+target::Target settle(target::Target target);
 
 }  // namespace nfsordma::trial

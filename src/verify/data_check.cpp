@@ -25,7 +25,7 @@ constexpr std::array<std::size_t, 20> lengths{1,    2,    3,    5,    511,  513,
 constexpr std::size_t total_length = std::accumulate(lengths.begin(), lengths.end(), std::size_t{0});
 
 struct Pass {
-  const target::Place& place;
+  const target::Target& target;
   engine::Op op;
   std::uint64_t generation;
 };
@@ -66,13 +66,13 @@ std::size_t transfer(engine::Engine& engine, const engine::Request& request) {
 // Reads take the lengths in reverse, so that a fault in placing data cannot undo itself.
 std::optional<Flaw> run_pass(const Pass& pass, const target::Scratch& scratch, Pulse& pulse) {
   const bool reads = pass.op == engine::Op::read;
-  const target::Place inside = pass.place.inside(scratch.folder);
-  target::Session session(inside, pulse);
-  session.begin(reads ? "reading the test data back" : "writing test data");
+  const target::Target inside = pass.target.inside(scratch.folder);
+  target::OpenTarget opened(inside, pulse);
+  opened.begin(reads ? "reading the test data back" : "writing test data");
   const PageBuffer memory(lengths.back() + 4_KiB);
-  const auto file = session.folder().open({.name = scratch.files.names.front(),
-                                           .access = reads ? engine::Access::read : engine::Access::read_write,
-                                           .buffers = memory.bytes()});
+  const auto file = opened.folder().open({.name = scratch.files.names.front(),
+                                          .access = reads ? engine::Access::read : engine::Access::read_write,
+                                          .buffers = memory.bytes()});
   workload::Origin origin{scratch.files.data_seed, 0, pass.generation};
   for (std::size_t index = 0; index < lengths.size(); ++index) {
     const auto block = memory.bytes().subspan(index * 67, lengths.at(reads ? lengths.size() - 1 - index : index));
@@ -93,14 +93,14 @@ std::optional<Flaw> run_pass(const Pass& pass, const target::Scratch& scratch, P
 }
 
 // The same export, version and security, on the other transport.
-target::Place other_side(const mount::NfsMount& mount, target::Place place) {
+target::Target other_side(const mount::NfsMount& mount, target::Target target) {
   const Address server = resolve(mount.address());
   host::MountOptions options("sec=" + mount.options.value("sec").value_or("sys"));
   options.set_transport(mount.is_rdma() ? Transport::tcp : Transport::rdma, server.is_ipv6());
   options.set_version(mount.version());
-  place.source = {ExportName::parse(mount.counters.source), server, mount::Spec::parse(options.text())};
-  place.path.clear();
-  return trial::settle(place);
+  target.source = {ExportName::parse(mount.counters.source), server, mount::Spec::parse(options.text())};
+  target.path.clear();
+  return trial::settle(target);
 }
 
 class DataCheck {
@@ -110,11 +110,11 @@ class DataCheck {
       : mount_(mount), scratch_(scratch), observer_(observer), out_(out) {}
 
   // Returns whether the data came back whole.
-  bool carries(const target::Place& writer, const target::Place& reader, std::uint64_t generation) {
+  bool carries(const target::Target& writer, const target::Target& reader, std::uint64_t generation) {
     const std::string way = fmt::format("written {} and read {}", name_of_way(writer), name_of_way(reader));
     for (const Pass& pass : {Pass{writer, engine::Op::write, generation}, Pass{reader, engine::Op::read, generation}}) {
       if (const auto found = target::run_in(
-              pass.place, [&](Pulse& pulse) { return run_pass(pass, scratch_, pulse); }, observer_.progress)) {
+              pass.target, [&](Pulse& pulse) { return run_pass(pass, scratch_, pulse); }, observer_.progress)) {
         out_.fail("Data {} is damaged at offset {}: {}.", way, found->offset, found->kind)
             .seen("offset", std::to_string(found->offset))
             .seen("kind", found->kind)
@@ -131,8 +131,8 @@ class DataCheck {
   }
 
  private:
-  std::string name_of_way(const target::Place& place) const {
-    return place.source ? "over " + title_of(place.source->spec.transport) : "through " + mount_.path();
+  std::string name_of_way(const target::Target& target) const {
+    return target.source ? "over " + title_of(target.source->spec.transport) : "through " + mount_.path();
   }
 
   const mount::NfsMount& mount_;
@@ -141,20 +141,20 @@ class DataCheck {
   doctor::Findings& out_;
 };
 
-std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, target::Place place, const Observer& observer) {
-  place.path = mount.path();
+std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, target::Target target, const Observer& observer) {
+  target.path = mount.path();
   doctor::Findings out;
   try {
-    target::with_scratch(place, {.file_size = total_length}, observer, [&](const target::Scratch& scratch) {
+    target::with_scratch(target, {.file_size = total_length}, observer, [&](const target::Scratch& scratch) {
       DataCheck check(mount, scratch, observer, out);
-      if (!check.carries(place, place, 1)) {
+      if (!check.carries(target, target, 1)) {
         return;
       }
-      const auto other = Fact<target::Place>::from([&] { return other_side(mount, place); });
+      const auto other = Fact<target::Target>::from([&] { return other_side(mount, target); });
       if (!other) {
         out.warn("The data of {} was not checked across transports: {}.", mount.path(), other.why());
-      } else if (check.carries(place, *other, 2)) {
-        check.carries(*other, place, 3);
+      } else if (check.carries(target, *other, 2)) {
+        check.carries(*other, target, 3);
       }
     });
   } catch (const Error& error) {
@@ -171,11 +171,11 @@ std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, target::Pl
 }  // namespace
 
 Verification verify_mounts(const std::vector<std::string>& paths, std::optional<Transport> expected,
-                           const std::optional<target::Place>& data, const Observer& observer) {
+                           const std::optional<target::Target>& data, const Observer& observer) {
   Verification verification = verify(paths, expected);
   for (const VerifiedMount& each : verification.mounts) {
     if (data && each.answered && each.named_folder) {
-      target::Place inside = *data;
+      target::Target inside = *data;
       inside.subfolder = target::parse_subfolder("./" + *each.named_folder + "/" + data->subfolder);
       append(verification.findings, check_data(each.mount, inside, observer));
     }

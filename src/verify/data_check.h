@@ -12,6 +12,6 @@ namespace nfsordma::verify {
 // sizes at awkward offsets into a scratch folder of each named mount, and reads them back: through the mount, and where
 // it can through a private mount of the same export on the other transport, in both directions.
 Verification verify_mounts(const std::vector<std::string>& paths, std::optional<Transport> expected,
-                           const std::optional<target::Place>& data, const Observer& observer);
+                           const std::optional<target::Target>& data, const Observer& observer);
 
 }  // namespace nfsordma::verify

@@ -10,7 +10,7 @@ namespace {
 class Io : public testing::Test {
  protected:
   TemporaryFolder folder_;
-  IoRequest request_{.place = {.path = folder_.path()}, .job = {.file_size = 1_MiB, .time = 30ms, .warmup = 0s}};
+  IoRequest request_{.target = {.path = folder_.path()}, .job = {.file_size = 1_MiB, .time = 30ms, .warmup = 0s}};
 };
 
 TEST_F(Io, LeavesAFolderAsItWas) {
@@ -26,17 +26,17 @@ TEST_F(Io, LeavesAFolderAsItWas) {
 
 TEST_F(Io, OnlyReadsAnExistingFileUnlessToldOtherwise) {
   const std::string original(64_KiB + 5, 'x');
-  request_.place.path = folder_.write("file", original);
+  request_.target.path = folder_.write("file", original);
   EXPECT_EQ(run_io(request_, {}).job.file_size, original.size());
 
   request_.job.pattern = workload::Pattern::randwrite;
   EXPECT_THAT(error_of([&] { run_io(request_, {}); }), AllOf(HasSubstr("exit 2"), HasSubstr("--overwrite")));
-  EXPECT_EQ(read_file(request_.place.path), original);
+  EXPECT_EQ(read_file(request_.target.path), original);
 
   request_.overwrite = true;
   run_io(request_, {});
-  EXPECT_NE(read_file(request_.place.path), original);
-  EXPECT_EQ(read_file(request_.place.path).size(), original.size());
+  EXPECT_NE(read_file(request_.target.path), original);
+  EXPECT_EQ(read_file(request_.target.path).size(), original.size());
 }
 
 TEST_F(Io, ChecksTheSpaceBeforeWriting) {
@@ -46,7 +46,7 @@ TEST_F(Io, ChecksTheSpaceBeforeWriting) {
 }
 
 TEST_F(Io, ALocalDiskIsNotRdma) {
-  request_.place.expected = Transport::rdma;
+  request_.target.expected = Transport::rdma;
   EXPECT_TRUE(run_io(request_, {}).outcome.is_void());
 }
 
@@ -54,13 +54,13 @@ TEST_F(Io, RemovesOnlyWhatItMadeAndNamesWhatRemains) {
   std::string warning;
   std::string theirs;
   target::with_scratch(
-      request_.place, {2, 4_KiB}, {.warn = [&](const std::string& text) { warning = text; }},
+      request_.target, {2, 4_KiB}, {.warn = [&](const std::string& text) { warning = text; }},
       [&](const target::Scratch& scratch) { theirs = folder_.write(scratch.folder + "/theirs", "precious"); });
   EXPECT_THAT(list_folder(parent_of(theirs)), ElementsAre("theirs"));
   EXPECT_THAT(warning, HasSubstr(parent_of(theirs) + " may remain"));
 }
 
-TEST(Place, ASubfolderCannotLeadOutside) {
+TEST(Target, ASubfolderCannotLeadOutside) {
   EXPECT_EQ(target::parse_subfolder("./a//b/"), "a/b");
   for (const char* text : {"..", "a/../../b", "/etc"}) {
     EXPECT_THAT(error_of([&] { target::parse_subfolder(text); }), HasSubstr("exit 2")) << text;

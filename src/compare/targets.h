@@ -8,27 +8,27 @@
 namespace nfsordma::compare {
 
 // Where each client can run on each side, with the NFS version that the server agreed to.
-class Places {
+class Targets {
  public:
   // The first client must work on every side. Another is left out where it cannot, unless that is everywhere and the
   // user asked for it. A tuned side that cannot be had is taken out of the plan, with a warning.
-  Places(const Request& request, const Address& server, Plan& plan, const Observer& observer);
+  Targets(const Request& request, const Address& server, Plan& plan, const Observer& observer);
 
   // Null where it cannot run.
-  const target::Place* find(std::size_t client, std::size_t side) const;
-  const target::Place* first_of_client(std::size_t client) const;
+  const target::Target* find(std::size_t client, std::size_t side) const;
+  const target::Target* first_of_client(std::size_t client) const;
 
   const std::vector<record::NotRun>& not_run() const { return not_run_; }
 
  private:
-  target::Place settle(std::size_t client, std::size_t side) const;
+  target::Target settle(std::size_t client, std::size_t side) const;
   void try_tuned_side();
 
   const Request& request_;
   Address server_;
   Plan& plan_;
   const Observer& observer_;
-  std::map<std::pair<std::size_t, std::size_t>, target::Place> places_;
+  std::map<std::pair<std::size_t, std::size_t>, target::Target> targets_;
   std::vector<record::NotRun> not_run_;
 };
 
