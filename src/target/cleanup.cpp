@@ -31,7 +31,7 @@ void remove_work_folder(OpenTarget& opened, engine::Folder& scratch, const std::
 }
 
 // By name, never by listing: whatever someone else has put beside our files stays, and so does the folder.
-void remove_contents(OpenTarget& opened, const Belongings& ours) {
+void remove_contents(OpenTarget& opened, const ScratchManifest& ours) {
   const auto inside = opened.folder().enter(ours.folder);
   for (unsigned index = 0; index < ours.files; ++index) {
     opened.begin("removing " + data_file_name(index));
@@ -43,7 +43,7 @@ void remove_contents(OpenTarget& opened, const Belongings& ours) {
   }
 }
 
-void remove_belongings(const Target& target, const Belongings& ours) {
+void remove_listed(const Target& target, const ScratchManifest& ours) {
   run_isolated([&](Pulse& pulse) {
     OpenTarget opened(target, pulse);
     const auto remove_folder = [&] { opened.folder().remove_folder(ours.folder); };
@@ -55,21 +55,21 @@ void remove_belongings(const Target& target, const Belongings& ours) {
   });
 }
 
-std::string how_to_remove(const Target& folder, bool has_ticket) {
+std::string how_to_remove(const Target& folder, bool has_lock) {
   const std::string path =
       normal_path((folder.source ? folder.source->name.path : folder.path) + "/" + folder.subfolder);
   return fmt::format("It holds only test data. {}{}: {}",
-                     has_ticket ? "The next run there from this host removes it, and so does this" : "This removes it",
+                     has_lock ? "The next run there from this host removes it, and so does this" : "This removes it",
                      folder.source ? " on the server" : "", shell_command({"rm", "-r", path}));
 }
 
-std::vector<std::string> folders_present(const Target& target, const std::vector<Ticket>& tickets) {
+std::vector<std::string> folders_present(const Target& target, const std::vector<ScratchLock>& locks) {
   return run_isolated([&](Pulse& pulse) {
     OpenTarget opened(target, pulse);
     std::vector<std::string> present;
-    for (const Ticket& ticket : tickets) {
-      if (unless(ENOENT, [&] { opened.folder().enter(ticket.belongings().folder); })) {
-        present.push_back(ticket.belongings().folder);
+    for (const ScratchLock& lock : locks) {
+      if (unless(ENOENT, [&] { opened.folder().enter(lock.manifest().folder); })) {
+        present.push_back(lock.manifest().folder);
       }
     }
     return present;
@@ -88,8 +88,8 @@ std::string identify(const Target& target) {
   return fmt::format("{} on {} at {}", target.text(), holder.source, holder.path);
 }
 
-bool remove_scratch(Target target, Ticket& ticket, const Observer& observer) {
-  const Belongings& ours = ticket.belongings();
+bool remove_scratch(Target target, ScratchLock& lock, const Observer& observer) {
+  const ScratchManifest& ours = lock.manifest();
   const auto interrupted = time_since_interrupt();
   const CleanupScope cleanup;
   target.client = ours.has_work_folder ? Client::kernel : target.client;
@@ -101,36 +101,36 @@ bool remove_scratch(Target target, Ticket& ticket, const Observer& observer) {
     observer.say("Removing the test's files. Another interrupt leaves them to the next run.");
   }
   try {
-    remove_belongings(target, ours);
-    ticket.discard();
+    remove_listed(target, ours);
+    lock.discard();
     return true;
   } catch (const std::exception& cause) {
     if (!interrupted && interrupting_signal() != 0) {
-      return remove_scratch(target, ticket, observer);  // Only a second interrupt cuts it short.
+      return remove_scratch(target, lock, observer);  // Only a second interrupt cuts it short.
     }
     const auto* error = dynamic_cast<const Error*>(&cause);
     const bool holds_more = error != nullptr && error->code() == ENOTEMPTY;
     if (holds_more) {
-      ticket.discard();
+      lock.discard();
     }
     observer.warn(fmt::format("The scratch folder {} may remain ({}). {}", folder.text(), cause.what(),
                               holds_more ? "The test's files are gone. Look at what else it holds before you delete it."
-                                         : how_to_remove(folder, ticket.is_on_disk())));
+                                         : how_to_remove(folder, lock.is_on_disk())));
     return false;
   }
 }
 
 // A folder's name is random, so it is the same folder however the target is spelled.
 void remove_abandoned_scratch(const Target& target, const Observer& observer) {
-  std::vector<Ticket> tickets = Ticket::abandoned();
+  std::vector<ScratchLock> locks = ScratchLock::abandoned();
   try {
-    const auto present = tickets.empty() ? std::vector<std::string>() : folders_present(target, tickets);
-    for (Ticket& ticket : tickets) {
-      const Belongings& left = ticket.belongings();
-      if (contains(present, left.folder) && remove_scratch(target, ticket, observer)) {
+    const auto present = locks.empty() ? std::vector<std::string>() : folders_present(target, locks);
+    for (ScratchLock& lock : locks) {
+      const ScratchManifest& left = lock.manifest();
+      if (contains(present, left.folder) && remove_scratch(target, lock, observer)) {
         observer.say(fmt::format("Removed {}, which an earlier run had left.", target.inside(left.folder).text()));
       } else if (!contains(present, left.folder) && left.target == identify(target)) {
-        ticket.discard();
+        lock.discard();
       }
     }
   } catch (const Error& error) {

@@ -14,8 +14,8 @@ std::string data_file_name(unsigned index);
 // Tells a target from another of the same name: a mount point with nothing on it, or another server.
 std::string identify(const Target& target);
 
-// Removes what the ticket names, or warns of what remains. Returns whether the folder is gone.
-bool remove_scratch(Target target, Ticket& ticket, const Observer& observer);
+// Removes what the lock names, or warns of what remains. Returns whether the folder is gone.
+bool remove_scratch(Target target, ScratchLock& lock, const Observer& observer);
 
 // The same for each folder there that an earlier run of this user on this host has left.
 void remove_abandoned_scratch(const Target& target, const Observer& observer);

@@ -121,7 +121,7 @@ void with_scratch(const Target& target, const ScratchPlan& plan, const Observer&
     return use(scratch);
   }
   remove_abandoned_scratch(target, observer);
-  Ticket ticket({identify(target), scratch.folder, plan.files, plan.has_work_folder(), target.identity});
+  ScratchLock lock({identify(target), scratch.folder, plan.files, plan.has_work_folder(), target.identity});
   bool made = false;
   try {
     const auto others = make_folder(target, plan, scratch.folder);
@@ -136,16 +136,16 @@ void with_scratch(const Target& target, const ScratchPlan& plan, const Observer&
     use(scratch);
   } catch (const Error& error) {
     if (made || is_fault_of_path(error)) {
-      remove_scratch(target, ticket, observer);
+      remove_scratch(target, lock, observer);
     } else {
-      ticket.discard();
+      lock.discard();
     }
     throw;
   } catch (...) {
-    remove_scratch(target, ticket, observer);
+    remove_scratch(target, lock, observer);
     throw;
   }
-  remove_scratch(target, ticket, observer);
+  remove_scratch(target, lock, observer);
 }
 
 }  // namespace nfsordma::target

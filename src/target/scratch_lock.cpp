@@ -14,13 +14,13 @@ namespace nfsordma::target {
 namespace {
 
 // It outlasts a reboot, and every user may write there.
-constexpr const char* ticket_folder = "/var/tmp";
+constexpr const char* lock_folder = "/var/tmp";
 
-std::string ticket_name(const std::string& folder) { return "." + folder + ".json"; }
-std::string ticket_path(const std::string& name) { return fmt::format("{}/{}", ticket_folder, name); }
+std::string lock_name(const std::string& folder) { return "." + folder + ".json"; }
+std::string lock_path(const std::string& name) { return fmt::format("{}/{}", lock_folder, name); }
 
 // Anyone can put a file there, so only one that nobody else could have written is believed.
-bool lock_own_ticket(const Fd& file) {
+bool take_own_lock(const Fd& file) {
   struct stat status {};
   const auto is_own = [&] {
     return ::fstat(file.get(), &status) == 0 && status.st_uid == ::geteuid() && status.st_mode == (S_IFREG | 0600) &&
@@ -32,9 +32,9 @@ bool lock_own_ticket(const Fd& file) {
 
 }  // namespace
 
-Ticket::Ticket(Belongings belongings) : belongings_(std::move(belongings)) {
-  const std::string path = ticket_path(ticket_name(belongings_.folder));
-  const std::string text = compact_json(with_schema(encode(belongings_)));
+ScratchLock::ScratchLock(ScratchManifest manifest) : manifest_(std::move(manifest)) {
+  const std::string path = lock_path(lock_name(manifest_.folder));
+  const std::string text = compact_json(with_schema(encode(manifest_)));
   file_ = Fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   // Locked while it is empty, so another run never takes it for an abandoned one.
   if (::flock(file_.get(), LOCK_EX) < 0 || ::write(file_.get(), text.data(), text.size()) != std::ssize(text)) {
@@ -42,31 +42,31 @@ Ticket::Ticket(Belongings belongings) : belongings_(std::move(belongings)) {
   }
 }
 
-std::vector<Ticket> Ticket::abandoned() {
-  std::vector<Ticket> tickets;
-  for (const std::string& name : list_folder(ticket_folder)) {
+std::vector<ScratchLock> ScratchLock::abandoned() {
+  std::vector<ScratchLock> locks;
+  for (const std::string& name : list_folder(lock_folder)) {
     if (!name.starts_with(std::string(".") + scratch_prefix)) {
       continue;
     }
     try {
-      if (Fd file = open_file(ticket_path(name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK); lock_own_ticket(file)) {
+      if (Fd file = open_file(lock_path(name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK); take_own_lock(file)) {
         const Json json = parse_json(read_to_end(file, name));
         check_schema(json);
-        if (const auto found = decode<Belongings>(json);
-            ticket_name(found.folder) == name && found.files <= workload::max_jobs) {
-          tickets.push_back({found, std::move(file)});
+        if (const auto found = decode<ScratchManifest>(json);
+            lock_name(found.folder) == name && found.files <= workload::max_jobs) {
+          locks.push_back({found, std::move(file)});
         }
       }
     } catch (const Error&) {
       // It proves nothing.
     }
   }
-  return tickets;
+  return locks;
 }
 
-void Ticket::discard() {
+void ScratchLock::discard() {
   if (file_) {
-    ::unlink(ticket_path(ticket_name(belongings_.folder)).c_str());
+    ::unlink(lock_path(lock_name(manifest_.folder)).c_str());
     file_ = Fd();
   }
 }

@@ -11,7 +11,7 @@ namespace nfsordma::target {
 inline constexpr const char* scratch_prefix = "nfsordma-scratch-";
 
 // All that a run makes in its target.
-struct Belongings {
+struct ScratchManifest {
   std::string target;
   std::string folder;
   unsigned files = 0;
@@ -29,24 +29,24 @@ struct Belongings {
 
 // A file in /var/tmp that names a scratch folder before it is made, and stays locked while any process of that run
 // lives. One of this user's that can be locked therefore proves that its folder is ours, and not in use.
-class Ticket {
+class ScratchLock {
  public:
   // Where the file cannot be written the run goes on without, and nothing will ever prove the folder ours.
-  explicit Ticket(Belongings belongings);
+  explicit ScratchLock(ScratchManifest manifest);
 
   // Each is ours until it is destroyed.
-  static std::vector<Ticket> abandoned();
+  static std::vector<ScratchLock> abandoned();
 
-  const Belongings& belongings() const { return belongings_; }
+  const ScratchManifest& manifest() const { return manifest_; }
   bool is_on_disk() const { return static_cast<bool>(file_); }
 
   // Once there is nothing left to remove.
   void discard();
 
  private:
-  Ticket(Belongings belongings, Fd file) : belongings_(std::move(belongings)), file_(std::move(file)) {}
+  ScratchLock(ScratchManifest manifest, Fd file) : manifest_(std::move(manifest)), file_(std::move(file)) {}
 
-  Belongings belongings_;
+  ScratchManifest manifest_;
   Fd file_;
 };
 

@@ -72,7 +72,7 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<setup::SetupStatus>("setup-status .setups[]");
   keys.of_type<setup::Reversal>("setup-undo .changes[]");
   keys.of_type<setup::Entry>("journal ");
-  keys.of_type<target::Belongings>("scratch-lock ");
+  keys.of_type<target::ScratchManifest>("scratch-lock ");
   keys.of_type<host::Node>("saved-tree .paths[]");
   keys.of_type<survey::Probe>("saved-tree .probe");
   keys.of_type<mount::MountAnswer>("saved-tree .mount_answers[]");

@@ -38,7 +38,7 @@ class Leftovers : public testing::Test {
     return list_folder(path).at(0);
   }
 
-  static std::string ticket_of(const std::string& folder) { return "/var/tmp/." + folder + ".json"; }
+  static std::string lock_of(const std::string& folder) { return "/var/tmp/." + folder + ".json"; }
 
   TemporaryFolder folder_;
 };
@@ -49,7 +49,7 @@ TEST_F(Leftovers, TheNextRunThereRemovesThemHoweverThePlaceIsSpelled) {
   EXPECT_EQ(run_in(elsewhere.path(), [](const Scratch& /*scratch*/) {}), "");
   EXPECT_THAT(another_run(), HasSubstr("Removed " + folder_ / left));
   EXPECT_THAT(list_folder(folder_.path()), IsEmpty());
-  EXPECT_FALSE(path_exists(ticket_of(left)));
+  EXPECT_FALSE(path_exists(lock_of(left)));
 }
 
 TEST_F(Leftovers, AFolderInUseStays) {
@@ -60,20 +60,20 @@ TEST_F(Leftovers, AFolderInUseStays) {
   EXPECT_THAT(list_folder(folder_.path()), IsEmpty());
 }
 
-TEST_F(Leftovers, ATicketThatOthersCouldHaveWrittenProvesNothing) {
+TEST_F(Leftovers, ALockThatOthersCouldHaveWrittenProvesNothing) {
   const std::string left = killed_run(folder_.path());
-  ASSERT_EQ(::chmod(ticket_of(left).c_str(), 0666), 0);
+  ASSERT_EQ(::chmod(lock_of(left).c_str(), 0666), 0);
   EXPECT_THAT(another_run(), HasSubstr("left alone"));
   EXPECT_TRUE(path_exists(folder_ / left + "/data.0"));
-  ::unlink(ticket_of(left).c_str());
+  ::unlink(lock_of(left).c_str());
 }
 
-TEST_F(Leftovers, ATicketGoesOnceItsFolderHasBeenDeletedByHand) {
+TEST_F(Leftovers, ALockGoesOnceItsFolderHasBeenDeletedByHand) {
   const std::string left = killed_run(folder_.path());
-  ASSERT_TRUE(path_exists(ticket_of(left)));
+  ASSERT_TRUE(path_exists(lock_of(left)));
   std::filesystem::remove_all(folder_ / left);
   EXPECT_EQ(another_run(), "");
-  EXPECT_FALSE(path_exists(ticket_of(left)));
+  EXPECT_FALSE(path_exists(lock_of(left)));
 }
 
 TEST_F(Leftovers, ALinkInPlaceOfTheWorkFolderIsNotFollowed) {
@@ -85,7 +85,7 @@ TEST_F(Leftovers, ALinkInPlaceOfTheWorkFolderIsNotFollowed) {
   });
   EXPECT_THAT(said, HasSubstr("may remain"));
   EXPECT_EQ(read_file(theirs / "precious"), "data");
-  ::unlink(ticket_of(list_folder(folder_.path()).at(0)).c_str());
+  ::unlink(lock_of(list_folder(folder_.path()).at(0)).c_str());
 }
 
 }  // namespace
