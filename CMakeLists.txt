@@ -59,7 +59,7 @@ add_custom_target(product)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME program)
 
 set(engine_file nfsordma-fio.so)
-set(engine_folder ${CMAKE_INSTALL_LIBDIR}/nfsordma)
+set(engine_directory ${CMAKE_INSTALL_LIBDIR}/nfsordma)
 add_subdirectory(fio-engine)
 add_subdirectory(src)
 add_subdirectory(src/packaging)

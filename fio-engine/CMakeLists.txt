@@ -31,5 +31,5 @@ set_target_properties(fio_engine PROPERTIES CXX_EXTENSIONS ON UNITY_BUILD OFF
 target_link_options(fio_engine PRIVATE -Wl,-z,nodelete,-z,lazy,--as-needed,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
 add_dependencies(product fio_engine)
-install(TARGETS fio_engine DESTINATION ${engine_folder} COMPONENT engine)
+install(TARGETS fio_engine DESTINATION ${engine_directory} COMPONENT engine)
 install(DIRECTORY jobs DESTINATION ${CMAKE_INSTALL_DATADIR}/nfsordma COMPONENT engine)

@@ -152,10 +152,10 @@ std::unique_ptr<nfs::File> open_for_job(nfs::Client& client, const thread_data& 
                            .permissions = 0644,
                            .stable = writes_stably(td)};
   const auto names = nfs::components(file.file_name);
-  std::string folder;
+  std::string directory;
   for (std::size_t index = 0; mode.create != nfs::Create::never && index + 1 < names.size(); ++index) {
-    if (!client.stat(folder += "/" + names[index])) {
-      unless(EEXIST, [&] { client.make_folder(folder, 0755); });
+    if (!client.stat(directory += "/" + names[index])) {
+      unless(EEXIST, [&] { client.make_directory(directory, 0755); });
     }
   }
   return client.open(file.file_name, mode);

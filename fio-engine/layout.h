@@ -14,7 +14,7 @@ namespace nfsordma::fio {
 // ioengine_ops::setup: before any job runs, gives every file its size, and data if the job reads it.
 void prepare_files(thread_data& td, const nfs::Settings& settings);
 
-// Opens a file, making it and its folders if need be and if the job allows it.
+// Opens a file, making it and its directories if need be and if the job allows it.
 std::unique_ptr<nfs::File> open_for_job(nfs::Client& client, const thread_data& td, const fio_file& file, bool write);
 
 // Whether the job needs data in its files before it starts.

@@ -1,4 +1,4 @@
-# Each folder is one library, and uses only those above it. NFSORDMA_MERGE makes them all one.
+# Each directory is one library, and uses only those above it. NFSORDMA_MERGE makes them all one.
 function(add_part name)
   file(GLOB sources CONFIGURE_DEPENDS ${name}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main.cpp$")
@@ -46,8 +46,8 @@ add_part(compare analysis remote)
 add_part(report compare setup verify)
 add_part(cli agent report Boost::program_options)
 
-file(RELATIVE_PATH engine_from_program /${CMAKE_INSTALL_BINDIR} /${engine_folder})
-add_compile_definitions(NFSORDMA_VERSION="${PROJECT_VERSION}" NFSORDMA_ENGINE_FOLDER="${engine_from_program}"
+file(RELATIVE_PATH engine_from_program /${CMAKE_INSTALL_BINDIR} /${engine_directory})
+add_compile_definitions(NFSORDMA_VERSION="${PROJECT_VERSION}" NFSORDMA_ENGINE_DIRECTORY="${engine_from_program}"
   NFSORDMA_ENGINE_FILE="${engine_file}" NFSORDMA_ENGINE_MISSING="${engine_missing}")
 
 # Each template in mounts/ becomes a string literal, so that setup and the files that people read cannot differ.

@@ -11,7 +11,7 @@ accelerator() {
 }
 
 # Saved memory fits only the QEMU, the accelerator and the virtual hardware that wrote it.
-snapshot_folder() {
+snapshot_directory() {
   local key
   key=$({ qemu-system-x86_64 --version && accelerator && declare -f start_qemu; } | sha256sum)
   echo "$image/booted-${key:0:12}"
@@ -85,13 +85,13 @@ die_with_consoles() {
   die "$@"
 }
 
-# boot_guests FOLDER SECONDS GUEST...
+# boot_guests DIRECTORY SECONDS GUEST...
 boot_guests() {
-  local folder=$1 seconds=$2 guest
+  local directory=$1 seconds=$2 guest
   shift 2
   for guest; do
-    qemu-img create -q -f qcow2 -F raw -b "$image/disk.raw" "$folder/$guest.qcow2" &&
-      start_qemu "$guest" "$folder/$guest.qcow2" || return
+    qemu-img create -q -f qcow2 -F raw -b "$image/disk.raw" "$directory/$guest.qcow2" &&
+      start_qemu "$guest" "$directory/$guest.qcow2" || return
   done
   for guest; do
     wait_until "$seconds" has_booted "$guest" || return
@@ -120,16 +120,16 @@ crash_guest() {
 
 # make_snapshot GUEST...: a guest's memory is moved into place last, and so marks it as saved.
 make_snapshot() {
-  local folder=$image/partial-boot guest
-  rm -rf "$folder"
-  mkdir "$folder"
+  local directory=$image/partial-boot guest
+  rm -rf "$directory"
+  mkdir "$directory"
   say "Booting $* with $(accelerator) (once for this image)"
-  if [[ $(accelerator) == kvm ]] && ! boot_guests "$folder" 60 "$@"; then
+  if [[ $(accelerator) == kvm ]] && ! boot_guests "$directory" 60 "$@"; then
     say "KVM did not boot a guest in time; using emulation"
     stop_guests "$@"
     touch "$image/kvm-failed"
   fi
-  if [[ $(accelerator) == tcg ]] && ! boot_guests "$folder" 400 "$@"; then
+  if [[ $(accelerator) == tcg ]] && ! boot_guests "$directory" 400 "$@"; then
     die_with_consoles "the guests did not boot"
   fi
 
@@ -139,20 +139,20 @@ make_snapshot() {
   done
   for guest; do
     monitor "$guest" $'stop\nmigrate_set_parameter max-bandwidth 10G' >/dev/null
-    monitor "$guest" "migrate -d \"exec:cat >'$folder/$guest.memory'\"" >/dev/null
+    monitor "$guest" "migrate -d \"exec:cat >'$directory/$guest.memory'\"" >/dev/null
     wait_until 120 has_saved "$guest" || die "could not save the $guest guest"
   done
   stop_guests "$@"
-  [[ -d $(snapshot_folder) ]] || rm -rf "$image"/booted-*
-  mkdir -p "$(snapshot_folder)"
-  mv "$folder"/*.qcow2 "$folder"/*.memory "$(snapshot_folder)"
+  [[ -d $(snapshot_directory) ]] || rm -rf "$image"/booted-*
+  mkdir -p "$(snapshot_directory)"
+  mv "$directory"/*.qcow2 "$directory"/*.memory "$(snapshot_directory)"
 }
 
 has_resumed() { [[ $(monitor "$1" $'cont\ninfo status') == *'status: running'* ]]; }
 
 resume_guests() {
   local snapshot guest
-  snapshot=$(snapshot_folder)
+  snapshot=$(snapshot_directory)
   for guest; do
     qemu-img create -q -f qcow2 -F qcow2 -b "$snapshot/$guest.qcow2" "$run/$guest.qcow2" &&
       start_qemu "$guest" "$run/$guest.qcow2" -incoming "exec:cat '$snapshot/$guest.memory'" || return
@@ -165,7 +165,7 @@ resume_guests() {
 }
 
 start_guests() {
-  if [[ -f $(snapshot_folder)/$1.memory ]]; then
+  if [[ -f $(snapshot_directory)/$1.memory ]]; then
     resume_guests "$@" && return
     say "The saved guests did not resume"
     stop_guests "$@"

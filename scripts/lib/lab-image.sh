@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154  # scripts/lab sets the paths.
 # The guests' disk image: built once for each kernel and recipe, and kept outside the checkout.
 
-# image_folder KERNEL: named after the recipe, so that editing the recipe makes a new image.
-image_folder() {
+# image_directory KERNEL: named after the recipe, so that editing the recipe makes a new image.
+image_directory() {
   local recipe
   recipe=$(cd "$repo/scripts/guest" && find . -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum | sha256sum)
   echo "$cache/image-$1-${recipe:0:12}"
@@ -18,7 +18,7 @@ debian_sources() {
 # ensure_image KERNEL
 ensure_image() {
   local image package=linux-image-amd64 sources
-  image=$(image_folder "$1")
+  image=$(image_directory "$1")
   [[ -d $image ]] && return
   [[ $1 == 6.1 ]] || package=linux-image-$1-amd64
 

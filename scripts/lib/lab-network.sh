@@ -6,7 +6,7 @@
 process_of() {
   local pid
   pid=$(cat "$run/$1.pid" 2>/dev/null) || return 1
-  # Ids are reused. Each of our processes has the lab's folder in its command line.
+  # Ids are reused. Each of our processes has the lab's directory in its command line.
   grep -qaF "$run" "/proc/$pid/cmdline" 2>/dev/null && echo "$pid"
 }
 

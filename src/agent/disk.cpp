@@ -12,21 +12,23 @@
 namespace nfsordma::agent {
 namespace {
 
-// The scratch folder's name is random, so where it is found is the export. Its files are written to, and so it must be
-// one of ours, and they are opened only as its owner.
+// The scratch directory's name is random, so where it is found is the export. Its files are written to, and so it must
+// be one of ours, and they are opened only as its owner.
 target::Target find_scratch(const remote::DiskTest& test) {
-  const std::string subfolder = target::parse_subfolder(test.scratch);
-  if (!name_of_file(subfolder).starts_with(target::scratch_prefix) ||
+  const std::string subdirectory = target::parse_subdirectory(test.scratch);
+  if (!name_of_file(subdirectory).starts_with(target::scratch_prefix) ||
       any_of(test.files, [](const auto& name) { return mentions(name, {"/"}); })) {
-    throw bad_input("the disk test runs only in a scratch folder");
+    throw bad_input("the disk test runs only in a scratch directory");
   }
-  for (const std::string& folder : survey::folders_behind(test.export_path)) {
-    if (struct stat status{}; ::lstat((folder + "/").append(subfolder).c_str(), &status) == 0) {
-      return {
-          .path = folder, .subfolder = subfolder, .identity = {status.st_uid, status.st_gid}, .timeout = test.timeout};
+  for (const std::string& directory : survey::directories_behind(test.export_path)) {
+    if (struct stat status{}; ::lstat((directory + "/").append(subdirectory).c_str(), &status) == 0) {
+      return {.path = directory,
+              .subdirectory = subdirectory,
+              .identity = {status.st_uid, status.st_gid},
+              .timeout = test.timeout};
     }
   }
-  throw cannot_test("the scratch folder is not to be found under " + test.export_path);
+  throw cannot_test("the scratch directory is not to be found under " + test.export_path);
 }
 
 }  // namespace

@@ -70,13 +70,14 @@ void serve_turns(Channel& driver, const remote::LoadOrder& order, const std::vec
                  const Observer& observer) {
   trial::FioSocket socket(order.socket);
   for (const fiojob::Phase& phase : order.job_phases) {
-    trial::lay_out_for_fio(targets.at(0).inside(order.scratch).inside(target::work_folder), phase, observer.progress);
+    trial::lay_out_for_fio(targets.at(0).inside(order.scratch).inside(target::work_directory), phase,
+                           observer.progress);
   }
   driver.send({{"laid_out", true}});
   while (const auto request = await_request(driver)) {
     const auto turn = decode<remote::LoadTurn>(*request);
     const target::Target target =
-        targets.at(turn.side).inside(order.scratch).inside(turn.is_admins ? target::work_folder : "");
+        targets.at(turn.side).inside(order.scratch).inside(turn.is_admins ? target::work_directory : "");
     driver.send({{"job", trial::job_text_for(target, turn.phase)}});
     driver.send(encode(trial::serve_fio_trial(target, turn.phase, socket, result_from(driver), observer.progress)));
   }
@@ -100,7 +101,7 @@ void serve_load(Channel& driver, const remote::LoadOrder& order) {
   const target::ScratchPlan plan{.files = order.files,
                                  .file_size = order.file_size,
                                  .other_space = order.other_space,
-                                 .folder = order.scratch,
+                                 .directory = order.scratch,
                                  .siblings = order.all_scratch};
   target::require_space(targets.at(0), plan, order.all_scratch.size());
   driver.send(encode(readiness));

@@ -57,7 +57,7 @@ std::optional<std::string> read_attribute(const std::string& path) {
   }
 }
 
-std::vector<std::string> list_folder(const std::string& path) {
+std::vector<std::string> list_directory(const std::string& path) {
   std::vector<std::string> found;
   std::error_code error;
   for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
@@ -69,7 +69,7 @@ std::vector<std::string> list_folder(const std::string& path) {
 
 bool path_exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
 
-bool is_folder(const std::string& path) {
+bool is_directory(const std::string& path) {
   struct stat status {};
   return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
 }
@@ -86,8 +86,8 @@ std::string normal_path(const std::string& path) {
   return normal.find_first_not_of('/') == std::string::npos ? "/" : normal.substr(0, normal.size() - 1);
 }
 
-bool lies_within(const std::string& path, const std::string& folder) {
-  return folder == "/" || path == folder || path.starts_with(folder + "/");
+bool lies_within(const std::string& path, const std::string& directory) {
+  return directory == "/" || path == directory || path.starts_with(directory + "/");
 }
 
 std::string resolve_path(const std::string& path) {
@@ -102,23 +102,23 @@ std::string resolve_path(const std::string& path) {
   return resolved;
 }
 
-std::vector<std::string> missing_folders(const std::string& path) {
+std::vector<std::string> missing_directories(const std::string& path) {
   std::vector<std::string> missing;
-  for (std::string folder = resolve_path(path); !path_exists(folder); folder = parent_of(folder)) {
-    missing.insert(missing.begin(), folder);
+  for (std::string directory = resolve_path(path); !path_exists(directory); directory = parent_of(directory)) {
+    missing.insert(missing.begin(), directory);
   }
   return missing;
 }
 
-void make_folders(const std::string& path) {
+void make_directories(const std::string& path) {
   std::error_code error;
   std::filesystem::create_directories(path, error);
-  check_code(error.value(), "make the folder", path);
+  check_code(error.value(), "make the directory", path);
 }
 
 void write_atomically(const std::string& path, std::string_view content, IfExists if_exists) {
-  const std::string folder = parent_of(path);
-  const std::string draft = fmt::format("{}/{}{}", folder, draft_prefix, random_name());
+  const std::string directory = parent_of(path);
+  const std::string draft = fmt::format("{}/{}{}", directory, draft_prefix, random_name());
   try {
     check(::fsync(write_exclusively(draft, content, path).get()), "write", path);
     if (if_exists == IfExists::replace) {
@@ -131,19 +131,19 @@ void write_atomically(const std::string& path, std::string_view content, IfExist
     ::unlink(draft.c_str());
     throw;
   }
-  sync_folder(folder);
+  sync_directory(directory);
 }
 
-void sync_folder(const std::string& folder) {
-  ::fsync(Fd(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
+void sync_directory(const std::string& directory) {
+  ::fsync(Fd(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
 }
 
 bool is_draft(const std::string& name) { return name.starts_with(draft_prefix); }
 
-void remove_drafts(const std::string& folder) {
-  for (const std::string& name : list_folder(folder)) {
+void remove_drafts(const std::string& directory) {
+  for (const std::string& name : list_directory(directory)) {
     if (is_draft(name)) {
-      ::unlink(fmt::format("{}/{}", folder, name).c_str());
+      ::unlink(fmt::format("{}/{}", directory, name).c_str());
     }
   }
 }

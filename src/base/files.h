@@ -21,11 +21,11 @@ std::string read_to_end(const Fd& file, std::string_view name);
 // The trimmed content of a sysfs or procfs file, or nothing if it cannot be read.
 std::optional<std::string> read_attribute(const std::string& path);
 
-// The names in a folder, in version order ("2" before "10"). A missing folder is empty.
-std::vector<std::string> list_folder(const std::string& path);
+// The names in a directory, in version order ("2" before "10"). A missing directory is empty.
+std::vector<std::string> list_directory(const std::string& path);
 
 bool path_exists(const std::string& path);
-bool is_folder(const std::string& path);
+bool is_directory(const std::string& path);
 
 // The part before the last slash: "." if there is none.
 std::string parent_of(const std::string& path);
@@ -33,18 +33,18 @@ std::string parent_of(const std::string& path);
 // The part after it.
 std::string name_of_file(const std::string& path);
 
-// Absolute, with no ".", ".." or idle slash, by its text alone. Appended to a folder, it stays inside.
+// Absolute, with no ".", ".." or idle slash, by its text alone. Appended to a directory, it stays inside.
 std::string normal_path(const std::string& path);
 
-// Whether a normal path is the folder, or leads through it.
-bool lies_within(const std::string& path, const std::string& folder);
+// Whether a normal path is the directory, or leads through it.
+bool lies_within(const std::string& path, const std::string& directory);
 
 // Absolute, with symbolic links resolved as far as the path exists.
 std::string resolve_path(const std::string& path);
 
-// The folders that `mkdir -p` would make, outermost first.
-std::vector<std::string> missing_folders(const std::string& path);
-void make_folders(const std::string& path);
+// The directories that `mkdir -p` would make, outermost first.
+std::vector<std::string> missing_directories(const std::string& path);
+void make_directories(const std::string& path);
 
 enum class IfExists { replace, fail };
 
@@ -52,10 +52,10 @@ enum class IfExists { replace, fail };
 void write_atomically(const std::string& path, std::string_view content, IfExists if_exists = IfExists::replace);
 
 // Makes the names in it last through a crash, where the file system can.
-void sync_folder(const std::string& folder);
+void sync_directory(const std::string& directory);
 
-// Removes what a killed write_atomically has left. Nobody may be writing in the folder.
-void remove_drafts(const std::string& folder);
+// Removes what a killed write_atomically has left. Nobody may be writing in the directory.
+void remove_drafts(const std::string& directory);
 bool is_draft(const std::string& name);
 
 // Fails if the name exists.

@@ -31,7 +31,7 @@ class PathIndex {
 
   const Item* last_at(std::string_view path) const { return at(path).empty() ? nullptr : at(path).back(); }
 
-  // The last of those at the nearest folder above a normal path.
+  // The last of those at the nearest directory above a normal path.
   const Item* above(std::string_view path) const {
     while (path.size() > 1 && path.starts_with('/')) {
       path = path.substr(0, std::max<std::size_t>(path.rfind('/'), 1));

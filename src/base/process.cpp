@@ -121,11 +121,11 @@ void die_with_parent() { ::prctl(PR_SET_PDEATHSIG, SIGKILL); }
 
 std::optional<std::string> find_program(const std::string& name) {
   const char* path = ::secure_getenv("PATH");
-  const std::string folders = std::string(path == nullptr ? "" : path) + ":/usr/sbin:/usr/bin:/sbin:/bin";
-  for (const std::string_view folder : split(folders, ':')) {
-    const std::string candidate = name.starts_with('/') ? name : fmt::format("{}/{}", folder, name);
-    // A relative entry would let whoever can write to the current folder choose what root runs.
-    if (folder.starts_with('/') && ::access(candidate.c_str(), X_OK) == 0) {
+  const std::string directories = std::string(path == nullptr ? "" : path) + ":/usr/sbin:/usr/bin:/sbin:/bin";
+  for (const std::string_view directory : split(directories, ':')) {
+    const std::string candidate = name.starts_with('/') ? name : fmt::format("{}/{}", directory, name);
+    // A relative entry would let whoever can write to the current directory choose what root runs.
+    if (directory.starts_with('/') && ::access(candidate.c_str(), X_OK) == 0) {
       return candidate;
     }
   }

@@ -49,7 +49,7 @@ class Child : Pinned {
 // In a child: be killed when the parent dies. The kernel forgets this whenever the process changes its identity.
 void die_with_parent();
 
-// Searches PATH, and the sbin folders that an ordinary user's PATH lacks.
+// Searches PATH, and the sbin directories that an ordinary user's PATH lacks.
 std::optional<std::string> find_program(const std::string& name);
 
 // Collects a child's output in memory, so that the child never blocks on it.

@@ -44,23 +44,24 @@ compare::Request read_request(const Arguments& arguments) {
 }
 
 // Checked now, but made only when there is something to save.
-class OutFolder {
+class OutDirectory {
  public:
-  explicit OutFolder(const std::optional<std::string>& given) : is_given_(given), path_(given.value_or(dated_name())) {
+  explicit OutDirectory(const std::optional<std::string>& given)
+      : is_given_(given), path_(given.value_or(dated_name())) {
     if (is_given_ && (path_exists(path_ + "/run.json") || path_exists(path_ + "/report.html"))) {
       throw taken();
     }
-    const auto missing = missing_folders(path_);
+    const auto missing = missing_directories(path_);
     const std::string nearest = missing.empty() ? path_ : parent_of(missing.front());
     if (::access((nearest + "/").c_str(), W_OK) < 0) {
       throw bad_input(os_error(errno, "save the results in", nearest).what(), "Give another --out.");
     }
   }
 
-  // The first save takes the folder, unless a run that started beside this one has.
+  // The first save takes the directory, unless a run that started beside this one has.
   void save(const record::Record& record) {
     const auto write = [&] {
-      make_folders(path_);
+      make_directories(path_);
       write_atomically(path_ + "/run.json", analysis::to_json_text(record),
                        is_ours_ ? IfExists::replace : IfExists::fail);
     };
@@ -112,7 +113,7 @@ Exit run_compare(const Arguments& arguments, Console& console) {
   if (arguments.has("dry-run")) {
     return show_needs(request, console);
   }
-  OutFolder out(arguments.text("out"));
+  OutDirectory out(arguments.text("out"));
   const auto record = compare::run_experiment(request, arguments.command_line(), console.observer(),
                                               [&](const record::Record& so_far) { out.save(so_far); });
   const report::Document document = report::describe_run(record);
@@ -134,7 +135,7 @@ Command compare_command() {
 Runs each workload on each side in paired rounds, and prints the ratios with their intervals. Each
 trial has a private mount, and is void unless the kernel's counters prove its transport and bytes.
 With --ssh it also measures the raw link, the server's storage and its CPU, and names the
-bottleneck. Run it as root on the client; it writes only in a scratch folder, which it removes.
+bottleneck. Run it as root on the client; it writes only in a scratch directory, which it removes.
 HOST must be the address of the server's RDMA port.
 )",
       .options =
@@ -162,7 +163,7 @@ HOST must be the address of the server's RDMA port.
               {"seed", "N", "for the order of the trials (default: random, and saved)"},
               {"min-ratio", "RATIO", "fail unless every ratio over the baseline is shown to be this much"},
               {"min-throughput", "SIZE", "fail unless large I/O is shown to move this much a second"},
-              {"out", "DIR", "for run.json and report.html (default: a new folder here)"}} +
+              {"out", "DIR", "for run.json and report.html (default: a new directory here)"}} +
           ssh_options() + target_options(),
       .examples = R"(
   nfsordma compare 192.0.2.1:/srv/export --ssh server

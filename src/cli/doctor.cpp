@@ -14,7 +14,7 @@ namespace {
 
 constexpr Duration ssh_timeout = 3s;
 
-constexpr const char* server_folder = "/server";
+constexpr const char* server_directory = "/server";
 
 remote::DoctorOrder read_order(const Arguments& arguments) {
   remote::DoctorOrder order{.role = arguments.choice<doctor::Role>("role")};
@@ -46,14 +46,14 @@ Exit run_doctor_on_hosts(const Arguments& arguments, Console& console) {
 }
 
 host::Tree open_saved_tree(const std::string& root, doctor::Inquiry& inquiry) {
-  host::Tree tree = host::Tree::in_folder(root);
+  host::Tree tree = host::Tree::in_directory(root);
   if (!any_of(std::array{"/etc", "/proc", "/sys", "/lib", "/var", "/nfsordma"},
-              [&](const char* top) { return is_folder(root + top); })) {
+              [&](const char* top) { return is_directory(root + top); })) {
     throw bad_input(fmt::format("{} has no etc, proc or sys", root),
-                    "--root takes a folder that stands for /, as one that --save made does.");
+                    "--root takes a directory that stands for /, as one that --save made does.");
   }
-  if (is_folder(root + server_folder)) {
-    inquiry.server = host::Tree::in_folder(root + server_folder);
+  if (is_directory(root + server_directory)) {
+    inquiry.server = host::Tree::in_directory(root + server_directory);
   }
   return tree;
 }
@@ -63,8 +63,8 @@ Exit run_doctor(const Arguments& arguments, Console& console) {
     return run_doctor_on_hosts(arguments, console);
   }
   const auto save = arguments.text("save");
-  if (save && (save->empty() || (path_exists(*save) && (!is_folder(*save) || !list_folder(*save).empty())))) {
-    throw bad_input(fmt::format("'{}' is not a new or empty folder", *save), "Give another --save.");
+  if (save && (save->empty() || (path_exists(*save) && (!is_directory(*save) || !list_directory(*save).empty())))) {
+    throw bad_input(fmt::format("'{}' is not a new or empty directory", *save), "Give another --save.");
   }
   doctor::Inquiry inquiry = read_order(arguments).inquiry();
   const auto root = arguments.text("root");
@@ -73,7 +73,7 @@ Exit run_doctor(const Arguments& arguments, Console& console) {
   if (save) {
     host::save_tree(tree.recording(), *save);
     if (inquiry.server) {
-      host::save_tree(inquiry.server->recording(), *save + server_folder);
+      host::save_tree(inquiry.server->recording(), *save + server_directory);
     }
     console.say(fmt::format("Saved the facts in {}. They name this host's addresses, exports and mounts.", *save));
   }

@@ -80,8 +80,8 @@ Command io_command() {
       .summary = "run one file workload, and prove which transport carried it",
       .usages = {"io PATH [OPTIONS]", "io HOST:/EXPORT [--proto rdma|tcp] [--vers 3|4.1|4.2] [OPTIONS]"},
       .description = R"(
-In a folder, or on an export (which it mounts privately), it lays out its own files in a fresh
-scratch folder, and removes them afterwards. An existing file or block device is only read.
+In a directory, or on an export (which it mounts privately), it lays out its own files in a fresh
+scratch directory, and removes them afterwards. An existing file or block device is only read.
 I/O is direct, and writes are timed until they are on stable storage.
 )",
       .options =

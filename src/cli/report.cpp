@@ -17,7 +17,7 @@ record::Record open_run(const std::string& path) {
   if (path.ends_with(".html")) {
     throw bad_input(path + " is a report, not a run", "Give the run.json beside it.");
   }
-  return record::load_record(is_folder(path) ? path + "/run.json" : path);
+  return record::load_record(is_directory(path) ? path + "/run.json" : path);
 }
 
 std::string render_as(Format format, const record::Record& record, const report::Since& since, bool colour) {
@@ -64,7 +64,7 @@ Command report_command() {
           .summary = "print a saved comparison again, or hold it against an earlier one",
           .usages = {"report RUN.json [--format FORMAT] [--baseline OLD.json]"},
           .description = R"(
-Renders a run that `compare` saved, from that file alone, to standard output. The run's folder
+Renders a run that `compare` saved, from that file alone, to standard output. The run's directory
 will do as well. It exits with 1 if the run has a void trial or a failed gate, or has regressed.
 )",
           .options = {{"format", "FORMAT", choices<Format>() + " (default: text)"},

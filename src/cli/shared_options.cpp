@@ -39,7 +39,7 @@ std::optional<remote::SshTarget> read_ssh(const Arguments& arguments) {
 
 std::vector<Option> target_options() {
   return {{"user", "UID[:GID]", "do the I/O as this user (default: yourself; servers usually treat root as nobody)"},
-          {"scratch", "SUBDIR", "make the scratch folder inside this existing subfolder"},
+          {"scratch", "SUBDIR", "make the scratch directory inside this existing subdirectory"},
           {"timeout", "TIME", "give up when the storage is silent this long (default: 60s)"}};
 }
 
@@ -48,7 +48,7 @@ target::Target read_target(const Arguments& arguments) {
   if (const auto user = arguments.text("user")) {
     target.identity = Identity::parse(*user);
   }
-  target.subfolder = target::parse_subfolder(arguments.text("scratch").value_or(""));
+  target.subdirectory = target::parse_subdirectory(arguments.text("scratch").value_or(""));
   target.timeout = arguments.duration("timeout", 1s).value_or(target.timeout);
   return target;
 }

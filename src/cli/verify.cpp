@@ -45,13 +45,14 @@ kernel uses, and sees the counters move during a statfs. With no MOUNTPOINT it c
 
 It exits with 0 if all held, 1 if a check failed, and 3 if there was no NFS mount to check.
 )",
-          .options = std::vector<Option>{{"expect", "TRANSPORT", "fail unless every mount uses rdma, or tcp"},
-                                         {"data", "",
-                                          "also write 2 MiB in a scratch folder, and read it back across transports"},
-                                         {"all", "", "show the checks that passed too"},
-                                         hosts_option("check these clients instead of this host"),
-                                         agent_path_option()} +
-                     target_options(),
+          .options =
+              std::vector<Option>{
+                  {"expect", "TRANSPORT", "fail unless every mount uses rdma, or tcp"},
+                  {"data", "", "also write 2 MiB in a scratch directory, and read it back across transports"},
+                  {"all", "", "show the checks that passed too"},
+                  hosts_option("check these clients instead of this host"),
+                  agent_path_option()} +
+              target_options(),
           .examples = R"(
   nfsordma verify
   nfsordma verify /mnt/data --expect rdma

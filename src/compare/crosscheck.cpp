@@ -40,7 +40,7 @@ class Crosschecker {
     target::with_scratch(tcp, {.file_size = request_.size}, observer_, [&](const target::Scratch& scratch) {
       for (const char* name : {"read-1m", "write-1m", "randread-4k"}) {
         for (const target::Target& target : {tcp, rdma}) {
-          check_files(workload_named(name, base), target.inside(scratch.folder), scratch.files);
+          check_files(workload_named(name, base), target.inside(scratch.directory), scratch.files);
         }
       }
     });

@@ -53,7 +53,7 @@ void Ends::meet_server() {
                     "Give --ssh the NFS server itself, or leave it out.");
   }
   record_.storage =
-      remote_->storage(request_.export_name.path + "/" + request_.target.subfolder, record_.client.address);
+      remote_->storage(request_.export_name.path + "/" + request_.target.subdirectory, record_.client.address);
 }
 
 void Ends::take_idle_load() {
@@ -97,8 +97,9 @@ void Ends::measure_disk(const target::Scratch& scratch) {
     for (const Workload* workload : remote_ ? record_.bulk_workloads() : std::vector<const Workload*>()) {
       observer_.progress("the server's own storage: " + workload->name, 0);
       record_.disk.results.push_back(
-          {workload->name, remote_->disk({request_.export_name.path, request_.target.inside(scratch.folder).subfolder,
-                                          scratch.files.names, workload->job, request_.target.timeout})});
+          {workload->name,
+           remote_->disk({request_.export_name.path, request_.target.inside(scratch.directory).subdirectory,
+                          scratch.files.names, workload->job, request_.target.timeout})});
     }
   } catch (const Error& error) {
     record_.disk.not_measured = error.what();

@@ -33,7 +33,7 @@ Fleet::Fleet(const Request& request, const Observer& observer)
       longest_silence_(request.target.timeout + silence_margin),
       fio_version_(trial::fio_version("--hosts")),
       outer_("/tmp/nfsordma-fio-" + random_name()),
-      folder_(outer_.path() + "/sockets") {
+      directory_(outer_.path() + "/sockets") {
   for (const remote::SshTarget& host : request.hosts) {
     observer.progress("reaching " + host.destination, 0);
     meet(host, request.export_name.host);
@@ -46,7 +46,7 @@ void Fleet::meet(const remote::SshTarget& host, const std::string& server) {
   }
   Member& member = members_.emplace_back();
   member.name = host.destination;
-  member.socket = fmt::format("{}/{}", folder(), members_.size());
+  member.socket = fmt::format("{}/{}", directory(), members_.size());
   member.far_socket = random_name();
   member.scratch = target::scratch_prefix + random_name();
   remote::SshTarget forwarding = host;
@@ -165,7 +165,7 @@ void Fleet::dismiss(const std::string& scratch_parent) {
       is_interrupted ? observer_.say(fmt::format("{} removes its files by itself. If it cannot, run on the server: {}",
                                                  member.name, removal))
                      : observer_.warn(fmt::format(
-                           "The scratch folder of {} may remain. It holds only test data. The next run there "
+                           "The scratch directory of {} may remain. It holds only test data. The next run there "
                            "from that host removes it, and so does this on the server: {}",
                            member.name, removal));
     }

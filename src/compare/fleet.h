@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "base/json.h"
-#include "base/private_folder.h"
+#include "base/private_directory.h"
 #include "compare/plan.h"
 #include "remote/agent_client.h"
 
@@ -35,7 +35,7 @@ class Fleet : Pinned {
 
   std::deque<Member>& members() { return members_; }
   const std::deque<Member>& members() const { return members_; }
-  const std::string& folder() const { return folder_.path(); }
+  const std::string& directory() const { return directory_.path(); }
 
   static void ask(Member& member, const Json& request);
   // Of a trial that failed there. The host adds what it then finds, and that is thrown.
@@ -60,8 +60,8 @@ class Fleet : Pinned {
   const Observer& observer_;
   Duration longest_silence_;
   std::string fio_version_;
-  PrivateFolder outer_;
-  PrivateFolder folder_;  // fio's client may be given this one.
+  PrivateDirectory outer_;
+  PrivateDirectory directory_;  // fio's client may be given this one.
   std::deque<Member> members_;
 };
 

@@ -82,7 +82,7 @@ class FleetLoad : public Load {
   }
 
   void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) override {
-    const std::string parent = normal_path(request_.export_name.path + "/" + request_.target.subfolder);
+    const std::string parent = normal_path(request_.export_name.path + "/" + request_.target.subdirectory);
     try {
       for (Member& member : fleet_.members()) {
         member.has_files = true;
@@ -181,13 +181,13 @@ class FleetLoad : public Load {
 
   std::vector<fiojob::Result> drive_fio(std::size_t count, const fiojob::Phase& phase, const OnProgress& on_progress) {
     const Identity identity = fio_clients_identity();
-    const Fd folder = open_file(fleet_.folder(), O_PATH | O_DIRECTORY);
+    const Fd directory = open_file(fleet_.directory(), O_PATH | O_DIRECTORY);
     const auto lend = [&](const std::string& path) {
       // If ssh could not make the socket, fio fails, and `blame` says why.
       unless(ENOENT, [&] { check(::chown(path.c_str(), identity.uid, identity.gid), "change the owner of", path); });
-      return fmt::format("/proc/self/fd/{}/{}", folder.get(), name_of_file(path));
+      return fmt::format("/proc/self/fd/{}/{}", directory.get(), name_of_file(path));
     };
-    check(::chmod(fleet_.folder().c_str(), 0711), "change the mode of", fleet_.folder());
+    check(::chmod(fleet_.directory().c_str(), 0711), "change the mode of", fleet_.directory());
     std::vector<std::string> command{"fio", "--eta=never", "--output-format=json+"};
     std::vector<std::string> sockets;
     for (std::size_t index = 0; index < count; ++index) {
@@ -199,7 +199,7 @@ class FleetLoad : public Load {
     const Capture output;
     const Capture errors;
     Child fio(command, {.output = output.descriptor(), .errors = errors.descriptor()}, [&] {
-      check(::fcntl(folder.get(), F_SETFD, 0), "pass a folder to fio");
+      check(::fcntl(directory.get(), F_SETFD, 0), "pass a directory to fio");
       ::setgroups(0, nullptr);  // Only root can, and only root must.
       target::become(identity);
     });

@@ -56,7 +56,7 @@ class LocalLoad : public Load {
            const OnProgress& on_progress, const trial::Gauges& gauges) override {
     const Workload& workload = plan_.workloads[turn.workload];
     if (workload.kind == record::WorkloadKind::io) {
-      trial.outcome = trial::run_trial(targets_.find(turn.client, turn.side)->inside(scratch.folder), scratch.files,
+      trial.outcome = trial::run_trial(targets_.find(turn.client, turn.side)->inside(scratch.directory), scratch.files,
                                        workload.job, order_seed, on_progress, gauges);
     } else if (workload.kind == record::WorkloadKind::fio) {
       trial.outcome =
@@ -79,7 +79,7 @@ class LocalLoad : public Load {
   }
 
   target::Target work_target(std::size_t side, const target::Scratch& scratch) const {
-    return kernel_target(side).inside(scratch.folder).inside(target::work_folder);
+    return kernel_target(side).inside(scratch.directory).inside(target::work_directory);
   }
 
   const Request& request_;

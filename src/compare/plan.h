@@ -34,7 +34,7 @@ struct Request {
   std::optional<unsigned> jobs;
   std::uint64_t seed = 0;
   record::Gates gates;
-  target::Target target;  // The user, subfolder and timeout. The experiment fills in the rest.
+  target::Target target;  // The user, subdirectory and timeout. The experiment fills in the rest.
 };
 
 struct PlannedSide {

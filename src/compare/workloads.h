@@ -19,8 +19,8 @@ Workload workload_named(const std::string& name, const workload::Job& base);
 
 Workload workload_of(const fiojob::Phase& phase);
 
-// The same direct I/O through fio, on a scratch folder's data files. fio cannot start a sequential job in mid-file, so
-// such a job loops over half of its file, and the seed says where that half lies. It has no warm-up: fio would count
+// The same direct I/O through fio, on a scratch directory's data files. fio cannot start a sequential job in mid-file,
+// so such a job loops over half of its file, and the seed says where that half lies. It has no warm-up: fio would count
 // the requests that are in flight as one ends. With `whole_file` it loops over all of it, from the start.
 fiojob::Phase phase_of(const workload::Job& job, target::Client client, std::uint64_t seed, bool whole_file = false);
 

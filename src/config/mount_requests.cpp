@@ -124,9 +124,9 @@ class RequestReader {
 
   void read_units() {
     const auto enabled = Fact<std::vector<std::string>>::from([&] { return host::read_enabled_units(tree_); });
-    for (const std::string& name : tree_.names_in(host::unit_folder)) {
+    for (const std::string& name : tree_.names_in(host::unit_directory)) {
       if (name.ends_with(".mount")) {
-        read_unit(fmt::format("{}/{}", host::unit_folder, name), contains(enabled.or_empty(), name));
+        read_unit(fmt::format("{}/{}", host::unit_directory, name), contains(enabled.or_empty(), name));
       }
     }
   }

@@ -80,7 +80,7 @@ Vitals read_vitals(const Gauge& gauge) {
   }
   vitals.link_drops = read_count(fmt::format("/sys/class/net/{}/carrier_down_count", gauge.netdev)).value_or(0);
   const std::string ports = fmt::format("{}/{}/ports", host::rdma_class, gauge.rdma_device);
-  for (const std::string& port : list_folder(ports)) {
+  for (const std::string& port : list_directory(ports)) {
     for (const char* name : fabric_error_counters) {
       vitals.fabric_errors += read_count(fmt::format("{}/{}/hw_counters/{}", ports, port, name)).value_or(0);
     }

@@ -22,7 +22,7 @@ void check_device_lasts(const Case& about, Findings& out) {
       out.pass("{} is made again at boot.", port.device).seen(*maker);
     } else {
       out.warn("Nothing makes {} again after a reboot.", port.device)
-          .seen(host::unit_folder, "no enabled unit adds it")
+          .seen(host::unit_directory, "no enabled unit adds it")
           .run({"nfsordma", "setup", port.driver, netdev});
     }
   }

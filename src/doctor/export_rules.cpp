@@ -60,13 +60,13 @@ void check_syntax(const Case& about, Findings& out) {
   }
 }
 
-void check_folders(const Case& about, Findings& out) {
+void check_directories(const Case& about, Findings& out) {
   const PathIndex written(about.host.export_files.or_empty().exports);
-  for (const std::string& path : about.host.missing_export_folders) {
+  for (const std::string& path : about.host.missing_export_directories) {
     if (written.at(path).empty()) {
       continue;
     }
-    out.fail("The exported folder {} does not exist.", path)
+    out.fail("The exported directory {} does not exist.", path)
         .seen(written.at(path).front()->line)
         .advise("Mount or make it, or remove that export. Then run `exportfs -a`.");
   }
@@ -203,7 +203,7 @@ void check_access(const Case& about, Findings& out) {
   const std::vector<Evidence> evidence = as_evidence(listed.or_empty());
   const bool opened = probe.opening && probe.opening->worked();
   const bool refused = probe.opening && contains(std::array{ENOENT, EACCES, EPERM, ENOTDIR}, probe.opening->code);
-  // NFSv4 also opens the folders above an export, read-only and empty. A tree that starts at fsid=0 is listed
+  // NFSv4 also opens the directories above an export, read-only and empty. A tree that starts at fsid=0 is listed
   // otherwise.
   const bool is_only_above =
       opened && clients.empty() && *probe.path != "/" &&
@@ -216,7 +216,8 @@ void check_access(const Case& about, Findings& out) {
     out.fail("The server lists {} for {}, but NFSv4 cannot open it.", what, source)
         .seen("NFS 4.1 over RDMA", probe.opening->error)
         .advise(
-            "Check that the folder exists. If an export has fsid=0, NFSv4 paths start there. A sec= without sys needs "
+            "Check that the directory exists. If an export has fsid=0, NFSv4 paths start there. A sec= without sys "
+            "needs "
             "Kerberos.");
   } else if (covered == true) {
     out.pass("The server exports {} to {}.", probe.path.value_or("something"), source).evidence = evidence;
@@ -228,7 +229,7 @@ void check_access(const Case& about, Findings& out) {
                               what, source)
                            .on_server();
     finding.evidence = evidence;
-    probe.path ? finding.advise("If the path is right and the folder exists:")
+    probe.path ? finding.advise("If the path is right and the directory exists:")
                      .run({"nfsordma", "setup", "server", *probe.path, "--clients", source})
                : finding.advise(fmt::format("Run `nfsordma setup server PATH --clients {}`.", source));
   } else {
@@ -256,7 +257,7 @@ void check_secure(const Case& about, Findings& out) {
 std::vector<Rule> export_rules() {
   using enum Rule::For;
   return {{"export.syntax", "the exports files", server, check_syntax},
-          {"export.folder", "the exported folders", server, check_folders},
+          {"export.folder", "the exported directories", server, check_directories},
           {"export.fsid", "the exports' fsid", server, check_fsids},
           {"export.active", "that the exports are in force", server, check_active},
           {"export.access", "what the server exports", probe, check_access},

@@ -238,15 +238,15 @@ void check_ends_agree(const Case& about, Findings& out) {
   if (agree) {
     return;
   }
-  const std::string folder = "/sys/kernel/config/rdma_cm/" + ours->device;
+  const std::string directory = "/sys/kernel/config/rdma_cm/" + ours->device;
   if (ours->is_software() && other_wire != "RoCE v1" && !theirs->is_infiniband()) {
     finding.run({"rdma", "link", "delete", ours->device})
         .run({"nfsordma", "setup", theirs->is_iwarp ? "siw" : "rxe", about.netdev()});
   } else if (ours->is_roce() && theirs->is_roce() && !ours->is_software()) {
     finding.advise("A reboot undoes this.")
-        .run({"mkdir", "-p", folder})
+        .run({"mkdir", "-p", directory})
         .run(fmt::format("echo '{}' > {}", other_wire == "RoCE v1" ? "IB/RoCE v1" : other_wire,
-                         shell_word(fmt::format("{}/ports/{}/default_roce_mode", folder, ours->number))));
+                         shell_word(fmt::format("{}/ports/{}/default_roce_mode", directory, ours->number))));
   } else {
     finding.advise("Use ports of the same kind on both hosts.");
   }

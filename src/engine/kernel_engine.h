@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "engine/folder.h"
+#include "engine/directory.h"
 
 namespace nfsordma::engine {
 

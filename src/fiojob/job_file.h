@@ -64,7 +64,7 @@ struct JobFile {
 // What nfsordma's own engine is called in a Section.
 inline constexpr const char* our_engine = "nfsordma";
 
-// Expands includes and variables, and refuses, with file and line, whatever is not known to stay inside one folder.
+// Expands includes and variables, and refuses, with file and line, whatever is not known to stay inside one directory.
 JobFile read_job_file(const std::string& path);
 
 }  // namespace nfsordma::fiojob

@@ -111,7 +111,7 @@ void require_plain_names(const host::Line& line, const std::string& key, std::st
   }
   for (const std::string_view name : split(value, ':')) {
     if (name.empty() || name == "-" || name.starts_with('.') || !is_made_of(name, "_.-+")) {
-      throw refusal(line, fmt::format("{} must hold plain names, which stay in the scratch folder", key),
+      throw refusal(line, fmt::format("{} must hold plain names, which stay in the scratch directory", key),
                     "Use letters, digits, dots and dashes, and no slash. Or leave it out.");
     }
   }
@@ -216,9 +216,10 @@ class JobReader {
     if (key == "buffered") {
       current_->set("direct", value == "0" ? "1" : "0");
     } else if (!contains(words(accepted_options), key)) {
-      throw refusal(line, fmt::format("the option {} is not accepted", key),
-                    "This runs as root on someone's export, so only options known to stay in the scratch folder are. "
-                    "Take it out.");
+      throw refusal(
+          line, fmt::format("the option {} is not accepted", key),
+          "This runs as root on someone's export, so only options known to stay in the scratch directory are. "
+          "Take it out.");
     } else if (key.starts_with("filename")) {
       require_plain_names(line, key, value);
       current_->set(key, value);

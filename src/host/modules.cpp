@@ -97,12 +97,12 @@ std::string read_kernel_release(const Tree& tree) {
 
 std::vector<Line> read_rpcrdma_blocks(const Tree& tree) {
   std::vector<Line> blocks;
-  std::vector<std::string> taken;  // A file hides those of the same name in later folders.
-  for (const std::string folder : {"/etc/modprobe.d", "/run/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d"}) {
-    for (const std::string& name : tree.names_in(folder)) {
+  std::vector<std::string> taken;  // A file hides those of the same name in later directories.
+  for (const std::string directory : {"/etc/modprobe.d", "/run/modprobe.d", "/usr/lib/modprobe.d", "/lib/modprobe.d"}) {
+    for (const std::string& name : tree.names_in(directory)) {
       if (name.ends_with(".conf") && !contains(taken, name)) {
         taken.push_back(name);
-        append(blocks, tree.grep(fmt::format("{}/{}", folder, name), blocks_rpcrdma));
+        append(blocks, tree.grep(fmt::format("{}/{}", directory, name), blocks_rpcrdma));
       }
     }
   }

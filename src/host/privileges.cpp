@@ -13,16 +13,16 @@ namespace {
 
 // Opening is the only test that a device cgroup answers too.
 std::string why_devices_are_closed() {
-  const std::string folder = "/dev/infiniband/";
+  const std::string directory = "/dev/infiniband/";
   try {
-    open_file(folder + "rdma_cm", O_RDWR);
-    std::string why = folder + " has no uverbs device";
-    for (const std::string& name : list_folder(folder)) {
+    open_file(directory + "rdma_cm", O_RDWR);
+    std::string why = directory + " has no uverbs device";
+    for (const std::string& name : list_directory(directory)) {
       if (name.starts_with("uverbs")) {
-        if (Fd(::open((folder + name).c_str(), O_RDWR | O_CLOEXEC))) {
+        if (Fd(::open((directory + name).c_str(), O_RDWR | O_CLOEXEC))) {
           return "";
         }
-        why = os_error(errno, "open", folder + name).what();
+        why = os_error(errno, "open", directory + name).what();
       }
     }
     return why;
@@ -42,7 +42,7 @@ bool is_container(const Tree& tree) {
 UserSpace examine_user_space(bool in_container) {
   rlimit limit{};
   check(::getrlimit(RLIMIT_MEMLOCK, &limit), "read the memlock limit");
-  UserSpace user{.has_providers = !list_folder("/etc/libibverbs.d").empty()};
+  UserSpace user{.has_providers = !list_directory("/etc/libibverbs.d").empty()};
   if (!has_capability(CAP_IPC_LOCK) && limit.rlim_cur != RLIM_INFINITY) {
     user.memlock = limit.rlim_cur;
   }

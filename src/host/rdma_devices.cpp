@@ -98,15 +98,15 @@ std::string RdmaPort::path() const { return fmt::format("{}/ports/{}", device_pa
 bool is_software_driver(const std::string& driver) { return driver == "rxe" || driver == "siw"; }
 
 std::string read_rdma_driver(const std::string& device, const Tree& tree) {
-  const std::string folder = fmt::format("{}/{}", rdma_class, device);
+  const std::string directory = fmt::format("{}/{}", rdma_class, device);
   // These two come first: a software device's `device` link can lead to the driver of the NIC beneath it.
-  if (tree.shows(folder + "/parent")) {
+  if (tree.shows(directory + "/parent")) {
     return "rxe";
   }
-  if (tree.attribute(folder + "/node_desc").starts_with("Software iWARP")) {
+  if (tree.attribute(directory + "/node_desc").starts_with("Software iWARP")) {
     return "siw";
   }
-  return name_of_file(tree.link_target(folder + "/device/driver"));
+  return name_of_file(tree.link_target(directory + "/device/driver"));
 }
 
 std::vector<RdmaPort> read_rdma_ports(const Tree& tree) {

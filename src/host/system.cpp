@@ -90,15 +90,15 @@ Distribution read_distribution(const Tree& tree) {
 
 bool has_program(const Tree& tree, const std::string& name) {
   return any_of(std::array{"/usr/sbin/", "/usr/bin/", "/sbin/", "/bin/", "/usr/local/sbin/", "/usr/local/bin/"},
-                [&](const char* folder) { return tree.shows(folder + name); });
+                [&](const char* directory) { return tree.shows(directory + name); });
 }
 
 bool runs_systemd(const Tree& tree) { return tree.shows("/run/systemd/system"); }
 
 std::vector<std::string> read_enabled_units(const Tree& tree) {
   std::vector<std::string> units;
-  for (const std::string& name : tree.list(unit_folder)) {
-    const std::string path = fmt::format("{}/{}", unit_folder, name);
+  for (const std::string& name : tree.list(unit_directory)) {
+    const std::string path = fmt::format("{}/{}", unit_directory, name);
     if (name.ends_with(".wants") || name.ends_with(".requires")) {
       append(units, tree.names_in(path));
     }
@@ -123,15 +123,15 @@ std::vector<Line> read_boot_commands(const Tree& tree) {
                                  "/usr/lib/systemd/system/nfs-server.service"};
   for (const std::string& unit : read_enabled_units(tree)) {
     if (unit.ends_with(".service")) {
-      add_once(files, fmt::format("{}/{}", unit_folder, unit));
+      add_once(files, fmt::format("{}/{}", unit_directory, unit));
     }
   }
-  for (const char* folder :
+  for (const char* directory :
        {"/etc/systemd/system/nfs-server.service.d", "/etc/systemd/system/nfs-kernel-server.service.d",
         "/etc/udev/rules.d", "/etc/cron.d", "/etc/network/interfaces.d", "/etc/network/if-up.d",
         "/etc/NetworkManager/dispatcher.d", "/etc/networkd-dispatcher/routable.d"}) {
-    for (const std::string& name : tree.names_in(folder)) {
-      files.push_back(fmt::format("{}/{}", folder, name));
+    for (const std::string& name : tree.names_in(directory)) {
+      files.push_back(fmt::format("{}/{}", directory, name));
     }
   }
   std::vector<Line> commands;

@@ -9,7 +9,7 @@
 // The distribution, its packages, and what it runs at boot.
 namespace nfsordma::host {
 
-inline constexpr const char* unit_folder = "/etc/systemd/system";
+inline constexpr const char* unit_directory = "/etc/systemd/system";
 
 enum class Package {
   nfs_server,
@@ -36,7 +36,7 @@ struct Distribution {
 
 Distribution read_distribution(const Tree& tree);
 
-// In the system's own folders, whatever PATH says.
+// In the system's own directories, whatever PATH says.
 bool has_program(const Tree& tree, const std::string& name);
 
 bool runs_systemd(const Tree& tree);

@@ -20,7 +20,7 @@ namespace {
 
 using Kind = Node::Kind;
 
-constexpr const char* own_folder = "/nfsordma";
+constexpr const char* own_directory = "/nfsordma";
 constexpr const char* manifest_path = "/nfsordma/tree.json";
 constexpr unsigned most_links = 40;
 
@@ -56,7 +56,7 @@ Node examine(const std::string& path, const std::string& real, Kind wanted) {
     if (wanted == Kind::link) {
       return {path, target_of(real).empty() ? Kind::absent : wanted, target_of(real)};
     }
-    open_file(real, wanted == Kind::folder ? O_RDONLY | O_DIRECTORY : O_PATH | O_NOFOLLOW);
+    open_file(real, wanted == Kind::directory ? O_RDONLY | O_DIRECTORY : O_PATH | O_NOFOLLOW);
     return {path, wanted};
   } catch (const Error& error) {
     if (error.code() == ENOENT || error.code() == ENOTDIR) {
@@ -74,11 +74,11 @@ Tree::Tree(const std::vector<Node>& recording) : is_this_host_(false) {
   }
 }
 
-Tree Tree::in_folder(const std::string& root) {
+Tree Tree::in_directory(const std::string& root) {
   Tree tree(std::vector<Node>{});
   tree.root_ = resolve_path(root);
-  if (!is_folder(tree.root_)) {
-    throw bad_input(fmt::format("there is no folder {}", root), "--root takes a folder that --save made.");
+  if (!is_directory(tree.root_)) {
+    throw bad_input(fmt::format("there is no directory {}", root), "--root takes a directory that --save made.");
   }
   if (const auto saved = tree.peek(manifest_path)) {
     try {
@@ -119,7 +119,7 @@ std::string Tree::real_path(const std::string& path, bool follow_last) const {
 
 Node Tree::look_up(const std::string& path, Kind wanted) const {
   if (is_this_host_ || !root_.empty()) {
-    Node found = examine(path, real_path(path, wanted == Kind::file || wanted == Kind::folder), wanted);
+    Node found = examine(path, real_path(path, wanted == Kind::file || wanted == Kind::directory), wanted);
     if (is_this_host_ || (found.kind != Kind::absent)) {
       return found;
     }
@@ -187,11 +187,11 @@ std::vector<std::string> Tree::list(const std::string& path) const {
       children.push_back(name_of_file(pretended));
     }
   }
-  if (const Node folder = look_up(path, Kind::folder);
-      (children.empty() ? remember(folder) : folder).kind == Kind::folder) {
+  if (const Node directory = look_up(path, Kind::directory);
+      (children.empty() ? remember(directory) : directory).kind == Kind::directory) {
     append(children, known_children(path));
     if (is_this_host_ || !root_.empty()) {
-      append(children, list_folder(real_path(path, true)));
+      append(children, list_directory(real_path(path, true)));
     }
   }
   sort_by_version(children);
@@ -204,7 +204,7 @@ std::vector<std::string> Tree::list(const std::string& path) const {
 }
 
 std::string Tree::ask(const std::string& name, const std::function<std::string()>& find_out) const {
-  const std::string path = fmt::format("{}/{}", own_folder, name);
+  const std::string path = fmt::format("{}/{}", own_directory, name);
   if (!is_this_host_) {
     return read(path).value_or("");
   }
@@ -273,21 +273,21 @@ std::vector<Node> Tree::recording() const {
   return nodes;
 }
 
-void save_tree(const std::vector<Node>& recording, const std::string& folder) {
+void save_tree(const std::vector<Node>& recording, const std::string& directory) {
   Manifest manifest{version()};
   for (const Node& node : recording) {
-    const std::string path = folder + normal_path(node.path);
-    if (node.kind == Kind::folder) {
-      make_folders(path);
+    const std::string path = directory + normal_path(node.path);
+    if (node.kind == Kind::directory) {
+      make_directories(path);
     } else if (node.kind == Kind::file) {
-      make_folders(parent_of(path));
+      make_directories(parent_of(path));
       write_new_file(path, node.text);
     } else {
       manifest.paths.push_back(node);
     }
   }
-  make_folders(folder + own_folder);
-  write_atomically(folder + manifest_path, pretty_json(with_schema(encode(manifest))));
+  make_directories(directory + own_directory);
+  write_atomically(directory + manifest_path, pretty_json(with_schema(encode(manifest))));
 }
 
 }  // namespace nfsordma::host

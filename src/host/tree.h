@@ -13,7 +13,7 @@ namespace nfsordma::host {
 
 // What a tree has learnt about one path.
 struct Node {
-  enum class Kind { file, folder, link, present, absent, unreadable };
+  enum class Kind { file, directory, link, present, absent, unreadable };
 
   std::string path;
   Kind kind = Kind::absent;
@@ -27,7 +27,7 @@ struct Node {
 };
 
 constexpr auto names(Node::Kind /*unused*/) {
-  return std::array{"file", "folder", "link", "present", "absent", "unreadable"};
+  return std::array{"file", "folder", "link", "present", "absent", "unreadable"};  // As saved trees spell them.
 }
 
 // The files of a host: this one, or a copy of part of one. It is the only door through which facts about a host are
@@ -41,12 +41,12 @@ class Tree {
 
   Tree() = default;  // This host.
   explicit Tree(const std::vector<Node>& recording);
-  static Tree in_folder(const std::string& root);
+  static Tree in_directory(const std::string& root);
 
   // Nothing if it is absent. Only what passes the filter is returned or remembered, which keeps secrets out.
   std::optional<std::string> read(const std::string& path, const Filter& filter = {}) const;
   bool exists(const std::string& path) const;
-  // In version order. An absent folder is empty.
+  // In version order. An absent directory is empty.
   std::vector<std::string> list(const std::string& path) const;
   // A fact that is in no file. On this host it comes from `find_out`, and in a copy from what that once returned.
   std::string ask(const std::string& name, const std::function<std::string()>& find_out) const;
@@ -75,13 +75,13 @@ class Tree {
   std::vector<std::string> known_children(const std::string& path) const;
 
   bool is_this_host_ = true;
-  std::string root_;                   // Of a copy in a folder.
-  std::map<std::string, Node> known_;  // A recording, or what a copy in a folder holds beside its files.
+  std::string root_;                   // Of a copy in a directory.
+  std::map<std::string, Node> known_;  // A recording, or what a copy in a directory holds beside its files.
   std::map<std::string, std::string> pretended_;
   mutable std::map<std::string, Node> seen_;
 };
 
-// Writes a recording into a new or empty folder: each file at its own path, and the rest in nfsordma/tree.json.
-void save_tree(const std::vector<Node>& recording, const std::string& folder);
+// Writes a recording into a new or empty directory: each file at its own path, and the rest in nfsordma/tree.json.
+void save_tree(const std::vector<Node>& recording, const std::string& directory);
 
 }  // namespace nfsordma::host

@@ -44,9 +44,9 @@ MountAnswer totals_of(const NfsMount* mount) {
 
 int call_statfs(const std::string& path) {
   // Without O_DIRECTORY, this stops at an automount point.
-  const Fd folder(::open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+  const Fd directory(::open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
   struct statfs status {};
-  return folder && ::fstatfs(folder.get(), &status) == 0 ? 0 : errno;
+  return directory && ::fstatfs(directory.get(), &status) == 0 ? 0 : errno;
 }
 
 // Each server's first mount, then each one's second: every server is asked before a dead one can hold up all callers.

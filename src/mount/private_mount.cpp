@@ -18,8 +18,8 @@
 namespace nfsordma::mount {
 namespace {
 
-// In the new namespace a tmpfs covers this folder, so the mount point is never made on a real file system.
-constexpr const char* covered_folder = "/tmp";
+// In the new namespace a tmpfs covers this directory, so the mount point is never made on a real file system.
+constexpr const char* covered_directory = "/tmp";
 
 // MS_NOSYMFOLLOW, which older headers lack. Before Linux 5.10 it is ignored.
 constexpr unsigned no_symlink_following = 256;
@@ -33,8 +33,8 @@ void enter_namespaces() {
   check(::mount(nullptr, "/", nullptr, MS_REC | MS_SLAVE, nullptr), "detach from the host's mounts");
   const std::string name = "nfsordma-" + random_name();
   check(::sethostname(name.data(), name.size()), "take a private host name");
-  check(::mount("nfsordma", covered_folder, "tmpfs", MS_NOSUID | MS_NODEV, "size=64k,mode=755"), "mount a tmpfs on",
-        covered_folder);
+  check(::mount("nfsordma", covered_directory, "tmpfs", MS_NOSUID | MS_NODEV, "size=64k,mode=755"), "mount a tmpfs on",
+        covered_directory);
   check(::mkdir(PrivateMount::path().c_str(), 0755), "make a mount point");
 }
 
@@ -85,7 +85,7 @@ PrivateMount::PrivateMount(const Source& source, Duration call_timeout) {
 // Unmounting now, rather than with the namespace, ends the NFS client before the next mount can find and share it.
 PrivateMount::~PrivateMount() { ::umount2(path().c_str(), MNT_DETACH); }
 
-std::string PrivateMount::path() { return std::string(covered_folder) + "/nfsordma"; }
+std::string PrivateMount::path() { return std::string(covered_directory) + "/nfsordma"; }
 
 void require_mount_privilege() {
   if (::geteuid() != 0) {

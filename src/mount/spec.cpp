@@ -19,7 +19,7 @@ struct Refusal {
 constexpr std::array refusals{
     Refusal{"hard", "test mounts are soft, so that a dead server cannot hang the run"},
     Refusal{"sharecache", "a test mount needs counters of its own"},
-    Refusal{"ro", "the test writes in a scratch folder"},
+    Refusal{"ro", "the test writes in a scratch directory"},
     Refusal{"addr", "the address comes from HOST:/EXPORT"},
     Refusal{"remount", "a test makes a mount of its own"},
     Refusal{"bind", "a test makes a mount of its own"},

@@ -42,7 +42,7 @@ struct Settings {
   Address endpoint() const { return address.with_port(port == 0 ? default_port(transport) : port); }
 };
 
-enum class FileType { regular, folder, other };
+enum class FileType { regular, directory, other };
 
 struct Attributes {
   FileType type = FileType::other;
@@ -86,8 +86,8 @@ class Client : Pinned {
   // Nothing if there is no such file.
   virtual std::optional<Attributes> stat(const std::string& path) = 0;
   virtual std::optional<std::uint64_t> free_bytes(const std::string& path) = 0;
-  virtual void make_folder(const std::string& path, unsigned permissions) = 0;
-  virtual void remove_folder(const std::string& path) = 0;
+  virtual void make_directory(const std::string& path, unsigned permissions) = 0;
+  virtual void remove_directory(const std::string& path) = 0;
   virtual void remove_file(const std::string& path) = 0;
 
   virtual std::unique_ptr<File> open(const std::string& path, const OpenMode& mode) = 0;

@@ -66,7 +66,7 @@ class LibnfsClient final : public Client {
           [&](void* result) {
             const auto& status = *static_cast<nfs_stat_64*>(result);
             found = {S_ISREG(status.nfs_mode)   ? FileType::regular
-                     : S_ISDIR(status.nfs_mode) ? FileType::folder
+                     : S_ISDIR(status.nfs_mode) ? FileType::directory
                                                 : FileType::other,
                      status.nfs_size, status.nfs_used};
           });
@@ -83,14 +83,14 @@ class LibnfsClient final : public Client {
     return status.f_blocks == 0 ? std::nullopt : std::optional(std::uint64_t{status.f_bavail} * status.f_frsize);
   }
 
-  void make_folder(const std::string& path, unsigned permissions) override {
+  void make_directory(const std::string& path, unsigned permissions) override {
     refuse_links_above(path);
-    await("make the folder " + shown(path), [&] {
+    await("make the directory " + shown(path), [&] {
       return ::nfs_mkdir2_async(nfs_.get(), absolute(path).c_str(), static_cast<int>(permissions), on_done, this);
     });
   }
 
-  void remove_folder(const std::string& path) override { remove(path, ::nfs_rmdir_async); }
+  void remove_directory(const std::string& path) override { remove(path, ::nfs_rmdir_async); }
   void remove_file(const std::string& path) override { remove(path, ::nfs_unlink_async); }
 
   std::unique_ptr<File> open(const std::string& path, const OpenMode& mode) override {
@@ -176,10 +176,10 @@ class LibnfsClient final : public Client {
   // libnfs follows symbolic links.
   void refuse_links_above(const std::string& path) {
     const auto names = components(path);
-    std::string folder;
+    std::string directory;
     for (std::size_t index = 0; index + 1 < names.size(); ++index) {
-      const auto found = stat(folder += "/" + names[index]);
-      check_code(!found ? ENOENT : found->type != FileType::folder ? ENOTDIR : 0, "open", shown(path));
+      const auto found = stat(directory += "/" + names[index]);
+      check_code(!found ? ENOENT : found->type != FileType::directory ? ENOTDIR : 0, "open", shown(path));
     }
   }
 

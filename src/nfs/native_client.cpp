@@ -58,12 +58,12 @@ class NativeClient final : public Client {
     return protocol_->free_bytes(walk(components(path), path).handle, shown(path));
   }
 
-  void make_folder(const std::string& path, unsigned permissions) override {
-    const auto [folder, name] = locate(path);
-    protocol_->make_folder(folder, name, permissions, shown(path));
+  void make_directory(const std::string& path, unsigned permissions) override {
+    const auto [directory, name] = locate(path);
+    protocol_->make_directory(directory, name, permissions, shown(path));
   }
 
-  void remove_folder(const std::string& path) override { remove(path, FileType::folder); }
+  void remove_directory(const std::string& path) override { remove(path, FileType::directory); }
   void remove_file(const std::string& path) override { remove(path, FileType::regular); }
 
   std::unique_ptr<File> open(const std::string& path, const OpenMode& mode) override {
@@ -71,10 +71,10 @@ class NativeClient final : public Client {
     auto file = std::make_unique<NativeFile>();
     file->path = shown(path);
     file->stable = mode.stable;
-    const auto find = [&] { return protocol_->look_up(entry.folder, entry.name, file->path); };
-    const auto create = [&] { protocol_->open(entry.folder, entry.name, mode, true, *file); };
+    const auto find = [&] { return protocol_->look_up(entry.directory, entry.name, file->path); };
+    const auto create = [&] { protocol_->open(entry.directory, entry.name, mode, true, *file); };
 
-    // Look first: creating needs the right to write to the folder, even if the file is there.
+    // Look first: creating needs the right to write to the directory, even if the file is there.
     auto found = mode.create == Create::never        ? find()
                  : mode.create == Create::if_missing ? unless(ENOENT, find)
                                                      : std::nullopt;
@@ -87,7 +87,7 @@ class NativeClient final : public Client {
       throw not_a_file(file->path);
     }
     file->handle = found->handle;
-    protocol_->open(entry.folder, entry.name, mode, false, *file);
+    protocol_->open(entry.directory, entry.name, mode, false, *file);
     return file;
   }
 
@@ -132,7 +132,7 @@ class NativeClient final : public Client {
 
  private:
   struct Entry {
-    FileHandle folder;
+    FileHandle directory;
     std::string name;
   };
 
@@ -149,9 +149,9 @@ class NativeClient final : public Client {
   std::string shown(const std::string& path) const { return path_in(settings_.name, path); }
 
   Node walk(const std::vector<std::string>& names, const std::string& path) {
-    Node node{root_, {FileType::folder}};
+    Node node{root_, {FileType::directory}};
     for (const std::string& name : names) {
-      check_code(node.attributes.type == FileType::folder ? 0 : ENOTDIR, "open", shown(path));
+      check_code(node.attributes.type == FileType::directory ? 0 : ENOTDIR, "open", shown(path));
       node = protocol_->look_up(node.handle, name, shown(path));
     }
     return node;
@@ -168,8 +168,8 @@ class NativeClient final : public Client {
   }
 
   void remove(const std::string& path, FileType type) {
-    const auto [folder, name] = locate(path);
-    protocol_->remove(folder, name, type, shown(path));
+    const auto [directory, name] = locate(path);
+    protocol_->remove(directory, name, type, shown(path));
   }
 
   Settings settings_;

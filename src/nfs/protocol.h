@@ -75,14 +75,14 @@ class Protocol : Pinned {
   virtual FileHandle export_root() = 0;
   virtual Limits limits(const FileHandle& root) = 0;
 
-  virtual Node look_up(const FileHandle& folder, const std::string& name, const std::string& path) = 0;
+  virtual Node look_up(const FileHandle& directory, const std::string& name, const std::string& path) = 0;
   virtual std::optional<std::uint64_t> free_bytes(const FileHandle& handle, const std::string& path) = 0;
-  virtual void make_folder(const FileHandle& folder, const std::string& name, unsigned permissions,
-                           const std::string& path) = 0;
-  virtual void remove(const FileHandle& folder, const std::string& name, FileType type, const std::string& path) = 0;
+  virtual void make_directory(const FileHandle& directory, const std::string& name, unsigned permissions,
+                              const std::string& path) = 0;
+  virtual void remove(const FileHandle& directory, const std::string& name, FileType type, const std::string& path) = 0;
 
   // With `create`, it fails if the name exists, and sets the file's handle. Without, the file has its handle already.
-  virtual void open(const FileHandle& folder, const std::string& name, const OpenMode& mode, bool create,
+  virtual void open(const FileHandle& directory, const std::string& name, const OpenMode& mode, bool create,
                     NativeFile& file) = 0;
   virtual void resize(const NativeFile& file, std::uint64_t size) = 0;
   virtual std::uint64_t commit(const NativeFile& file) = 0;  // Returns the verifier.
@@ -106,7 +106,7 @@ inline constexpr std::uint32_t write_unstable = 0;
 inline constexpr std::uint32_t write_file_sync = 2;
 
 constexpr FileType file_type_of(std::uint64_t type) {
-  return type == 1 ? FileType::regular : type == 2 ? FileType::folder : FileType::other;
+  return type == 1 ? FileType::regular : type == 2 ? FileType::directory : FileType::other;
 }
 
 }  // namespace nfsordma::nfs

@@ -42,7 +42,7 @@ std::string advice_on(const ExportName& name, const Address& server, const std::
     }
   }
   return fmt::format(
-      "{} If the path is right and the folder exists, run on the server: nfsordma setup server {} --clients {}",
+      "{} If the path is right and the directory exists, run on the server: nfsordma setup server {} --clients {}",
       summary_of(exports), shell_word(name.path), source);
 }
 

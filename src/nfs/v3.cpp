@@ -74,8 +74,8 @@ class V3 final : public Protocol {
     return {read, in.u32()};
   }
 
-  Node look_up(const FileHandle& folder, const std::string& name, const std::string& path) override {
-    XdrReader in = call(Procedure::lookup, folder, "open " + path, [&](XdrWriter& out) { out.string(name); });
+  Node look_up(const FileHandle& directory, const std::string& name, const std::string& path) override {
+    XdrReader in = call(Procedure::lookup, directory, "open " + path, [&](XdrWriter& out) { out.string(name); });
     const FileHandle handle(in.opaque(longest_v3_handle));
     return {handle, in.boolean() ? read_fattr3(in) : attributes(handle, path)};
   }
@@ -88,25 +88,26 @@ class V3 final : public Protocol {
     return total == 0 ? std::nullopt : std::optional(in.u64());
   }
 
-  void make_folder(const FileHandle& folder, const std::string& name, unsigned permissions,
-                   const std::string& path) override {
-    call(Procedure::mkdir, folder, "make the folder " + path,
+  void make_directory(const FileHandle& directory, const std::string& name, unsigned permissions,
+                      const std::string& path) override {
+    call(Procedure::mkdir, directory, "make the directory " + path,
          [&](XdrWriter& out) { write_sattr3(out.string(name), permissions, {}); });
   }
 
-  void remove(const FileHandle& folder, const std::string& name, FileType type, const std::string& path) override {
-    call(type == FileType::folder ? Procedure::rmdir : Procedure::remove, folder, "remove " + path,
+  void remove(const FileHandle& directory, const std::string& name, FileType type, const std::string& path) override {
+    call(type == FileType::directory ? Procedure::rmdir : Procedure::remove, directory, "remove " + path,
          [&](XdrWriter& out) { out.string(name); });
   }
 
   // NFSv3 has no open files: a handle is all that it takes.
-  void open(const FileHandle& folder, const std::string& name, const OpenMode& mode, bool create,
+  void open(const FileHandle& directory, const std::string& name, const OpenMode& mode, bool create,
             NativeFile& file) override {
     if (create) {
-      XdrReader in = call(Procedure::create, folder, "create " + file.path, [&](XdrWriter& out) {
+      XdrReader in = call(Procedure::create, directory, "create " + file.path, [&](XdrWriter& out) {
         write_sattr3(out.string(name).u32(create_guarded), mode.permissions, {});
       });
-      file.handle = in.boolean() ? FileHandle(in.opaque(longest_v3_handle)) : look_up(folder, name, file.path).handle;
+      file.handle =
+          in.boolean() ? FileHandle(in.opaque(longest_v3_handle)) : look_up(directory, name, file.path).handle;
     }
   }
 

@@ -24,7 +24,7 @@ enum class Attribute : unsigned {
 };
 using Values = std::map<Attribute, std::uint64_t>;
 
-constexpr std::uint32_t folder_type = 2;
+constexpr std::uint32_t directory_type = 2;
 constexpr std::uint32_t share_read = 1;
 constexpr std::uint32_t share_both = 3;
 constexpr std::uint32_t want_no_delegation = 0x400;
@@ -108,11 +108,11 @@ class V4 final : public Protocol {
     XdrReader in =
         session_.call(2, "open " + path, [](XdrWriter& out) { write_op(write_op(out, Op::putrootfh), Op::getfh); });
     read_op(in, Op::putrootfh);
-    Node node{read_getfh(in), {FileType::folder}};
+    Node node{read_getfh(in), {FileType::directory}};
     for (const std::string& name : components(settings_.name.path)) {
       node = look_up(node.handle, name, path);
     }
-    check_code(node.attributes.type == FileType::folder ? 0 : ENOTDIR, "open", path);
+    check_code(node.attributes.type == FileType::directory ? 0 : ENOTDIR, "open", path);
     return node.handle;
   }
 
@@ -126,8 +126,8 @@ class V4 final : public Protocol {
     return {within(Attribute::max_read, session_.limits().read), within(Attribute::max_write, session_.limits().write)};
   }
 
-  Node look_up(const FileHandle& folder, const std::string& name, const std::string& path) override {
-    XdrReader in = on(folder, 3, "open " + path, [&](XdrWriter& out) {
+  Node look_up(const FileHandle& directory, const std::string& name, const std::string& path) override {
+    XdrReader in = on(directory, 3, "open " + path, [&](XdrWriter& out) {
       write_op(write_op(out, Op::lookup).string(name), Op::getfh);
       write_bitmap(write_op(out, Op::getattr), {Attribute::type, Attribute::size, Attribute::space_used});
     });
@@ -140,21 +140,22 @@ class V4 final : public Protocol {
     return values[Attribute::space_total] == 0 ? std::nullopt : std::optional(values[Attribute::space_available]);
   }
 
-  void make_folder(const FileHandle& folder, const std::string& name, unsigned permissions,
-                   const std::string& path) override {
-    on(folder, 1, "make the folder " + path, [&](XdrWriter& out) {
-      write_permissions(write_op(out, Op::create).u32(folder_type).string(name), permissions);
+  void make_directory(const FileHandle& directory, const std::string& name, unsigned permissions,
+                      const std::string& path) override {
+    on(directory, 1, "make the directory " + path, [&](XdrWriter& out) {
+      write_permissions(write_op(out, Op::create).u32(directory_type).string(name), permissions);
     });
   }
 
-  void remove(const FileHandle& folder, const std::string& name, FileType /*type*/, const std::string& path) override {
-    on(folder, 1, "remove " + path, [&](XdrWriter& out) { write_op(out, Op::remove).string(name); });
+  void remove(const FileHandle& directory, const std::string& name, FileType /*type*/,
+              const std::string& path) override {
+    on(directory, 1, "remove " + path, [&](XdrWriter& out) { write_op(out, Op::remove).string(name); });
   }
 
   // Each open has an owner of its own. Two opens by one owner would share a stateid, and one close would end both.
-  void open(const FileHandle& folder, const std::string& name, const OpenMode& mode, bool create,
+  void open(const FileHandle& directory, const std::string& name, const OpenMode& mode, bool create,
             NativeFile& file) override {
-    XdrReader in = on(folder, 2, (create ? "create " : "open ") + file.path, [&](XdrWriter& out) {
+    XdrReader in = on(directory, 2, (create ? "create " : "open ") + file.path, [&](XdrWriter& out) {
       write_op(out, Op::open).u32(0).u32((mode.write ? share_both : share_read) | want_no_delegation).u32(0);
       out.u64(session_.client_id()).u32(8).u64(++opens_);
       create ? write_permissions(out.u32(1).u32(guarded), mode.permissions) : out.u32(0);

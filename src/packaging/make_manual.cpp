@@ -52,7 +52,7 @@ and measures it against TCP on the same ports.
 Only
 .B setup
 changes a host's configuration, and it can be undone.
-Tests write only in a scratch folder that they make and remove.
+Tests write only in a scratch directory that they make and remove.
 .PP
 Every command takes
 .B \-\-help

@@ -116,7 +116,7 @@ RollCall call_roll(const std::vector<SshTarget>& hosts, const DoctorOrder& order
   return ask_all(hosts, {{"doctor", encode(order)}}, most_together, checkup_timeout);
 }
 
-// Checks of the data take turns, or each would take the others' scratch folders for another run's.
+// Checks of the data take turns, or each would take the others' scratch directories for another run's.
 RollCall call_roll(const std::vector<SshTarget>& hosts, const VerifyOrder& order) {
   const Duration for_data = order.data ? (order.data->timeout + 3min) * static_cast<int>(order.paths.size()) : 0s;
   return ask_all(hosts, {{"verify", encode(order)}}, order.data ? 1 : most_together, checkup_timeout + for_data);

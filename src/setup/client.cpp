@@ -55,9 +55,9 @@ std::string resolve_mount_point(const std::string& path) {
     std::string resolved = resolve_path(path);
     path_exists(resolved + "/.");  // Triggers its automount, if it has one.
     if (!host::mount_at(host::read_mount_table(), resolved) && path_exists(resolved) &&
-        (!is_folder(resolved) || !list_folder(resolved).empty())) {
+        (!is_directory(resolved) || !list_directory(resolved).empty())) {
       throw bad_input(
-          fmt::format("the mount point {} is not an empty folder, and a mount would hide what it holds", resolved));
+          fmt::format("the mount point {} is not an empty directory, and a mount would hide what it holds", resolved));
     }
     return resolved;
   });
@@ -108,7 +108,7 @@ void make_mount_last(Planner& planner, const MountExport& step, const config::Mo
   if (!planner.may_write_units("mount it with this line in /etc/fstab: " + fstab_line)) {
     return;
   }
-  planner.ensure_file(fmt::format("{}/{}", host::unit_folder, remount_unit), render("remount.service"),
+  planner.ensure_file(fmt::format("{}/{}", host::unit_directory, remount_unit), render("remount.service"),
                       "Keep trying while the server is away");
   entry == nullptr ? write_mount_unit(planner, step) : planner.rely_on_file(step.unit_file());
   planner.enable_unit(step.unit_file(), "remote-fs.target", "Enable the mount");
@@ -185,7 +185,7 @@ Plan plan_client(const Situation& situation, const ClientRequest& request) {
 
   planner.require_program("mount.nfs", host::Package::nfs_client);
   planner.ensure_rpcrdma("xprtrdma", "Load the NFS client's RDMA transport");
-  planner.ensure_folder(step.path, "Make the mount point");
+  planner.ensure_directory(step.path, "Make the mount point");
   mounted ? planner.rely_on(step) : static_cast<void>(planner.ensure(step, "Mount over RDMA, and prove it"));
   make_mount_last(planner, step, entry);
   planner.require(

@@ -102,7 +102,7 @@ std::string device_unit_of(const std::string& netdev) {
 }
 
 void make_device_last(Planner& planner, const AddSoftDevice& device) {
-  const std::string file = fmt::format("{}/nfsordma-{}-{}.service", host::unit_folder, device.driver,
+  const std::string file = fmt::format("{}/nfsordma-{}-{}.service", host::unit_directory, device.driver,
                                        host::unit_name_for("/" + device.netdev));
   const host::Line* maker = host::find_device_maker(planner.host().boot_commands, device.netdev);
   if (planner.is_lasting() && maker != nullptr && maker->file != file) {
@@ -149,7 +149,7 @@ void plan_link_local(Planner& planner, const DeviceRequest& request, const Inter
   planner.ensure(step, "Add the link-local address that GID 0 stands for");
   if (planner.may_write_units("run: " + step.command())) {
     const std::string name = host::unit_name_for("/" + interface.name);
-    const std::string file = fmt::format("{}/nfsordma-link-local-{}.service", host::unit_folder, name);
+    const std::string file = fmt::format("{}/nfsordma-link-local-{}.service", host::unit_directory, name);
     const std::string device_unit = device_unit_of(interface.name);
     planner.ensure_file(fmt::format("/etc/sysctl.d/60-nfsordma-{}.conf", interface.name),
                         render("link-local.sysctl", fmt::arg("netdev", interface.name)),

@@ -36,7 +36,7 @@ void make_export_last(Planner& planner, const AddExport& step) {
   if (holder && !is_mounted_at_boot(planner, *holder)) {
     planner.note_not_lasting(
         fmt::format("Neither fstab nor a unit mounts {}. Unless something else does at boot, clients then get the "
-                    "folder beneath it; the export option `mountpoint` prevents that.",
+                    "directory beneath it; the export option `mountpoint` prevents that.",
                     holder->path));
   }
   planner.ensure_file(exports_file_for(step),
@@ -138,7 +138,7 @@ void note_if_unwritable(Planner& planner, const AddExport& step) {
   if (options.has("rw") && options.has("root_squash") && ::stat(step.path.c_str(), &status) == 0 &&
       status.st_uid == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
     planner.note(
-        "Only root may write to it, and a client's root counts as nobody. For a folder that is just for testing, "
+        "Only root may write to it, and a client's root counts as nobody. For a directory that is just for testing, "
         "run: " +
         shell_command({"chown", "nobody", step.path}));
   }
@@ -148,12 +148,12 @@ void note_if_unwritable(Planner& planner, const AddExport& step) {
 
 std::string plan_export(Planner& planner, const ExportRequest& request) {
   AddExport step{resolve_path(request.path), parse_clients(request.clients), export_options(request.options)};
-  // nfs-utils undoes escapes twice, so it would take a name with a backslash for another folder's.
+  // nfs-utils undoes escapes twice, so it would take a name with a backslash for another directory's.
   if (printable(step.path) != step.path || mentions(step.path, {"\\"})) {
     throw bad_input(fmt::format("the path {} holds a backslash or a control character, or is not UTF-8", step.path));
   }
-  if (request.path.empty() || !is_folder(step.path)) {
-    throw bad_input(fmt::format("there is no folder {} to export", request.path.empty() ? "''" : step.path),
+  if (request.path.empty() || !is_directory(step.path)) {
+    throw bad_input(fmt::format("there is no directory {} to export", request.path.empty() ? "''" : step.path),
                     "Make it first, and let the clients' users write to it.");
   }
   std::string outcome = fmt::format("It exports {} to {}.", step.path, step.clients);

@@ -48,23 +48,23 @@ const Change* find_held(const std::vector<Entry>& entries, const std::string& su
 }
 
 void Journal::lock() {
-  make_folders(folder(true));
-  // Not the folder itself, which any user could open and lock.
-  lock_ = open_file(folder(true) + "/.lock", O_RDWR | O_CREAT, 0600);
+  make_directories(directory(true));
+  // Not the directory itself, which any user could open and lock.
+  lock_ = open_file(directory(true) + "/.lock", O_RDWR | O_CREAT, 0600);
   if (!wait_until(Deadline(lock_timeout), [&] { return ::flock(lock_.get(), LOCK_EX | LOCK_NB) == 0; })) {
     throw cannot_test(
         fmt::format("another `nfsordma setup` has been at work for over {}", format_duration(lock_timeout)));
   }
-  remove_drafts(folder(true));
-  remove_drafts(folder(false));
+  remove_drafts(directory(true));
+  remove_drafts(directory(false));
 }
 
 std::vector<Entry> Journal::entries() const {
   std::vector<Entry> entries;
   for (const bool temporary : {false, true}) {
-    for (const std::string& name : list_folder(folder(temporary))) {
+    for (const std::string& name : list_directory(directory(temporary))) {
       if (const auto [number, ending] = split_once(name, '.'); ending == "json" && parse_number(number)) {
-        const std::string path = fmt::format("{}/{}", folder(temporary), name);
+        const std::string path = fmt::format("{}/{}", directory(temporary), name);
         if (entries.push_back(read_entry(path)); path_of(entries.back()) != path) {
           throw bad_input(fmt::format("the journal entry {} belongs at {}", path, path_of(entries.back())));
         }
@@ -82,8 +82,8 @@ unsigned Journal::next_id() const {
 }
 
 void Journal::save(const Entry& entry) const {
-  for (const std::string& missing : missing_folders(folder(entry.temporary))) {
-    MakeFolder{missing}.apply();
+  for (const std::string& missing : missing_directories(directory(entry.temporary))) {
+    MakeDirectory{missing}.apply();
   }
   write_atomically(path_of(entry), pretty_json(with_schema(encode(entry))));
 }
@@ -91,15 +91,15 @@ void Journal::save(const Entry& entry) const {
 void Journal::remove(const Entry& entry) const {
   const std::string path = path_of(entry);
   check(::unlink(path.c_str()), "remove", path);
-  sync_folder(parent_of(path));
+  sync_directory(parent_of(path));
 }
 
-std::string Journal::folder(bool temporary) const {
+std::string Journal::directory(bool temporary) const {
   return root_ + (temporary ? "/run" : "/var/lib") + "/nfsordma/journal";
 }
 
 std::string Journal::path_of(const Entry& entry) const {
-  return fmt::format("{}/{}.json", folder(entry.temporary), entry.id);
+  return fmt::format("{}/{}.json", directory(entry.temporary), entry.id);
 }
 
 }  // namespace nfsordma::setup

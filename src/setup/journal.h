@@ -75,7 +75,7 @@ class Journal {
   std::string path_of(const Entry& entry) const;
 
  private:
-  std::string folder(bool temporary) const;
+  std::string directory(bool temporary) const;
 
   std::string root_;
   Fd lock_;

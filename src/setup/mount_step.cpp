@@ -58,7 +58,7 @@ std::string MountExport::command() const {
 std::string MountExport::undo_command() const { return shell_command({"umount", path}); }
 
 std::string MountExport::unit_file() const {
-  return fmt::format("{}/{}.mount", host::unit_folder, host::unit_name_for(path));
+  return fmt::format("{}/{}.mount", host::unit_directory, host::unit_name_for(path));
 }
 
 Standing MountExport::check(const host::Tree& tree) const {

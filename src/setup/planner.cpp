@@ -68,15 +68,15 @@ void Planner::ensure_rpcrdma(const std::string& alias, const std::string& reason
   }
 }
 
-void Planner::ensure_folder(const std::string& path, const std::string& reason) {
+void Planner::ensure_directory(const std::string& path, const std::string& reason) {
   if (path != "/") {
-    ensure_folder(parent_of(path), reason);
-    ensure(MakeFolder{path}, reason);
+    ensure_directory(parent_of(path), reason);
+    ensure(MakeDirectory{path}, reason);
   }
 }
 
 Change* Planner::ensure_file(const std::string& path, const std::string& content, const std::string& reason) {
-  ensure_folder(parent_of(path), "Make the folder for " + name_of_file(path));
+  ensure_directory(parent_of(path), "Make the directory for " + name_of_file(path));
   WriteFile step{path, content};
   if (const WriteFile* ours = earlier(step); ours != nullptr && tree().peek(path) == ours->content) {
     step.before = ours->content;
@@ -87,15 +87,15 @@ Change* Planner::ensure_file(const std::string& path, const std::string& content
 void Planner::rely_on_file(const std::string& path) {
   // A temporary entry would be lost at a reboot, and with it the record of a file that outlives it.
   if (is_lasting()) {
-    rely_on(MakeFolder{parent_of(path)});
+    rely_on(MakeDirectory{parent_of(path)});
     rely_on(WriteFile{path});
   }
 }
 
 void Planner::enable_unit(const std::string& unit_file, const std::string& wanted_by, const std::string& reason) {
-  const std::string folder = fmt::format("{}/{}.wants", host::unit_folder, wanted_by);
-  ensure_folder(folder, "Make the folder for the link to " + name_of_file(unit_file));
-  ensure(EnableUnit{fmt::format("{}/{}", folder, name_of_file(unit_file)), unit_file}, reason);
+  const std::string directory = fmt::format("{}/{}.wants", host::unit_directory, wanted_by);
+  ensure_directory(directory, "Make the directory for the link to " + name_of_file(unit_file));
+  ensure(EnableUnit{fmt::format("{}/{}", directory, name_of_file(unit_file)), unit_file}, reason);
 }
 
 bool Planner::may_write_units(const std::string& what_they_do) {

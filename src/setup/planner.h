@@ -31,8 +31,8 @@ class Planner {
 
   void ensure_module(const std::string& name, const std::string& reason);
   void ensure_rpcrdma(const std::string& alias, const std::string& reason);
-  // With the folders above it.
-  void ensure_folder(const std::string& path, const std::string& reason);
+  // With the directories above it.
+  void ensure_directory(const std::string& path, const std::string& reason);
   Change* ensure_file(const std::string& path, const std::string& content, const std::string& reason);
   void rely_on_file(const std::string& path);
   void enable_unit(const std::string& unit_file, const std::string& wanted_by, const std::string& reason);

@@ -97,7 +97,7 @@ void make_server_last(Planner& planner) {
       fmt::format("{}/systemd/system/nfs-server.service",
                   planner.tree().shows("/usr/lib/systemd/system/nfs-server.service") ? "/usr/lib" : "/lib");
   if (any_of(planner.host().enabled_units.or_empty(), host::is_nfs_server_unit)) {
-    planner.rely_on(EnableUnit{fmt::format("{}/multi-user.target.wants/nfs-server.service", host::unit_folder)});
+    planner.rely_on(EnableUnit{fmt::format("{}/multi-user.target.wants/nfs-server.service", host::unit_directory)});
   } else if (host::has_program(planner.tree(), "pacemakerd")) {
     planner.note_not_lasting(
         "nfs-server is not enabled, and setup leaves it so, because Pacemaker may be what starts it.");

@@ -19,7 +19,7 @@ void remove_if_present(int (*remove)(const char*), const std::string& path) {
   if (remove(path.c_str()) < 0 && errno != ENOENT) {
     throw os_error(errno, "remove", path);
   }
-  sync_folder(parent_of(path));
+  sync_directory(parent_of(path));
 }
 
 std::vector<std::string> lines_in(const std::optional<std::string>& content) {
@@ -67,20 +67,20 @@ void LoadModule::apply() const {
   }
 }
 
-std::string MakeFolder::command() const { return shell_command({"mkdir", path}); }
-std::string MakeFolder::undo_command() const { return shell_command({"rmdir", path}); }
+std::string MakeDirectory::command() const { return shell_command({"mkdir", path}); }
+std::string MakeDirectory::undo_command() const { return shell_command({"rmdir", path}); }
 
-// By its name in the folder above, since a mount on it may be hung.
-Standing MakeFolder::check(const host::Tree& tree) const {
+// By its name in the directory above, since a mount on it may be hung.
+Standing MakeDirectory::check(const host::Tree& tree) const {
   return Standing::in_place_if(contains(tree.names_in(parent_of(path)), name_of_file(path)));
 }
 
-void MakeFolder::apply() const {
-  nfsordma::check(::mkdir(path.c_str(), 0755), "make the folder", path);
-  sync_folder(parent_of(path));
+void MakeDirectory::apply() const {
+  nfsordma::check(::mkdir(path.c_str(), 0755), "make the directory", path);
+  sync_directory(parent_of(path));
 }
 
-void MakeFolder::revert() const { remove_if_present(::rmdir, path); }
+void MakeDirectory::revert() const { remove_if_present(::rmdir, path); }
 
 std::string WriteFile::command() const { return write_command(path, content); }
 std::string WriteFile::undo_command() const {
@@ -121,7 +121,7 @@ Standing EnableUnit::check(const host::Tree& tree) const {
 
 void EnableUnit::apply() const {
   nfsordma::check(::symlink(unit_file.c_str(), link.c_str()), "make the link", link);
-  sync_folder(parent_of(link));
+  sync_directory(parent_of(link));
 }
 
 void EnableUnit::revert() const {
@@ -162,7 +162,7 @@ void revert_step(const Step& step) {
 
 bool touches_units(const Step& step) {
   const auto* file = std::get_if<WriteFile>(&step);
-  return std::holds_alternative<EnableUnit>(step) || (file != nullptr && lies_within(file->path, host::unit_folder));
+  return std::holds_alternative<EnableUnit>(step) || (file != nullptr && lies_within(file->path, host::unit_directory));
 }
 
 }  // namespace nfsordma::setup

@@ -45,11 +45,11 @@ struct LoadModule {
   static void fields(auto& self, auto& field) { field("name", self.name); }
 };
 
-struct MakeFolder {
+struct MakeDirectory {
   static constexpr const char* kind = "make_folder";
   std::string path;
 
-  std::string subject() const { return "folder " + path; }
+  std::string subject() const { return "directory " + path; }
   std::string command() const;
   std::string undo_command() const;
   Standing check(const host::Tree& tree) const;
@@ -247,7 +247,7 @@ struct MountExport {
   }
 };
 
-using Step = std::variant<LoadModule, MakeFolder, WriteFile, EnableUnit, ReloadUnits, AddSoftDevice, AddLinkLocal,
+using Step = std::variant<LoadModule, MakeDirectory, WriteFile, EnableUnit, ReloadUnits, AddSoftDevice, AddLinkLocal,
                           StartNfsServer, SetBlockSize, AddListener, AddExport, MountExport>;
 
 std::string subject_of(const Step& step);

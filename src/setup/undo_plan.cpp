@@ -29,14 +29,14 @@ bool enables_server(const Step& step) {
 
 // Mounts go first, so that a busy one stops it all before anything is lost. The server is restarted or stopped only
 // once the files and exports are gone, and its devices go last.
-enum class Stage { mounts, files, server, settings, folders, devices };
+enum class Stage { mounts, files, server, settings, directories, devices };
 
 Stage stage_of(const Reversal& reversal) {
   if (is_a<AddListener>(reversal) || is_a<SetBlockSize>(reversal) || enables_server(reversal.step)) {
     return Stage::settings;
   }
-  if (is_a<MountExport>(reversal) || is_a<MakeFolder>(reversal)) {
-    return is_a<MountExport>(reversal) ? Stage::mounts : Stage::folders;
+  if (is_a<MountExport>(reversal) || is_a<MakeDirectory>(reversal)) {
+    return is_a<MountExport>(reversal) ? Stage::mounts : Stage::directories;
   }
   return is_a<StartNfsServer>(reversal) ? Stage::server : is_a<AddSoftDevice>(reversal) ? Stage::devices : Stage::files;
 }
@@ -87,9 +87,9 @@ class UndoPlanner {
         }
       }
     }
-    // A folder goes after those inside it, whichever setup made them.
+    // A directory goes after those inside it, whichever setup made them.
     const auto depth = [](const Reversal& each) {
-      return is_a<MakeFolder>(each) || is_a<MountExport>(each) ? subject_of(each.step).size() : 0;
+      return is_a<MakeDirectory>(each) || is_a<MountExport>(each) ? subject_of(each.step).size() : 0;
     };
     std::stable_sort(all.begin(), all.end(), [&](const Reversal& left, const Reversal& right) {
       return std::pair(stage_of(left), depth(right)) < std::pair(stage_of(right), depth(left));
@@ -196,7 +196,7 @@ class UndoPlanner {
     }
   }
 
-  void weigh(const MakeFolder& step, Reversal& reversal) const {
+  void weigh(const MakeDirectory& step, Reversal& reversal) const {
     const auto mounted = host::mount_at(
         Fact<std::vector<host::Mounted>>::from([&] { return host::read_mount_table(tree()); }).or_empty(), step.path);
     if (mounted && goes(MountExport{.path = step.path}.subject())) {
@@ -205,7 +205,7 @@ class UndoPlanner {
     const auto stays = [&](const std::string& name) {
       const std::string path = step.path + "/" + name;
       return !is_draft(name) && !goes(WriteFile{path}.subject()) && !goes(EnableUnit{path}.subject()) &&
-             !goes(MakeFolder{path}.subject());
+             !goes(MakeDirectory{path}.subject());
     };
     if (mounted || any_of(tree().names_in(step.path), stays)) {
       leave(reversal, plan_.has(Fate::changed) ? Fate::changed : Fate::kept,

@@ -16,25 +16,25 @@ std::vector<config::Export> exports_in_force() {
 
 }  // namespace
 
-std::vector<std::string> folders_behind(const std::string& export_path) {
-  std::vector<std::string> folders;
+std::vector<std::string> directories_behind(const std::string& export_path) {
+  std::vector<std::string> directories;
   for (const config::Export& each : exports_in_force()) {
     if (each.options.value("fsid") == "0") {
-      add_once(folders, normal_path(each.path + export_path));
+      add_once(directories, normal_path(each.path + export_path));
     }
   }
-  add_once(folders, normal_path(export_path));
-  std::erase_if(folders, [](const std::string& folder) { return !is_folder(folder); });
-  return folders;
+  add_once(directories, normal_path(export_path));
+  std::erase_if(directories, [](const std::string& directory) { return !is_directory(directory); });
+  return directories;
 }
 
 std::optional<StorageFacts> collect_storage_facts(const std::string& export_path, const std::string& client) {
-  const auto folders = folders_behind(export_path);
-  if (folders.empty()) {
+  const auto directories = directories_behind(export_path);
+  if (directories.empty()) {
     return std::nullopt;
   }
   const host::Tree tree;
-  StorageFacts facts{.path = resolve_path(folders.front()),
+  StorageFacts facts{.path = resolve_path(directories.front()),
                      .threads = parse_number(tree.attribute(host::threads_path))};
   facts.file_system = host::mount_holding(host::read_mount_table(tree), facts.path).value_or(host::Mounted{}).type;
   std::size_t nearest = 0;

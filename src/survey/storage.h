@@ -25,10 +25,10 @@ struct StorageFacts {
   }
 };
 
-// The folders that a client may mean by that path. NFSv4 starts at the export with fsid=0, if there is one.
-std::vector<std::string> folders_behind(const std::string& export_path);
+// The directories that a client may mean by that path. NFSv4 starts at the export with fsid=0, if there is one.
+std::vector<std::string> directories_behind(const std::string& export_path);
 
-// Nothing if no such folder is here.
+// Nothing if no such directory is here.
 std::optional<StorageFacts> collect_storage_facts(const std::string& export_path, const std::string& client);
 
 }  // namespace nfsordma::survey

@@ -58,7 +58,7 @@ SurveyedPort survey_port(const host::Tree& tree, const host::RdmaPort& port) {
     }
   }
   surveyed.lacks_guid = tree.attribute(port.device_path() + "/node_guid") == "0000:0000:0000:0000";
-  // The folder exists only once someone has made it, and we make nothing.
+  // The directory exists only once someone has made it, and we make nothing.
   surveyed.roce_mode =
       tree.attribute(fmt::format("/sys/kernel/config/rdma_cm/{}/ports/{}/default_roce_mode", port.device, port.number));
   return surveyed;
@@ -118,8 +118,8 @@ std::vector<host::Route> find_routes(const std::vector<config::MountRequest>& re
   return routes;
 }
 
-// exportfs resolves symbolic links. A folder that is not there has no `resolved`.
-struct ExportFolder {
+// exportfs resolves symbolic links. A directory that is not there has no `resolved`.
+struct ExportDirectory {
   std::string path;
   std::optional<std::string> resolved;
 
@@ -130,34 +130,34 @@ struct ExportFolder {
 };
 
 // In a child, since one may lie on a hung mount.
-std::vector<ExportFolder> look_at_folders(const std::vector<config::Export>& exports) {
+std::vector<ExportDirectory> look_at_directories(const std::vector<config::Export>& exports) {
   const auto look = [&](std::size_t /*only*/) {
-    std::vector<ExportFolder> folders;
+    std::vector<ExportDirectory> directories;
     for (const config::Export& entry : exports) {
       if (::access(entry.path.c_str(), F_OK) < 0 && errno == ENOENT) {
-        folders.push_back({entry.path});
+        directories.push_back({entry.path});
       } else if (const std::string resolved = resolve_path(entry.path); resolved != entry.path) {
-        folders.push_back({entry.path, resolved});
+        directories.push_back({entry.path, resolved});
       }
     }
-    return encode(folders);
+    return encode(directories);
   };
   const Outcome outcome = run_together(1, look, errand_timeout).front();
-  return outcome.error ? throw Error(*outcome.error) : decode<std::vector<ExportFolder>>(outcome.result);
+  return outcome.error ? throw Error(*outcome.error) : decode<std::vector<ExportDirectory>>(outcome.result);
 }
 
 config::ExportFiles read_resolved_exports(const host::Tree& tree, Survey& host) {
   config::ExportFiles files = config::read_export_files(tree);
-  const auto folders = Fact<std::vector<ExportFolder>>::from([&] {
-    return ask_json<std::vector<ExportFolder>>(tree, "export-folders.json",
-                                               [&] { return look_at_folders(files.exports); });
+  const auto directories = Fact<std::vector<ExportDirectory>>::from([&] {
+    return ask_json<std::vector<ExportDirectory>>(tree, "export-directories.json",
+                                                  [&] { return look_at_directories(files.exports); });
   });
-  const PathIndex looked_at(folders.or_empty());
+  const PathIndex looked_at(directories.or_empty());
   for (config::Export& entry : files.exports) {
-    if (const ExportFolder* folder = looked_at.last_at(entry.path); folder != nullptr && folder->resolved) {
-      entry.path = *folder->resolved;
-    } else if (folder != nullptr) {
-      host.missing_export_folders.insert(entry.path);
+    if (const ExportDirectory* directory = looked_at.last_at(entry.path); directory != nullptr && directory->resolved) {
+      entry.path = *directory->resolved;
+    } else if (directory != nullptr) {
+      host.missing_export_directories.insert(entry.path);
     }
   }
   return files;

@@ -65,7 +65,7 @@ struct Survey {
   std::vector<host::Line> old_nfsd_options;  // RDMA in the variables of /etc/default and /etc/sysconfig.
   Fact<config::ExportFiles> export_files;
   Fact<std::vector<config::Export>> active_exports;
-  std::set<std::string> missing_export_folders;
+  std::set<std::string> missing_export_directories;
 
   Fact<std::vector<host::Mounted>> mount_table;
   Fact<std::vector<mount::NfsMount>> mounts;

@@ -18,58 +18,58 @@ namespace {
 constexpr Duration cleanup_timeout = 10s;
 constexpr Duration interrupt_allowance = 4s;
 
-void remove_work_folder(OpenTarget& opened, engine::Folder& scratch, const std::string& path) {
-  const auto inside = scratch.enter(work_folder);
+void remove_work_directory(OpenTarget& opened, engine::Directory& scratch, const std::string& path) {
+  const auto inside = scratch.enter(work_directory);
   const auto is_gone = [&] {
-    for (const std::string& name : list_folder(path)) {
+    for (const std::string& name : list_directory(path)) {
       opened.begin("removing the test's files");
       unless(EBUSY, [&] { unless(ENOENT, [&] { inside->remove_file(name); }); });
     }
-    return unless(ENOTEMPTY, [&] { scratch.remove_folder(work_folder); });
+    return unless(ENOTEMPTY, [&] { scratch.remove_directory(work_directory); });
   };
   wait_until(Deadline(2s), is_gone);
 }
 
-// By name, never by listing: whatever someone else has put beside our files stays, and so does the folder.
+// By name, never by listing: whatever someone else has put beside our files stays, and so does the directory.
 void remove_contents(OpenTarget& opened, const ScratchManifest& ours) {
-  const auto inside = opened.folder().enter(ours.folder);
+  const auto inside = opened.directory().enter(ours.directory);
   for (unsigned index = 0; index < ours.files; ++index) {
     opened.begin("removing " + data_file_name(index));
     unless(ENOENT, [&] { inside->remove_file(data_file_name(index)); });
   }
-  if (ours.has_work_folder) {
-    const std::string path = fmt::format("{}/{}/{}", opened.path(), ours.folder, work_folder);
-    unless(ENOENT, [&] { remove_work_folder(opened, *inside, path); });
+  if (ours.has_work_directory) {
+    const std::string path = fmt::format("{}/{}/{}", opened.path(), ours.directory, work_directory);
+    unless(ENOENT, [&] { remove_work_directory(opened, *inside, path); });
   }
 }
 
 void remove_listed(const Target& target, const ScratchManifest& ours) {
   run_isolated([&](Pulse& pulse) {
     OpenTarget opened(target, pulse);
-    const auto remove_folder = [&] { opened.folder().remove_folder(ours.folder); };
+    const auto remove_directory = [&] { opened.directory().remove_directory(ours.directory); };
     // NFS keeps a removed file as ".nfsXXXX" until a killed child has let go of it.
     if (unless(ENOENT, [&] { remove_contents(opened, ours); }) &&
-        !wait_until(Deadline(2s), [&] { return unless(ENOTEMPTY, remove_folder); })) {
-      remove_folder();
+        !wait_until(Deadline(2s), [&] { return unless(ENOTEMPTY, remove_directory); })) {
+      remove_directory();
     }
   });
 }
 
-std::string how_to_remove(const Target& folder, bool has_lock) {
+std::string how_to_remove(const Target& directory, bool has_lock) {
   const std::string path =
-      normal_path((folder.source ? folder.source->name.path : folder.path) + "/" + folder.subfolder);
+      normal_path((directory.source ? directory.source->name.path : directory.path) + "/" + directory.subdirectory);
   return fmt::format("It holds only test data. {}{}: {}",
                      has_lock ? "The next run there from this host removes it, and so does this" : "This removes it",
-                     folder.source ? " on the server" : "", shell_command({"rm", "-r", path}));
+                     directory.source ? " on the server" : "", shell_command({"rm", "-r", path}));
 }
 
-std::vector<std::string> folders_present(const Target& target, const std::vector<ScratchLock>& locks) {
+std::vector<std::string> directories_present(const Target& target, const std::vector<ScratchLock>& locks) {
   return run_isolated([&](Pulse& pulse) {
     OpenTarget opened(target, pulse);
     std::vector<std::string> present;
     for (const ScratchLock& lock : locks) {
-      if (unless(ENOENT, [&] { opened.folder().enter(lock.manifest().folder); })) {
-        present.push_back(lock.manifest().folder);
+      if (unless(ENOENT, [&] { opened.directory().enter(lock.manifest().directory); })) {
+        present.push_back(lock.manifest().directory);
       }
     }
     return present;
@@ -92,11 +92,11 @@ bool remove_scratch(Target target, ScratchLock& lock, const Observer& observer) 
   const ScratchManifest& ours = lock.manifest();
   const auto interrupted = time_since_interrupt();
   const CleanupScope cleanup;
-  target.client = ours.has_work_folder ? Client::kernel : target.client;
+  target.client = ours.has_work_directory ? Client::kernel : target.client;
   target.identity = ours.user;
   target.timeout = std::min(target.timeout, cleanup_timeout);
   target.open_timeout = interrupted ? std::max<Duration>(interrupt_allowance - *interrupted, 1s) : cleanup_timeout;
-  const Target folder = target.inside(ours.folder);
+  const Target directory = target.inside(ours.directory);
   if (interrupted) {
     observer.say("Removing the test's files. Another interrupt leaves them to the next run.");
   }
@@ -113,23 +113,23 @@ bool remove_scratch(Target target, ScratchLock& lock, const Observer& observer) 
     if (holds_more) {
       lock.discard();
     }
-    observer.warn(fmt::format("The scratch folder {} may remain ({}). {}", folder.text(), cause.what(),
+    observer.warn(fmt::format("The scratch directory {} may remain ({}). {}", directory.text(), cause.what(),
                               holds_more ? "The test's files are gone. Look at what else it holds before you delete it."
-                                         : how_to_remove(folder, lock.is_on_disk())));
+                                         : how_to_remove(directory, lock.is_on_disk())));
     return false;
   }
 }
 
-// A folder's name is random, so it is the same folder however the target is spelled.
+// A directory's name is random, so it is the same directory however the target is spelled.
 void remove_abandoned_scratch(const Target& target, const Observer& observer) {
   std::vector<ScratchLock> locks = ScratchLock::abandoned();
   try {
-    const auto present = locks.empty() ? std::vector<std::string>() : folders_present(target, locks);
+    const auto present = locks.empty() ? std::vector<std::string>() : directories_present(target, locks);
     for (ScratchLock& lock : locks) {
       const ScratchManifest& left = lock.manifest();
-      if (contains(present, left.folder) && remove_scratch(target, lock, observer)) {
-        observer.say(fmt::format("Removed {}, which an earlier run had left.", target.inside(left.folder).text()));
-      } else if (!contains(present, left.folder) && left.target == identify(target)) {
+      if (contains(present, left.directory) && remove_scratch(target, lock, observer)) {
+        observer.say(fmt::format("Removed {}, which an earlier run had left.", target.inside(left.directory).text()));
+      } else if (!contains(present, left.directory) && left.target == identify(target)) {
         lock.discard();
       }
     }

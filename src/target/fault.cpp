@@ -51,7 +51,7 @@ Error with_cause(const Error& error, const Target& target) {
     doctor::require_path(*source, doctor::Needs::device);
     if (target.source) {
       Target root = target;
-      root.subfolder.clear();
+      root.subdirectory.clear();
       root.timeout = 5s;
       root.open_timeout = 10s;
       run_isolated([&](Pulse& pulse) { const OpenTarget opened(root, pulse); });

@@ -50,7 +50,7 @@ void stop_acting() {
 OpenTarget::OpenTarget(const Target& target, Pulse& pulse) : target_(target), pulse_(pulse) {
   switch (target.client) {
     case Client::null:
-      folder_ = engine::open_null_folder();
+      directory_ = engine::open_null_directory();
       break;
     case Client::kernel:
       open_through_kernel();
@@ -60,9 +60,9 @@ OpenTarget::OpenTarget(const Target& target, Pulse& pulse) : target_(target), pu
       pulse.begin(
           fmt::format("opening {} over {}", target.source->name.text(), title_of(target.source->spec.transport)),
           open_timeout());
-      folder_ = engine::open_nfs_folder(user_space_settings(target));
+      directory_ = engine::open_nfs_directory(user_space_settings(target));
       begin("opening " + target.text());
-      enter_subfolder();
+      enter_subdirectory();
       break;
   }
 }
@@ -81,15 +81,15 @@ void OpenTarget::open_through_kernel() {
   const std::string root = mount_ ? mount::PrivateMount::path() : target_.path;
   Fd mountstats = counters::open_mountstats();
   act_as(target_.identity);
-  folder_ = engine::open_kernel_folder(root, target_.source ? target_.source->name.text() : root);
-  enter_subfolder();
+  directory_ = engine::open_kernel_directory(root, target_.source ? target_.source->name.text() : root);
+  enter_subdirectory();
   if (target_.open_timeout) {
-    folder_->free_bytes();  // All else may have come from a cache.
+    directory_->free_bytes();  // All else may have come from a cache.
   }
 
   // Only now, because the way down may have crossed into another file system, which NFS mounts by itself.
   const auto table = host::read_mount_table();
-  if (const auto mounted = host::mount_holding(table, resolve_path(root + "/" + target_.subfolder));
+  if (const auto mounted = host::mount_holding(table, resolve_path(root + "/" + target_.subdirectory));
       mounted && mounted->is_nfs()) {
     watch_.emplace(*mounted, std::move(mountstats));
     shared_with_ = counters::mounts_sharing(*mounted, table);
@@ -98,19 +98,19 @@ void OpenTarget::open_through_kernel() {
 }
 
 std::string OpenTarget::path() const {
-  return (mount_ ? mount::PrivateMount::path() : target_.path) + "/" + target_.subfolder;
+  return (mount_ ? mount::PrivateMount::path() : target_.path) + "/" + target_.subdirectory;
 }
 
-void OpenTarget::enter_subfolder() {
+void OpenTarget::enter_subdirectory() {
   try {
-    for (const std::string_view name : split(target_.subfolder, '/')) {
-      folder_ = name.empty() ? std::move(folder_) : folder_->enter(std::string(name));
+    for (const std::string_view name : split(target_.subdirectory, '/')) {
+      directory_ = name.empty() ? std::move(directory_) : directory_->enter(std::string(name));
     }
   } catch (const Error& error) {
     if (error.code() != ENOENT && error.code() != ENOTDIR) {
       throw;
     }
-    throw Error(Exit::bad_input, error.what(), "--scratch takes a folder that exists, and follows no symbolic link.",
+    throw Error(Exit::bad_input, error.what(), "--scratch takes a directory that exists, and follows no symbolic link.",
                 error.code());
   }
 }
@@ -128,11 +128,11 @@ void OpenTarget::await_quiet() const {
 }
 
 std::optional<counters::MountCounters> OpenTarget::counters() const {
-  return watch_ ? std::optional(watch_->counters()) : folder_->counters();
+  return watch_ ? std::optional(watch_->counters()) : directory_->counters();
 }
 
 std::optional<host::MountOptions> OpenTarget::options() const {
-  if (const auto own = folder_->counters()) {
+  if (const auto own = directory_->counters()) {
     return host::MountOptions(own->options);
   }
   return watch_ ? std::optional(watch_->mounted().options) : std::nullopt;

@@ -5,7 +5,7 @@
 
 #include "base/isolate.h"
 #include "counters/mountstats_reader.h"
-#include "engine/folder.h"
+#include "engine/directory.h"
 #include "mount/private_mount.h"
 #include "mount/proof.h"
 #include "target/target.h"
@@ -18,8 +18,8 @@ class OpenTarget : Pinned {
   OpenTarget(const Target& target, Pulse& pulse);
 
   const Target& target() const { return target_; }
-  engine::Folder& folder() { return *folder_; }
-  // Of the same folder, for the kernel's client.
+  engine::Directory& directory() { return *directory_; }
+  // Of the same directory, for the kernel's client.
   std::string path() const;
 
   // Tells the parent what comes next, and allows it the target's timeout.
@@ -40,14 +40,14 @@ class OpenTarget : Pinned {
  private:
   Duration open_timeout() const { return target_.open_timeout.value_or(mount::mount_timeout); }
   void open_through_kernel();
-  void enter_subfolder();
+  void enter_subdirectory();
 
   const Target& target_;
   Pulse& pulse_;
   std::optional<mount::PrivateMount> mount_;
   std::optional<counters::Watch> watch_;
   std::vector<std::string> shared_with_;
-  std::unique_ptr<engine::Folder> folder_;
+  std::unique_ptr<engine::Directory> directory_;
 };
 
 // For good, as a program that we run needs.

@@ -16,7 +16,7 @@
 namespace nfsordma::target {
 namespace {
 
-// An export can hold millions of names in one folder.
+// An export can hold millions of names in one directory.
 constexpr unsigned most_names_read = 1000;
 
 Error cannot_write(const Target& target, const Error& cause) {
@@ -25,16 +25,16 @@ Error cannot_write(const Target& target, const Error& cause) {
                                           target.text(), errno_text(cause.code()));
   if (cause.code() == EROFS) {
     return cannot_test(message,
-                       target.source ? "It is exported read-only, or is only a folder above the real export." : "");
+                       target.source ? "It is exported read-only, or is only a directory above the real export." : "");
   }
-  return cannot_test(message,
-                     std::string(squashed ? "Servers normally treat root as nobody. " : "") +
-                         "Name a user who may write there with --user UID:GID, or a folder that this one may write to "
-                         "with --scratch SUBDIR. Or change the folder's owner on the server.");
+  return cannot_test(
+      message, std::string(squashed ? "Servers normally treat root as nobody. " : "") +
+                   "Name a user who may write there with --user UID:GID, or a directory that this one may write to "
+                   "with --scratch SUBDIR. Or change the directory's owner on the server.");
 }
 
-void require_space_in(engine::Folder& folder, const Target& target, const ScratchPlan& plan) {
-  const auto free = folder.free_bytes();
+void require_space_in(engine::Directory& directory, const Target& target, const ScratchPlan& plan) {
+  const auto free = directory.free_bytes();
   const std::uint64_t each = workload::laid_out_size(plan.file_size);
   if (free && (*free < plan.other_space || (plan.files > 0 && (*free - plan.other_space) / plan.files < each))) {
     const double needed = static_cast<double>(each) * plan.files + static_cast<double>(plan.other_space);
@@ -45,7 +45,7 @@ void require_space_in(engine::Folder& folder, const Target& target, const Scratc
   }
 }
 
-std::vector<std::string> scratch_folders_in(const std::string& path) {
+std::vector<std::string> scratch_directories_in(const std::string& path) {
   std::vector<std::string> found;
   std::error_code error;
   std::filesystem::directory_iterator entry(path, error);
@@ -57,21 +57,22 @@ std::vector<std::string> scratch_folders_in(const std::string& path) {
   return found;
 }
 
-// Returns the other scratch folders there, as far as the client can list them.
-std::vector<std::string> make_folder(const Target& target, const ScratchPlan& plan, const std::string& name) {
+// Returns the other scratch directories there, as far as the client can list them.
+std::vector<std::string> make_directory(const Target& target, const ScratchPlan& plan, const std::string& name) {
   try {
     return run_isolated([&](Pulse& pulse) {
       OpenTarget opened(target, pulse);
-      auto others = target.client == Client::kernel ? scratch_folders_in(opened.path()) : std::vector<std::string>();
+      auto others =
+          target.client == Client::kernel ? scratch_directories_in(opened.path()) : std::vector<std::string>();
       std::erase_if(others, [&](const std::string& other) { return contains(plan.siblings, other); });
-      require_space_in(opened.folder(), target, plan);
-      opened.folder().make_folder(name);
+      require_space_in(opened.directory(), target, plan);
+      opened.directory().make_directory(name);
       try {
-        if (plan.has_work_folder()) {
-          opened.folder().enter(name)->make_folder(work_folder);
+        if (plan.has_work_directory()) {
+          opened.directory().enter(name)->make_directory(work_directory);
         }
       } catch (const Error&) {
-        opened.folder().remove_folder(name);
+        opened.directory().remove_directory(name);
         throw;
       }
       return others;
@@ -95,7 +96,7 @@ void lay_out(const Target& target, const ScratchPlan& plan, const workload::File
         const auto on_progress = [&](double done) {
           std::exchange(has_begun, true) ? pulse.advance(done) : opened.begin(activity);
         };
-        workload::lay_out(opened.folder(), files, plan.file_size, plan.buffered, {.on_progress = on_progress},
+        workload::lay_out(opened.directory(), files, plan.file_size, plan.buffered, {.on_progress = on_progress},
                           plan.rate);
       },
       [&](const std::string& /*activity*/, double done) { observer.progress(activity, done); });
@@ -107,12 +108,12 @@ void require_space(const Target& target, const ScratchPlan& plan, std::size_t ho
   ScratchPlan all = plan;
   all.files *= static_cast<unsigned>(hosts);
   all.other_space *= hosts;
-  run_isolated([&](Pulse& pulse) { require_space_in(OpenTarget(target, pulse).folder(), target, all); });
+  run_isolated([&](Pulse& pulse) { require_space_in(OpenTarget(target, pulse).directory(), target, all); });
 }
 
 void with_scratch(const Target& target, const ScratchPlan& plan, const Observer& observer,
                   const std::function<void(const Scratch&)>& use) {
-  Scratch scratch{.folder = plan.folder.value_or(scratch_prefix + random_name()),
+  Scratch scratch{.directory = plan.directory.value_or(scratch_prefix + random_name()),
                   .files = {.data_seed = random_number()}};
   for (unsigned index = 0; index < plan.files; ++index) {
     scratch.files.names.push_back(data_file_name(index));
@@ -121,17 +122,17 @@ void with_scratch(const Target& target, const ScratchPlan& plan, const Observer&
     return use(scratch);
   }
   remove_abandoned_scratch(target, observer);
-  ScratchLock lock({identify(target), scratch.folder, plan.files, plan.has_work_folder(), target.identity});
+  ScratchLock lock({identify(target), scratch.directory, plan.files, plan.has_work_directory(), target.identity});
   bool made = false;
   try {
-    const auto others = make_folder(target, plan, scratch.folder);
+    const auto others = make_directory(target, plan, scratch.directory);
     made = true;
     if (!others.empty()) {
       observer.warn(fmt::format("Another run is using {}, or has left {} there. That is left alone.", target.text(),
                                 join(others, ", ")));
     }
     if (plan.files > 0) {
-      lay_out(target.inside(scratch.folder), plan, scratch.files, observer);
+      lay_out(target.inside(scratch.directory), plan, scratch.files, observer);
     }
     use(scratch);
   } catch (const Error& error) {

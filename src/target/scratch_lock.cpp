@@ -14,10 +14,10 @@ namespace nfsordma::target {
 namespace {
 
 // It outlasts a reboot, and every user may write there.
-constexpr const char* lock_folder = "/var/tmp";
+constexpr const char* lock_directory = "/var/tmp";
 
-std::string lock_name(const std::string& folder) { return "." + folder + ".json"; }
-std::string lock_path(const std::string& name) { return fmt::format("{}/{}", lock_folder, name); }
+std::string lock_name(const std::string& directory) { return "." + directory + ".json"; }
+std::string lock_path(const std::string& name) { return fmt::format("{}/{}", lock_directory, name); }
 
 // Anyone can put a file there, so only one that nobody else could have written is believed.
 bool take_own_lock(const Fd& file) {
@@ -33,7 +33,7 @@ bool take_own_lock(const Fd& file) {
 }  // namespace
 
 ScratchLock::ScratchLock(ScratchManifest manifest) : manifest_(std::move(manifest)) {
-  const std::string path = lock_path(lock_name(manifest_.folder));
+  const std::string path = lock_path(lock_name(manifest_.directory));
   const std::string text = compact_json(with_schema(encode(manifest_)));
   file_ = Fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   // Locked while it is empty, so another run never takes it for an abandoned one.
@@ -44,7 +44,7 @@ ScratchLock::ScratchLock(ScratchManifest manifest) : manifest_(std::move(manifes
 
 std::vector<ScratchLock> ScratchLock::abandoned() {
   std::vector<ScratchLock> locks;
-  for (const std::string& name : list_folder(lock_folder)) {
+  for (const std::string& name : list_directory(lock_directory)) {
     if (!name.starts_with(std::string(".") + scratch_prefix)) {
       continue;
     }
@@ -53,7 +53,7 @@ std::vector<ScratchLock> ScratchLock::abandoned() {
         const Json json = parse_json(read_to_end(file, name));
         check_schema(json);
         if (const auto found = decode<ScratchManifest>(json);
-            lock_name(found.folder) == name && found.files <= workload::max_jobs) {
+            lock_name(found.directory) == name && found.files <= workload::max_jobs) {
           locks.push_back({found, std::move(file)});
         }
       }
@@ -66,7 +66,7 @@ std::vector<ScratchLock> ScratchLock::abandoned() {
 
 void ScratchLock::discard() {
   if (file_) {
-    ::unlink(lock_path(lock_name(manifest_.folder)).c_str());
+    ::unlink(lock_path(lock_name(manifest_.directory)).c_str());
     file_ = Fd();
   }
 }

@@ -13,25 +13,25 @@ inline constexpr const char* scratch_prefix = "nfsordma-scratch-";
 // All that a run makes in its target.
 struct ScratchManifest {
   std::string target;
-  std::string folder;
+  std::string directory;
   unsigned files = 0;
-  bool has_work_folder = false;
+  bool has_work_directory = false;
   Identity user;
 
   static void fields(auto& self, auto& field) {
     field("place", self.target);
-    field("folder", self.folder);
+    field("folder", self.directory);
     field("files", self.files);
-    field("has_work_folder", self.has_work_folder);
+    field("has_work_folder", self.has_work_directory);
     field("user", self.user);
   }
 };
 
-// A file in /var/tmp that names a scratch folder before it is made, and stays locked while any process of that run
-// lives. One of this user's that can be locked therefore proves that its folder is ours, and not in use.
+// A file in /var/tmp that names a scratch directory before it is made, and stays locked while any process of that run
+// lives. One of this user's that can be locked therefore proves that its directory is ours, and not in use.
 class ScratchLock {
  public:
-  // Where the file cannot be written the run goes on without, and nothing will ever prove the folder ours.
+  // Where the file cannot be written the run goes on without, and nothing will ever prove the directory ours.
   explicit ScratchLock(ScratchManifest manifest);
 
   // Each is ours until it is destroyed.

@@ -9,17 +9,17 @@
 namespace nfsordma::target {
 namespace {
 
-std::string joined(const std::string& folder, const std::string& name) {
-  return folder + (folder.empty() || name.empty() || folder.ends_with('/') ? "" : "/") + name;
+std::string joined(const std::string& directory, const std::string& name) {
+  return directory + (directory.empty() || name.empty() || directory.ends_with('/') ? "" : "/") + name;
 }
 
 }  // namespace
 
-std::string Target::text() const { return joined(source ? source->name.text() : path, subfolder); }
+std::string Target::text() const { return joined(source ? source->name.text() : path, subdirectory); }
 
 Target Target::inside(const std::string& name) const {
   Target inner = *this;
-  inner.subfolder = joined(subfolder, name);
+  inner.subdirectory = joined(subdirectory, name);
   return inner;
 }
 
@@ -50,16 +50,16 @@ nfs::Settings user_space_settings(const Target& target) {
   return settings;
 }
 
-std::string parse_subfolder(const std::string& text) {
-  std::string subfolder;
+std::string parse_subdirectory(const std::string& text) {
+  std::string subdirectory;
   for (const std::string_view name : split(text, '/')) {
     if (name == ".." || text.starts_with('/')) {
-      throw bad_input(fmt::format("--scratch takes a path relative to the folder under test, not '{}'", text),
+      throw bad_input(fmt::format("--scratch takes a path relative to the directory under test, not '{}'", text),
                       "Give a relative path without '..', such as: --scratch projects/tmp");
     }
-    subfolder = name == "." ? subfolder : joined(subfolder, std::string(name));
+    subdirectory = name == "." ? subdirectory : joined(subdirectory, std::string(name));
   }
-  return subfolder;
+  return subdirectory;
 }
 
 }  // namespace nfsordma::target

@@ -17,10 +17,10 @@ constexpr bool is_user_space(Client client) { return client == Client::native ||
 // Where a workload runs, through which client, and as whom. Plain data: each step opens it anew, in its own child.
 struct Target {
   Client client = Client::kernel;
-  std::optional<mount::Source> source;  // An export. Without one, `path` is a folder of this host.
+  std::optional<mount::Source> source;  // An export. Without one, `path` is a directory of this host.
   std::string path;
   std::optional<Transport> expected;  // For `path`: what its mount must be using.
-  std::string subfolder;              // Relative, and free of "..".
+  std::string subdirectory;           // Relative, and free of "..".
   Identity identity = Identity::current();
   Duration timeout = 60s;                // The longest that the storage may stay silent.
   std::optional<Duration> open_timeout;  // For reaching it, instead of the usual time.
@@ -30,7 +30,7 @@ struct Target {
 
   // What another host needs to know of it.
   static void fields(auto& self, auto& field) {
-    field("subfolder", self.subfolder);
+    field("subfolder", self.subdirectory);
     field("user", self.identity);
     field("timeout_ns", self.timeout);
   }
@@ -41,6 +41,6 @@ struct Target {
 nfs::Settings user_space_settings(const Target& target);
 
 // Checks a --scratch argument, and returns it without its idle slashes and dots.
-std::string parse_subfolder(const std::string& text);
+std::string parse_subdirectory(const std::string& text);
 
 }  // namespace nfsordma::target

@@ -22,7 +22,7 @@ fiojob::Options engine_options(const target::Target& target) {
   auto& version = native.source->spec.version;
   version = version == "4.2" ? "4.1" : version;
   nfs::Settings settings = target::user_space_settings(native);
-  settings.name.path = normal_path(settings.name.path + "/" + target.subfolder);
+  settings.name.path = normal_path(settings.name.path + "/" + target.subdirectory);
   return {{"ioengine", "external:" + find_fio_engine()},
           {"nfs_url", nfs::url_of(settings)},
           {"nfs_proto", name_of(settings.transport)},
@@ -106,8 +106,8 @@ std::string fio_version(const std::string& purpose) {
 
 std::string find_fio_engine() {
   const std::string here = parent_of(resolve_path("/proc/self/exe"));
-  for (const std::string& folder : {here, here + "/" NFSORDMA_ENGINE_FOLDER}) {
-    if (const std::string path = folder + "/" NFSORDMA_ENGINE_FILE; path_exists(path)) {
+  for (const std::string& directory : {here, here + "/" NFSORDMA_ENGINE_DIRECTORY}) {
+    if (const std::string path = directory + "/" NFSORDMA_ENGINE_FILE; path_exists(path)) {
       return resolve_path(path);
     }
   }

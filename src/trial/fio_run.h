@@ -35,7 +35,7 @@ std::string job_text(const fiojob::Phase& phase, const fiojob::Options& more = {
 // The same, and for our engine those that lead it to the target.
 std::string job_text_for(const target::Target& target, const fiojob::Phase& phase);
 
-// Prepares a FioRun to work in the target's folder.
+// Prepares a FioRun to work in the target's directory.
 std::function<void()> entering(const target::OpenTarget& opened, const fiojob::Phase& phase);
 
 // "fio-3.33". `purpose` completes "... needs fio".

@@ -25,7 +25,7 @@ constexpr Duration server_start_timeout = 30s;
 // The start is known to within this, which is the most that it can take from the total.
 constexpr Duration start_resolution = 10ms;
 
-std::string outer_folder(const std::string& name) { return "/run/nfsordma-fio-" + name_of_file(name); }
+std::string outer_directory(const std::string& name) { return "/run/nfsordma-fio-" + name_of_file(name); }
 
 bool accepts_connections(const std::string& path) {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -39,8 +39,8 @@ bool accepts_connections(const std::string& path) {
 class FioServer : Pinned {
  public:
   FioServer(const target::OpenTarget& opened, const fiojob::Phase& phase, const FioSocket& socket) {
-    const std::string path = fmt::format("/proc/self/fd/{}/socket", socket.folder());
-    check(::fcntl(socket.folder(), F_SETFD, 0), "pass a folder to fio");
+    const std::string path = fmt::format("/proc/self/fd/{}/socket", socket.directory());
+    check(::fcntl(socket.directory(), F_SETFD, 0), "pass a directory to fio");
     check(::unshare(CLONE_NEWPID), "make a process namespace for fio");
     run_.emplace(std::vector{"--server=sock:" + path}, "", entering(opened, phase));
     target::stop_acting();  // The socket may be out of the user's reach.
@@ -87,22 +87,22 @@ fiojob::Result await_fio(target::OpenTarget& opened, FioServer& server, const Aw
 
 }  // namespace
 
-std::string FioSocket::path_of(const std::string& name) { return outer_folder(name) + "/user/socket"; }
+std::string FioSocket::path_of(const std::string& name) { return outer_directory(name) + "/user/socket"; }
 
-FioSocket::FioSocket(const std::string& name) : outer_(outer_folder(name)), inner_path_(parent_of(path_of(name))) {}
+FioSocket::FioSocket(const std::string& name) : outer_(outer_directory(name)), inner_path_(parent_of(path_of(name))) {}
 
 // Any process of that user may have taken a copy of the last descriptor, and the next server may run as root.
-void FioSocket::renew_folder(const Identity& user) {
+void FioSocket::renew_directory(const Identity& user) {
   std::error_code ignored;  // mkdir says what is wrong.
   std::filesystem::remove_all(inner_path_, ignored);
-  check(::mkdir(inner_path_.c_str(), 0700), "make the folder", inner_path_);
+  check(::mkdir(inner_path_.c_str(), 0700), "make the directory", inner_path_);
   check(::chown(inner_path_.c_str(), user.uid, user.gid), "change the owner of", inner_path_);
   inner_ = open_file(inner_path_, O_PATH | O_DIRECTORY);
 }
 
 Outcome serve_fio_trial(const target::Target& target, const fiojob::Phase& phase, FioSocket& socket,
                         const AwaitResult& await_result, const OnProgress& on_progress) {
-  socket.renew_folder(phase.uses_our_engine() ? Identity::current() : target.identity);
+  socket.renew_directory(phase.uses_our_engine() ? Identity::current() : target.identity);
   const counters::Gauge gauge =
       counters::gauge_of(host::collect_facts(source_address_for(target.source.value().address)));
   const Gauges gauges{[&] { return counters::read_vitals(gauge); }};

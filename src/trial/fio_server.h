@@ -1,6 +1,6 @@
 #pragma once
 
-#include "base/private_folder.h"
+#include "base/private_directory.h"
 #include "fiojob/job_file.h"
 #include "fiojob/result.h"
 #include "trial/trial.h"
@@ -8,8 +8,8 @@
 // A trial that fio's server runs here, for fio's client on another host.
 namespace nfsordma::trial {
 
-// Whoever reaches fio's server can run any command as its user, so its socket lies beneath a folder that only root can
-// enter. fio, which may run as someone else, gets in through a descriptor.
+// Whoever reaches fio's server can run any command as its user, so its socket lies beneath a directory that only root
+// can enter. fio, which may run as someone else, gets in through a descriptor.
 class FioSocket {
  public:
   // Where the socket of that name is, on any host.
@@ -18,11 +18,11 @@ class FioSocket {
   explicit FioSocket(const std::string& name);
 
   // For a server that will run as that user.
-  void renew_folder(const Identity& user);
-  int folder() const { return inner_.get(); }
+  void renew_directory(const Identity& user);
+  int directory() const { return inner_.get(); }
 
  private:
-  PrivateFolder outer_;
+  PrivateDirectory outer_;
   std::string inner_path_;
   Fd inner_;
 };

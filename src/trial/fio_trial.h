@@ -3,7 +3,7 @@
 #include "fiojob/job_file.h"
 #include "trial/trial.h"
 
-// An admin's job, through real fio. The target is a folder of our own, on a private mount.
+// An admin's job, through real fio. The target is a directory of our own, on a private mount.
 namespace nfsordma::trial {
 
 // Throws unless fio is installed and takes the job. It touches no file.

@@ -15,7 +15,7 @@ namespace {
 
 struct Found {
   std::string path;
-  std::optional<std::uint64_t> size;  // Absent for a folder.
+  std::optional<std::uint64_t> size;  // Absent for a directory.
   bool sparse = false;
 
   static void fields(auto& self, auto& field) {
@@ -31,7 +31,7 @@ Found inspect(const std::string& path) {
     const int code = errno;
     throw Error(code == ENOENT || code == ENOTDIR ? Exit::bad_input : Exit::cannot_test,
                 os_error(code, "open", path).what(),
-                code == ENOENT ? "Give a folder, a file or a block device that exists, or HOST:/EXPORT." : "");
+                code == ENOENT ? "Give a directory, a file or a block device that exists, or HOST:/EXPORT." : "");
   }
   if (S_ISDIR(status.st_mode)) {
     return {resolve_path(path), std::nullopt};
@@ -42,7 +42,7 @@ Found inspect(const std::string& path) {
   if (S_ISBLK(status.st_mode)) {
     return {resolve_path(path), check(::lseek(open_file(path, O_RDONLY).get(), 0, SEEK_END), "find the size of", path)};
   }
-  throw bad_input(fmt::format("{} is neither a folder, a file nor a block device", path));
+  throw bad_input(fmt::format("{} is neither a directory, a file nor a block device", path));
 }
 
 // The path may lie on a hard mount of a dead server.
@@ -55,12 +55,13 @@ Found inspect_safely(const target::Target& target) {
 
 void check_existing_file(const IoRequest& request, const Found& file) {
   if (request.job.writes() && !request.overwrite) {
-    throw bad_input(fmt::format("{} exists, and this workload would destroy what it holds", file.path),
-                    "Give a folder instead, and the test makes its own files there. If you mean it, add --overwrite.");
-  }
-  if (request.job.verify || !request.target.subfolder.empty()) {
     throw bad_input(
-        fmt::format("{} needs a folder, and {} is not one", request.job.verify ? "--verify" : "--scratch", file.path));
+        fmt::format("{} exists, and this workload would destroy what it holds", file.path),
+        "Give a directory instead, and the test makes its own files there. If you mean it, add --overwrite.");
+  }
+  if (request.job.verify || !request.target.subdirectory.empty()) {
+    throw bad_input(fmt::format("{} needs a directory, and {} is not one",
+                                request.job.verify ? "--verify" : "--scratch", file.path));
   }
   if (*file.size < (request.size_given ? request.job.file_size : request.job.block_size)) {
     throw bad_input(fmt::format("{} holds only {}", file.path, format_bytes(*file.size)),
@@ -87,7 +88,7 @@ Outcome run_in_scratch(const IoRequest& request, const Observer& observer) {
   Outcome outcome;
   target::with_scratch(
       request.target, {job.jobs, job.file_size, job.buffered}, observer, [&](const target::Scratch& scratch) {
-        outcome = run_trial(request.target.inside(scratch.folder), scratch.files, job, 0, observer.progress);
+        outcome = run_trial(request.target.inside(scratch.directory), scratch.files, job, 0, observer.progress);
       });
   return outcome;
 }

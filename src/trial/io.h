@@ -8,7 +8,7 @@
 namespace nfsordma::trial {
 
 struct IoRequest {
-  target::Target target;  // Its path may be a folder, a file or a block device.
+  target::Target target;  // Its path may be a directory, a file or a block device.
   workload::Job job;
   bool size_given = false;  // If not, an existing file is used whole.
   bool overwrite = false;   // Whether an existing file may be written to.

@@ -38,14 +38,14 @@ Outcome measure(const target::Target& target, const workload::Files& files, cons
       host::place_threads(job.jobs, job.cpus, local ? host::node_of_port(*local) : std::nullopt, allowed_cpus());
   run_on(placement.node.value_or(host::NumaNode{}).cpus);
   Meter meter(opened, gauges);
-  const auto [tally, engine] = workload::run(opened.folder(), files, job, order_seed, meter.hooks(pulse));
+  const auto [tally, engine] = workload::run(opened.directory(), files, job, order_seed, meter.hooks(pulse));
   Outcome outcome = meter.outcome(tally, {.direct = !job.buffered}, engine);
   outcome.numa_node = placement.node_number();
   return outcome;
 }
 
 std::optional<std::string> version_agreed(target::Target target, const std::optional<std::string>& asked) {
-  target.subfolder.clear();
+  target.subdirectory.clear();
   target.source->spec.version = asked;
   return run_isolated([&](Pulse& pulse) {
     return target::OpenTarget(target, pulse).options().value_or(host::MountOptions()).version();

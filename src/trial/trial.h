@@ -76,7 +76,7 @@ struct Outcome {
 Outcome run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
                   std::uint64_t order_seed, const OnProgress& on_progress, const Gauges& gauges = {});
 
-// Only through the kernel's client, in a folder of our own.
+// Only through the kernel's client, in a directory of our own.
 Outcome run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
                            const OnProgress& on_progress, const Gauges& gauges);
 

@@ -55,7 +55,7 @@ int code_of(const Event& event) {
 }  // namespace
 
 void require_device() {
-  if (list_folder("/sys/class/infiniband").empty()) {
+  if (list_directory("/sys/class/infiniband").empty()) {
     throw Error(Exit::cannot_test, "this host has no RDMA device",
                 "With an RDMA card, load its driver. Without one, run: nfsordma setup rxe NETDEV", ENODEV);
   }

@@ -66,13 +66,13 @@ std::size_t transfer(engine::Engine& engine, const engine::Request& request) {
 // Reads take the lengths in reverse, so that a fault in placing data cannot undo itself.
 std::optional<Flaw> run_pass(const Pass& pass, const target::Scratch& scratch, Pulse& pulse) {
   const bool reads = pass.op == engine::Op::read;
-  const target::Target inside = pass.target.inside(scratch.folder);
+  const target::Target inside = pass.target.inside(scratch.directory);
   target::OpenTarget opened(inside, pulse);
   opened.begin(reads ? "reading the test data back" : "writing test data");
   const PageBuffer memory(lengths.back() + 4_KiB);
-  const auto file = opened.folder().open({.name = scratch.files.names.front(),
-                                          .access = reads ? engine::Access::read : engine::Access::read_write,
-                                          .buffers = memory.bytes()});
+  const auto file = opened.directory().open({.name = scratch.files.names.front(),
+                                             .access = reads ? engine::Access::read : engine::Access::read_write,
+                                             .buffers = memory.bytes()});
   workload::Origin origin{scratch.files.data_seed, 0, pass.generation};
   for (std::size_t index = 0; index < lengths.size(); ++index) {
     const auto block = memory.bytes().subspan(index * 67, lengths.at(reads ? lengths.size() - 1 - index : index));
@@ -174,9 +174,9 @@ Verification verify_mounts(const std::vector<std::string>& paths, std::optional<
                            const std::optional<target::Target>& data, const Observer& observer) {
   Verification verification = verify(paths, expected);
   for (const VerifiedMount& each : verification.mounts) {
-    if (data && each.answered && each.named_folder) {
+    if (data && each.answered && each.named_directory) {
       target::Target inside = *data;
-      inside.subfolder = target::parse_subfolder("./" + *each.named_folder + "/" + data->subfolder);
+      inside.subdirectory = target::parse_subdirectory("./" + *each.named_directory + "/" + data->subdirectory);
       append(verification.findings, check_data(each.mount, inside, observer));
     }
   }

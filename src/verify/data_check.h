@@ -8,9 +8,9 @@
 
 namespace nfsordma::verify {
 
-// verify::verify. With `data`, which gives the user, the subfolder and the timeout, it also writes blocks of awkward
-// sizes at awkward offsets into a scratch folder of each named mount, and reads them back: through the mount, and where
-// it can through a private mount of the same export on the other transport, in both directions.
+// verify::verify. With `data`, which gives the user, the subdirectory and the timeout, it also writes blocks of awkward
+// sizes at awkward offsets into a scratch directory of each named mount, and reads them back: through the mount, and
+// where it can through a private mount of the same export on the other transport, in both directions.
 Verification verify_mounts(const std::vector<std::string>& paths, std::optional<Transport> expected,
                            const std::optional<target::Target>& data, const Observer& observer);
 

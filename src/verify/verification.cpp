@@ -99,7 +99,7 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
         each.asked_in = request->line.where();
       }
       if (path != named_in.end()) {
-        each.named_folder = path->second.substr(mount.path().size());
+        each.named_directory = path->second.substr(mount.path().size());
       }
     }
   }

@@ -14,7 +14,7 @@ struct VerifiedMount {
   std::optional<std::string> asked;     // The options, and
   std::optional<std::string> asked_in;  // the file and line that give them.
   bool answered = false;
-  std::optional<std::string> named_folder;  // Where in it the path leads that the user named, if any does.
+  std::optional<std::string> named_directory;  // Where in it the path leads that the user named, if any does.
 
   static void fields(auto& self, auto& field) {
     field.derived("path", self.mount.path());

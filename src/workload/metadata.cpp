@@ -15,8 +15,8 @@ constexpr std::uint64_t files_to_stat = 32;
 // Named by number. Those that exist are a range, which grows at one end and shrinks at the other.
 class SmallFiles {
  public:
-  SmallFiles(const std::string& folder, const Job& job, const Hooks& hooks)
-      : folder_(open_file(folder, O_PATH | O_DIRECTORY | O_NOFOLLOW)),
+  SmallFiles(const std::string& directory, const Job& job, const Hooks& hooks)
+      : directory_(open_file(directory, O_PATH | O_DIRECTORY | O_NOFOLLOW)),
         job_(job),
         hooks_(hooks),
         content_(job.block_size) {
@@ -44,20 +44,20 @@ class SmallFiles {
  private:
   void perform(FileOp op, std::uint64_t number) {
     if (op == FileOp::create) {
-      const int file =
-          check(::openat(folder_.get(), std::to_string(end_++).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
-                "create a small file");
+      const int file = check(
+          ::openat(directory_.get(), std::to_string(end_++).c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
+          "create a small file");
       const ssize_t written = ::write(file, content_.data(), content_.size());
       check(::close(file), "store a small file");  // NFS sends the data now.
       check_code(written == static_cast<ssize_t>(content_.size()) ? 0 : ENOSPC, "write a small file");
     } else if (op == FileOp::stat) {
       struct statx status {};
       // Or the attribute cache would answer.
-      check(::statx(folder_.get(), std::to_string(first_ + number % count()).c_str(), AT_STATX_FORCE_SYNC,
+      check(::statx(directory_.get(), std::to_string(first_ + number % count()).c_str(), AT_STATX_FORCE_SYNC,
                     STATX_BASIC_STATS, &status),
             "stat a small file");
     } else {
-      check(::unlinkat(folder_.get(), std::to_string(first_++).c_str(), 0), "remove a small file");
+      check(::unlinkat(directory_.get(), std::to_string(first_++).c_str(), 0), "remove a small file");
     }
   }
 
@@ -72,7 +72,7 @@ class SmallFiles {
     }
   }
 
-  Fd folder_;
+  Fd directory_;
   const Job& job_;
   const Hooks& hooks_;
   std::vector<std::byte> content_;
@@ -83,9 +83,9 @@ class SmallFiles {
 
 }  // namespace
 
-Tally run_metadata(const std::string& folder, FileOp op, const Job& job, const Hooks& hooks) {
+Tally run_metadata(const std::string& directory, FileOp op, const Job& job, const Hooks& hooks) {
   const std::uint64_t room = std::max<std::uint64_t>(job.file_size / job.block_size, 2);
-  SmallFiles files(folder, job, hooks);
+  SmallFiles files(directory, job, hooks);
   files.repeat(FileOp::create, 2 * job.time,
                op == FileOp::remove ? room
                : op == FileOp::stat ? std::min(files_to_stat, room)

@@ -18,7 +18,7 @@ struct alignas(128) Member {
 // The workers of one job, each on its own thread.
 class Team {
  public:
-  Team(engine::Folder& folder, const std::vector<Assignment>& assignments, const Hooks& hooks)
+  Team(engine::Directory& directory, const std::vector<Assignment>& assignments, const Hooks& hooks)
       : hooks_(hooks),
         members_(assignments.size()),
         crew_(static_cast<unsigned>(assignments.size()), [this](unsigned index) { members_[index].worker.reset(); }) {
@@ -28,7 +28,7 @@ class Team {
             run_on({cpus[index % cpus.size()]});
           }
           members_[index].worker =
-              std::make_unique<Worker>(folder, assignments[index], members_[index].requests_done, stop);
+              std::make_unique<Worker>(directory, assignments[index], members_[index].requests_done, stop);
         },
         throw_if_interrupted);
   }
@@ -86,7 +86,7 @@ std::vector<Assignment> assign(const Files& files, const Job& job, engine::Acces
 
 }  // namespace
 
-void lay_out(engine::Folder& folder, const Files& files, std::uint64_t size, bool buffered, const Hooks& hooks,
+void lay_out(engine::Directory& directory, const Files& files, std::uint64_t size, bool buffered, const Hooks& hooks,
              std::optional<std::uint64_t> rate) {
   const Job job{.pattern = Pattern::write,
                 .block_size = 1_MiB,
@@ -97,13 +97,14 @@ void lay_out(engine::Folder& folder, const Files& files, std::uint64_t size, boo
                 .verify = true,
                 .rate = rate};
   const auto requests = static_cast<double>(job.file_size * job.jobs) / static_cast<double>(job.block_size);
-  Team(folder, assign(files, job, engine::Access::create, 0), hooks)
+  Team(directory, assign(files, job, engine::Access::create, 0), hooks)
       .each([](Member& member) { member.worker->lay_out(); },
             [&](std::uint64_t done) { return static_cast<double>(done) / requests; });
 }
 
-Result run(engine::Folder& folder, const Files& files, const Job& job, std::uint64_t order_seed, const Hooks& hooks) {
-  Team team(folder, assign(files, job, job.writes() ? engine::Access::read_write : engine::Access::read, order_seed),
+Result run(engine::Directory& directory, const Files& files, const Job& job, std::uint64_t order_seed,
+           const Hooks& hooks) {
+  Team team(directory, assign(files, job, job.writes() ? engine::Access::read_write : engine::Access::read, order_seed),
             hooks);
   const auto by_the_clock = [&, begun = Clock::now()](std::uint64_t /*done*/) {
     return to_seconds(Clock::now() - begun) / to_seconds(job.warmup + job.time);

@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "engine/folder.h"
+#include "engine/directory.h"
 #include "workload/job.h"
 #include "workload/worker.h"
 
@@ -27,11 +27,12 @@ struct Result {
 constexpr std::uint64_t laid_out_size(std::uint64_t size) { return (size + 4_KiB - 1) / 4_KiB * 4_KiB; }
 
 // Creates each file with `size` bytes of checkable, incompressible data, on stable storage.
-void lay_out(engine::Folder& folder, const Files& files, std::uint64_t size, bool buffered, const Hooks& hooks,
+void lay_out(engine::Directory& directory, const Files& files, std::uint64_t size, bool buffered, const Hooks& hooks,
              std::optional<std::uint64_t> rate = {});
 
 // One thread a job: warm-up, the timed part, and under `verify` a check of everything written.
 // `order_seed` picks the random order, or where a sequential job starts.
-Result run(engine::Folder& folder, const Files& files, const Job& job, std::uint64_t order_seed, const Hooks& hooks);
+Result run(engine::Directory& directory, const Files& files, const Job& job, std::uint64_t order_seed,
+           const Hooks& hooks);
 
 }  // namespace nfsordma::workload

@@ -25,7 +25,7 @@ std::uint64_t usable_size(const Assignment& assignment) {
 
 }  // namespace
 
-Worker::Worker(engine::Folder& folder, Assignment assignment, std::atomic<std::uint64_t>& requests_done,
+Worker::Worker(engine::Directory& directory, Assignment assignment, std::atomic<std::uint64_t>& requests_done,
                std::stop_token stop)
     : assignment_(std::move(assignment)),
       job_(assignment_.job),
@@ -39,7 +39,7 @@ Worker::Worker(engine::Folder& folder, Assignment assignment, std::atomic<std::u
       idle_(job_.depth),
       completions_(job_.depth),
       buffers_(job_.block_size * job_.depth),
-      engine_(folder.open({assignment_.file, assignment_.access, !job_.buffered, job_.depth, buffers_.bytes()})) {
+      engine_(directory.open({assignment_.file, assignment_.access, !job_.buffered, job_.depth, buffers_.bytes()})) {
   std::iota(idle_.rbegin(), idle_.rend(), 0U);
   if (job_.writes() && !job_.verify) {
     fill_with_noise(buffers_.bytes(), stamp_);

@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
-#include "engine/folder.h"
+#include "engine/directory.h"
 #include "stats/measurement.h"
 #include "workload/content.h"
 #include "workload/job.h"
@@ -35,7 +35,7 @@ struct Assignment {
 // the count of requests done, which another thread may read.
 class Worker : Pinned {
  public:
-  Worker(engine::Folder& folder, Assignment assignment, std::atomic<std::uint64_t>& requests_done,
+  Worker(engine::Directory& directory, Assignment assignment, std::atomic<std::uint64_t>& requests_done,
          std::stop_token stop);
 
   // Issues requests until `start + time`, waits for all of them, and brings the writes to stable storage.

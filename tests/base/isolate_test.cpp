@@ -24,16 +24,16 @@ TEST(Isolate, CarriesAnErrorBackWhole) {
 }
 
 TEST(Isolate, GivesUpOnSilentWorkAndKillsIt) {
-  const TemporaryFolder folder;
+  const TemporaryDirectory directory;
   const std::string error = error_of([&] {
     run_isolated([&](Pulse& pulse) {
-      folder.write("pid", std::to_string(::getpid()));
+      directory.write("pid", std::to_string(::getpid()));
       pulse.begin("waiting for a dead server", 100ms);
       std::this_thread::sleep_for(1h);
     });
   });
   EXPECT_THAT(error, HasSubstr("exit 3: no progress for 100 ms while waiting for a dead server"));
-  const pid_t child = std::stoi(read_file(folder / "pid"));
+  const pid_t child = std::stoi(read_file(directory / "pid"));
   EXPECT_TRUE(wait_until(Deadline(1min), [&] { return ::waitpid(child, nullptr, WNOHANG) != 0; }));
 }
 
@@ -71,11 +71,11 @@ TEST(Json, HoldsNoControlCharacterAndNoEndlessObject) {
 }
 
 TEST(Files, AFirstSaveReplacesNothing) {
-  const TemporaryFolder folder;
-  write_atomically(folder / "run.json", "first", IfExists::fail);
-  EXPECT_FALSE(unless(EEXIST, [&] { write_atomically(folder / "run.json", "second", IfExists::fail); }));
-  EXPECT_EQ(read_file(folder / "run.json"), "first");
-  EXPECT_THAT(list_folder(folder.path()), ElementsAre("run.json"));
+  const TemporaryDirectory directory;
+  write_atomically(directory / "run.json", "first", IfExists::fail);
+  EXPECT_FALSE(unless(EEXIST, [&] { write_atomically(directory / "run.json", "second", IfExists::fail); }));
+  EXPECT_EQ(read_file(directory / "run.json"), "first");
+  EXPECT_THAT(list_directory(directory.path()), ElementsAre("run.json"));
 }
 
 TEST(Process, AProgramsFailureCarriesItsWords) {

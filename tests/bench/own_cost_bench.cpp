@@ -49,10 +49,10 @@ TEST(OwnCost, NullClient) {
 }
 
 TEST(OwnCost, PageCache) {
-  const TemporaryFolder folder;
+  const TemporaryDirectory directory;
   std::string content(64_MiB, 0);
   fill_with_noise(std::as_writable_bytes(std::span(content)), 1);
-  const std::string file = folder.write("file", content);
+  const std::string file = directory.write("file", content);
   const auto ours = [&] {
     read_file(file);
     return Sample{our_figure(io(file + " --buffered --depth 32 --time 2s"), "ops_per_second") / 1e3};
@@ -67,9 +67,9 @@ TEST(OwnCost, PageCache) {
 
 // With direct I/O, as on NFS. The figure is of bytes that were both written and checked.
 TEST(OwnCost, Verify) {
-  const TemporaryFolder folder;
+  const TemporaryDirectory directory;
   const auto seconds_a_byte = [&](const std::string& way) {
-    const Timed used = io(folder.path() + " --verify --bs 1m --depth 4 --size 64m --time 1s --rw " + way);
+    const Timed used = io(directory.path() + " --verify --bs 1m --depth 4 --size 64m --time 1s --rw " + way);
     return used.cpu_seconds / our_figure(used, "bytes");
   };
   // fio checks a file only once, so it gets one large enough to hide its start.
@@ -77,7 +77,7 @@ TEST(OwnCost, Verify) {
     const Timed used =
         fio("--ioengine=io_uring --fixedbufs --registerfiles --direct=1 --verify=crc32c "
             "--verify_state_save=0 --bs=1m --iodepth=4 --size=2g --rw=write --filename=" +
-            folder / "file");
+            directory / "file");
     return Sample{fio_total(used.output, "io_bytes") / 2 / 1_MiB / used.cpu_seconds};
   };
   hold_contest({[&] { return Sample{1 / (seconds_a_byte("write") + seconds_a_byte("read")) / 1_MiB}; }, peer},
@@ -86,10 +86,10 @@ TEST(OwnCost, Verify) {
 
 TEST(OwnCost, Memory) {
   const std::string name = "`io --verify`, 10 s on 640 MiB / 1 s on 64 MiB";
-  const TemporaryFolder folder;
+  const TemporaryDirectory directory;
   double largest = 0;
   const auto peak = [&](const std::string& options) {
-    const double mebibytes = io(folder.path() + " --buffered --verify --rw randrw " + options).peak_mebibytes;
+    const double mebibytes = io(directory.path() + " --buffered --verify --rw randrw " + options).peak_mebibytes;
     largest = std::max(largest, mebibytes);
     return Sample{.cost = mebibytes};
   };
@@ -106,8 +106,8 @@ TEST(OwnCost, OneRead) {
   if (!is_picked(name)) {
     return;
   }
-  const TemporaryFolder folder;
-  std::vector<std::string> command{"valgrind", "--tool=callgrind", "--callgrind-out-file=" + folder / "profile"};
+  const TemporaryDirectory directory;
+  std::vector<std::string> command{"valgrind", "--tool=callgrind", "--callgrind-out-file=" + directory / "profile"};
   for (const char* function :
        {"read_blocks(", "TcpWire::queue(", "TcpWire::flush(", "Client::wait(", "Client::deliver("}) {
     command.push_back(fmt::format("--toggle-collect=*{}*", function));

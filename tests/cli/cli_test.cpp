@@ -37,8 +37,8 @@ TEST(Cli, BadUsageExitsWithTwoAndNamesTheCause) {
       {{"io", ".", "--depth=-1"}, "--depth must be a number from 1 to 4096"},
       {{"io", ".", "--rw", "sideways"}, "one of read|write|randread"},
       {{"io", ".", "--vers", "3"}, "--vers does not go with a path"},
-      {{"io", "/no/such/folder"}, "No such file or directory"},
-      {{"io", "/dev/null"}, "neither a folder, a file nor a block device"},
+      {{"io", "/no/such/directory"}, "No such file or directory"},
+      {{"io", "/dev/null"}, "neither a directory, a file nor a block device"},
       {{"link", "127.0.0.1", "--size", "1g"}, "from 1 B to 64 MiB"},
       {{"link", "--listen", "--op", "read"}, "the client chooses"},
       {{"compare", "nas"}, "does not name an export"},
@@ -75,18 +75,18 @@ TEST(Cli, IoGivesThePromisedKeys) {
 }
 
 TEST(Cli, CompareNeverOverwritesAnEarlierRun) {
-  const TemporaryFolder folder;
-  folder.write("run.json", "precious");
-  EXPECT_TRUE(refused(run_nfsordma({"compare", "127.0.0.1:/x", "--out", folder.path()}), 2, "exists already"));
-  EXPECT_EQ(read_file(folder / "run.json"), "precious");
+  const TemporaryDirectory directory;
+  directory.write("run.json", "precious");
+  EXPECT_TRUE(refused(run_nfsordma({"compare", "127.0.0.1:/x", "--out", directory.path()}), 2, "exists already"));
+  EXPECT_EQ(read_file(directory / "run.json"), "precious");
 }
 
-TEST(Cli, AnInterruptedRunRemovesItsScratchFolder) {
-  const TemporaryFolder folder;
+TEST(Cli, AnInterruptedRunRemovesItsScratchDirectory) {
+  const TemporaryDirectory directory;
   const std::string script =
       R"sh("$0" io "$1" --size 1m --time 5m & until [ -e "$1"/*/data.0 ]; do sleep 0.05; done; kill $!; wait $!)sh";
-  EXPECT_EQ(run({"sh", "-c", script, built_path("nfsordma"), folder.path()}).status, 128 + SIGTERM);
-  EXPECT_THAT(list_folder(folder.path()), IsEmpty());
+  EXPECT_EQ(run({"sh", "-c", script, built_path("nfsordma"), directory.path()}).status, 128 + SIGTERM);
+  EXPECT_THAT(list_directory(directory.path()), IsEmpty());
 }
 
 }  // namespace

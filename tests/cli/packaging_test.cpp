@@ -26,7 +26,7 @@ TEST(Completion, OffersCommandsOptionsAndValues) {
 }
 
 TEST(Install, GivesAProgramThatFindsItsEngineAndAManualOfEveryOption) {
-  const TemporaryFolder prefix;
+  const TemporaryDirectory prefix;
   ASSERT_TRUE(succeeded(run({"cmake", "--install", built_path(""), "--prefix", prefix.path()})));
   EXPECT_THAT(run({prefix / "bin/nfsordma", "engine-path"}).out, testing::StartsWith(prefix / "lib"));
   const std::string page = prefix / "share/man/man8/nfsordma.8.gz";
@@ -40,17 +40,17 @@ TEST(Install, GivesAProgramThatFindsItsEngineAndAManualOfEveryOption) {
 }
 
 // The rule of docs/architecture.md, whose table is the order.
-TEST(Source, EachFolderIncludesOnlyThoseAboveIt) {
+TEST(Source, EachDirectoryIncludesOnlyThoseAboveIt) {
   const std::string page = read_file(source_path("docs/architecture.md"));
-  const auto rank = [&](std::string_view folder) { return page.find("\n| `" + std::string(folder) + "/` |"); };
-  for (const std::string& folder : list_folder(source_path("src"))) {
-    const std::string path = source_path("src/" + folder);
-    for (const std::string& name : is_folder(path) ? list_folder(path) : std::vector<std::string>()) {
-      ASSERT_NE(rank(folder), std::string::npos) << folder;
+  const auto rank = [&](std::string_view directory) { return page.find("\n| `" + std::string(directory) + "/` |"); };
+  for (const std::string& directory : list_directory(source_path("src"))) {
+    const std::string path = source_path("src/" + directory);
+    for (const std::string& name : is_directory(path) ? list_directory(path) : std::vector<std::string>()) {
+      ASSERT_NE(rank(directory), std::string::npos) << directory;
       const std::string source = read_file((path + "/").append(name));
       for (const std::string_view line : split(source, '\n')) {
         if (line.starts_with("#include \"") && mentions(line, {"/"})) {
-          EXPECT_LE(rank(split_once(line.substr(10), '/').first), rank(folder)) << name << ": " << line;
+          EXPECT_LE(rank(split_once(line.substr(10), '/').first), rank(directory)) << name << ": " << line;
         }
       }
     }

@@ -17,7 +17,7 @@ TEST(NfsConf, EachSampleGivesItsListener) {
   const std::vector<std::string> expected{"20049", "",        "20049", "nfsrdma", "",        "20050",   "",
                                           "",      "nfsrdma", "20010", "20051",   "nfsrdma", "nfsrdma", "nfsrdma"};
   std::vector<std::string> services;
-  for (const std::string& sample : list_folder(fixture_path("nfs.conf"))) {
+  for (const std::string& sample : list_directory(fixture_path("nfs.conf"))) {
     FakeHost host;
     const host::Tree tree = host.copy("nfs.conf/" + sample, "/etc").file("/etc/services", "nfsrdma 20049/tcp\n").tree();
     const ConfiguredListener listener = configured_listener(read_nfs_conf(tree), tree);

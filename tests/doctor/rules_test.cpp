@@ -82,7 +82,7 @@ TEST(Rules, EachFaultIsTheFirstFinding) {
        writing("/nfsordma/kernel-log", "rpcrdma: Unknown symbol ib_alloc_cq (err 0)\n")},
       {"warn module.next-kernel", "6.2.0", writing("/lib/modules/6.2.0/modules.dep", vendor_index)},
       {"warn module.operator", "UNLOAD_STORAGE_MODULES",
-       [](FakeHost& host) { host.folder("/run/mellanox/drivers").file("/sys/module/rpcrdma/refcnt", "2\n"); }},
+       [](FakeHost& host) { host.directory("/run/mellanox/drivers").file("/sys/module/rpcrdma/refcnt", "2\n"); }},
       {"warn module.gpudirect", "not affected",
        writing("/nfsordma/kernel-log", "failing symbol_get of non-GPLONLY symbol rpcrdma_register_nvfs_dma_ops\n")},
       {"fail module.log", "registration",
@@ -132,7 +132,7 @@ TEST(Rules, EachFaultIsTheFirstFinding) {
       {"warn export.syntax", "never edit the file that ZFS makes",
        [](FakeHost& host) { host.copy("exports/zfs-style.exports", "/etc/exports.d/zfs.exports"); }},
       {"fail export.folder", "/srv/a does not exist",
-       writing("/nfsordma/export-folders.json", R"([{"path": "/srv/a"}])")},
+       writing("/nfsordma/export-directories.json", R"([{"path": "/srv/a"}])")},
       {"fail export.fsid", "both have fsid=1", exporting("/srv/a *(fsid=1,insecure)\n/srv/b *(fsid=1,insecure)\n")},
       {"fail export.fsid",
        "requires fsid=", writing("/proc/self/mountinfo", "1 0 0:40 / /srv/a rw - fuse.mergerfs x rw\n")},
@@ -196,7 +196,7 @@ TEST(Rules, WhatOnlyLooksWrongGetsNoComplaint) {
         client.file("/etc/exports", "").file("/var/lib/nfs/etab", "").file("/proc/fs/nfsd/portlist", "");
       },
       [&](FakeHost& host) {
-        host.folder(cards + "0/infiniband/mlx5_bond_0")
+        host.directory(cards + "0/infiniband/mlx5_bond_0")
             .file(cards + "1/vendor", "0x15b3\n")
             .file(cards + "1/class", "0x020000\n");
       },
@@ -272,7 +272,7 @@ TEST(Rules, EachNfsConfSampleIsJudgedWithItsLine) {
                                                     {"12", "has a key that nothing reads"},
                                                     {"13", "port name nfsrdma"},
                                                     {"14", "port name nfsrdma"}};
-  for (const std::string& sample : list_folder(fixture_path("nfs.conf"))) {
+  for (const std::string& sample : list_directory(fixture_path("nfs.conf"))) {
     const auto all = complaints(FakeHost().copy("nfs.conf/" + sample, "/etc").file("/etc/services", ""), Role::server);
     const auto found = expected.find(sample.substr(0, 2));
     EXPECT_THAT(all.empty() ? "nothing" : all.front(), HasSubstr(found == expected.end() ? "nothing" : found->second))
@@ -291,7 +291,7 @@ TEST(Rules, TheFstabSampleFailsWhereMountWould) {
 }
 
 TEST(Rules, EveryMountstatsSampleIsReadAndOnlyTheCapturedOneFails) {
-  for (const std::string& sample : list_folder(fixture_path("mountstats"))) {
+  for (const std::string& sample : list_directory(fixture_path("mountstats"))) {
     FakeHost host;
     host.copy("mountstats/" + sample, "/proc/self/mountstats")
         .file("/etc/fstab", "192.0.2.1:/srv/x /mnt/b nfs rdma,noauto\n");
@@ -303,7 +303,7 @@ TEST(Rules, EveryMountstatsSampleIsReadAndOnlyTheCapturedOneFails) {
 }
 
 TEST(Rules, WhatATreeLacksIsUnknown) {
-  const Diagnosis diagnosis = diagnose(FakeHost().folder("/etc").tree(), {});
+  const Diagnosis diagnosis = diagnose(FakeHost().directory("/etc").tree(), {});
   EXPECT_GT(diagnosis.findings.size(), 25U);
   for (const Finding& each : diagnosis.findings) {
     EXPECT_EQ(each.status, Status::unknown) << each.id << ": " << each.summary;
@@ -319,7 +319,7 @@ TEST(Rules, AFixKeepsAFilesTextAsText) {
   ASSERT_TRUE(
       succeeded(run({"sh", "-c", "cd " + host.root() + " && " + replace_all(fix, " /etc/exports", " etc/exports")})));
   EXPECT_EQ(read_file(host.root() + "/etc/exports"), "# note\n" + path + "\t192.0.2.1(rw)\n");
-  EXPECT_THAT(list_folder(host.root()), ElementsAre("etc"));
+  EXPECT_THAT(list_directory(host.root()), ElementsAre("etc"));
 }
 
 TEST(Rules, AContainerIsToldWhatItLacks) {
@@ -357,11 +357,11 @@ TEST(Rules, EachIsInTheManual) {
 }
 
 TEST(SavedTree, GivesTheFindingsOfTheHostThatItCameFrom) {
-  const TemporaryFolder out;
+  const TemporaryDirectory out;
   const Ran live = run_nfsordma({"doctor", "--save", out / "tree", "--json"});
   EXPECT_EQ(run_nfsordma({"doctor", "--root", out / "tree", "--json"}).json(), live.json());
-  EXPECT_TRUE(refused(run_nfsordma({"doctor", "--save", out / "tree"}), 2, "not a new or empty folder"));
-  EXPECT_TRUE(refused(run_nfsordma({"doctor", "--root", out / "none"}), 2, "no folder"));
+  EXPECT_TRUE(refused(run_nfsordma({"doctor", "--save", out / "tree"}), 2, "not a new or empty directory"));
+  EXPECT_TRUE(refused(run_nfsordma({"doctor", "--root", out / "none"}), 2, "no directory"));
 }
 
 TEST(SavedTree, KeepsAnEnabledMountUnit) {
@@ -369,11 +369,11 @@ TEST(SavedTree, KeepsAnEnabledMountUnit) {
   make_healthy(host);
   host.file("/etc/systemd/system/mnt-b.mount", "[Mount]\nWhat=nas:/b\nWhere=/mnt/b\nOptions=proto=rdma,port=2049\n")
       .link("/etc/systemd/system/remote-fs.target.wants/mnt-b.mount", "../mnt-b.mount");
-  const TemporaryFolder out;
+  const TemporaryDirectory out;
   const host::Tree tree = host.tree();
   diagnose(tree, {});
   host::save_tree(tree.recording(), out / "tree");
-  EXPECT_THAT(encode(diagnose(host::Tree::in_folder(out / "tree"), {}).findings).dump(), HasSubstr("mnt-b.mount:4"));
+  EXPECT_THAT(encode(diagnose(host::Tree::in_directory(out / "tree"), {}).findings).dump(), HasSubstr("mnt-b.mount:4"));
 }
 
 }  // namespace

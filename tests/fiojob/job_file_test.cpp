@@ -12,7 +12,7 @@ namespace {
 
 JobFile sample_job(const std::string& name) { return read_job_file(fixture_path("fio/" + name + ".fio")); }
 
-JobFile job_from(const std::string& text) { return read_job_file(TemporaryFolder().write("job.fio", text)); }
+JobFile job_from(const std::string& text) { return read_job_file(TemporaryDirectory().write("job.fio", text)); }
 
 TEST(FioJob, TheSamplesAreReadAsFioRunsThem) {
   const JobFile fair = sample_job("fair");
@@ -42,10 +42,10 @@ TEST(FioJob, AFileFromWindowsReadsLikeACleanOne) {
             "[a_b____c]\nsize=" + std::to_string(2 * ::sysconf(_SC_PAGESIZE)) + "\ndirect=1\n");
 }
 
-TEST(FioJob, RefusesWhateverCouldLeaveTheFolderOrRunACommand) {
+TEST(FioJob, RefusesWhateverCouldLeaveTheDirectoryOrRunACommand) {
   ::setenv("NFSORDMA_TEST_VALUE", "x\nexec_prerun=id", 1);  // NOLINT(concurrency-mt-unsafe)
-  const TemporaryFolder folder;
-  const std::string included = folder.write("more.fio", "exec_postrun=id\n");
+  const TemporaryDirectory directory;
+  const std::string included = directory.write("more.fio", "exec_postrun=id\n");
   for (const std::string& line : std::vector<std::string>{"exec_prerun=id",
                                                           "ioengine=external:/tmp/x.so",
                                                           "ioengine=/tmp/x.so",
@@ -75,7 +75,7 @@ TEST(FioJob, RefusesWhateverCouldLeaveTheFolderOrRunACommand) {
   }
   EXPECT_THAT(error_of([&] { job_from("[a]\nsize=1m\ninclude " + included + "\n"); }),
               HasSubstr("more.fio:1: the option exec_postrun"));
-  EXPECT_THAT(error_of([&] { read_job_file(folder.write("loop.fio", "include loop.fio\n")); }), HasSubstr("circle"));
+  EXPECT_THAT(error_of([&] { read_job_file(directory.write("loop.fio", "include loop.fio\n")); }), HasSubstr("circle"));
   EXPECT_THAT(error_of([] { job_from("[global]\nsize=1m\n[a]\n[b]\nstartdelay=1\n"); }), HasSubstr("another time"));
   EXPECT_THAT(error_of([] { job_from("[global]\nsize=1m\n"); }), HasSubstr("has no job"));
   EXPECT_TRUE(read_job_file(source_path("fio-engine/jobs/iops.fio")).phases.at(0).uses_our_engine());

@@ -1,4 +1,4 @@
-// libFuzzer's entry. FUZZ_TARGET names the target, and FUZZ_SEEDS a folder to write its seeds into.
+// libFuzzer's entry. FUZZ_TARGET names the target, and FUZZ_SEEDS a directory to write its seeds into.
 
 #include <cstdlib>
 
@@ -27,10 +27,10 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** /*argv*/) {
     static_cast<void>(std::fflush(stdout));
     std::_Exit(name == nullptr ? 0 : 2);
   }
-  if (const char* folder = ::secure_getenv("FUZZ_SEEDS")) {
+  if (const char* directory = ::secure_getenv("FUZZ_SEEDS")) {
     int count = 0;
     for (const std::string& seed : chosen.seeds()) {
-      nfsordma::write_atomically(fmt::format("{}/seed-{}", folder, ++count), seed);
+      nfsordma::write_atomically(fmt::format("{}/seed-{}", directory, ++count), seed);
     }
   }
   return 0;

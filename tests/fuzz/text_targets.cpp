@@ -30,10 +30,10 @@ using Seeds = std::vector<std::string>;
 
 std::string fixture(const std::string& name) { return read_file(NFSORDMA_SOURCE_DIR "/tests/fixtures/" + name); }
 
-Seeds fixtures_in(const std::string& folder) {
+Seeds fixtures_in(const std::string& directory) {
   std::vector<std::string> paths;
   for (const auto& entry :
-       std::filesystem::recursive_directory_iterator(NFSORDMA_SOURCE_DIR "/tests/fixtures/" + folder)) {
+       std::filesystem::recursive_directory_iterator(NFSORDMA_SOURCE_DIR "/tests/fixtures/" + directory)) {
     if (entry.is_regular_file()) {
       paths.push_back(entry.path());
     }
@@ -199,7 +199,7 @@ void parse_host(std::string_view input) {
   }
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     if (const std::string parent = parent_of(nodes[index].path); parent.size() > 1 && parent.size() < 200) {
-      nodes.push_back({parent, host::Node::Kind::folder});
+      nodes.push_back({parent, host::Node::Kind::directory});
     }
   }
   const doctor::Diagnosis diagnosis = doctor::diagnose(host::Tree(nodes), {});

@@ -12,7 +12,7 @@ std::vector<counters::MountCounters> mountstats_sample(const std::string& name) 
 }
 
 TEST(Mountstats, EverySampleHasItsConnections) {
-  const auto names = list_folder(fixture_path("mountstats"));
+  const auto names = list_directory(fixture_path("mountstats"));
   ASSERT_THAT(names, Not(IsEmpty()));
   for (const std::string& name : names) {
     const auto mounts = mountstats_sample(name);

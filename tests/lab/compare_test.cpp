@@ -145,7 +145,7 @@ TEST_F(Compare, SlowAnInterruptKeepsTheFinishedTrials) {
   EXPECT_EQ(on_client("cat /root/work/out/run.json").json()["trials"][0]["proof"]["status"], "proved");
 }
 
-TEST_F(Compare, SlowOfTwoRunsIntoOneFolderOnlyOneSaves) {
+TEST_F(Compare, SlowOfTwoRunsIntoOneDirectoryOnlyOneSaves) {
   const std::string run =
       "(nfsordma compare " + the_export +
       " --client kernel --mount proto=tcp --workload randread-4k --rounds 1 --time 200ms --size 1m --out "
@@ -199,7 +199,8 @@ TEST_F(Compare, SlowASilentServerEndsTheRunAndTheRestIsNamed) {
   EXPECT_EQ(ran.status, 1) << ran;
   EXPECT_LT(ran.took, 90s);
   EXPECT_EQ(ran.json()["trials"][0]["proof"]["status"], "void");
-  EXPECT_THAT(ran.err, HasSubstr("The scratch folder " + the_export + "/" + server("ls /srv/export") + " may remain"));
+  EXPECT_THAT(ran.err,
+              HasSubstr("The scratch directory " + the_export + "/" + server("ls /srv/export") + " may remain"));
 }
 
 TEST_F(Compare, SlowBadInputGetsOneMessageAndLeavesNothing) {
@@ -208,7 +209,7 @@ TEST_F(Compare, SlowBadInputGetsOneMessageAndLeavesNothing) {
   EXPECT_TRUE(
       refused(on_client(brief_compare + "192.0.2.1:/srv/missing"), 2, "does not export that path to 192.0.2.2"));
   EXPECT_TRUE(refused(on_client(brief_compare + "192.0.2.1:/srv/missing --vers 3"), 2, "does not export that path"));
-  EXPECT_TRUE(refused(on_client(brief_compare + "192.0.2.1:/srv"), 3, "only a folder above the real export"));
+  EXPECT_TRUE(refused(on_client(brief_compare + "192.0.2.1:/srv"), 3, "only a directory above the real export"));
   EXPECT_TRUE(refused(on_client(brief_compare + "server:/srv/export --mount proto=rdma"), 3,
                       "does not leave by an RDMA device"));
   EXPECT_TRUE(refused(on_client(brief_compare + the_export + " --mount proto=rdma,port=20050"), 3,

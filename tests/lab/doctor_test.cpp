@@ -30,7 +30,7 @@ TEST_F(Doctor, SlowASavedTreeGivesTheSameFindingsElsewhereAndHoldsNoSecret) {
   EXPECT_EQ(finding_in(live, "export.secure")["host"], "server");
   EXPECT_EQ(client("grep -rlE 'hunter2|PRIVATE KEY' /root/work/case; true"), "");
 
-  const TemporaryFolder here;
+  const TemporaryDirectory here;
   ASSERT_TRUE(succeeded(run({"sh", "-c", R"("$0" ssh client tar -C /root/work -c case | tar -C "$1" -x)",
                              source_path("scripts/lab"), here.path()})));
   EXPECT_EQ(run_nfsordma({"doctor", "--root", here / "case", "--json"}).json(), live.json());

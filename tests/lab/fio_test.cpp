@@ -154,7 +154,7 @@ TEST_F(FioEngine, SlowAnIdleSessionOutlivesItsLeaseAndWaitsOutAGracePeriod) {
 }
 
 TEST_F(FioEngine, SlowTheReadyJobsRun) {
-  for (const std::string& name : list_folder(source_path("fio-engine/jobs"))) {
+  for (const std::string& name : list_directory(source_path("fio-engine/jobs"))) {
     EXPECT_TRUE(
         succeeded(on_client("cd /root/work; sed -E 's/^size=.*/size=8m/; s/^(runtime|ramp_time)=.*/\\1=1/' "
                             "/usr/local/share/nfsordma/jobs/" +

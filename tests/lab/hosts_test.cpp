@@ -73,7 +73,7 @@ TEST_F(ManyClients, SlowRunsTheNativeClientAndAJobAsAnotherUser) {
   expect_nothing_left();
 }
 
-TEST_F(ManyClients, SlowFioListensOnlyInAPrivateFolderAndALostClientIsNamed) {
+TEST_F(ManyClients, SlowFioListensOnlyInAPrivateDirectoryAndALostClientIsNamed) {
   const std::string watch =
       "timeout 120 sh -c 'until pgrep -x fio && grep -qsE \"^\\s+READ: [1-9]\" /proc/$(pgrep -ox fio)/mountstats; do "
       "sleep 0.5; "

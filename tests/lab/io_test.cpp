@@ -41,7 +41,7 @@ TEST_F(IoOnNfs, SlowFindsAByteChangedOnTheServer) {
                       "data check failed: at offset 500"));
 }
 
-TEST_F(IoOnNfs, SlowWorksAsTheChosenUserInTheChosenFolder) {
+TEST_F(IoOnNfs, SlowWorksAsTheChosenUserInTheChosenDirectory) {
   change_server("chmod 755 /srv/export; install -d -o 1234 -m 700 /srv/export/mine",
                 "chmod 1777 /srv/export; rmdir /srv/export/mine");
   EXPECT_TRUE(refused(on_client(brief_io + the_export + " --scratch mine"), 3, "cannot write"));

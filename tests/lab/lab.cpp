@@ -40,9 +40,9 @@ void on_both(const std::string& on_the_server, const std::string& on_the_client)
                  on_the_server + " & " + on_the_client);
 }
 
-void copy_to_client(const std::string& file, const std::string& folder) {
+void copy_to_client(const std::string& file, const std::string& directory) {
   const std::string script = R"sh(tar -C "${1%/*}" -c "${1##*/}" | "$0" ssh client tar -C "$2" -xm)sh";
-  checked_output(run({"sh", "-c", script, source_path("scripts/lab"), file, folder}), "copy " + file);
+  checked_output(run({"sh", "-c", script, source_path("scripts/lab"), file, directory}), "copy " + file);
 }
 
 void StockLab::SetUp() { reset_guests(); }

@@ -19,7 +19,7 @@ void on_both(const std::string& on_the_server, const std::string& on_the_client)
 // "reboot client", "net ip link ..."
 void lab_script(const std::string& arguments);
 
-void copy_to_client(const std::string& file, const std::string& folder);
+void copy_to_client(const std::string& file, const std::string& directory);
 
 // Stock guests: no RDMA device, no export. A kernel oops fails the test.
 class StockLab : public testing::Test {

@@ -142,17 +142,17 @@ class Dissection {
         "2>/tmp/tcpdump >/dev/null </dev/null & "
         "echo $! >/tmp/tcpdump.pid; timeout 30 sh -c 'until grep -qs listening /tmp/tcpdump; do sleep 0.1; done'");
     client(client_command);
-    folder_.write("capture", on_server("sleep 2; kill $(cat /tmp/tcpdump.pid); sleep 1; cat /tmp/capture").out);
+    directory_.write("capture", on_server("sleep 2; kill $(cat /tmp/tcpdump.pid); sleep 1; cat /tmp/capture").out);
   }
 
   std::size_t frames(const std::string& filter) const {
-    const Ran ran = run({"tshark", "-r", folder_ / "capture", "-Y", filter, "-T", "fields", "-e", "frame.number"});
+    const Ran ran = run({"tshark", "-r", directory_ / "capture", "-Y", filter, "-T", "fields", "-e", "frame.number"});
     EXPECT_TRUE(succeeded(ran));
     return words(ran.out).size();
   }
 
  private:
-  TemporaryFolder folder_;
+  TemporaryDirectory directory_;
 };
 
 TEST_F(NativeClient, SlowTsharkFindsNothingMalformed) {

@@ -24,8 +24,8 @@ class Chooser {
   std::mt19937 random_{20049};
 };
 
-// Runs the script in each numbered folder, on the client, and returns what it printed in each.
-std::vector<std::string> ask_owner(const TemporaryFolder& inputs, const std::string& script) {
+// Runs the script in each numbered directory, on the client, and returns what it printed in each.
+std::vector<std::string> ask_owner(const TemporaryDirectory& inputs, const std::string& script) {
   copy_to_client(inputs / "cases", "/root/work");
   const std::string output =
       client("unshare -m sh -c " + shell_word("for case in $(ls -v /root/work/cases); do cd /root/work/cases/$case; " +
@@ -52,7 +52,7 @@ std::string random_nfs_conf(Chooser& pick) {
 }
 
 TEST_F(Owners, SlowNfsConfIsReadAsNfsconfReadsIt) {
-  const TemporaryFolder inputs;
+  const TemporaryDirectory inputs;
   Chooser pick;
   constexpr unsigned count = 200;
   for (unsigned index = 0; index < count; ++index) {
@@ -68,7 +68,7 @@ TEST_F(Owners, SlowNfsConfIsReadAsNfsconfReadsIt) {
   ASSERT_EQ(answers.size(), count);
   for (unsigned index = 0; index < count; ++index) {
     const std::string root = inputs / fmt::format("cases/{}", index);
-    const config::NfsConf conf = config::read_nfs_conf(host::Tree::in_folder(root));
+    const config::NfsConf conf = config::read_nfs_conf(host::Tree::in_directory(root));
     const auto value = [&](const char* key) { return conf.find("nfsd", key).value_or(config::Setting{}).value; };
     ASSERT_EQ(fmt::format("<{}><{}>", value("rdma"), value("rdma-port")), trim(answers[index]))
         << testing::PrintToString(run({"sh", "-c", "cd $0; tail -v etc/nfs.conf etc/nfs.conf.d/* | cat -A", root}));
@@ -97,7 +97,7 @@ std::string random_exports(Chooser& pick) {
 }
 
 TEST_F(Owners, SlowExportsAreReadAsExportfsReadsThem) {
-  const TemporaryFolder inputs;
+  const TemporaryDirectory inputs;
   Chooser pick;
   std::vector<std::string> texts;
   for (unsigned index = 0; index < 200; ++index) {

@@ -9,22 +9,22 @@ namespace {
 using Packages = StockLab;
 
 // Of the last commit. The clone is gone before they are installed.
-void build_packages(const TemporaryFolder& folder) {
-  ASSERT_TRUE(succeeded(run({"git", "clone", "--quiet", "file://" + source_path(""), folder / "clone"})));
-  ASSERT_TRUE(succeeded(run({folder / "clone/scripts/package"}, 30min)));
-  std::filesystem::rename(folder / "clone/build/packages", folder / "packages");
-  std::filesystem::remove_all(folder / "clone");
+void build_packages(const TemporaryDirectory& directory) {
+  ASSERT_TRUE(succeeded(run({"git", "clone", "--quiet", "file://" + source_path(""), directory / "clone"})));
+  ASSERT_TRUE(succeeded(run({directory / "clone/scripts/package"}, 30min)));
+  std::filesystem::rename(directory / "clone/build/packages", directory / "packages");
+  std::filesystem::remove_all(directory / "clone");
 }
 
 TEST_F(Packages, SlowBringWhatTheyNeedAndRunTheMainJob) {
-  const TemporaryFolder folder;
-  ASSERT_NO_FATAL_FAILURE(build_packages(folder));
+  const TemporaryDirectory directory;
+  ASSERT_NO_FATAL_FAILURE(build_packages(directory));
   const std::string strip =
       "find /usr/local -name 'nfsordma*' -prune -exec rm -r {} +; "
       "apt-get purge --yes fio libboost-program-options1.74.0 libfmt9 libnfs13 liburing2 libaio1";
   on_both(strip, strip);
-  lab_script("install server " + folder / "packages/nfsordma_*.deb");
-  lab_script("install client " + folder / "packages/*.deb");
+  lab_script("install server " + directory / "packages/nfsordma_*.deb");
+  lab_script("install client " + directory / "packages/*.deb");
   EXPECT_EQ(server("dpkg --audit; command -v fio; true"), "");
   EXPECT_TRUE(refused(on_server("nfsordma engine-path"), 3, "nfsordma-fio"));
 

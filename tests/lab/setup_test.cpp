@@ -77,7 +77,7 @@ TEST_F(SetupWhenReady, SlowAFailureLeavesTheHostAsItWas) {
   EXPECT_TRUE(refused(on_client("nfsordma setup client 192.0.2.1:/srv/missing /mnt/new/deep --temporary"), 2,
                       "does not export that path"));
   EXPECT_TRUE(
-      refused(on_client("nfsordma setup client " + the_export + " /etc --temporary"), 2, "not an empty folder"));
+      refused(on_client("nfsordma setup client " + the_export + " /etc --temporary"), 2, "not an empty directory"));
   EXPECT_TRUE(refused(on_server("nfsordma setup server /srv --clients 192.0.2.2 --options rdma --temporary"), 2,
                       "unknown keyword"));
   EXPECT_TRUE(refused(on_server("nfsordma setup server /proc --clients 192.0.2.2 --temporary"), 3,

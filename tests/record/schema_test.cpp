@@ -31,11 +31,11 @@ TEST(Schema, AcceptsEveryReleasedRunAndNoDamagedOne) {
   };
   EXPECT_TRUE(succeeded(validate(fixture_path("records/schema-1.json"))));
   EXPECT_TRUE(succeeded(validate(source_path("results/run.json"))));
-  const TemporaryFolder folder;
+  const TemporaryDirectory directory;
   Json record = analysis::json_of(load_record(fixture_path("records/schema-1.json")));
-  EXPECT_TRUE(succeeded(validate(folder.write("again.json", record.dump()))));
+  EXPECT_TRUE(succeeded(validate(directory.write("again.json", record.dump()))));
   record["comparisons"][0]["verdict"] = "fine";
-  EXPECT_EQ(validate(folder.write("damaged.json", record.dump())).status, 1);
+  EXPECT_EQ(validate(directory.write("damaged.json", record.dump())).status, 1);
 }
 
 }  // namespace

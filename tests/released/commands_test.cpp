@@ -35,7 +35,7 @@ TEST(Released, EveryChoiceIsOffered) {
 }
 
 TEST(Released, EveryExitStatusKeepsItsNumber) {
-  const TemporaryFolder empty;
+  const TemporaryDirectory empty;
   const std::string record = fixture_path("records/schema-1.json");
   Json gated = parse_json(read_file(record));
   gated["gates"] = {{"min_ratio", 999}};

@@ -8,7 +8,7 @@ namespace {
 
 std::vector<std::string> saved_files(const std::string& prefix) {
   std::vector<std::string> paths;
-  for (const std::string& name : list_folder(fixture_path("records"))) {
+  for (const std::string& name : list_directory(fixture_path("records"))) {
     if (name.starts_with(prefix)) {
       paths.push_back(fixture_path("records/" + name));
     }
@@ -18,7 +18,7 @@ std::vector<std::string> saved_files(const std::string& prefix) {
 }
 
 TEST(Released, EachRunRecordOpensWhole) {
-  const TemporaryFolder out;
+  const TemporaryDirectory out;
   for (const std::string& path : saved_files("schema-")) {
     const std::string saved = run({"gzip", "-dcf", path}).out;
     const Ran ran = run_nfsordma({"report", out.write("run.json", saved), "--json"});
@@ -52,7 +52,7 @@ std::vector<std::string> conclusions_in(const Json& diagnosis) {
 
 TEST(Released, EachSavedTreeOpensWhole) {
   for (const std::string& path : saved_files("tree-")) {
-    const TemporaryFolder out;
+    const TemporaryDirectory out;
     ASSERT_TRUE(succeeded(run({"tar", "-C", out.path(), "-xf", path})));
     const Json now = run_nfsordma({"doctor", "--root", out / "tree", "--json"}).json();
     const Json then = parse_json(read_file(out / "findings.json"));

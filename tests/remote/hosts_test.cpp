@@ -7,15 +7,15 @@ namespace nfsordma::remote {
 namespace {
 
 TEST(HostList, ReadsAFileAsAdminsSaveIt) {
-  const TemporaryFolder folder;
+  const TemporaryDirectory directory;
   const std::string file =
-      folder.write("hosts", "\xef\xbb\xbf# rack 1\r\na slots=4\r\n\r\n\troot@b, fe80::1%eth0 # new\ra");
+      directory.write("hosts", "\xef\xbb\xbf# rack 1\r\na slots=4\r\n\r\n\troot@b, fe80::1%eth0 # new\ra");
   EXPECT_THAT(read_host_list(file), ElementsAre("a", "root@b", "fe80::1%eth0"));
   EXPECT_THAT(read_host_list("b, a,"), ElementsAre("b", "a"));
 }
 
 TEST(HostList, RefusesWhatIsNoHost) {
-  const TemporaryFolder folder;
+  const TemporaryDirectory directory;
   std::string many;
   for (std::size_t count = 0; count <= most_hosts; ++count) {
     many += "n" + std::to_string(count) + ",";
@@ -25,14 +25,14 @@ TEST(HostList, RefusesWhatIsNoHost) {
            {"a;reboot", "is not a host"},
            {"a:2222", "Ports and keys"},
            {"@a", "is not a host"},
-           {folder.write("aliases", "192.0.2.7 a\n"), "aliases:1: '192.0.2.7 a' is not a host"},
+           {directory.write("aliases", "192.0.2.7 a\n"), "aliases:1: '192.0.2.7 a' is not a host"},
            {",", "names no host"},
            {many, "more than 256"},
-           {folder / "absent", "No such file"},
-           {folder.write("inventory", "a\n[storage]\n"), "inventory:2: '[storage]'"},
-           {folder.write("wide", std::string("\xff\xfe"
-                                             "a\0",
-                                             4)),
+           {directory / "absent", "No such file"},
+           {directory.write("inventory", "a\n[storage]\n"), "inventory:2: '[storage]'"},
+           {directory.write("wide", std::string("\xff\xfe"
+                                                "a\0",
+                                                4)),
             "UTF-16"}}) {
     EXPECT_THAT(error_of([&, &list = list] { read_host_list(list); }), AllOf(HasSubstr("exit 2"), HasSubstr(cause)));
   }
@@ -65,11 +65,11 @@ TEST(RollCall, AHostThatWasNotCheckedIsNoPass) {
 }
 
 TEST(Ssh, AnotherReleaseOnTheFarSideIsNamed) {
-  const TemporaryFolder folder;
+  const TemporaryDirectory directory;
   const auto meet = [&](const std::string& said) {
-    folder.write("ssh", "#!/bin/sh\nprintf '%s\\n' " + said + "; cat >/dev/null");
+    directory.write("ssh", "#!/bin/sh\nprintf '%s\\n' " + said + "; cat >/dev/null");
     return run({"sh", "-c", R"(chmod +x "$1/ssh"; PATH=$1:$PATH "$0" verify --hosts far)", built_path("nfsordma"),
-                folder.path()});
+                directory.path()});
   };
   for (const Ran& ran :
        {meet(R"('{"nfsordma":"7.0.0","protocol":99}')"),

@@ -36,34 +36,34 @@ document.body.textContent = JSON.stringify({
 """
 
 
-def chromium(folder, *arguments):
+def chromium(directory, *arguments):
     isolate = ["unshare", "--net"] + ([] if os.geteuid() == 0 else ["--map-root-user"])
-    command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={folder}/profile", *arguments]
+    command = ["chromium", "--headless", "--no-sandbox", "--disable-gpu", f"--user-data-dir={directory}/profile", *arguments]
     return subprocess.run(isolate + command, check=True, capture_output=True, text=True, timeout=120).stdout
 
 
-def inspect(folder, report, width, dark):
+def inspect(directory, report, width, dark):
     frame = f'<iframe style="width:{width}px;height:900px" srcdoc="{html.escape(report)}" onload="{html.escape(INSPECT)}"></iframe>'
-    Path(folder, "frame.html").write_text(f'<!DOCTYPE html><meta charset="utf-8"><body>{frame}</body>')
-    shown = chromium(folder, f"--blink-settings=preferredColorScheme={0 if dark else 1}", "--dump-dom", f"file://{folder}/frame.html")
+    Path(directory, "frame.html").write_text(f'<!DOCTYPE html><meta charset="utf-8"><body>{frame}</body>')
+    shown = chromium(directory, f"--blink-settings=preferredColorScheme={0 if dark else 1}", "--dump-dom", f"file://{directory}/frame.html")
     return json.loads(html.unescape(re.search("<body>(.*)</body>", shown, re.S)[1]))
 
 
-def main(program, run, folder):
+def main(program, run, directory):
     record = json.loads(Path(run).read_text())
     record["export"]["path"] = record["client_host"]["name"] = HOSTILE
-    Path(folder, "run.json").write_text(json.dumps(record))
-    report = subprocess.run([program, "report", folder, "--format", "html"], check=True, capture_output=True, text=True).stdout
+    Path(directory, "run.json").write_text(json.dumps(record))
+    report = subprocess.run([program, "report", directory, "--format", "html"], check=True, capture_output=True, text=True).stdout
     for width, dark in (1200, False), (1200, True), (380, False):
-        seen = inspect(folder, report, width, dark)
+        seen = inspect(directory, report, width, dark)
         assert seen["is_dark"] == dark and seen["overflow"] <= 0 and seen["strays"] == 0, seen
         assert seen["text_contrast"] >= 4.5 and seen["mark_contrast"] >= 3 and seen["alike_lines"] == 0, seen
         assert seen["outside"] == 0 and HOSTILE in seen["title"], seen
         for part in "holds it back", "95% intervals", "by block size", "Latency", "CPU time", "Proof", "Findings", "Hosts":
             assert part in seen["captions"], part
-    Path(folder, "report.html").write_text(report)
-    chromium(folder, f"--print-to-pdf={folder}/report.pdf", f"file://{folder}/report.html")
-    pages = len(re.findall(rb"/Type /Page\b", Path(folder, "report.pdf").read_bytes()))
+    Path(directory, "report.html").write_text(report)
+    chromium(directory, f"--print-to-pdf={directory}/report.pdf", f"file://{directory}/report.html")
+    pages = len(re.findall(rb"/Type /Page\b", Path(directory, "report.pdf").read_bytes()))
     assert 1 < pages < 15, pages
     print(f"The report is whole in light, in dark, on a phone, and on {pages} pages.")
 

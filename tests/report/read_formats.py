@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Prints, as JSON, what standard parsers find in FOLDER/csv, FOLDER/xml and FOLDER/md."""
+"""Prints, as JSON, what standard parsers find in DIRECTORY/csv, DIRECTORY/xml and DIRECTORY/md."""
 import csv
 import json
 import sys
@@ -8,10 +8,10 @@ from xml.etree import ElementTree
 
 from markdown_it import MarkdownIt
 
-folder = Path(sys.argv[1])
-suite = ElementTree.parse(folder / "xml").find("testsuite")
-page = ElementTree.fromstring("<r>" + MarkdownIt().enable("table").render((folder / "md").read_text()) + "</r>")
-with open(folder / "csv", newline="") as table:
+directory = Path(sys.argv[1])
+suite = ElementTree.parse(directory / "xml").find("testsuite")
+page = ElementTree.fromstring("<r>" + MarkdownIt().enable("table").render((directory / "md").read_text()) + "</r>")
+with open(directory / "csv", newline="") as table:
     rows = list(csv.DictReader(table, strict=True))
 assert int(suite.get("tests")) == len(suite) and int(suite.get("failures")) == len(suite.findall("*/failure"))
 json.dump({

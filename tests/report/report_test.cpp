@@ -70,11 +70,11 @@ TEST_F(RunReport, EveryFormatHasTheSameFiguresAndKeepsNamesAsText) {
   }
   record_.comparisons = analysis::compare_sides(record_);
   record_.gates.min_ratio = 50;
-  const TemporaryFolder folder;
-  folder.write("csv", render_csv(record_));
-  folder.write("xml", render_junit(record_));
-  folder.write("md", render_markdown(describe_run(record_)));
-  const Ran ran = run({source_path("tests/report/read_formats.py"), folder.path()});
+  const TemporaryDirectory directory;
+  directory.write("csv", render_csv(record_));
+  directory.write("xml", render_junit(record_));
+  directory.write("md", render_markdown(describe_run(record_)));
+  const Ran ran = run({source_path("tests/report/read_formats.py"), directory.path()});
   ASSERT_TRUE(succeeded(ran));
   const Json read = ran.json();
 

@@ -12,7 +12,7 @@ class Apply : public testing::Test {
   Plan making(const std::vector<std::string>& names) const {
     Plan plan;
     for (const std::string& name : names) {
-      plan.changes.push_back({MakeFolder{folder_ / name}, name});
+      plan.changes.push_back({MakeDirectory{directory_ / name}, name});
     }
     return plan;
   }
@@ -26,8 +26,8 @@ class Apply : public testing::Test {
     return states;
   }
 
-  TemporaryFolder folder_;
-  Journal journal_{folder_ / "journal"};
+  TemporaryDirectory directory_;
+  Journal journal_{directory_ / "journal"};
 };
 
 TEST_F(Apply, JournalsAsItGoes) {
@@ -37,28 +37,29 @@ TEST_F(Apply, JournalsAsItGoes) {
   EXPECT_EQ(apply(making({"a", "a/b"}), {"setup"}, journal_, observer), 1U);
   EXPECT_THAT(midway, ElementsAre("done", "planned"));
   EXPECT_THAT(journalled_states(), ElementsAre("done", "done"));
-  EXPECT_TRUE(is_folder(folder_ / "a/b"));
+  EXPECT_TRUE(is_directory(directory_ / "a/b"));
   EXPECT_EQ(journal_.next_id(), 2U);
 }
 
 TEST_F(Apply, AFailureTakesBackTheEarlierChanges) {
   EXPECT_THAT(error_of([&] { apply(making({"a", "a/b", "no/way"}), {}, journal_, {}); }), HasSubstr("No such file"));
-  EXPECT_THAT(list_folder(folder_.path()), ElementsAre("journal"));
+  EXPECT_THAT(list_directory(directory_.path()), ElementsAre("journal"));
   EXPECT_THAT(journal_.entries(), IsEmpty());
 }
 
 TEST_F(Apply, WhatCannotBeTakenBackStaysInTheJournal) {
   std::string warning;
-  const Observer observer{.progress = [&](const std::string& reason,
-                                          double /*done*/) { folder_.write(reason == "a" ? "other" : "a/theirs", ""); },
-                          .warn = [&](const std::string& text) { warning += text; }};
+  const Observer observer{
+      .progress = [&](const std::string& reason,
+                      double /*done*/) { directory_.write(reason == "a" ? "other" : "a/theirs", ""); },
+      .warn = [&](const std::string& text) { warning += text; }};
   EXPECT_THAT(error_of([&] { apply(making({"a", "no/way"}), {}, journal_, observer); }), HasSubstr("No such file"));
   EXPECT_THAT(warning, HasSubstr("Directory not empty"));
   EXPECT_THAT(journalled_states(), ElementsAre("done", "reverted"));
 }
 
 TEST(Journal, ADamagedEntryIsNamedAndKept) {
-  const TemporaryFolder root;
+  const TemporaryDirectory root;
   const std::string path = root.write("var/lib/nfsordma/journal/7.json", R"({"schema": 1, "id": 7)");
   EXPECT_THAT(error_of([&] { Journal(root.path()).entries(); }), AllOf(HasSubstr("exit 2"), HasSubstr(path)));
   EXPECT_TRUE(path_exists(path));

@@ -47,7 +47,7 @@ TEST_F(Planning, NeverPutsASoftDeviceOnACard) {
                 AllOf(HasSubstr("has RDMA in hardware, on rocep1s0f0"), Not(HasSubstr("rdma link add"))));
   }
   const std::string card = "/sys/bus/pci/devices/0000:3b:00.0";
-  host_.file(card + "/vendor", "0x15b3\n").file(card + "/class", "0x020000\n").folder(card + "/net/eth1");
+  host_.file(card + "/vendor", "0x15b3\n").file(card + "/class", "0x020000\n").directory(card + "/net/eth1");
   EXPECT_THAT(device("eth1"), HasSubstr("exit 3: eth1 is a ConnectX port"));
   EXPECT_THAT(server(), HasSubstr("needs no port opened"));
 }
@@ -132,7 +132,7 @@ TEST_F(Planning, AHostsNameAndAddressAreOneClient) {
 }
 
 TEST_F(Planning, RefusesAPathThatNfsUtilsWouldReadAsAnother) {
-  host_.folder("/a\\040b");
+  host_.directory("/a\\040b");
   EXPECT_THAT(error_of([&] {
                 server({ExportRequest{host_.root() + "/a\\040b", "192.0.2.1"}});
               }),

@@ -33,8 +33,8 @@ class Undoing : public testing::Test {
         .out;
   }
 
-  TemporaryFolder etc_;
-  TemporaryFolder state_;
+  TemporaryDirectory etc_;
+  TemporaryDirectory state_;
   Journal journal_{state_.path()};
 };
 
@@ -100,8 +100,8 @@ TEST_F(Undoing, ARunThatWasCutOffIsFinishedByTheNextOrTakenBack) {
 }
 
 TEST(WriteFile, ItsDiffAndItsCommandBothDoWhatItDoes) {
-  const TemporaryFolder folder;
-  const WriteFile step{folder.write("f", "same\nold\n"), "same\n'$new' %s\\n\nmore\n", "same\nold\n"};
+  const TemporaryDirectory directory;
+  const WriteFile step{directory.write("f", "same\nold\n"), "same\n'$new' %s\\n\nmore\n", "same\nold\n"};
   EXPECT_THAT(step.diff(), testing::EndsWith("@@ -1,2 +1,3 @@\n same\n-old\n+'$new' %s\\n\n+more\n"));
   ASSERT_TRUE(succeeded(run({"sh", "-c", step.command()})));
   EXPECT_EQ(read_file(step.path), step.content);

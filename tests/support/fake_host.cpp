@@ -7,26 +7,26 @@
 namespace nfsordma {
 
 FakeHost& FakeHost::file(const std::string& path, const std::string& content) {
-  make_folders(parent_of(root() + path));
+  make_directories(parent_of(root() + path));
   remove(path);
   write_new_file(root() + path, content);
   return *this;
 }
 
-FakeHost& FakeHost::folder(const std::string& path) {
-  make_folders(root() + path);
+FakeHost& FakeHost::directory(const std::string& path) {
+  make_directories(root() + path);
   return *this;
 }
 
 FakeHost& FakeHost::link(const std::string& path, const std::string& target) {
-  folder(parent_of(path));
+  directory(parent_of(path));
   std::filesystem::create_symlink(target, root() + path);
   return *this;
 }
 
 FakeHost& FakeHost::copy(const std::string& fixture, const std::string& path) {
   using std::filesystem::copy_options;
-  folder(parent_of(path));
+  directory(parent_of(path));
   std::filesystem::copy(fixture_path(fixture), root() + path,
                         copy_options::recursive | copy_options::overwrite_existing);
   return *this;
@@ -55,7 +55,7 @@ FakeHost& FakeHost::as_stock() {
     file(empty, "");
   }
   for (const char* name : {"/run/systemd/system", "/sys/module", "/sys/class/infiniband", "/etc/modules-load.d"}) {
-    folder(name);
+    directory(name);
   }
   return file("/etc/os-release", "ID=debian\n")
       .file("/etc/nfs.conf", "[nfsd]\n# rdma=n\n")

@@ -5,11 +5,11 @@
 
 namespace nfsordma {
 
-// The files of an invented host, in a folder. What it is not given is unknown.
+// The files of an invented host, in a directory. What it is not given is unknown.
 class FakeHost {
  public:
   FakeHost& file(const std::string& path, const std::string& content);
-  FakeHost& folder(const std::string& path);
+  FakeHost& directory(const std::string& path);
   FakeHost& link(const std::string& path, const std::string& target);
   FakeHost& copy(const std::string& fixture, const std::string& path);
   FakeHost& remove(const std::string& path);
@@ -22,10 +22,10 @@ class FakeHost {
   FakeHost& with_mount(const std::string& path, const std::string& options, const std::string& more);
 
   const std::string& root() const { return root_.path(); }
-  host::Tree tree() const { return host::Tree::in_folder(root()); }
+  host::Tree tree() const { return host::Tree::in_directory(root()); }
 
  private:
-  TemporaryFolder root_;
+  TemporaryDirectory root_;
   std::string mountstats_;
 };
 

@@ -8,7 +8,7 @@ namespace nfsordma {
 
 std::vector<std::string> manual_pages() {
   std::vector<std::string> pages{"README.md"};
-  for (const std::string& name : list_folder(source_path("docs"))) {
+  for (const std::string& name : list_directory(source_path("docs"))) {
     if (name.ends_with(".md")) {
       pages.push_back("docs/" + name);
     }

@@ -32,15 +32,15 @@ std::string error_of(const std::function<void()>& action) {
 }
 
 // Not /tmp, which is often a tmpfs without direct I/O.
-TemporaryFolder::TemporaryFolder() : path_("/var/tmp/nfsordma-test-" + random_name()) { make_folders(path_); }
+TemporaryDirectory::TemporaryDirectory() : path_("/var/tmp/nfsordma-test-" + random_name()) { make_directories(path_); }
 
-TemporaryFolder::~TemporaryFolder() {
+TemporaryDirectory::~TemporaryDirectory() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
 }
 
-std::string TemporaryFolder::write(const std::string& name, std::string_view content) const {
-  make_folders(parent_of(*this / name));
+std::string TemporaryDirectory::write(const std::string& name, std::string_view content) const {
+  make_directories(parent_of(*this / name));
   write_atomically(*this / name, content);
   return *this / name;
 }

@@ -29,15 +29,15 @@ std::string fixture_path(const std::string& relative);
 // What an action throws, as "exit N: message | fix". "no error" if it returns.
 std::string error_of(const std::function<void()>& action);
 
-class TemporaryFolder : Pinned {
+class TemporaryDirectory : Pinned {
  public:
-  TemporaryFolder();
-  ~TemporaryFolder();
+  TemporaryDirectory();
+  ~TemporaryDirectory();
 
   const std::string& path() const { return path_; }
   std::string operator/(const std::string& name) const { return path_ + "/" + name; }
 
-  // Makes the folders on the way too.
+  // Makes the directories on the way too.
   std::string write(const std::string& name, std::string_view content) const;
 
  private:

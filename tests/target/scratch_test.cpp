@@ -23,69 +23,69 @@ class Leftovers : public testing::Test {
   }
 
   std::string another_run() {
-    return run_in(folder_.path(), [](const Scratch& /*scratch*/) {});
+    return run_in(directory_.path(), [](const Scratch& /*scratch*/) {});
   }
 
-  // Returns the name of the folder that it leaves.
+  // Returns the name of the directory that it leaves.
   static std::string killed_run(const std::string& path) {
     const auto work = [&](Pulse& /*pulse*/) {
       run_in(path, [&](const Scratch& scratch) {
-        write_new_file(path + "/" + scratch.folder + "/nfsordma-work/of-fio", "");
+        write_new_file(path + "/" + scratch.directory + "/nfsordma-work/of-fio", "");
         static_cast<void>(std::raise(SIGKILL));
       });
     };
     EXPECT_THAT(error_of([&] { run_isolated(work); }), HasSubstr("signal 9"));
-    return list_folder(path).at(0);
+    return list_directory(path).at(0);
   }
 
-  static std::string lock_of(const std::string& folder) { return "/var/tmp/." + folder + ".json"; }
+  static std::string lock_of(const std::string& directory) { return "/var/tmp/." + directory + ".json"; }
 
-  TemporaryFolder folder_;
+  TemporaryDirectory directory_;
 };
 
 TEST_F(Leftovers, TheNextRunThereRemovesThemHoweverThePlaceIsSpelled) {
-  const std::string left = killed_run(folder_.path() + "/.");
-  const TemporaryFolder elsewhere;
+  const std::string left = killed_run(directory_.path() + "/.");
+  const TemporaryDirectory elsewhere;
   EXPECT_EQ(run_in(elsewhere.path(), [](const Scratch& /*scratch*/) {}), "");
-  EXPECT_THAT(another_run(), HasSubstr("Removed " + folder_ / left));
-  EXPECT_THAT(list_folder(folder_.path()), IsEmpty());
+  EXPECT_THAT(another_run(), HasSubstr("Removed " + directory_ / left));
+  EXPECT_THAT(list_directory(directory_.path()), IsEmpty());
   EXPECT_FALSE(path_exists(lock_of(left)));
 }
 
-TEST_F(Leftovers, AFolderInUseStays) {
-  run_in(folder_.path(), [&](const Scratch& scratch) {
-    EXPECT_THAT(another_run(), HasSubstr(scratch.folder + " there. That is left alone"));
-    EXPECT_THAT(list_folder(folder_ / scratch.folder), ElementsAre("data.0", "data.1", work_folder));
+TEST_F(Leftovers, ADirectoryInUseStays) {
+  run_in(directory_.path(), [&](const Scratch& scratch) {
+    EXPECT_THAT(another_run(), HasSubstr(scratch.directory + " there. That is left alone"));
+    EXPECT_THAT(list_directory(directory_ / scratch.directory), ElementsAre("data.0", "data.1", work_directory));
   });
-  EXPECT_THAT(list_folder(folder_.path()), IsEmpty());
+  EXPECT_THAT(list_directory(directory_.path()), IsEmpty());
 }
 
 TEST_F(Leftovers, ALockThatOthersCouldHaveWrittenProvesNothing) {
-  const std::string left = killed_run(folder_.path());
+  const std::string left = killed_run(directory_.path());
   ASSERT_EQ(::chmod(lock_of(left).c_str(), 0666), 0);
   EXPECT_THAT(another_run(), HasSubstr("left alone"));
-  EXPECT_TRUE(path_exists(folder_ / left + "/data.0"));
+  EXPECT_TRUE(path_exists(directory_ / left + "/data.0"));
   ::unlink(lock_of(left).c_str());
 }
 
-TEST_F(Leftovers, ALockGoesOnceItsFolderHasBeenDeletedByHand) {
-  const std::string left = killed_run(folder_.path());
+TEST_F(Leftovers, ALockGoesOnceItsDirectoryHasBeenDeletedByHand) {
+  const std::string left = killed_run(directory_.path());
   ASSERT_TRUE(path_exists(lock_of(left)));
-  std::filesystem::remove_all(folder_ / left);
+  std::filesystem::remove_all(directory_ / left);
   EXPECT_EQ(another_run(), "");
   EXPECT_FALSE(path_exists(lock_of(left)));
 }
 
-TEST_F(Leftovers, ALinkInPlaceOfTheWorkFolderIsNotFollowed) {
-  const TemporaryFolder theirs;
+TEST_F(Leftovers, ALinkInPlaceOfTheWorkDirectoryIsNotFollowed) {
+  const TemporaryDirectory theirs;
   theirs.write("precious", "data");
-  const std::string said = run_in(folder_.path(), [&](const Scratch& scratch) {
-    std::filesystem::remove(folder_ / scratch.folder + "/nfsordma-work");
-    std::filesystem::create_directory_symlink(theirs.path(), folder_ / scratch.folder + "/nfsordma-work");
+  const std::string said = run_in(directory_.path(), [&](const Scratch& scratch) {
+    std::filesystem::remove(directory_ / scratch.directory + "/nfsordma-work");
+    std::filesystem::create_directory_symlink(theirs.path(), directory_ / scratch.directory + "/nfsordma-work");
   });
   EXPECT_THAT(said, HasSubstr("may remain"));
   EXPECT_EQ(read_file(theirs / "precious"), "data");
-  ::unlink(lock_of(list_folder(folder_.path()).at(0)).c_str());
+  ::unlink(lock_of(list_directory(directory_.path()).at(0)).c_str());
 }
 
 }  // namespace

@@ -9,24 +9,24 @@ namespace {
 
 class Io : public testing::Test {
  protected:
-  TemporaryFolder folder_;
-  IoRequest request_{.target = {.path = folder_.path()}, .job = {.file_size = 1_MiB, .time = 30ms, .warmup = 0s}};
+  TemporaryDirectory directory_;
+  IoRequest request_{.target = {.path = directory_.path()}, .job = {.file_size = 1_MiB, .time = 30ms, .warmup = 0s}};
 };
 
-TEST_F(Io, LeavesAFolderAsItWas) {
-  folder_.write("data.0", "precious");
+TEST_F(Io, LeavesADirectoryAsItWas) {
+  directory_.write("data.0", "precious");
   request_.job.pattern = workload::Pattern::randwrite;
   request_.job.jobs = 3;
   const Outcome outcome = run_io(request_, {}).outcome;
   EXPECT_GT(outcome.bytes_written, 0U);
   EXPECT_EQ(outcome.proof.status, mount::ProofStatus::unknown);
-  EXPECT_THAT(list_folder(folder_.path()), ElementsAre("data.0"));
-  EXPECT_EQ(read_file(folder_ / "data.0"), "precious");
+  EXPECT_THAT(list_directory(directory_.path()), ElementsAre("data.0"));
+  EXPECT_EQ(read_file(directory_ / "data.0"), "precious");
 }
 
 TEST_F(Io, OnlyReadsAnExistingFileUnlessToldOtherwise) {
   const std::string original(64_KiB + 5, 'x');
-  request_.target.path = folder_.write("file", original);
+  request_.target.path = directory_.write("file", original);
   EXPECT_EQ(run_io(request_, {}).job.file_size, original.size());
 
   request_.job.pattern = workload::Pattern::randwrite;
@@ -42,7 +42,7 @@ TEST_F(Io, OnlyReadsAnExistingFileUnlessToldOtherwise) {
 TEST_F(Io, ChecksTheSpaceBeforeWriting) {
   request_.job.file_size = 1_GiB * 1_MiB;
   EXPECT_THAT(error_of([&] { run_io(request_, {}); }), HasSubstr("exit 3: too little space"));
-  EXPECT_THAT(list_folder(folder_.path()), IsEmpty());
+  EXPECT_THAT(list_directory(directory_.path()), IsEmpty());
 }
 
 TEST_F(Io, ALocalDiskIsNotRdma) {
@@ -55,15 +55,15 @@ TEST_F(Io, RemovesOnlyWhatItMadeAndNamesWhatRemains) {
   std::string theirs;
   target::with_scratch(
       request_.target, {2, 4_KiB}, {.warn = [&](const std::string& text) { warning = text; }},
-      [&](const target::Scratch& scratch) { theirs = folder_.write(scratch.folder + "/theirs", "precious"); });
-  EXPECT_THAT(list_folder(parent_of(theirs)), ElementsAre("theirs"));
+      [&](const target::Scratch& scratch) { theirs = directory_.write(scratch.directory + "/theirs", "precious"); });
+  EXPECT_THAT(list_directory(parent_of(theirs)), ElementsAre("theirs"));
   EXPECT_THAT(warning, HasSubstr(parent_of(theirs) + " may remain"));
 }
 
-TEST(Target, ASubfolderCannotLeadOutside) {
-  EXPECT_EQ(target::parse_subfolder("./a//b/"), "a/b");
+TEST(Target, ASubdirectoryCannotLeadOutside) {
+  EXPECT_EQ(target::parse_subdirectory("./a//b/"), "a/b");
   for (const char* text : {"..", "a/../../b", "/etc"}) {
-    EXPECT_THAT(error_of([&] { target::parse_subfolder(text); }), HasSubstr("exit 2")) << text;
+    EXPECT_THAT(error_of([&] { target::parse_subdirectory(text); }), HasSubstr("exit 2")) << text;
   }
 }
 

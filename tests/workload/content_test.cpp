@@ -75,9 +75,9 @@ TEST(Content, EachKindOfDamageIsFoundWhereverItLies) {
 }
 
 TEST(Content, DoesNotCompress) {
-  const TemporaryFolder folder;
+  const TemporaryDirectory directory;
   const auto bytes = content(1_MiB, {5, 0, 0});
-  const std::string path = folder.write("data", {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  const std::string path = directory.write("data", {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
   EXPECT_GE(nfsordma::run({"gzip", "-9c", path}).out.size(), bytes.size());
 }
 

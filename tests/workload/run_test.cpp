@@ -45,7 +45,7 @@ class FaultyEngine final : public engine::Engine {
   std::vector<engine::Completion> faked_;
 };
 
-class WorkloadRun : public testing::Test, public engine::Folder {
+class WorkloadRun : public testing::Test, public engine::Directory {
  protected:
   WorkloadRun() { lay_out(*real_, files_, job_.file_size, false, {}); }
 
@@ -54,14 +54,14 @@ class WorkloadRun : public testing::Test, public engine::Folder {
   std::unique_ptr<engine::Engine> open(const engine::OpenRequest& request) override {
     return faults_ ? std::make_unique<FaultyEngine>(real_->open(request), *faults_) : real_->open(request);
   }
-  std::unique_ptr<Folder> enter(const std::string& name) override { return real_->enter(name); }
-  void make_folder(const std::string& name) override { real_->make_folder(name); }
-  void remove_folder(const std::string& name) override { real_->remove_folder(name); }
+  std::unique_ptr<Directory> enter(const std::string& name) override { return real_->enter(name); }
+  void make_directory(const std::string& name) override { real_->make_directory(name); }
+  void remove_directory(const std::string& name) override { real_->remove_directory(name); }
   void remove_file(const std::string& name) override { real_->remove_file(name); }
   std::optional<std::uint64_t> free_bytes() override { return real_->free_bytes(); }
 
-  TemporaryFolder folder_;
-  std::unique_ptr<Folder> real_ = engine::open_kernel_folder(folder_.path(), "it");
+  TemporaryDirectory directory_;
+  std::unique_ptr<Directory> real_ = engine::open_kernel_directory(directory_.path(), "it");
   Files files_{{"a", "b"}, 77};
   Job job_{.jobs = 2, .file_size = 256_KiB, .time = 60ms, .warmup = 10ms, .verify = true};
   std::optional<Faults> faults_;
@@ -106,8 +106,8 @@ TEST_F(WorkloadRun, OddBlocksAtADepthBeyondTheFileStillCheckOut) {
 TEST_F(WorkloadRun, FindsAByteChangedOnTheDisk) {
   job_.pattern = Pattern::read;
   job_.depth = 64;
-  const char flipped = static_cast<char>(read_file(folder_ / "b").at(123'456) ^ 1);
-  ASSERT_EQ(::pwrite(open_file(folder_ / "b", O_WRONLY).get(), &flipped, 1, 123'456), 1);
+  const char flipped = static_cast<char>(read_file(directory_ / "b").at(123'456) ^ 1);
+  ASSERT_EQ(::pwrite(open_file(directory_ / "b", O_WRONLY).get(), &flipped, 1, 123'456), 1);
   EXPECT_THAT(error_of([&] { run_job(); }),
               HasSubstr("exit 1: data check failed: at offset 123456, b holds a flipped bit"));
 }
@@ -151,7 +151,7 @@ TEST_F(WorkloadRun, TheWarmUpComesBeforeTheTimedPart) {
 TEST_F(WorkloadRun, UncheckedWritesDoNotCompress) {
   job_ = {.pattern = Pattern::write, .depth = 1, .file_size = 256_KiB, .time = 200ms, .warmup = 0s};
   run_job();
-  EXPECT_GE(nfsordma::run({"gzip", "-9c", folder_ / "a"}).out.size(), job_.file_size);
+  EXPECT_GE(nfsordma::run({"gzip", "-9c", directory_ / "a"}).out.size(), job_.file_size);
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
-// nfs_copy put|get native|libnfs tcp|rdma URL FOLDER NAME...
-// Copies whole files between a local folder and an export, each as a single request, so that a test chooses its length.
+// nfs_copy put|get native|libnfs tcp|rdma URL DIRECTORY NAME...
+// Copies whole files between a local directory and an export, each as a single request, so that a test chooses its
+// length.
 
 #include <algorithm>
 #include <cstdio>

@@ -10,29 +10,29 @@
 namespace nfsordma::engine {
 namespace {
 
-constexpr int folder_flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
+constexpr int directory_flags = O_PATH | O_DIRECTORY | O_CLOEXEC;
 
-class KernelFolder final : public Folder {
+class KernelDirectory final : public Directory {
  public:
-  KernelFolder(Fd folder, std::string path) : folder_(std::move(folder)), path_(std::move(path)) {}
+  KernelDirectory(Fd directory, std::string path) : directory_(std::move(directory)), path_(std::move(path)) {}
 
-  std::unique_ptr<Folder> enter(const std::string& name) override {
+  std::unique_ptr<Directory> enter(const std::string& name) override {
     const std::string path = path_of(name);
-    Fd inner(check(::openat(folder_.get(), name.c_str(), folder_flags | O_NOFOLLOW), "open the folder", path));
-    return std::make_unique<KernelFolder>(std::move(inner), path);
+    Fd inner(check(::openat(directory_.get(), name.c_str(), directory_flags | O_NOFOLLOW), "open the directory", path));
+    return std::make_unique<KernelDirectory>(std::move(inner), path);
   }
 
-  void make_folder(const std::string& name) override {
-    check(::mkdirat(folder_.get(), name.c_str(), 0700), "make a folder in", path_);
+  void make_directory(const std::string& name) override {
+    check(::mkdirat(directory_.get(), name.c_str(), 0700), "make a directory in", path_);
   }
 
-  void remove_folder(const std::string& name) override { unlink(name, AT_REMOVEDIR); }
+  void remove_directory(const std::string& name) override { unlink(name, AT_REMOVEDIR); }
 
   void remove_file(const std::string& name) override { unlink(name, 0); }
 
   std::optional<std::uint64_t> free_bytes() override {
     struct statvfs status {};
-    check(::fstatvfs(folder_.get(), &status), "read the free space of", path_);
+    check(::fstatvfs(directory_.get(), &status), "read the free space of", path_);
     return status.f_blocks == 0 ? std::nullopt : std::optional(std::uint64_t{status.f_bavail} * status.f_frsize);
   }
 
@@ -57,7 +57,7 @@ class KernelFolder final : public Folder {
 
   void unlink(const std::string& name, int flags) {
     const std::string path = path_of(name);
-    check(::unlinkat(folder_.get(), name.c_str(), flags), "remove", path);
+    check(::unlinkat(directory_.get(), name.c_str(), flags), "remove", path);
   }
 
   Fd open_descriptor(const OpenRequest& request) const {
@@ -65,7 +65,7 @@ class KernelFolder final : public Folder {
     constexpr std::array access_flags{O_RDONLY, O_RDWR | O_EXCL, O_RDWR | O_CREAT | O_EXCL};
     const int flags = access_flags.at(static_cast<std::size_t>(request.access)) | (request.direct ? O_DIRECT : 0);
     const std::string path = path_of(request.name);
-    Fd file(::openat(folder_.get(), request.name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC, 0600));
+    Fd file(::openat(directory_.get(), request.name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC, 0600));
     if (!file && errno == EINVAL && request.direct) {
       throw Error(Exit::cannot_test, fmt::format("the file system of {} has no direct I/O", path), "Add --buffered.",
                   EINVAL);
@@ -74,15 +74,15 @@ class KernelFolder final : public Folder {
     return file;
   }
 
-  Fd folder_;
+  Fd directory_;
   std::string path_;
 };
 
 }  // namespace
 
-std::unique_ptr<Folder> open_kernel_folder(const std::string& path, const std::string& shown_as) {
-  return std::make_unique<KernelFolder>(Fd(check(::open(path.c_str(), folder_flags), "open the folder", shown_as)),
-                                        shown_as);
+std::unique_ptr<Directory> open_kernel_directory(const std::string& path, const std::string& shown_as) {
+  return std::make_unique<KernelDirectory>(
+      Fd(check(::open(path.c_str(), directory_flags), "open the directory", shown_as)), shown_as);
 }
 
 }  // namespace nfsordma::engine

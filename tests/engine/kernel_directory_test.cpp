@@ -7,7 +7,7 @@
 
 #include "base/files.h"
 #include "base/isolate.h"
-#include "engine/folder.h"
+#include "engine/directory.h"
 #include "support/support.h"
 #include "workload/run.h"
 
@@ -25,11 +25,11 @@ void forbid_io_uring() {
   check(::prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter), "install a filter");
 }
 
-TEST(KernelFolder, FallsBackToLibaioAndSaysSo) {
-  const TemporaryFolder folder;
+TEST(KernelDirectory, FallsBackToLibaioAndSaysSo) {
+  const TemporaryDirectory directory;
   const auto used = run_isolated([&](Pulse& /*pulse*/) {
     forbid_io_uring();
-    const auto opened = open_kernel_folder(folder.path(), "it");
+    const auto opened = open_kernel_directory(directory.path(), "it");
     const workload::Files files{{"file"}, 1};
     workload::lay_out(*opened, files, 1_MiB, false, {});
     const workload::Job job{
@@ -40,20 +40,20 @@ TEST(KernelFolder, FallsBackToLibaioAndSaysSo) {
   EXPECT_THAT(used.notes, ElementsAre(HasSubstr("io_uring is disabled")));
 }
 
-TEST(KernelFolder, FollowsNoSymbolicLinkAndCreatesOverNothing) {
-  const TemporaryFolder folder;
-  folder.write("outside/precious", "data");
-  std::filesystem::create_symlink(folder / "outside", folder / "to-folder");
-  std::filesystem::create_symlink(folder / "outside/precious", folder / "to-file");
-  const auto opened = open_kernel_folder(folder.path(), "it");
+TEST(KernelDirectory, FollowsNoSymbolicLinkAndCreatesOverNothing) {
+  const TemporaryDirectory directory;
+  directory.write("outside/precious", "data");
+  std::filesystem::create_symlink(directory / "outside", directory / "to-directory");
+  std::filesystem::create_symlink(directory / "outside/precious", directory / "to-file");
+  const auto opened = open_kernel_directory(directory.path(), "it");
 
-  EXPECT_THAT(error_of([&] { opened->enter("to-folder"); }), HasSubstr("Not a directory"));
+  EXPECT_THAT(error_of([&] { opened->enter("to-directory"); }), HasSubstr("Not a directory"));
   EXPECT_THAT(error_of([&] { opened->open({"to-file", Access::read_write, false}); }), HasSubstr("symbolic links"));
   EXPECT_THAT(error_of([&] {
                 opened->enter("outside")->open({"precious", Access::create, false});
               }),
               HasSubstr("File exists"));
-  EXPECT_EQ(read_file(folder / "outside/precious"), "data");
+  EXPECT_EQ(read_file(directory / "outside/precious"), "data");
 }
 
 }  // namespace

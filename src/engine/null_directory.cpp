@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "engine/folder.h"
+#include "engine/directory.h"
 
 namespace nfsordma::engine {
 namespace {
@@ -31,11 +31,11 @@ class NullEngine final : public Engine {
   std::size_t count_ = 0;
 };
 
-class NullFolder final : public Folder {
+class NullDirectory final : public Directory {
  public:
-  std::unique_ptr<Folder> enter(const std::string& /*name*/) override { return open_null_folder(); }
-  void make_folder(const std::string& /*name*/) override {}
-  void remove_folder(const std::string& /*name*/) override {}
+  std::unique_ptr<Directory> enter(const std::string& /*name*/) override { return open_null_directory(); }
+  void make_directory(const std::string& /*name*/) override {}
+  void remove_directory(const std::string& /*name*/) override {}
   void remove_file(const std::string& /*name*/) override {}
   std::optional<std::uint64_t> free_bytes() override { return std::nullopt; }
   std::unique_ptr<Engine> open(const OpenRequest& request) override {
@@ -45,6 +45,6 @@ class NullFolder final : public Folder {
 
 }  // namespace
 
-std::unique_ptr<Folder> open_null_folder() { return std::make_unique<NullFolder>(); }
+std::unique_ptr<Directory> open_null_directory() { return std::make_unique<NullDirectory>(); }
 
 }  // namespace nfsordma::engine

@@ -19,15 +19,16 @@ struct OpenRequest {
   std::span<std::byte> buffers;  // They outlive the engine.
 };
 
-// A folder as one client sees it. Every name is a single component, and no symbolic link is ever followed, so nothing
-// done through a folder can reach outside it. Errors carry their errno. `open` may be called from several threads.
-class Folder : Pinned {
+// A directory as one client sees it. Every name is a single component, and no symbolic link is ever followed, so
+// nothing done through a directory can reach outside it. Errors carry their errno. `open` may be called from several
+// threads.
+class Directory : Pinned {
  public:
-  virtual ~Folder() = default;
+  virtual ~Directory() = default;
 
-  virtual std::unique_ptr<Folder> enter(const std::string& name) = 0;
-  virtual void make_folder(const std::string& name) = 0;
-  virtual void remove_folder(const std::string& name) = 0;
+  virtual std::unique_ptr<Directory> enter(const std::string& name) = 0;
+  virtual void make_directory(const std::string& name) = 0;
+  virtual void remove_directory(const std::string& name) = 0;
   virtual void remove_file(const std::string& name) = 0;
 
   // What an ordinary user may still store. Nothing if the file system does not say.
@@ -40,12 +41,12 @@ class Folder : Pinned {
 };
 
 // Through the kernel: io_uring, or libaio where that is disabled. `shown_as` names it in messages.
-std::unique_ptr<Folder> open_kernel_folder(const std::string& path, const std::string& shown_as);
+std::unique_ptr<Directory> open_kernel_directory(const std::string& path, const std::string& shown_as);
 
 // An export, through the native client or libnfs.
-std::unique_ptr<Folder> open_nfs_folder(const nfs::Settings& settings);
+std::unique_ptr<Directory> open_nfs_directory(const nfs::Settings& settings);
 
 // Stores nothing and completes every request at once, which leaves only the cost of the caller.
-std::unique_ptr<Folder> open_null_folder();
+std::unique_ptr<Directory> open_null_directory();
 
 }  // namespace nfsordma::engine

@@ -3,12 +3,12 @@
 
 #include "base/enum.h"
 #include "base/error.h"
-#include "engine/folder.h"
+#include "engine/directory.h"
 
 namespace nfsordma::engine {
 namespace {
 
-// What all the folders of one export share.
+// What all the directories of one export share.
 struct Export {
   explicit Export(nfs::Settings wanted) : settings(std::move(wanted)), client(nfs::connect(settings)) {}
 
@@ -78,21 +78,21 @@ class NfsEngine final : public Engine {
   std::unique_ptr<nfs::File> file_;
 };
 
-class NfsFolder final : public Folder {
+class NfsDirectory final : public Directory {
  public:
-  NfsFolder(std::shared_ptr<Export> shared, std::string path) : export_(std::move(shared)), path_(std::move(path)) {}
+  NfsDirectory(std::shared_ptr<Export> shared, std::string path) : export_(std::move(shared)), path_(std::move(path)) {}
 
-  std::unique_ptr<Folder> enter(const std::string& name) override {
+  std::unique_ptr<Directory> enter(const std::string& name) override {
     const auto found = export_->client->stat(path_of(name));
-    check_code(!found                                 ? ENOENT
-               : found->type != nfs::FileType::folder ? ENOTDIR
-                                                      : 0,
-               "open the folder", export_->settings.name.text() + path_of(name));
-    return std::make_unique<NfsFolder>(export_, path_of(name));
+    check_code(!found                                    ? ENOENT
+               : found->type != nfs::FileType::directory ? ENOTDIR
+                                                         : 0,
+               "open the directory", export_->settings.name.text() + path_of(name));
+    return std::make_unique<NfsDirectory>(export_, path_of(name));
   }
 
-  void make_folder(const std::string& name) override { export_->client->make_folder(path_of(name), 0700); }
-  void remove_folder(const std::string& name) override { export_->client->remove_folder(path_of(name)); }
+  void make_directory(const std::string& name) override { export_->client->make_directory(path_of(name), 0700); }
+  void remove_directory(const std::string& name) override { export_->client->remove_directory(path_of(name)); }
   void remove_file(const std::string& name) override { export_->client->remove_file(path_of(name)); }
   std::optional<std::uint64_t> free_bytes() override { return export_->client->free_bytes(path_); }
 
@@ -118,8 +118,8 @@ class NfsFolder final : public Folder {
 
 }  // namespace
 
-std::unique_ptr<Folder> open_nfs_folder(const nfs::Settings& settings) {
-  return std::make_unique<NfsFolder>(std::make_shared<Export>(settings), "");
+std::unique_ptr<Directory> open_nfs_directory(const nfs::Settings& settings) {
+  return std::make_unique<NfsDirectory>(std::make_shared<Export>(settings), "");
 }
 
 }  // namespace nfsordma::engine

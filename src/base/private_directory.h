@@ -6,12 +6,12 @@
 
 namespace nfsordma {
 
-// A new folder that only its owner can enter. It is removed with all that it holds.
-class PrivateFolder : Pinned {
+// A new directory that only its owner can enter. It is removed with all that it holds.
+class PrivateDirectory : Pinned {
  public:
   // Fails if the path exists.
-  explicit PrivateFolder(std::string path);
-  ~PrivateFolder();
+  explicit PrivateDirectory(std::string path);
+  ~PrivateDirectory();
 
   const std::string& path() const { return path_; }
 
