@@ -15,7 +15,7 @@ struct thread_data;
 namespace nfsordma::fio {
 
 // One fio job's connection to the server, and its open files. It lives in the job's own thread or process.
-class Job : Pinned {
+class Job : NonMovable {
  public:
   explicit Job(thread_data& td);
   ~Job();

@@ -131,8 +131,8 @@ bool needs_data(const thread_data& td) {
 void prepare_files(thread_data& td, const nfs::Settings& settings) {
   // By default this runs in fio's main process, which forks the jobs later. librdmacm would keep its devices open
   // there, and they are of no use to a child.
-  const auto sizes = td.o.create_serialize == 0 ? size_files(td, settings) : run_isolated([&](Pulse& pulse) {
-    pulse.begin("laying out files", backstop);
+  const auto sizes = td.o.create_serialize == 0 ? size_files(td, settings) : run_isolated([&](Heartbeat& heartbeat) {
+    heartbeat.begin("laying out files", backstop);
     return size_files(td, settings);
   });
   for (unsigned index = 0; index < td.o.nr_files; ++index) {

@@ -108,8 +108,8 @@ std::optional<Subnet> Subnet::parse(const std::string& text) {
 }
 
 std::vector<std::string> all_addresses_of(const std::string& host) {
-  return run_isolated([&](Pulse& pulse) {
-    pulse.begin(fmt::format("looking up the host '{}'", host), 15s);
+  return run_isolated([&](Heartbeat& heartbeat) {
+    heartbeat.begin(fmt::format("looking up the host '{}'", host), 15s);
     addrinfo* first = nullptr;
     const Handle<addrinfo, ::freeaddrinfo> list(::getaddrinfo(host.c_str(), nullptr, nullptr, &first) == 0 ? first
                                                                                                            : nullptr);
@@ -128,8 +128,8 @@ Address resolve(const std::string& host, Duration timeout) {
   if (const auto numeric = Address::parse(host)) {
     return *numeric;
   }
-  return Address::look_up(run_isolated([&](Pulse& pulse) {
-    pulse.begin(fmt::format("looking up the host '{}'", host), timeout);
+  return Address::look_up(run_isolated([&](Heartbeat& heartbeat) {
+    heartbeat.begin(fmt::format("looking up the host '{}'", host), timeout);
     return Address::look_up(host).host();
   }));
 }

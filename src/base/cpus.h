@@ -24,7 +24,7 @@ void require_allowed(const Cpus& cpus);
 void run_on(const Cpus& cpus);
 
 // The same, for a while.
-class RunningOn : Pinned {
+class RunningOn : NonMovable {
  public:
   explicit RunningOn(const Cpus& cpus) : before_(cpus.empty() ? Cpus() : allowed_cpus()) { run_on(cpus); }
   ~RunningOn() { run_on(before_); }

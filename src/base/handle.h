@@ -40,14 +40,14 @@ class Fd {
 };
 
 // A base for types that others point into, or whose destructor must run exactly once.
-class Pinned {
+class NonMovable {
  public:
-  Pinned(const Pinned&) = delete;
-  Pinned& operator=(const Pinned&) = delete;
+  NonMovable(const NonMovable&) = delete;
+  NonMovable& operator=(const NonMovable&) = delete;
 
  protected:
-  Pinned() = default;
-  ~Pinned() = default;
+  NonMovable() = default;
+  ~NonMovable() = default;
 };
 
 }  // namespace nfsordma

@@ -26,7 +26,7 @@ std::optional<Duration> time_since_interrupt();
 void throw_if_interrupted();
 
 // While one of these exists, waits ignore the interrupt that led to the cleanup. A further one still ends them.
-class CleanupScope : Pinned {
+class CleanupScope : NonMovable {
  public:
   CleanupScope();
   ~CleanupScope();
@@ -36,7 +36,7 @@ class CleanupScope : Pinned {
 };
 
 // While one of these exists, interrupts wait, here and in new children.
-class DeferredInterrupts : Pinned {
+class DeferredInterrupts : NonMovable {
  public:
   DeferredInterrupts();
   ~DeferredInterrupts();

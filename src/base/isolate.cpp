@@ -14,13 +14,13 @@ namespace {
 
 constexpr Duration first_allowance = 20s;
 
-int serve_parent(Channel parent, const std::function<Json(Pulse&)>& work) {
+int serve_parent(Channel parent, const std::function<Json(Heartbeat&)>& work) {
   // The terminal signals the whole group. The parent decides when we stop, and says so with SIGTERM.
   catch_interrupts();
   static_cast<void>(std::signal(SIGINT, SIG_IGN));
   try {
-    Pulse pulse(parent);
-    parent.send({{"result", work(pulse)}});
+    Heartbeat heartbeat(parent);
+    parent.send({{"result", work(heartbeat)}});
     return 0;
   } catch (const Error& error) {
     parent.send_error(error);
@@ -50,7 +50,7 @@ void run_batch(std::size_t count, const std::function<Json(std::size_t)>& work, 
     auto& [answer, child] = children[index];
     const auto serve = [&] {
       return serve_parent(Channel(Fd(STDOUT_FILENO), "the main process"),
-                          [&](Pulse& /*pulse*/) { return work(outcomes.size() + index); });
+                          [&](Heartbeat& /*heartbeat*/) { return work(outcomes.size() + index); });
     };
     child.emplace(serve, Streams{.output = answer.descriptor()});
   }
@@ -71,13 +71,13 @@ void run_batch(std::size_t count, const std::function<Json(std::size_t)>& work, 
 
 }  // namespace
 
-void Pulse::begin(const std::string& activity, Duration allowed) {
+void Heartbeat::begin(const std::string& activity, Duration allowed) {
   parent_.send({{"activity", activity}, {"allowed_ns", allowed.count()}});
 }
 
-void Pulse::advance(double fraction_done) { parent_.send({{"done", fraction_done}}); }
+void Heartbeat::advance(double fraction_done) { parent_.send({{"done", fraction_done}}); }
 
-Json run_isolated_json(const std::function<Json(Pulse&)>& work, const OnProgress& on_progress) {
+Json run_isolated_json(const std::function<Json(Heartbeat&)>& work, const OnProgress& on_progress) {
   auto ends = socket_pair();
   Channel channel(std::move(ends.first), "the worker process");
   Child child([&] { return serve_parent(Channel(std::move(ends.second), "the main process"), work); }, {});

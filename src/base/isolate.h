@@ -10,9 +10,9 @@
 namespace nfsordma {
 
 // How isolated work tells its parent that it is still getting somewhere.
-class Pulse {
+class Heartbeat {
  public:
-  explicit Pulse(Channel& parent) : parent_(parent) {}
+  explicit Heartbeat(Channel& parent) : parent_(parent) {}
 
   // Names what comes next ("mounting x:/y"). The parent gives up if neither function is called again in `allowed`.
   void begin(const std::string& activity, Duration allowed);
@@ -22,7 +22,7 @@ class Pulse {
   Channel& parent_;
 };
 
-Json run_isolated_json(const std::function<Json(Pulse&)>& work, const OnProgress& on_progress);
+Json run_isolated_json(const std::function<Json(Heartbeat&)>& work, const OnProgress& on_progress);
 
 struct Outcome {
   Json result;
@@ -39,11 +39,12 @@ std::vector<Outcome> run_together(std::size_t count, const std::function<Json(st
 // kernel or a library then costs a child, not the whole run, and namespaces that the work enters end with it.
 template <class Work>
 auto run_isolated(const Work& work, const OnProgress& on_progress = {}) {
-  using Result = std::invoke_result_t<Work, Pulse&>;
+  using Result = std::invoke_result_t<Work, Heartbeat&>;
   if constexpr (std::is_void_v<Result>) {
-    run_isolated_json([&](Pulse& pulse) { return work(pulse), Json(); }, on_progress);
+    run_isolated_json([&](Heartbeat& heartbeat) { return work(heartbeat), Json(); }, on_progress);
   } else {
-    return decode<Result>(run_isolated_json([&](Pulse& pulse) { return encode(work(pulse)); }, on_progress));
+    return decode<Result>(
+        run_isolated_json([&](Heartbeat& heartbeat) { return encode(work(heartbeat)); }, on_progress));
   }
 }
 

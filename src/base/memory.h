@@ -9,7 +9,7 @@ namespace nfsordma {
 
 // Zeroed, page-aligned memory that shares no page with anything else, so it is safe to expose to a peer.
 // A large buffer has huge pages, where the kernel offers them.
-class PageBuffer : Pinned {
+class PageBuffer : NonMovable {
  public:
   explicit PageBuffer(std::size_t size);
   ~PageBuffer();

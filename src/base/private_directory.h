@@ -7,7 +7,7 @@
 namespace nfsordma {
 
 // A new directory that only its owner can enter. It is removed with all that it holds.
-class PrivateDirectory : Pinned {
+class PrivateDirectory : NonMovable {
  public:
   // Fails if the path exists.
   explicit PrivateDirectory(std::string path);

@@ -21,7 +21,7 @@ struct Streams {
 
 // A child process that does not outlive its owner. It never gets our own standard streams: if it has to be abandoned
 // in the kernel, it must not hold open the pipe that our caller is reading.
-class Child : Pinned {
+class Child : NonMovable {
  public:
   // Runs `body` in a copy of this process, which must have only one thread. Its result is the exit status.
   Child(const std::function<int()>& body, Streams streams);

@@ -10,7 +10,7 @@ namespace nfsordma::cli {
 
 // All that the program prints. Results go to standard output, and the rest to standard error.
 // Control characters never pass, whoever sent them.
-class Console : Pinned {
+class Console : NonMovable {
  public:
   explicit Console(bool json);
 

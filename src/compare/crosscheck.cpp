@@ -101,8 +101,8 @@ class Crosschecker {
   }
 
   stats::Measurement our_link(const link::Test& test) {
-    return run_isolated([&](Pulse& pulse) {
-      pulse.begin("link: " + test.description(), test.time + 60s);
+    return run_isolated([&](Heartbeat& heartbeat) {
+      heartbeat.begin("link: " + test.description(), test.time + 60s);
       return link::run_test(remote_->channel(), {server_}, test).measured;
     });
   }

@@ -68,10 +68,10 @@ void Ends::take_idle_load() {
 void Ends::measure_link(const std::vector<link::Test>& tests, const std::function<void()>& save) {
   try {
     for (const link::Test& test : tests) {
-      const auto run = [&](Pulse& pulse) {
-        pulse.begin("link: " + test.description(), link_silence);
+      const auto run = [&](Heartbeat& heartbeat) {
+        heartbeat.begin("link: " + test.description(), link_silence);
         return link::run_test(remote_->channel(), {server_}, test,
-                              [&](const std::string& /*activity*/, double done) { pulse.advance(done); });
+                              [&](const std::string& /*activity*/, double done) { heartbeat.advance(done); });
       };
       record_.link.results.push_back(run_isolated(run, observer_.progress));
       save();

@@ -10,7 +10,7 @@
 namespace nfsordma::compare {
 
 // The agents on the hosts of --hosts, each with a socket here that ssh forwards to its fio. Errors name their host.
-class Fleet : Pinned {
+class Fleet : NonMovable {
  public:
   struct Member {
     std::string name;

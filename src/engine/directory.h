@@ -22,7 +22,7 @@ struct OpenRequest {
 // A directory as one client sees it. Every name is a single component, and no symbolic link is ever followed, so
 // nothing done through a directory can reach outside it. Errors carry their errno. `open` may be called from several
 // threads.
-class Directory : Pinned {
+class Directory : NonMovable {
  public:
   virtual ~Directory() = default;
 

@@ -40,7 +40,7 @@ struct Description {
 inline constexpr Duration reap_timeout = 250ms;
 
 // Moves the bytes of one open file, for one thread. queue, flush and reap neither allocate nor lock.
-class Engine : Pinned {
+class Engine : NonMovable {
  public:
   virtual ~Engine() = default;
 

@@ -12,7 +12,7 @@ namespace {
 constexpr std::array<unsigned, 3> setup_flags{
     IORING_SETUP_SINGLE_ISSUER | IORING_SETUP_DEFER_TASKRUN | IORING_SETUP_COOP_TASKRUN, IORING_SETUP_COOP_TASKRUN, 0};
 
-class Ring : Pinned {
+class Ring : NonMovable {
  public:
   explicit Ring(unsigned depth) {
     int result = -EINVAL;

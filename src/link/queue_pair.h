@@ -57,7 +57,7 @@ class Slots {
 };
 
 // Keeps a queue supplied with receives, which go through the slots in order.
-class Receives : Pinned {
+class Receives : NonMovable {
  public:
   Receives(const Slots& slots, std::uint64_t id);
 
@@ -79,7 +79,7 @@ class Receives : Pinned {
   std::uint64_t posted_ = 0;
 };
 
-class QueuePair : Pinned {
+class QueuePair : NonMovable {
  public:
   virtual ~QueuePair() = default;
 

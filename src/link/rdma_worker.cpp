@@ -50,7 +50,7 @@ class RdmaWorker final : public LinkWorker {
     const auto answer = [](QueuePair& qp, std::span<const ibv_wc> ready) { qp.answer(ready); };
     // The device serves a Read or a plain Write by itself, so polling would only fill a CPU.
     polls_ = polls_ && test_.op != Op::read && (test_.op != Op::write || test_.mode == Mode::latency);
-    while (!stop_.is_given()) {
+    while (!stop_.is_set()) {
       take_completions(answer);
     }
     for (unsigned batches = 0; batches < receive_batches * test_.depth && take_completions(answer); ++batches) {
@@ -107,7 +107,7 @@ class RdmaWorker final : public LinkWorker {
       if (polls_ && polls % polls_per_look != 0) {
         continue;
       }
-      if (deadline && (stop_.is_given() || deadline->passed())) {
+      if (deadline && (stop_.is_set() || deadline->passed())) {
         return false;
       }
       if (prepare_to_sleep()) {
@@ -127,7 +127,7 @@ class RdmaWorker final : public LinkWorker {
   }
 
   void sleep(const Deadline& deadline) {
-    if (wait_for_any(watched_, polls_ ? Deadline(0s) : deadline) && !stop_.is_given()) {
+    if (wait_for_any(watched_, polls_ ? Deadline(0s) : deadline) && !stop_.is_set()) {
       for (std::size_t index = 0; index < qps_.size(); ++index) {
         qps_[index]->connection().wake(watch_of(index));
       }
@@ -135,7 +135,7 @@ class RdmaWorker final : public LinkWorker {
   }
 
   Test test_;
-  const Cue& stop_;
+  const EventFd& stop_;
   QueuePairs qps_;
   bool polls_;
   std::vector<pollfd> watched_;

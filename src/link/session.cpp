@@ -240,7 +240,7 @@ Result run_test(Channel& control, const Ends& ends, const Test& test, const OnPr
   control.send({{"link", encode(request)}});
   const Address data =
       ends.server.with_port(decode<std::uint16_t>(control.receive(Deadline(stall_timeout))["port"], "port"));
-  Cue stop;
+  EventFd stop;
   const Handshake handshake{test, request.token, control, stop};
   std::optional<Threads> threads;
   try {
@@ -266,7 +266,7 @@ void serve_test(Channel& control, const Json& request, const Allowance& allowanc
   const Address address = address_granted(asked, allowance);
   const auto placement = place_end(asked.test, address, asked.cpus);
   const counters::Gauge gauge = counters::gauge_of(host::collect_facts(address));
-  Cue stop;
+  EventFd stop;
   Listening listening = listen_for_data({asked.test, asked.token, control, stop}, address);
   control.send({{"port", listening.port}});
   Threads threads(asked.test, End::server, std::exchange(listening.accept, {}), placement, stop);

@@ -62,7 +62,7 @@ class TcpWorker final : public LinkWorker {
   }
 
   void respond() override {
-    while (!stop_.is_given()) {
+    while (!stop_.is_set()) {
       // To be checked, a message must lie in one piece.
       const auto space =
           test_.verify ? incoming_.bytes().first(test_.size).subspan(partly_received_) : incoming_.bytes();
@@ -127,7 +127,7 @@ class TcpWorker final : public LinkWorker {
   }
 
   Test test_;
-  const Cue& stop_;
+  const EventFd& stop_;
   Fd socket_;
   std::string peer_;
   PageBuffer outgoing_;

@@ -2,7 +2,7 @@
 
 namespace nfsordma::link {
 
-Threads::Threads(const Test& test, End end, const WorkerMaker& make_worker, host::Placement placement, Cue& stop)
+Threads::Threads(const Test& test, End end, const WorkerMaker& make_worker, host::Placement placement, EventFd& stop)
     : test_(test),
       placement_(std::move(placement)),
       stop_(stop),
@@ -18,7 +18,7 @@ Threads::Threads(const Test& test, End end, const WorkerMaker& make_worker, host
 }
 
 Threads::~Threads() {
-  stop_.give();
+  stop_.set();
   // If a thread could not be started, the others must not wait for it.
   for (std::size_t index = threads_.size(); index < members_.size(); ++index) {
     cold_.count_down(members_[index].initiates ? 1 : 0);
@@ -35,7 +35,7 @@ void Threads::start() {
         member.failure = std::current_exception();
         member.has_failed = true;
       }
-      changed_.give();
+      changed_.set();
     });
   }
 }
@@ -48,13 +48,13 @@ void Threads::initiate(Member& member) {
     throw;
   }
   cold_.arrive_and_wait();
-  changed_.give();
+  changed_.set();
   member.moved = member.worker->drive(Stopwatch(test_.time, stop_));
   --driving_;
 }
 
 void Threads::look() {
-  changed_.take_back();
+  changed_.clear();
   for (const Member& member : members_) {
     if (member.has_failed) {
       std::rethrow_exception(member.failure);
@@ -71,7 +71,7 @@ Moved Threads::moved() const {
 }
 
 void Threads::finish() {
-  stop_.give();
+  stop_.set();
   for (std::jthread& thread : threads_) {
     thread.join();
   }

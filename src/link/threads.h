@@ -11,10 +11,10 @@
 namespace nfsordma::link {
 
 // One end's threads, each with a worker of its own. Those that initiate warm up, and then start their clocks together.
-class Threads : Pinned {
+class Threads : NonMovable {
  public:
   // `stop` is the one that the workers know.
-  Threads(const Test& test, End end, const WorkerMaker& make_worker, host::Placement placement, Cue& stop);
+  Threads(const Test& test, End end, const WorkerMaker& make_worker, host::Placement placement, EventFd& stop);
   ~Threads();
 
   void start();
@@ -44,8 +44,8 @@ class Threads : Pinned {
 
   const Test& test_;
   host::Placement placement_;
-  Cue& stop_;
-  Cue changed_;
+  EventFd& stop_;
+  EventFd changed_;
   unsigned initiators_;
   std::latch cold_;
   std::atomic<unsigned> driving_;

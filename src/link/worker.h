@@ -6,7 +6,7 @@
 
 #include "base/address.h"
 #include "base/channel.h"
-#include "base/cue.h"
+#include "base/event_fd.h"
 #include "base/interrupt.h"
 #include "link/test.h"
 
@@ -18,9 +18,9 @@ inline constexpr Duration stall_timeout = 15s;
 // The longest that a thread goes without looking whether it should stop.
 inline constexpr Duration attention_span = 250ms;
 
-inline void throw_if_stopped(const Cue& stop) {
+inline void throw_if_stopped(const EventFd& stop) {
   throw_if_interrupted();
-  if (stop.is_given()) {
+  if (stop.is_set()) {
     throw Interrupted{};
   }
 }
@@ -28,7 +28,7 @@ inline void throw_if_stopped(const Cue& stop) {
 // Ends a timed loop.
 class Stopwatch {
  public:
-  Stopwatch(Duration time, const Cue& stop)
+  Stopwatch(Duration time, const EventFd& stop)
       : stop_(stop), start_(Clock::now()), end_(start_ + time), next_look_(start_) {}
 
   Clock::time_point start() const { return start_; }
@@ -43,7 +43,7 @@ class Stopwatch {
   }
 
  private:
-  const Cue& stop_;
+  const EventFd& stop_;
   Clock::time_point start_;
   Clock::time_point end_;
   Clock::time_point next_look_;
@@ -65,7 +65,7 @@ struct Moved {
 };
 
 // One thread's end of its data connections. It shares nothing with another.
-class LinkWorker : Pinned {
+class LinkWorker : NonMovable {
  public:
   virtual ~LinkWorker() = default;
 
@@ -83,7 +83,7 @@ struct Handshake {
   const Test& test;
   std::uint64_t token;
   Channel& control;
-  const Cue& stop;
+  const EventFd& stop;
 };
 
 // Each call makes the next thread's worker. The two ends call theirs in step.

@@ -16,7 +16,7 @@ namespace nfsordma::mount {
 namespace {
 
 // Numbers that children share with their parent, who can read them even if a child hangs.
-class SharedNumbers : Pinned {
+class SharedNumbers : NonMovable {
  public:
   SharedNumbers(std::size_t count, int value) {
     void* memory = ::mmap(nullptr, count * sizeof(int), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

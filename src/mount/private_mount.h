@@ -14,7 +14,7 @@ inline constexpr Duration mount_timeout = 20s;
 //
 // NFSv4 identifies a client by its host name, and puts all of one client's mounts on the first one's transport. Under
 // a host name of its own, this mount is a client of its own.
-class PrivateMount : Pinned {
+class PrivateMount : NonMovable {
  public:
   PrivateMount(const Source& source, Duration call_timeout);
   ~PrivateMount();

@@ -60,7 +60,7 @@ struct OpenMode {
 };
 
 // An open file, which belongs to its client.
-class File : Pinned {
+class File : NonMovable {
  public:
   virtual ~File() = default;
 };
@@ -79,7 +79,7 @@ struct Completion {
 };
 
 // For one thread. Paths are relative to the export, and lead through no symbolic link. Errors carry their errno.
-class Client : Pinned {
+class Client : NonMovable {
  public:
   virtual ~Client() = default;
 

@@ -21,7 +21,7 @@ Struct copy_of(const void* decoded) {
   return copy;
 }
 
-class Mountd : Pinned {
+class Mountd : NonMovable {
  public:
   Mountd(const Address& server, std::uint16_t port, Duration timeout)
       : host_(server.host()), deadline_(timeout), rpc_(non_null(::rpc_init_context(), "start libnfs")) {

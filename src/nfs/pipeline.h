@@ -9,7 +9,7 @@ namespace nfsordma::nfs {
 
 // Turns requests of any length into READ or WRITE calls, and their replies into completions. It cuts a request to the
 // server's limits, asks again for whatever a reply fell short of, and waits out DELAY and GRACE. It allocates nothing.
-class Pipeline final : rpc::ReplyHandler, Pinned {
+class Pipeline final : rpc::ReplyHandler, NonMovable {
  public:
   Pipeline(rpc::Client& rpc, Protocol& protocol, Limits limits, unsigned depth);
 

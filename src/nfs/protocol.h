@@ -68,7 +68,7 @@ struct Transferred {
 };
 
 // The methods that take a `path` use it only to name the object in errors.
-class Protocol : Pinned {
+class Protocol : NonMovable {
  public:
   virtual ~Protocol() = default;
 

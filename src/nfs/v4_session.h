@@ -53,7 +53,7 @@ struct Sequenced {
 Sequenced read_sequenced(rpc::XdrReader& in);
 
 // Every process is a client of its own, so it never disturbs the host's mounts or another job.
-class Session : Pinned {
+class Session : NonMovable {
  public:
   Session(rpc::Client& rpc, Duration timeout);
   ~Session();

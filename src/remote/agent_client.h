@@ -24,7 +24,7 @@ struct SshTarget {
 std::vector<std::string> ssh_command(const SshTarget& target, bool may_prompt);
 
 // Our connection to the far side, which has greeted us. Closing it ends the far side too.
-class Remote : Pinned {
+class Remote : NonMovable {
  public:
   // Starts `nfsordma agent` through the user's own ssh and its configuration.
   explicit Remote(const SshTarget& target);

@@ -45,7 +45,7 @@ struct Answer {
 //
 // A call is never sent twice. A lost connection, a missed deadline or a malformed reply ends the client: it closes
 // every connection, so that the server cannot touch a buffer again, and throws that error from then on.
-class Client final : Receiver, Pinned {
+class Client final : Receiver, NonMovable {
  public:
   explicit Client(const Settings& settings);
 

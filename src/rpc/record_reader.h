@@ -8,7 +8,7 @@ namespace nfsordma::rpc {
 
 // Takes a TCP stream apart into replies (RFC 5531, section 11), in whatever pieces it arrives and however the server
 // fragments it. It says where the next bytes belong, so that a reply's data can be received straight into its sink.
-class RecordReader : Pinned {
+class RecordReader : NonMovable {
  public:
   RecordReader() { start_record(); }
 

@@ -54,7 +54,7 @@ using PollFds = std::span<pollfd, 2>;
 
 // One connection that carries calls. Nothing here blocks, and after an exception it is of no further use.
 // Once it is destroyed, the server can no longer touch any buffer.
-class RpcTransport : Pinned {
+class RpcTransport : NonMovable {
  public:
   virtual ~RpcTransport() = default;
 

@@ -50,8 +50,8 @@ std::string chosen_options(const host::Mounted& mounted) {
 
 // Looking at a path can hang, if it lies on a hard mount of a dead server.
 std::string resolve_mount_point(const std::string& path) {
-  return run_isolated([&](Pulse& pulse) {
-    pulse.begin("opening " + path, mount::mount_timeout);
+  return run_isolated([&](Heartbeat& heartbeat) {
+    heartbeat.begin("opening " + path, mount::mount_timeout);
     std::string resolved = resolve_path(path);
     path_exists(resolved + "/.");  // Triggers its automount, if it has one.
     if (!host::mount_at(host::read_mount_table(), resolved) && path_exists(resolved) &&

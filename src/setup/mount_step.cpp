@@ -19,8 +19,8 @@ namespace {
 // mount.nfs blames most faults on the wrong thing. A private mount meets the same fault, and gets its errno.
 void explain_failure(const MountExport& step) {
   const mount::Source target = test_source(step, resolve(step.source.host));
-  run_isolated([&](Pulse& pulse) {
-    pulse.begin("mounting " + step.source.text(), mount::mount_timeout);
+  run_isolated([&](Heartbeat& heartbeat) {
+    heartbeat.begin("mounting " + step.source.text(), mount::mount_timeout);
     const mount::PrivateMount rehearsal(target, mount::mount_timeout);
   });
 }

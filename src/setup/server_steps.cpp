@@ -49,8 +49,8 @@ void restart_threads(const std::vector<std::uint16_t>& rdma_ports, std::optional
 // the journal's lock until it has.
 void restart_server(const std::vector<std::uint16_t>& rdma_ports, std::optional<std::uint64_t> block_size = {}) {
   const DeferredInterrupts deferred;
-  run_isolated([&](Pulse& pulse) {
-    pulse.begin("restarting the NFS server", 2 * service_timeout);
+  run_isolated([&](Heartbeat& heartbeat) {
+    heartbeat.begin("restarting the NFS server", 2 * service_timeout);
     ::setsid();
     ::prctl(PR_SET_PDEATHSIG, 0);
     restart_threads(rdma_ports, block_size);

@@ -44,8 +44,8 @@ void remove_contents(OpenTarget& opened, const ScratchManifest& ours) {
 }
 
 void remove_listed(const Target& target, const ScratchManifest& ours) {
-  run_isolated([&](Pulse& pulse) {
-    OpenTarget opened(target, pulse);
+  run_isolated([&](Heartbeat& heartbeat) {
+    OpenTarget opened(target, heartbeat);
     const auto remove_directory = [&] { opened.directory().remove_directory(ours.directory); };
     // NFS keeps a removed file as ".nfsXXXX" until a killed child has let go of it.
     if (unless(ENOENT, [&] { remove_contents(opened, ours); }) &&
@@ -64,8 +64,8 @@ std::string how_to_remove(const Target& directory, bool has_lock) {
 }
 
 std::vector<std::string> directories_present(const Target& target, const std::vector<ScratchLock>& locks) {
-  return run_isolated([&](Pulse& pulse) {
-    OpenTarget opened(target, pulse);
+  return run_isolated([&](Heartbeat& heartbeat) {
+    OpenTarget opened(target, heartbeat);
     std::vector<std::string> present;
     for (const ScratchLock& lock : locks) {
       if (unless(ENOENT, [&] { opened.directory().enter(lock.manifest().directory); })) {

@@ -54,7 +54,7 @@ Error with_cause(const Error& error, const Target& target) {
       root.subdirectory.clear();
       root.timeout = 5s;
       root.open_timeout = 10s;
-      run_isolated([&](Pulse& pulse) { const OpenTarget opened(root, pulse); });
+      run_isolated([&](Heartbeat& heartbeat) { const OpenTarget opened(root, heartbeat); });
     }
   } catch (const Error& cause) {
     return failed(std::string("; afterwards, ") + cause.what(), cause.fix());

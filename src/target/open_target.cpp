@@ -47,7 +47,7 @@ void stop_acting() {
   die_with_parent();
 }
 
-OpenTarget::OpenTarget(const Target& target, Pulse& pulse) : target_(target), pulse_(pulse) {
+OpenTarget::OpenTarget(const Target& target, Heartbeat& heartbeat) : target_(target), heartbeat_(heartbeat) {
   switch (target.client) {
     case Client::null:
       directory_ = engine::open_null_directory();
@@ -57,7 +57,7 @@ OpenTarget::OpenTarget(const Target& target, Pulse& pulse) : target_(target), pu
       break;
     case Client::native:
     case Client::libnfs:
-      pulse.begin(
+      heartbeat.begin(
           fmt::format("opening {} over {}", target.source->name.text(), title_of(target.source->spec.transport)),
           open_timeout());
       directory_ = engine::open_nfs_directory(user_space_settings(target));
@@ -69,14 +69,14 @@ OpenTarget::OpenTarget(const Target& target, Pulse& pulse) : target_(target), pu
 
 void OpenTarget::open_through_kernel() {
   if (const auto& source = target_.source) {
-    pulse_.begin(fmt::format("mounting {} over {}", source->name.text(), title_of(source->spec.transport)),
-                 open_timeout());
+    heartbeat_.begin(fmt::format("mounting {} over {}", source->name.text(), title_of(source->spec.transport)),
+                     open_timeout());
     mount_.emplace(*source, target_.timeout);
   }
   if (mount_ || !target_.open_timeout) {
     begin("opening " + target_.text());
   } else {
-    pulse_.begin("opening " + target_.text(), open_timeout());
+    heartbeat_.begin("opening " + target_.text(), open_timeout());
   }
   const std::string root = mount_ ? mount::PrivateMount::path() : target_.path;
   Fd mountstats = counters::open_mountstats();
@@ -116,7 +116,7 @@ void OpenTarget::enter_subdirectory() {
 }
 
 void OpenTarget::begin(const std::string& activity, Duration extra) {
-  pulse_.begin(activity, target_.timeout + timeout_margin + extra);
+  heartbeat_.begin(activity, target_.timeout + timeout_margin + extra);
 }
 
 // udev runs nfsrahead for each superblock that a mount makes, and keeps this file until its queue is empty.

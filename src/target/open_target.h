@@ -13,9 +13,9 @@
 namespace nfsordma::target {
 
 // A target, opened: mounted if it is an export, entered, and acting as its user. Only for an isolated child.
-class OpenTarget : Pinned {
+class OpenTarget : NonMovable {
  public:
-  OpenTarget(const Target& target, Pulse& pulse);
+  OpenTarget(const Target& target, Heartbeat& heartbeat);
 
   const Target& target() const { return target_; }
   engine::Directory& directory() { return *directory_; }
@@ -43,7 +43,7 @@ class OpenTarget : Pinned {
   void enter_subdirectory();
 
   const Target& target_;
-  Pulse& pulse_;
+  Heartbeat& heartbeat_;
   std::optional<mount::PrivateMount> mount_;
   std::optional<counters::Watch> watch_;
   std::vector<std::string> shared_with_;

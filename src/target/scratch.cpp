@@ -60,8 +60,8 @@ std::vector<std::string> scratch_directories_in(const std::string& path) {
 // Returns the other scratch directories there, as far as the client can list them.
 std::vector<std::string> make_directory(const Target& target, const ScratchPlan& plan, const std::string& name) {
   try {
-    return run_isolated([&](Pulse& pulse) {
-      OpenTarget opened(target, pulse);
+    return run_isolated([&](Heartbeat& heartbeat) {
+      OpenTarget opened(target, heartbeat);
       auto others =
           target.client == Client::kernel ? scratch_directories_in(opened.path()) : std::vector<std::string>();
       std::erase_if(others, [&](const std::string& other) { return contains(plan.siblings, other); });
@@ -89,12 +89,12 @@ void lay_out(const Target& target, const ScratchPlan& plan, const workload::File
   const std::string activity = fmt::format("laying out {} of test data", format_bytes(plan.file_size * plan.files));
   run_in(
       target,
-      [&](Pulse& pulse) {
-        OpenTarget opened(target, pulse);
+      [&](Heartbeat& heartbeat) {
+        OpenTarget opened(target, heartbeat);
         opened.begin(activity, nfs::grace_period);  // Opening a file waits for it to end.
         bool has_begun = false;
         const auto on_progress = [&](double done) {
-          std::exchange(has_begun, true) ? pulse.advance(done) : opened.begin(activity);
+          std::exchange(has_begun, true) ? heartbeat.advance(done) : opened.begin(activity);
         };
         workload::lay_out(opened.directory(), files, plan.file_size, plan.buffered, {.on_progress = on_progress},
                           plan.rate);
@@ -108,7 +108,7 @@ void require_space(const Target& target, const ScratchPlan& plan, std::size_t ho
   ScratchPlan all = plan;
   all.files *= static_cast<unsigned>(hosts);
   all.other_space *= hosts;
-  run_isolated([&](Pulse& pulse) { require_space_in(OpenTarget(target, pulse).directory(), target, all); });
+  run_isolated([&](Heartbeat& heartbeat) { require_space_in(OpenTarget(target, heartbeat).directory(), target, all); });
 }
 
 void with_scratch(const Target& target, const ScratchPlan& plan, const Observer& observer,

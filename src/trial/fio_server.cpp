@@ -36,7 +36,7 @@ bool accepts_connections(const std::string& path) {
 
 // It forks for each connection and each run, and leaves those behind when it is killed. As the first process of a
 // namespace it takes them with it.
-class FioServer : Pinned {
+class FioServer : NonMovable {
  public:
   FioServer(const target::OpenTarget& opened, const fiojob::Phase& phase, const FioSocket& socket) {
     const std::string path = fmt::format("/proc/self/fd/{}/socket", socket.directory());
@@ -108,8 +108,8 @@ Outcome serve_fio_trial(const target::Target& target, const fiojob::Phase& phase
   const Gauges gauges{[&] { return counters::read_vitals(gauge); }};
   return target::run_in(
       target,
-      [&](Pulse& pulse) {
-        target::OpenTarget opened(target, pulse);
+      [&](Heartbeat& heartbeat) {
+        target::OpenTarget opened(target, heartbeat);
         opened.begin("starting fio's server", server_start_timeout);
         FioServer server(opened, phase, socket);
         Meter meter(opened, gauges);

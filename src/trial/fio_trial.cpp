@@ -12,7 +12,7 @@ namespace {
 constexpr Duration slowest_start = 30s;
 
 // The parent hears from us only while calls go out, or for as long as the job is meant to run.
-std::string see_through(FioRun& fio, target::OpenTarget& opened, Pulse& pulse, const fiojob::Phase& phase,
+std::string see_through(FioRun& fio, target::OpenTarget& opened, Heartbeat& heartbeat, const fiojob::Phase& phase,
                         bool has_own_deadlines) {
   const Clock::time_point start = Clock::now();
   const Duration expected = phase.time().value_or(0s);
@@ -23,7 +23,7 @@ std::string see_through(FioRun& fio, target::OpenTarget& opened, Pulse& pulse, c
     const Duration elapsed = Clock::now() - start;
     const std::uint64_t now = opened.counters().value_or(counters::MountCounters{}).all_operations().calls;
     if (std::exchange(calls, now) != now || elapsed < expected || has_own_deadlines) {
-      pulse.advance(expected > 0s ? std::min(to_seconds(elapsed) / to_seconds(expected), 1.0) : 0);
+      heartbeat.advance(expected > 0s ? std::min(to_seconds(elapsed) / to_seconds(expected), 1.0) : 0);
     }
   }
 }
@@ -52,14 +52,14 @@ void rehearse(const fiojob::Phase& phase) {
 void lay_out_for_fio(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress) {
   target::run_in(
       target,
-      [&](Pulse& pulse) {
-        target::OpenTarget opened(target, pulse);
+      [&](Heartbeat& heartbeat) {
+        target::OpenTarget opened(target, heartbeat);
         opened.begin("laying out the files of " + phase.name(), nfs::grace_period);
         const fiojob::Phase plain = through_kernel(phase);
         const fiojob::Options options{
             {"create_only", "1"}, {"create_on_open", "0"}, {"overwrite", "1"}, {"fallocate", "none"}};
         FioRun fio({"--output-format=terse", "-"}, job_text(plain, options), entering(opened, plain));
-        see_through(fio, opened, pulse, phase, false);
+        see_through(fio, opened, heartbeat, phase, false);
       },
       on_progress);
 }
@@ -70,13 +70,13 @@ Outcome run_fio_trial(const target::Target& target, const fiojob::Phase& phase, 
   const std::string job = job_text_for(target, phase);
   return target::run_in(
       target,
-      [&](Pulse& pulse) {
-        target::OpenTarget opened(target, pulse);
+      [&](Heartbeat& heartbeat) {
+        target::OpenTarget opened(target, heartbeat);
         opened.begin("running fio's " + phase.name());
         Meter meter(opened, gauges);
         meter.start();
         FioRun fio({"--output-format=json+", "-"}, job, entering(opened, phase));
-        const std::string output = see_through(fio, opened, pulse, phase, is_ours);
+        const std::string output = see_through(fio, opened, heartbeat, phase, is_ours);
         meter.stop();
         if (is_ours) {
           meter.replace_counters(fio.engine_counters());

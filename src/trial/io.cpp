@@ -47,8 +47,8 @@ Found inspect(const std::string& path) {
 
 // The path may lie on a hard mount of a dead server.
 Found inspect_safely(const target::Target& target) {
-  return run_isolated([&](Pulse& pulse) {
-    pulse.begin("opening " + target.path, std::min<Duration>(target.timeout, 20s));
+  return run_isolated([&](Heartbeat& heartbeat) {
+    heartbeat.begin("opening " + target.path, std::min<Duration>(target.timeout, 20s));
     return inspect(target.path);
   });
 }

@@ -65,8 +65,8 @@ void Meter::stop() {
   after_.counters = opened_.counters();
 }
 
-workload::Hooks Meter::hooks(Pulse& pulse) {
-  return {[&pulse](double done) { pulse.advance(done); }, [this] { start(); }, [this] { stop(); }};
+workload::Hooks Meter::hooks(Heartbeat& heartbeat) {
+  return {[&heartbeat](double done) { heartbeat.advance(done); }, [this] { start(); }, [this] { stop(); }};
 }
 
 void Meter::replace_counters(const counters::MountCounters& counters) {

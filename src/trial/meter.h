@@ -14,7 +14,7 @@ class Meter {
   void start();
   void restart_client_gauge() { before_.client = try_gauge(gauges_.client); }
   void stop();
-  workload::Hooks hooks(Pulse& pulse);
+  workload::Hooks hooks(Heartbeat& heartbeat);
 
   // For a client that keeps counters of its own, from zero.
   void replace_counters(const counters::MountCounters& counters);

@@ -24,8 +24,8 @@ std::optional<Address> source_address(const target::OpenTarget& opened) {
 }
 
 Outcome measure(const target::Target& target, const workload::Files& files, const workload::Job& job,
-                std::uint64_t order_seed, Gauges gauges, Pulse& pulse) {
-  target::OpenTarget opened(target, pulse);
+                std::uint64_t order_seed, Gauges gauges, Heartbeat& heartbeat) {
+  target::OpenTarget opened(target, heartbeat);
   // Flushing all that the cache holds shows no progress, and a slow disk can need minutes for it.
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
   opened.begin("running " + job.title() + ", for " + format_duration(job.time),
@@ -38,7 +38,7 @@ Outcome measure(const target::Target& target, const workload::Files& files, cons
       host::place_threads(job.jobs, job.cpus, local ? host::node_of_port(*local) : std::nullopt, allowed_cpus());
   run_on(placement.node.value_or(host::NumaNode{}).cpus);
   Meter meter(opened, gauges);
-  const auto [tally, engine] = workload::run(opened.directory(), files, job, order_seed, meter.hooks(pulse));
+  const auto [tally, engine] = workload::run(opened.directory(), files, job, order_seed, meter.hooks(heartbeat));
   Outcome outcome = meter.outcome(tally, {.direct = !job.buffered}, engine);
   outcome.numa_node = placement.node_number();
   return outcome;
@@ -47,8 +47,8 @@ Outcome measure(const target::Target& target, const workload::Files& files, cons
 std::optional<std::string> version_agreed(target::Target target, const std::optional<std::string>& asked) {
   target.subdirectory.clear();
   target.source->spec.version = asked;
-  return run_isolated([&](Pulse& pulse) {
-    return target::OpenTarget(target, pulse).options().value_or(host::MountOptions()).version();
+  return run_isolated([&](Heartbeat& heartbeat) {
+    return target::OpenTarget(target, heartbeat).options().value_or(host::MountOptions()).version();
   });
 }
 
@@ -94,18 +94,19 @@ double Outcome::share_of(Duration gauged) const {
 Outcome run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
                   std::uint64_t order_seed, const OnProgress& on_progress, const Gauges& gauges) {
   return target::run_in(
-      target, [&](Pulse& pulse) { return measure(target, files, job, order_seed, gauges, pulse); }, on_progress);
+      target, [&](Heartbeat& heartbeat) { return measure(target, files, job, order_seed, gauges, heartbeat); },
+      on_progress);
 }
 
 Outcome run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
                            const OnProgress& on_progress, const Gauges& gauges) {
   return target::run_in(
       target,
-      [&](Pulse& pulse) {
-        target::OpenTarget opened(target, pulse);
+      [&](Heartbeat& heartbeat) {
+        target::OpenTarget opened(target, heartbeat);
         opened.begin("working on small files");
         Meter meter(opened, gauges);
-        const workload::Tally tally = workload::run_metadata(opened.path(), op, job, meter.hooks(pulse));
+        const workload::Tally tally = workload::run_metadata(opened.path(), op, job, meter.hooks(heartbeat));
         return meter.outcome(tally, {.calls = tally.measured.operations}, {"system calls"});
       },
       on_progress);
@@ -115,8 +116,8 @@ void require_connections(const target::Target& target) {
   if (target.client != target::Client::kernel) {
     return;
   }
-  const mount::Proof proof = run_isolated([&](Pulse& pulse) {
-    const target::OpenTarget opened(target, pulse);
+  const mount::Proof proof = run_isolated([&](Heartbeat& heartbeat) {
+    const target::OpenTarget opened(target, heartbeat);
     const counters::MountCounters counters = opened.counters().value_or(counters::MountCounters{});
     return opened.prove({}, counters, counters);
   });

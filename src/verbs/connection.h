@@ -22,7 +22,7 @@ enum class Reads { incoming, both_ways };
 
 // One reliable connection, with one completion queue for both directions.
 // Memory that is registered with it must outlive it: the peer can reach that memory until the queue pair is gone.
-class Connection : Pinned {
+class Connection : NonMovable {
  public:
   Connection(Endpoint endpoint, QueueSizes sizes, Waiting waiting);
   ~Connection();

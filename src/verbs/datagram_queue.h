@@ -5,7 +5,7 @@
 namespace nfsordma::verbs {
 
 // An unreliable queue pair beside a connection, whose memory, completion queue and path it shares.
-class DatagramQueue : Pinned {
+class DatagramQueue : NonMovable {
  public:
   DatagramQueue(Connection& beside, QueueSizes sizes);
 

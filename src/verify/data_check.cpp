@@ -64,10 +64,10 @@ std::size_t transfer(engine::Engine& engine, const engine::Request& request) {
 }
 
 // Reads take the lengths in reverse, so that a fault in placing data cannot undo itself.
-std::optional<Flaw> run_pass(const Pass& pass, const target::Scratch& scratch, Pulse& pulse) {
+std::optional<Flaw> run_pass(const Pass& pass, const target::Scratch& scratch, Heartbeat& heartbeat) {
   const bool reads = pass.op == engine::Op::read;
   const target::Target inside = pass.target.inside(scratch.directory);
-  target::OpenTarget opened(inside, pulse);
+  target::OpenTarget opened(inside, heartbeat);
   opened.begin(reads ? "reading the test data back" : "writing test data");
   const PageBuffer memory(lengths.back() + 4_KiB);
   const auto file = opened.directory().open({.name = scratch.files.names.front(),
@@ -84,7 +84,7 @@ std::optional<Flaw> run_pass(const Pass& pass, const target::Scratch& scratch, P
       return Flaw{damage->offset, damage->kind, damage->length};
     }
     origin.offset += block.size();
-    pulse.advance(static_cast<double>(origin.offset) / total_length);
+    heartbeat.advance(static_cast<double>(origin.offset) / total_length);
   }
   if (!reads) {
     file->sync();
@@ -114,7 +114,8 @@ class DataCheck {
     const std::string way = fmt::format("written {} and read {}", name_of_way(writer), name_of_way(reader));
     for (const Pass& pass : {Pass{writer, engine::Op::write, generation}, Pass{reader, engine::Op::read, generation}}) {
       if (const auto found = target::run_in(
-              pass.target, [&](Pulse& pulse) { return run_pass(pass, scratch_, pulse); }, observer_.progress)) {
+              pass.target, [&](Heartbeat& heartbeat) { return run_pass(pass, scratch_, heartbeat); },
+              observer_.progress)) {
         out_.fail("Data {} is damaged at offset {}: {}.", way, found->offset, found->kind)
             .seen("offset", std::to_string(found->offset))
             .seen("kind", found->kind)

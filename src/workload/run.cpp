@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/interrupt.h"
-#include "workload/crew.h"
+#include "workload/thread_group.h"
 
 namespace nfsordma::workload {
 namespace {
@@ -21,8 +21,9 @@ class Team {
   Team(engine::Directory& directory, const std::vector<Assignment>& assignments, const Hooks& hooks)
       : hooks_(hooks),
         members_(assignments.size()),
-        crew_(static_cast<unsigned>(assignments.size()), [this](unsigned index) { members_[index].worker.reset(); }) {
-    crew_.perform(
+        threads_(static_cast<unsigned>(assignments.size()),
+                 [this](unsigned index) { members_[index].worker.reset(); }) {
+    threads_.perform(
         [&](unsigned index, const std::stop_token& stop) {
           if (const Cpus& cpus = assignments[index].job.cpus; !cpus.empty()) {
             run_on({cpus[index % cpus.size()]});
@@ -36,13 +37,13 @@ class Team {
   // `fraction_done` is given the number of requests completed so far.
   void each(const std::function<void(Member&)>& task, const std::function<double(std::uint64_t)>& fraction_done) {
     std::uint64_t seen = requests_done();
-    crew_.perform([&](unsigned index, const std::stop_token& /*stop*/) { task(members_[index]); },
-                  [&] {
-                    throw_if_interrupted();
-                    if (const std::uint64_t done = requests_done(); done != std::exchange(seen, done)) {
-                      hooks_.on_progress(std::min(fraction_done(done), 1.0));
-                    }
-                  });
+    threads_.perform([&](unsigned index, const std::stop_token& /*stop*/) { task(members_[index]); },
+                     [&] {
+                       throw_if_interrupted();
+                       if (const std::uint64_t done = requests_done(); done != std::exchange(seen, done)) {
+                         hooks_.on_progress(std::min(fraction_done(done), 1.0));
+                       }
+                     });
   }
 
   Result result() const {
@@ -68,7 +69,7 @@ class Team {
 
   const Hooks& hooks_;
   std::vector<Member> members_;
-  Crew crew_;
+  ThreadGroup threads_;
 };
 
 std::vector<Assignment> assign(const Files& files, const Job& job, engine::Access access, std::uint64_t order_seed) {

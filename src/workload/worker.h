@@ -33,7 +33,7 @@ struct Assignment {
 
 // One job: a file, its buffers, and the one timed loop. It belongs to the thread that made it, and shares nothing but
 // the count of requests done, which another thread may read.
-class Worker : Pinned {
+class Worker : NonMovable {
  public:
   Worker(engine::Directory& directory, Assignment assignment, std::atomic<std::uint64_t>& requests_done,
          std::stop_token stop);

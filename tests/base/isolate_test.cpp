@@ -13,22 +13,22 @@ namespace nfsordma {
 namespace {
 
 TEST(Isolate, ReturnsTheResultOfAnotherProcess) {
-  const auto child = run_isolated([](Pulse& /*pulse*/) { return ::getpid(); });
+  const auto child = run_isolated([](Heartbeat& /*heartbeat*/) { return ::getpid(); });
   EXPECT_NE(child, ::getpid());
   EXPECT_EQ(::kill(child, 0), -1);
 }
 
 TEST(Isolate, CarriesAnErrorBackWhole) {
-  EXPECT_EQ(error_of([] { run_isolated([](Pulse& /*pulse*/) { throw bad_input("the cause", "the fix"); }); }),
+  EXPECT_EQ(error_of([] { run_isolated([](Heartbeat& /*heartbeat*/) { throw bad_input("the cause", "the fix"); }); }),
             "exit 2: the cause | the fix");
 }
 
 TEST(Isolate, GivesUpOnSilentWorkAndKillsIt) {
   const TemporaryDirectory directory;
   const std::string error = error_of([&] {
-    run_isolated([&](Pulse& pulse) {
+    run_isolated([&](Heartbeat& heartbeat) {
       directory.write("pid", std::to_string(::getpid()));
-      pulse.begin("waiting for a dead server", 100ms);
+      heartbeat.begin("waiting for a dead server", 100ms);
       std::this_thread::sleep_for(1h);
     });
   });
@@ -40,16 +40,16 @@ TEST(Isolate, GivesUpOnSilentWorkAndKillsIt) {
 TEST(Isolate, ReportsProgress) {
   std::vector<std::string> seen;
   run_isolated(
-      [](Pulse& pulse) {
-        pulse.begin("copying", 1min);
-        pulse.advance(0.5);
+      [](Heartbeat& heartbeat) {
+        heartbeat.begin("copying", 1min);
+        heartbeat.advance(0.5);
       },
       [&](const std::string& activity, double done) { seen.push_back(activity + " " + std::to_string(done)); });
   EXPECT_THAT(seen, ElementsAre("copying 0.000000", "copying 0.500000"));
 }
 
 TEST(Isolate, NamesTheSignalThatKilledTheWork) {
-  EXPECT_THAT(error_of([] { run_isolated([](Pulse& /*pulse*/) { return std::raise(SIGKILL); }); }),
+  EXPECT_THAT(error_of([] { run_isolated([](Heartbeat& /*heartbeat*/) { return std::raise(SIGKILL); }); }),
               HasSubstr("died while starting (signal 9)"));
 }
 

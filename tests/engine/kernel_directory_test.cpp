@@ -27,7 +27,7 @@ void forbid_io_uring() {
 
 TEST(KernelDirectory, FallsBackToLibaioAndSaysSo) {
   const TemporaryDirectory directory;
-  const auto used = run_isolated([&](Pulse& /*pulse*/) {
+  const auto used = run_isolated([&](Heartbeat& /*heartbeat*/) {
     forbid_io_uring();
     const auto opened = open_kernel_directory(directory.path(), "it");
     const workload::Files files{{"file"}, 1};

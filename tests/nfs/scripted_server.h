@@ -10,7 +10,7 @@
 namespace nfsordma::nfs {
 
 // MOUNT and NFSv3 for one file in memory, on loopback, with the habits that Linux's server cannot be made to show.
-class ScriptedServer : Pinned {
+class ScriptedServer : NonMovable {
  public:
   struct Habits {
     std::uint32_t most_bytes = UINT32_MAX;  // That it moves in one call, whatever it has promised.

@@ -29,7 +29,7 @@ std::string fixture_path(const std::string& relative);
 // What an action throws, as "exit N: message | fix". "no error" if it returns.
 std::string error_of(const std::function<void()>& action);
 
-class TemporaryDirectory : Pinned {
+class TemporaryDirectory : NonMovable {
  public:
   TemporaryDirectory();
   ~TemporaryDirectory();

@@ -28,7 +28,7 @@ class Leftovers : public testing::Test {
 
   // Returns the name of the directory that it leaves.
   static std::string killed_run(const std::string& path) {
-    const auto work = [&](Pulse& /*pulse*/) {
+    const auto work = [&](Heartbeat& /*heartbeat*/) {
       run_in(path, [&](const Scratch& scratch) {
         write_new_file(path + "/" + scratch.directory + "/nfsordma-work/of-fio", "");
         static_cast<void>(std::raise(SIGKILL));

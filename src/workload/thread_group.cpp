@@ -1,10 +1,10 @@
-#include "workload/crew.h"
+#include "workload/thread_group.h"
 
 #include "base/units.h"
 
 namespace nfsordma::workload {
 
-Crew::Crew(unsigned size, std::function<void(unsigned)> farewell) : farewell_(std::move(farewell)) {
+ThreadGroup::ThreadGroup(unsigned size, std::function<void(unsigned)> farewell) : farewell_(std::move(farewell)) {
   try {
     for (unsigned member = 0; member < size; ++member) {
       threads_.emplace_back([this, member] { serve(member); });
@@ -15,15 +15,15 @@ Crew::Crew(unsigned size, std::function<void(unsigned)> farewell) : farewell_(st
   }
 }
 
-Crew::~Crew() { dismiss(); }
+ThreadGroup::~ThreadGroup() { dismiss(); }
 
-void Crew::dismiss() {
+void ThreadGroup::dismiss() {
   const std::scoped_lock lock(mutex_);
   dismissed_ = true;
   changed_.notify_all();
 }
 
-void Crew::perform(const Task& task, const std::function<void()>& meanwhile) {
+void ThreadGroup::perform(const Task& task, const std::function<void()>& meanwhile) {
   std::unique_lock lock(mutex_);
   task_ = &task;
   ++tasks_given_;
@@ -39,7 +39,7 @@ void Crew::perform(const Task& task, const std::function<void()>& meanwhile) {
   }
 }
 
-void Crew::serve(unsigned member) {
+void ThreadGroup::serve(unsigned member) {
   std::unique_lock lock(mutex_);
   for (unsigned tasks_done = 0; true; ++tasks_done) {
     changed_.wait(lock, [&] { return dismissed_ || tasks_given_ > tasks_done; });
@@ -56,7 +56,7 @@ void Crew::serve(unsigned member) {
   }
 }
 
-void Crew::attempt(const std::function<void()>& action) {
+void ThreadGroup::attempt(const std::function<void()>& action) {
   try {
     action();
   } catch (...) {

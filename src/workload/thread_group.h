@@ -14,13 +14,13 @@ namespace nfsordma::workload {
 
 // Threads that do one task after another, all of them the same task. Unlike a pool it keeps each member on its own
 // thread, as an io_uring ring requires.
-class Crew : Pinned {
+class ThreadGroup : NonMovable {
  public:
   using Task = std::function<void(unsigned member, const std::stop_token& stop)>;
 
   // Each member runs `farewell` on its own thread before that ends.
-  Crew(unsigned size, std::function<void(unsigned member)> farewell);
-  ~Crew();
+  ThreadGroup(unsigned size, std::function<void(unsigned member)> farewell);
+  ~ThreadGroup();
 
   // Returns when every member has finished, calling `meanwhile` a few times a second. If either throws, the others are
   // asked to stop, and the first exception is thrown here once they have.

@@ -9,25 +9,25 @@
 
 namespace nfsordma {
 
-// One thread gives it. Others may look, which costs a load, or sleep on its descriptor.
-class Cue : Pinned {
+// A flag that one thread sets. Others may look, which costs a load, or sleep on its descriptor.
+class EventFd : NonMovable {
  public:
-  void give() {
-    given_ = true;
+  void set() {
+    is_set_ = true;
     ::eventfd_write(event_.get(), 1);
   }
 
-  void take_back() {
+  void clear() {
     eventfd_t count = 0;
-    given_ = false;
+    is_set_ = false;
     ::eventfd_read(event_.get(), &count);
   }
 
-  bool is_given() const { return given_.load(std::memory_order_relaxed); }
+  bool is_set() const { return is_set_.load(std::memory_order_relaxed); }
   int descriptor() const { return event_.get(); }
 
  private:
-  std::atomic<bool> given_{false};
+  std::atomic<bool> is_set_{false};
   Fd event_{check(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an event descriptor")};
 };
 
