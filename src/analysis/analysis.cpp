@@ -39,9 +39,9 @@ std::optional<record::Comparison> compare_cell(const Record& record, const Cell&
       .verdict = stats::judge(*ratio, record::is_throughput(metric))};
 }
 
-void add_cost(Cost& cost, const std::optional<counters::Vitals>& vitals, const stats::Measurement& measured) {
-  if (vitals) {
-    cost.vitals += *vitals;
+void add_cost(Cost& cost, const std::optional<counters::HostUsage>& usage, const stats::Measurement& measured) {
+  if (usage) {
+    cost.usage += *usage;
     cost.bytes += measured.bytes;
     cost.operations += measured.operations;
   }
@@ -120,10 +120,8 @@ std::vector<double> figures_of(const Record& record, const Cell& cell, Metric me
   return figures;
 }
 
-std::optional<Duration> Cost::per_gibibyte() const {
-  return divided(vitals.busy(), static_cast<double>(bytes) / 1_GiB);
-}
-std::optional<Duration> Cost::per_operation() const { return divided(vitals.busy(), static_cast<double>(operations)); }
+std::optional<Duration> Cost::per_gibibyte() const { return divided(usage.busy(), static_cast<double>(bytes) / 1_GiB); }
+std::optional<Duration> Cost::per_operation() const { return divided(usage.busy(), static_cast<double>(operations)); }
 
 Summary summarize(const Record& record, const Cell& cell) {
   Summary summary;
@@ -135,8 +133,8 @@ Summary summarize(const Record& record, const Cell& cell) {
     if (counts(*trial)) {
       ++summary.proved;
       latencies.merge(trial->outcome.measured.histogram);
-      add_cost(summary.client, trial->outcome.client_vitals, trial->outcome.measured);
-      add_cost(summary.server, trial->outcome.server_vitals, trial->outcome.measured);
+      add_cost(summary.client, trial->outcome.client_usage, trial->outcome.measured);
+      add_cost(summary.server, trial->outcome.server_usage, trial->outcome.measured);
     }
   }
   const auto mean = [&](Metric metric) {

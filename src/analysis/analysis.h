@@ -36,7 +36,7 @@ std::vector<double> figures_of(const Record& record, const Cell& cell, Metric me
 
 // What one host spent on the trials for which that is known.
 struct Cost {
-  counters::Vitals vitals;
+  counters::HostUsage usage;
   std::uint64_t bytes = 0;
   std::uint64_t operations = 0;
 

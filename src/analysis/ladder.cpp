@@ -89,7 +89,7 @@ class LadderJudge {
   // Not reads from the server's cache, nor writes that an async export leaves there.
   bool passes_storage() const {
     return ladder_.direction == Pattern::read
-               ? nfs_.server.bytes == 0 || nfs_.server.vitals.disk_read >= nfs_.server.bytes / 2
+               ? nfs_.server.bytes == 0 || nfs_.server.usage.disk_read >= nfs_.server.bytes / 2
                : !record_.storage || record_.storage->is_memory() || !record_.storage->is_async.value_or(false);
   }
 
@@ -122,8 +122,8 @@ class LadderJudge {
   }
 
   Diagnosis blame_a_host(bool knows_link, bool knows_storage) const {
-    const double server = nfs_.server.vitals.load();
-    const double client = nfs_.client.vitals.load();
+    const double server = nfs_.server.usage.load();
+    const double client = nfs_.client.usage.load();
     if (is_outrun()) {
       return {Bottleneck::kernel_client,
               fmt::format("are held back by the kernel's NFS client: the user-space one gets {} from the same server{}",

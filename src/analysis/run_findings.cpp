@@ -90,17 +90,17 @@ void flag_disturbances(const Record& record, const Side& side, Flags& flags) {
   std::size_t lossy = 0;
   std::uint64_t errors = 0;
   for (const trial::Outcome* each : proved_on(record, side)) {
-    const auto went_around = [&](const std::optional<counters::Vitals>& vitals) {
-      return vitals && vitals->port_bytes && each->measured.bytes >= 256_KiB &&
-             *vitals->port_bytes < each->measured.bytes / 2;
+    const auto went_around = [&](const std::optional<counters::HostUsage>& usage) {
+      return usage && usage->port_bytes && each->measured.bytes >= 256_KiB &&
+             *usage->port_bytes < each->measured.bytes / 2;
     };
-    const std::uint64_t own_errors = each->client_vitals.value_or(counters::Vitals{}).fabric_errors +
-                                     each->server_vitals.value_or(counters::Vitals{}).fabric_errors;
+    const std::uint64_t own_errors = each->client_usage.value_or(counters::HostUsage{}).fabric_errors +
+                                     each->server_usage.value_or(counters::HostUsage{}).fabric_errors;
     // A few are the lease's.
     crowded += each->calls && each->calls->foreign > 10 + each->calls->count / 100 ? 1U : 0U;
-    detoured +=
-        side.transport == Transport::tcp && (went_around(each->client_vitals) || went_around(each->server_vitals)) ? 1U
-                                                                                                                   : 0U;
+    detoured += side.transport == Transport::tcp && (went_around(each->client_usage) || went_around(each->server_usage))
+                    ? 1U
+                    : 0U;
     lossy += own_errors > 0 ? 1U : 0U;
     errors += own_errors;
   }
@@ -180,9 +180,9 @@ void flag_hosts(const Record& record, Flags& flags) {
 
 // Other work matters if it is a tenth of the lightest trial's, however small a share of a large host that is.
 void flag_other_work(const Record& record, const char* role, double load, unsigned cpu_count,
-                     std::optional<counters::Vitals> trial::Outcome::*vitals, Flags& flags) {
+                     std::optional<counters::HostUsage> trial::Outcome::*usage, Flags& flags) {
   const bool weighs = any_of(record.trials, [&](const Trial& each) {
-    return each.outcome.*vitals && load > (each.outcome.*vitals)->load() / 10;
+    return each.outcome.*usage && load > (each.outcome.*usage)->load() / 10;
   });
   if (load > busy_beforehand || (weighs && load * cpu_count > busy_beforehand)) {
     flags.push_back({"host.busy", fmt::format("Other work kept {:.1f} of the {}'s {} busy before the run. It slows the "
@@ -236,9 +236,9 @@ std::vector<record::Flag> find_flags(const Record& record) {
   flag_path(record, flags);
   flag_hosts(record, flags);
   flag_other_work(record, "client", record.client_load.value_or(0), record.client.cpu_count,
-                  &trial::Outcome::client_vitals, flags);
+                  &trial::Outcome::client_usage, flags);
   flag_other_work(record, "server", record.server_load.value_or(0), record.server ? record.server->cpu_count : 0,
-                  &trial::Outcome::server_vitals, flags);
+                  &trial::Outcome::server_usage, flags);
   flag_server(record, flags);
   append(flags, record.host_findings);
   return flags;

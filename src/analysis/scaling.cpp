@@ -42,10 +42,10 @@ void add_costs(trial::Outcome& total, const trial::Outcome& part, bool is_first)
     add_known(total.calls->queued, part.calls->queued, false);
     add_known(total.calls->round_trip, part.calls->round_trip, false);
   }
-  if (is_first || !part.client_vitals || !total.client_vitals) {
-    total.client_vitals = is_first ? part.client_vitals : std::nullopt;
+  if (is_first || !part.client_usage || !total.client_usage) {
+    total.client_usage = is_first ? part.client_usage : std::nullopt;
   } else {
-    *total.client_vitals += *part.client_vitals;
+    *total.client_usage += *part.client_usage;
   }
 }
 
@@ -72,7 +72,7 @@ GrowthStep step_of(const Record& record, const Cell& cell, const std::vector<con
     step.gain = gain->estimate;
     step.gain_ci95 = gain->ci95 ? std::optional(std::vector{gain->ci95->low, gain->ci95->high}) : std::nullopt;
   }
-  step.server_load = summary.server.operations > 0 ? std::optional(summary.server.vitals.load()) : std::nullopt;
+  step.server_load = summary.server.operations > 0 ? std::optional(summary.server.usage.load()) : std::nullopt;
   return step;
 }
 
@@ -117,8 +117,9 @@ std::vector<HostShare> shares_in(const Record& record, const std::vector<const T
 
 }  // namespace
 
-trial::Outcome total_of(const std::vector<record::Share>& shares, const std::optional<counters::Vitals>& server_before,
-                        const std::optional<counters::Vitals>& server_after) {
+trial::Outcome total_of(const std::vector<record::Share>& shares,
+                        const std::optional<counters::HostUsage>& server_before,
+                        const std::optional<counters::HostUsage>& server_after) {
   const trial::Outcome& first = shares.at(0).outcome;
   trial::Outcome total{.client = first.client, .engine = {first.engine.name}, .mount_options = first.mount_options};
   for (const record::Share& share : shares) {
@@ -134,9 +135,9 @@ trial::Outcome total_of(const std::vector<record::Share>& shares, const std::opt
     }
   }
   if (server_before && server_after) {
-    total.server_vitals = server_after->since(*server_before, total.timed_share());
+    total.server_usage = server_after->since(*server_before, total.timed_share());
   }
-  if (total.server_vitals && total.server_vitals->link_drops > 0) {
+  if (total.server_usage && total.server_usage->link_drops > 0) {
     total.proof.status = ProofStatus::void_;
     total.proof.reasons.emplace_back("the server's link went down during it");
   }

@@ -57,9 +57,9 @@ void Ends::meet_server() {
 }
 
 void Ends::take_idle_load() {
-  const trial::Gauges both = gauges();
+  const trial::UsageReaders both = readers();
   const auto server = both.server ? std::optional(both.server()) : std::nullopt;
-  const auto client = trial::try_gauge(both.client);
+  const auto client = trial::try_read(both.client);
   pause_for(500ms);
   record_.client_load = client ? std::optional(both.client().since(*client).load()) : std::nullopt;
   record_.server_load = server ? std::optional(both.server().since(*server).load()) : std::nullopt;
@@ -106,13 +106,17 @@ void Ends::measure_disk(const target::Scratch& scratch) {
   }
 }
 
-trial::Gauges Ends::gauges() {
-  trial::Gauges both;
+trial::UsageReaders Ends::readers() {
+  trial::UsageReaders both;
   if (request_.hosts.empty()) {
-    both.client = [gauge = counters::gauge_of(record_.client)] { return counters::read_vitals(gauge); };
+    both.client = [counter_source = counters::counter_source_of(record_.client)] {
+      return counters::read_usage(counter_source);
+    };
   }
   if (remote_) {
-    both.server = [this, gauge = counters::gauge_of(*record_.server)] { return remote_->vitals(gauge); };
+    both.server = [this, counter_source = counters::counter_source_of(*record_.server)] {
+      return remote_->usage(counter_source);
+    };
   }
   return both;
 }
@@ -124,7 +128,7 @@ void Ends::keep_agent() {
 }
 
 void Ends::check_on_agent(const trial::Outcome& outcome) {
-  if (remote_ && !outcome.server_vitals && !outcome.is_void()) {
+  if (remote_ && !outcome.server_usage && !outcome.is_void()) {
     remote_.reset();
     record_.disk.not_measured = "the agent stopped answering";
     observer_.warn("nfsordma on the server stopped answering, so its cost is missing from the later trials.");

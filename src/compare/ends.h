@@ -15,7 +15,7 @@ class Ends {
   void measure_link(const std::vector<link::Test>& tests, const std::function<void()>& save);
   void measure_disk(const target::Scratch& scratch);
 
-  trial::Gauges gauges();
+  trial::UsageReaders readers();
 
   // Often, while the agent is idle: it ends by itself once it no longer hears from us.
   void keep_agent();

@@ -120,7 +120,7 @@ class Experiment {
       // Each trial has its own order, or the second side would read just what the first had brought into the cache.
       load_->run(
           trial, turn, scratch, scramble(plan_.seed + record_.trials.size()),
-          [&](const std::string& /*step*/, double done) { beside_agent_.progress(activity, done); }, ends_.gauges());
+          [&](const std::string& /*step*/, double done) { beside_agent_.progress(activity, done); }, ends_.readers());
     } catch (const Error& error) {
       trial.outcome.proof = {.status = mount::ProofStatus::void_, .reasons = {error.what()}};
       advice = error.fix();

@@ -100,7 +100,7 @@ class FleetLoad : public Load {
   }
 
   void run(Trial& trial, const Turn& turn, const target::Scratch& /*scratch*/, std::uint64_t order_seed,
-           const OnProgress& on_progress, const trial::Gauges& gauges) override {
+           const OnProgress& on_progress, const trial::UsageReaders& readers) override {
     const Workload& workload = plan_.workloads[turn.workload];
     const bool is_admins = workload.kind == record::WorkloadKind::fio;
     const fiojob::Phase phase =
@@ -112,11 +112,11 @@ class FleetLoad : public Load {
     }
     fleet_.listen_until(count, is_ready, idle);
 
-    const auto before = trial::try_gauge(gauges.server);
+    const auto before = trial::try_read(readers.server);
     const Clock::time_point launched = Clock::now();
     const auto results = drive_fio(count, phase, on_progress);
-    const Duration gauged = Clock::now() - launched;
-    const auto after = before ? trial::try_gauge(gauges.server) : std::nullopt;
+    const Duration window = Clock::now() - launched;
+    const auto after = before ? trial::try_read(readers.server) : std::nullopt;
 
     std::vector<Clock::time_point> starts;
     for (std::size_t index = 0; index < count; ++index) {
@@ -131,8 +131,8 @@ class FleetLoad : public Load {
                               decode<trial::Outcome>(*member.answer, member.name)});
     }
     trial.outcome = analysis::total_of(trial.shares, before, after);
-    if (auto& vitals = trial.outcome.server_vitals) {
-      vitals->trim_idle_time(trial.outcome.share_of(gauged));  // fio's servers sleep for up to a second first.
+    if (auto& usage = trial.outcome.server_usage) {
+      usage->trim_idle_time(trial.outcome.share_of(window));  // fio's servers sleep for up to a second first.
     }
   }
 

@@ -32,7 +32,7 @@ class Load {
 
   // Fills in the trial's outcome and its shares.
   virtual void run(Trial& trial, const Turn& turn, const target::Scratch& scratch, std::uint64_t order_seed,
-                   const OnProgress& on_progress, const trial::Gauges& gauges) = 0;
+                   const OnProgress& on_progress, const trial::UsageReaders& readers) = 0;
 };
 
 std::unique_ptr<Load> load_from_here(const Request& request, const Observer& observer);

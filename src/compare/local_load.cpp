@@ -53,17 +53,17 @@ class LocalLoad : public Load {
   }
 
   void run(Trial& trial, const Turn& turn, const target::Scratch& scratch, std::uint64_t order_seed,
-           const OnProgress& on_progress, const trial::Gauges& gauges) override {
+           const OnProgress& on_progress, const trial::UsageReaders& readers) override {
     const Workload& workload = plan_.workloads[turn.workload];
     if (workload.kind == record::WorkloadKind::io) {
       trial.outcome = trial::run_trial(targets_.find(turn.client, turn.side)->inside(scratch.directory), scratch.files,
-                                       workload.job, order_seed, on_progress, gauges);
+                                       workload.job, order_seed, on_progress, readers);
     } else if (workload.kind == record::WorkloadKind::fio) {
       trial.outcome =
-          trial::run_fio_trial(work_target(turn.side, scratch), plan_.phases.at(workload.name), on_progress, gauges);
+          trial::run_fio_trial(work_target(turn.side, scratch), plan_.phases.at(workload.name), on_progress, readers);
     } else {
       trial.outcome = trial::run_metadata_trial(work_target(turn.side, scratch), workload.file_op(), workload.job,
-                                                on_progress, gauges);
+                                                on_progress, readers);
     }
   }
 

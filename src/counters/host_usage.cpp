@@ -15,7 +15,7 @@ std::optional<std::uint64_t> read_count(const std::string& path) {
 }
 
 // "cpu0 user nice system idle iowait irq softirq steal". Time that the hypervisor took was not spent by us.
-void add_cpus(Vitals& vitals) {
+void add_cpus(HostUsage& usage) {
   const Duration tick = Duration(1s) / ::sysconf(_SC_CLK_TCK);
   const std::string stat = read_file("/proc/stat");
   const Duration now = Clock::now().time_since_epoch();
@@ -23,21 +23,21 @@ void add_cpus(Vitals& vitals) {
     const auto parts = line.starts_with("cpu") ? words(line) : std::vector<std::string_view>();
     if (parts.size() > 8 && parts[0] == "cpu") {
       for (const std::size_t column : {4U, 5U, 8U}) {
-        vitals.idle += tick * parse_number(parts[column]).value_or(0);
+        usage.idle += tick * parse_number(parts[column]).value_or(0);
       }
     } else if (!parts.empty()) {
-      vitals.capacity += now;
+      usage.capacity += now;
     }
   }
 }
 
 }  // namespace
 
-Gauge gauge_of(const host::HostFacts& facts) {
+CounterSource counter_source_of(const host::HostFacts& facts) {
   return {facts.netdev.value_or(""), facts.rdma ? facts.rdma->device : ""};
 }
 
-Vitals Vitals::since(const Vitals& before, double share) const {
+HostUsage HostUsage::since(const HostUsage& before, double share) const {
   const auto rise = [&]<class Count>(Count from, Count to) {
     return static_cast<Count>(static_cast<double>(to - std::min(from, to)) * share);
   };
@@ -49,13 +49,13 @@ Vitals Vitals::since(const Vitals& before, double share) const {
           link_drops - std::min(before.link_drops, link_drops)};
 }
 
-void Vitals::trim_idle_time(double share_at_work) {
+void HostUsage::trim_idle_time(double share_at_work) {
   const Duration worked = busy();
   capacity = std::max(std::chrono::duration_cast<Duration>(capacity * std::min(share_at_work, 1.0)), worked);
   idle = capacity - worked;
 }
 
-Vitals& Vitals::operator+=(const Vitals& other) {
+HostUsage& HostUsage::operator+=(const HostUsage& other) {
   capacity += other.capacity;
   idle += other.idle;
   disk_read += other.disk_read;
@@ -65,30 +65,30 @@ Vitals& Vitals::operator+=(const Vitals& other) {
   return *this;
 }
 
-Vitals read_vitals(const Gauge& gauge) {
-  Vitals vitals;
-  add_cpus(vitals);
+HostUsage read_usage(const CounterSource& counter_source) {
+  HostUsage usage;
+  add_cpus(usage);
   const std::string vmstat = read_attribute("/proc/vmstat").value_or("");
   for (const std::string_view line : split(vmstat, '\n')) {
     if (line.starts_with("pgpgin ")) {
-      vitals.disk_read = parse_number(split_once(line, ' ').second).value_or(0) * 1_KiB;
+      usage.disk_read = parse_number(split_once(line, ' ').second).value_or(0) * 1_KiB;
     }
   }
-  const std::string statistics = fmt::format("/sys/class/net/{}/statistics", gauge.netdev);
+  const std::string statistics = fmt::format("/sys/class/net/{}/statistics", counter_source.netdev);
   if (const auto received = read_count(statistics + "/rx_bytes")) {
-    vitals.port_bytes = *received + read_count(statistics + "/tx_bytes").value_or(0);
+    usage.port_bytes = *received + read_count(statistics + "/tx_bytes").value_or(0);
   }
-  vitals.link_drops = read_count(fmt::format("/sys/class/net/{}/carrier_down_count", gauge.netdev)).value_or(0);
-  const std::string ports = fmt::format("{}/{}/ports", host::rdma_class, gauge.rdma_device);
+  usage.link_drops = read_count(fmt::format("/sys/class/net/{}/carrier_down_count", counter_source.netdev)).value_or(0);
+  const std::string ports = fmt::format("{}/{}/ports", host::rdma_class, counter_source.rdma_device);
   for (const std::string& port : list_directory(ports)) {
     for (const char* name : fabric_error_counters) {
-      vitals.fabric_errors += read_count(fmt::format("{}/{}/hw_counters/{}", ports, port, name)).value_or(0);
+      usage.fabric_errors += read_count(fmt::format("{}/{}/hw_counters/{}", ports, port, name)).value_or(0);
     }
     for (const char* name : {"symbol_error", "port_rcv_errors", "port_xmit_discards", "link_error_recovery"}) {
-      vitals.fabric_errors += read_count(fmt::format("{}/{}/counters/{}", ports, port, name)).value_or(0);
+      usage.fabric_errors += read_count(fmt::format("{}/{}/counters/{}", ports, port, name)).value_or(0);
     }
   }
-  return vitals;
+  return usage;
 }
 
 }  // namespace nfsordma::counters

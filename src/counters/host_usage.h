@@ -16,7 +16,7 @@ inline constexpr std::array fabric_error_counters{"packet_seq_err",    "out_of_s
                                                   "retry_exceeded_err"};
 
 // Either name may be empty.
-struct Gauge {
+struct CounterSource {
   std::string netdev;
   std::string rdma_device;
 
@@ -27,10 +27,10 @@ struct Gauge {
 };
 
 // What to read of that end.
-Gauge gauge_of(const host::HostFacts& facts);
+CounterSource counter_source_of(const host::HostFacts& facts);
 
 // Since boot, or as the difference of two readings.
-struct Vitals {
+struct HostUsage {
   Duration capacity{};  // The time of all CPUs together.
   Duration idle{};
   std::uint64_t disk_read = 0;
@@ -43,10 +43,10 @@ struct Vitals {
   double load() const { return capacity > 0ns ? to_seconds(busy()) / to_seconds(capacity) : 0; }
 
   // `share` of what happened between the two.
-  Vitals since(const Vitals& before, double share = 1) const;
+  HostUsage since(const HostUsage& before, double share = 1) const;
   // For readings around a load that filled only that share of the time between them. The rest was idle.
   void trim_idle_time(double share_at_work);
-  Vitals& operator+=(const Vitals& other);
+  HostUsage& operator+=(const HostUsage& other);
 
   static void fields(auto& self, auto& field) {
     field("cpu_capacity_ns", self.capacity);
@@ -59,6 +59,6 @@ struct Vitals {
   }
 };
 
-Vitals read_vitals(const Gauge& gauge);
+HostUsage read_usage(const CounterSource& counter_source);
 
 }  // namespace nfsordma::counters

@@ -13,7 +13,7 @@ namespace nfsordma::counters {
 
 Fd open_mountstats() { return open_file(mountstats_path, O_RDONLY); }
 
-MountCounters Watch::counters() const {
+MountCounters MountstatsReader::counters() const {
   check(::lseek(mountstats_.get(), 0, SEEK_SET), "rewind", mountstats_path);
   const auto mounts = parse_mountstats(read_to_end(mountstats_, mountstats_path));
   // The last mount on a path is the one on top.

@@ -13,9 +13,10 @@ namespace nfsordma::counters {
 Fd open_mountstats();
 
 // Reads the counters of one NFS mount.
-class Watch {
+class MountstatsReader {
  public:
-  Watch(host::Mounted mounted, Fd mountstats) : mounted_(std::move(mounted)), mountstats_(std::move(mountstats)) {}
+  MountstatsReader(host::Mounted mounted, Fd mountstats)
+      : mounted_(std::move(mounted)), mountstats_(std::move(mountstats)) {}
 
   const host::Mounted& mounted() const { return mounted_; }
   MountCounters counters() const;

@@ -37,14 +37,14 @@ struct Request {
 struct Summary {
   Moved moved;
   std::optional<DeviceUsed> device;
-  counters::Vitals vitals;
+  counters::HostUsage usage;
   std::optional<unsigned> numa_node;
   unsigned cpus = 0;
 
   static void fields(auto& self, auto& field) {
     field("moved", self.moved);
     field("device", self.device);
-    field("vitals", self.vitals);
+    field("vitals", self.usage);
     field("numa_node", self.numa_node);
     field("cpus", self.cpus);
   }
@@ -54,10 +54,10 @@ struct Summary {
 // when it has nothing more to send. Both measure their CPUs from the first of those to the last.
 class Conversation {
  public:
-  Conversation(Channel& control, End end, Threads& threads, counters::Gauge gauge)
-      : control_(control), threads_(threads), gauge_(std::move(gauge)), silence_(patience_of(end)) {}
+  Conversation(Channel& control, End end, Threads& threads, counters::CounterSource counter_source)
+      : control_(control), threads_(threads), counter_source_(std::move(counter_source)), silence_(patience_of(end)) {}
 
-  counters::Vitals hold(const std::function<void()>& on_tick) {
+  counters::HostUsage hold(const std::function<void()>& on_tick) {
     threads_.start();
     Deadline beat(heartbeat);
     for (speak(); !said_done_ || !heard_done_; speak()) {
@@ -70,11 +70,11 @@ class Conversation {
         beat = Deadline(heartbeat);
       }
     }
-    return counters::read_vitals(gauge_).since(before_.value_or(counters::Vitals{}));
+    return counters::read_usage(counter_source_).since(before_.value_or(counters::HostUsage{}));
   }
 
  private:
-  void start_meter() { before_ = before_ ? before_ : counters::read_vitals(gauge_); }
+  void start_meter() { before_ = before_ ? before_ : counters::read_usage(counter_source_); }
 
   void speak() {
     threads_.look();
@@ -99,9 +99,9 @@ class Conversation {
 
   Channel& control_;
   Threads& threads_;
-  counters::Gauge gauge_;
+  counters::CounterSource counter_source_;
   Deadline silence_;
-  std::optional<counters::Vitals> before_;
+  std::optional<counters::HostUsage> before_;
   bool said_timing_ = false;
   bool said_done_ = false;
   bool heard_done_ = false;
@@ -109,11 +109,12 @@ class Conversation {
 
 // Ours, and then the peer's.
 std::pair<Summary, Summary> take_part(Channel& control, End end, Threads& threads, const host::Placement& placement,
-                                      const counters::Gauge& gauge, const std::function<void()>& on_tick) {
+                                      const counters::CounterSource& counter_source,
+                                      const std::function<void()>& on_tick) {
   const auto device = threads.device();
-  const counters::Vitals vitals = Conversation(control, end, threads, gauge).hold(on_tick);
+  const counters::HostUsage usage = Conversation(control, end, threads, counter_source).hold(on_tick);
   threads.finish();
-  const Summary ours{threads.moved(), device, vitals, placement.node_number(), placement.cpu_count(allowed_cpus())};
+  const Summary ours{threads.moved(), device, usage, placement.node_number(), placement.cpu_count(allowed_cpus())};
   control.send({{"summary", encode(ours)}});
   for (const Deadline deadline(stall_timeout); !deadline.passed();) {
     if (const Json message = control.receive(deadline); message.contains("summary")) {
@@ -181,9 +182,9 @@ std::optional<Address> chosen_source(const Ends& ends) {
 }
 
 Result result_of(const Test& test, const Summary& client, const Summary& server) {
-  if (client.vitals.link_drops + server.vitals.link_drops > 0) {
+  if (client.usage.link_drops + server.usage.link_drops > 0) {
     throw cannot_test(
-        fmt::format("the {}'s link went down during the test", client.vitals.link_drops > 0 ? "client" : "server"));
+        fmt::format("the {}'s link went down during the test", client.usage.link_drops > 0 ? "client" : "server"));
   }
   Moved sum = client.moved;
   sum.overlay(server.moved);
@@ -197,14 +198,14 @@ Result result_of(const Test& test, const Summary& client, const Summary& server)
           .server_device = server.device,
           .client_initiated_bytes = client.moved.measured.bytes,
           .lost = test.op == Op::ud ? std::optional(sum.lost) : std::nullopt,
-          .client_cpu = client.vitals.busy(),
-          .server_cpu = server.vitals.busy(),
+          .client_cpu = client.usage.busy(),
+          .server_cpu = server.usage.busy(),
           .client_node = client.numa_node,
           .server_node = server.numa_node,
           .client_cpus = client.cpus,
           .server_cpus = server.cpus,
           .fabric_errors =
-              client.device ? std::optional(client.vitals.fabric_errors + server.vitals.fabric_errors) : std::nullopt};
+              client.device ? std::optional(client.usage.fabric_errors + server.usage.fabric_errors) : std::nullopt};
 }
 
 }  // namespace
@@ -234,7 +235,7 @@ Result run_test(Channel& control, const Ends& ends, const Test& test, const OnPr
   const auto source = chosen_source(ends);
   const Address local = source.value_or(source_address_for(ends.server));
   const auto placement = place_end(test, local, ends.client_cpus);
-  const counters::Gauge gauge = counters::gauge_of(host::collect_facts(local));
+  const counters::CounterSource counter_source = counters::counter_source_of(host::collect_facts(local));
 
   const Request request{test, ends.server.host(), random_number(), ends.server_cpus};
   control.send({{"link", encode(request)}});
@@ -249,7 +250,7 @@ Result run_test(Channel& control, const Ends& ends, const Test& test, const OnPr
     if (const auto device = threads->device()) {
       ends.origin.require_met_by(*device);
     }
-    const auto [client, server] = take_part(control, End::client, *threads, placement, gauge, on_tick);
+    const auto [client, server] = take_part(control, End::client, *threads, placement, counter_source, on_tick);
     control.send(Json::object());  // Only now may the server hang up.
     return result_of(test, client, server);
   } catch (const Error& error) {
@@ -265,12 +266,12 @@ void serve_test(Channel& control, const Json& request, const Allowance& allowanc
   require_memory(asked.test, allowance.memory);
   const Address address = address_granted(asked, allowance);
   const auto placement = place_end(asked.test, address, asked.cpus);
-  const counters::Gauge gauge = counters::gauge_of(host::collect_facts(address));
+  const counters::CounterSource counter_source = counters::counter_source_of(host::collect_facts(address));
   EventFd stop;
   Listening listening = listen_for_data({asked.test, asked.token, control, stop}, address);
   control.send({{"port", listening.port}});
   Threads threads(asked.test, End::server, std::exchange(listening.accept, {}), placement, stop);
-  take_part(control, End::server, threads, placement, gauge, [] {});
+  take_part(control, End::server, threads, placement, counter_source, [] {});
   control.receive(Deadline(stall_timeout));
 }
 

@@ -12,7 +12,7 @@ namespace nfsordma::remote {
 namespace {
 
 constexpr Duration answer_timeout = 20s;
-constexpr Duration vitals_timeout = 5s;  // A trial waits for it.
+constexpr Duration usage_timeout = 5s;  // A trial waits for it.
 constexpr Duration prompt_timeout = 120s;
 constexpr int command_not_found = 127;
 
@@ -128,9 +128,9 @@ std::optional<survey::StorageFacts> Remote::storage(const std::string& export_pa
   return decode<std::optional<survey::StorageFacts>>(channel_->receive(Deadline(answer_timeout))["storage"], "storage");
 }
 
-counters::Vitals Remote::vitals(const counters::Gauge& gauge) {
-  channel_->send({{"vitals", encode(gauge)}});
-  return decode<counters::Vitals>(channel_->receive(Deadline(vitals_timeout)));
+counters::HostUsage Remote::usage(const counters::CounterSource& counter_source) {
+  channel_->send({{"vitals", encode(counter_source)}});
+  return decode<counters::HostUsage>(channel_->receive(Deadline(usage_timeout)));
 }
 
 stats::Measurement Remote::disk(const DiskTest& test) {

@@ -42,14 +42,14 @@ class Remote : NonMovable {
 
   // These too.
   std::optional<survey::StorageFacts> storage(const std::string& export_path, const std::string& client);
-  counters::Vitals vitals(const counters::Gauge& gauge);
+  counters::HostUsage usage(const counters::CounterSource& counter_source);
   stats::Measurement disk(const DiskTest& test);
   void start_perftest(const link::Test& test, const std::string& device);
   // Gives what its server printed as errors.
   std::string stop_perftest();
   Introduction introduction(const std::string& server);
 
-  // Tells the agent, now and then, that we are still here. It may be called beside a child that reads vitals.
+  // Tells the agent, now and then, that we are still here. It may be called beside a child that reads usage.
   void keep_alive();
 
   Channel& channel() { return *channel_; }

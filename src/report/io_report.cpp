@@ -54,7 +54,7 @@ Document describe_io(const trial::IoResult& result) {
   if (outcome.proof.transport || outcome.is_void()) {
     document.blocks.emplace_back(verdict(outcome.proof));
   }
-  if (const std::uint64_t errors = outcome.client_vitals.value_or(counters::Vitals{}).fabric_errors; errors > 0) {
+  if (const std::uint64_t errors = outcome.client_usage.value_or(counters::HostUsage{}).fabric_errors; errors > 0) {
     document.blocks.emplace_back(Paragraph{lossy_fabric_notice(errors), Paragraph::Tone::notice});
   }
   for (const std::string& note : outcome.engine.notes) {

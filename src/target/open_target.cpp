@@ -91,7 +91,7 @@ void OpenTarget::open_through_kernel() {
   const auto table = host::read_mount_table();
   if (const auto mounted = host::mount_holding(table, resolve_path(root + "/" + target_.subdirectory));
       mounted && mounted->is_nfs()) {
-    watch_.emplace(*mounted, std::move(mountstats));
+    mountstats_.emplace(*mounted, std::move(mountstats));
     shared_with_ = counters::mounts_sharing(*mounted, table);
     std::erase_if(shared_with_, [&](const std::string& path) { return mount_ && path.starts_with(root); });
   }
@@ -128,14 +128,14 @@ void OpenTarget::await_quiet() const {
 }
 
 std::optional<counters::MountCounters> OpenTarget::counters() const {
-  return watch_ ? std::optional(watch_->counters()) : directory_->counters();
+  return mountstats_ ? std::optional(mountstats_->counters()) : directory_->counters();
 }
 
 std::optional<host::MountOptions> OpenTarget::options() const {
   if (const auto own = directory_->counters()) {
     return host::MountOptions(own->options);
   }
-  return watch_ ? std::optional(watch_->mounted().options) : std::nullopt;
+  return mountstats_ ? std::optional(mountstats_->mounted().options) : std::nullopt;
 }
 
 mount::Proof OpenTarget::prove(mount::Claim claim, const counters::MountCounters& before,

@@ -45,7 +45,7 @@ class OpenTarget : NonMovable {
   const Target& target_;
   Heartbeat& heartbeat_;
   std::optional<mount::PrivateMount> mount_;
-  std::optional<counters::Watch> watch_;
+  std::optional<counters::MountstatsReader> mountstats_;
   std::vector<std::string> shared_with_;
   std::unique_ptr<engine::Directory> directory_;
 };

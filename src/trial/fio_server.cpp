@@ -103,30 +103,30 @@ void FioSocket::renew_directory(const Identity& user) {
 Outcome serve_fio_trial(const target::Target& target, const fiojob::Phase& phase, FioSocket& socket,
                         const AwaitResult& await_result, const OnProgress& on_progress) {
   socket.renew_directory(phase.uses_our_engine() ? Identity::current() : target.identity);
-  const counters::Gauge gauge =
-      counters::gauge_of(host::collect_facts(source_address_for(target.source.value().address)));
-  const Gauges gauges{[&] { return counters::read_vitals(gauge); }};
+  const counters::CounterSource counter_source =
+      counters::counter_source_of(host::collect_facts(source_address_for(target.source.value().address)));
+  const UsageReaders readers{[&] { return counters::read_usage(counter_source); }};
   return target::run_in(
       target,
       [&](Heartbeat& heartbeat) {
         target::OpenTarget opened(target, heartbeat);
         opened.begin("starting fio's server", server_start_timeout);
         FioServer server(opened, phase, socket);
-        Meter meter(opened, gauges);
+        Meter meter(opened, readers);
         meter.start();
         Clock::time_point start = Clock::now();
         const fiojob::Result result = await_fio(opened, server, await_result, [&] {
-          meter.restart_client_gauge();
+          meter.restart_client_usage();
           start = Clock::now();
         });
         meter.stop();
-        const Duration gauged = Clock::now() - start;
+        const Duration window = Clock::now() - start;
         if (phase.uses_our_engine()) {
           meter.replace_counters(server.run().engine_counters());
         }
         Outcome outcome = meter.outcome(result.tally, {.direct = phase.is_direct(), .whole = false}, {result.version});
-        if (outcome.client_vitals) {
-          outcome.client_vitals->trim_idle_time(outcome.share_of(gauged));
+        if (outcome.client_usage) {
+          outcome.client_usage->trim_idle_time(outcome.share_of(window));
         }
         return outcome;
       },

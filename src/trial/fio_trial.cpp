@@ -65,7 +65,7 @@ void lay_out_for_fio(const target::Target& target, const fiojob::Phase& phase, c
 }
 
 Outcome run_fio_trial(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress,
-                      const Gauges& gauges) {
+                      const UsageReaders& readers) {
   const bool is_ours = phase.uses_our_engine();
   const std::string job = job_text_for(target, phase);
   return target::run_in(
@@ -73,7 +73,7 @@ Outcome run_fio_trial(const target::Target& target, const fiojob::Phase& phase, 
       [&](Heartbeat& heartbeat) {
         target::OpenTarget opened(target, heartbeat);
         opened.begin("running fio's " + phase.name());
-        Meter meter(opened, gauges);
+        Meter meter(opened, readers);
         meter.start();
         FioRun fio({"--output-format=json+", "-"}, job, entering(opened, phase));
         const std::string output = see_through(fio, opened, heartbeat, phase, is_ours);

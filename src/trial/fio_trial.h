@@ -13,6 +13,6 @@ void rehearse(const fiojob::Phase& phase);
 void lay_out_for_fio(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress);
 
 Outcome run_fio_trial(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress,
-                      const Gauges& gauges);
+                      const UsageReaders& readers);
 
 }  // namespace nfsordma::trial

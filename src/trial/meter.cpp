@@ -5,8 +5,8 @@
 namespace nfsordma::trial {
 namespace {
 
-std::optional<counters::Vitals> between(const std::optional<counters::Vitals>& before,
-                                        const std::optional<counters::Vitals>& after, double share) {
+std::optional<counters::HostUsage> between(const std::optional<counters::HostUsage>& before,
+                                           const std::optional<counters::HostUsage>& after, double share) {
   return before && after ? std::optional(after->since(*before, share)) : std::nullopt;
 }
 
@@ -36,8 +36,8 @@ mount::Proof without_counters(const target::Target& target) {
 
 // TCP rides out a lost link with no reconnect, and only the figure would show it.
 void mind_disturbances(Outcome& outcome) {
-  for (const auto& [end, vitals] : {std::pair{"client", outcome.client_vitals}, {"server", outcome.server_vitals}}) {
-    if (vitals && vitals->link_drops > 0) {
+  for (const auto& [end, usage] : {std::pair{"client", outcome.client_usage}, {"server", outcome.server_usage}}) {
+    if (usage && usage->link_drops > 0) {
       outcome.proof.status = mount::ProofStatus::void_;
       outcome.proof.reasons.push_back(fmt::format("the {}'s link went down during it", end));
     }
@@ -55,13 +55,13 @@ void mind_disturbances(Outcome& outcome) {
 // The server comes outermost: waiting for its answer costs little CPU, but must not come between the others.
 void Meter::start() {
   before_.counters = opened_.counters();
-  before_.server = try_gauge(gauges_.server);
-  before_.client = try_gauge(gauges_.client);
+  before_.server = try_read(readers_.server);
+  before_.client = try_read(readers_.client);
 }
 
 void Meter::stop() {
-  after_.client = try_gauge(gauges_.client);
-  after_.server = before_.server ? try_gauge(gauges_.server) : std::nullopt;
+  after_.client = try_read(readers_.client);
+  after_.server = before_.server ? try_read(readers_.server) : std::nullopt;
   after_.counters = opened_.counters();
 }
 
@@ -101,8 +101,8 @@ Outcome Meter::outcome(const workload::Tally& tally, mount::Claim claim, engine:
           "add --vers 4.1.");
     }
   }
-  outcome.client_vitals = between(before_.client, after_.client, share);
-  outcome.server_vitals = between(before_.server, after_.server, share);
+  outcome.client_usage = between(before_.client, after_.client, share);
+  outcome.server_usage = between(before_.server, after_.server, share);
   mind_disturbances(outcome);
   return outcome;
 }

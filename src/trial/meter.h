@@ -9,10 +9,12 @@ namespace nfsordma::trial {
 // Reads the mount's counters and both hosts around the timed part of a trial, and makes an outcome of them.
 class Meter {
  public:
-  Meter(target::OpenTarget& opened, const Gauges& gauges) : opened_(opened), gauges_(gauges) { opened.await_quiet(); }
+  Meter(target::OpenTarget& opened, const UsageReaders& readers) : opened_(opened), readers_(readers) {
+    opened.await_quiet();
+  }
 
   void start();
-  void restart_client_gauge() { before_.client = try_gauge(gauges_.client); }
+  void restart_client_usage() { before_.client = try_read(readers_.client); }
   void stop();
   workload::Hooks hooks(Heartbeat& heartbeat);
 
@@ -24,12 +26,12 @@ class Meter {
  private:
   struct Reading {
     std::optional<counters::MountCounters> counters;
-    std::optional<counters::Vitals> client;
-    std::optional<counters::Vitals> server;
+    std::optional<counters::HostUsage> client;
+    std::optional<counters::HostUsage> server;
   };
 
   target::OpenTarget& opened_;
-  const Gauges& gauges_;
+  const UsageReaders& readers_;
   Reading before_;
   Reading after_;
   bool is_replaced_ = false;

@@ -24,20 +24,22 @@ std::optional<Address> source_address(const target::OpenTarget& opened) {
 }
 
 Outcome measure(const target::Target& target, const workload::Files& files, const workload::Job& job,
-                std::uint64_t order_seed, Gauges gauges, Heartbeat& heartbeat) {
+                std::uint64_t order_seed, UsageReaders readers, Heartbeat& heartbeat) {
   target::OpenTarget opened(target, heartbeat);
   // Flushing all that the cache holds shows no progress, and a slow disk can need minutes for it.
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
   opened.begin("running " + job.title() + ", for " + format_duration(job.time),
                std::chrono::seconds(cached / slowest_flush_per_second));
   const auto local = source_address(opened);
-  if (local && !gauges.client) {
-    gauges.client = [gauge = counters::gauge_of(host::collect_facts(*local))] { return counters::read_vitals(gauge); };
+  if (local && !readers.client) {
+    readers.client = [counter_source = counters::counter_source_of(host::collect_facts(*local))] {
+      return counters::read_usage(counter_source);
+    };
   }
   const host::Placement placement =
       host::place_threads(job.jobs, job.cpus, local ? host::node_of_port(*local) : std::nullopt, allowed_cpus());
   run_on(placement.node.value_or(host::NumaNode{}).cpus);
-  Meter meter(opened, gauges);
+  Meter meter(opened, readers);
   const auto [tally, engine] = workload::run(opened.directory(), files, job, order_seed, meter.hooks(heartbeat));
   Outcome outcome = meter.outcome(tally, {.direct = !job.buffered}, engine);
   outcome.numa_node = placement.node_number();
@@ -73,9 +75,9 @@ std::optional<std::string> newest_native_version(const target::Target& target) {
 
 }  // namespace
 
-std::optional<counters::Vitals> try_gauge(const std::function<counters::Vitals()>& gauge) {
+std::optional<counters::HostUsage> try_read(const std::function<counters::HostUsage()>& reader) {
   try {
-    return gauge ? std::optional(gauge()) : std::nullopt;
+    return reader ? std::optional(reader()) : std::nullopt;
   } catch (const Error&) {
     return std::nullopt;  // The trial stands without its cost.
   }
@@ -86,26 +88,26 @@ double Outcome::timed_share() const {
   return moved > measured.bytes ? static_cast<double>(measured.bytes) / static_cast<double>(moved) : 1;
 }
 
-double Outcome::share_of(Duration gauged) const {
-  const double seconds = to_seconds(gauged) * timed_share();
+double Outcome::share_of(Duration window) const {
+  const double seconds = to_seconds(window) * timed_share();
   return seconds > 0 ? to_seconds(measured.elapsed) / seconds : 1;
 }
 
 Outcome run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
-                  std::uint64_t order_seed, const OnProgress& on_progress, const Gauges& gauges) {
+                  std::uint64_t order_seed, const OnProgress& on_progress, const UsageReaders& readers) {
   return target::run_in(
-      target, [&](Heartbeat& heartbeat) { return measure(target, files, job, order_seed, gauges, heartbeat); },
+      target, [&](Heartbeat& heartbeat) { return measure(target, files, job, order_seed, readers, heartbeat); },
       on_progress);
 }
 
 Outcome run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
-                           const OnProgress& on_progress, const Gauges& gauges) {
+                           const OnProgress& on_progress, const UsageReaders& readers) {
   return target::run_in(
       target,
       [&](Heartbeat& heartbeat) {
         target::OpenTarget opened(target, heartbeat);
         opened.begin("working on small files");
-        Meter meter(opened, gauges);
+        Meter meter(opened, readers);
         const workload::Tally tally = workload::run_metadata(opened.path(), op, job, meter.hooks(heartbeat));
         return meter.outcome(tally, {.calls = tally.measured.operations}, {"system calls"});
       },

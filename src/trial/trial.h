@@ -31,13 +31,13 @@ struct Calls {
 };
 
 // How to read each host. Either may be empty; on NFS a trial of I/O then reads this host by itself.
-struct Gauges {
-  std::function<counters::Vitals()> client;
-  std::function<counters::Vitals()> server;
+struct UsageReaders {
+  std::function<counters::HostUsage()> client;
+  std::function<counters::HostUsage()> server;
 };
 
-// Nothing if the gauge is empty, or fails.
-std::optional<counters::Vitals> try_gauge(const std::function<counters::Vitals()>& gauge);
+// Nothing if the reader is empty, or fails.
+std::optional<counters::HostUsage> try_read(const std::function<counters::HostUsage()>& reader);
 
 struct Outcome {
   target::Client client = target::Client::kernel;
@@ -47,8 +47,8 @@ struct Outcome {
   stats::Measurement measured;
   mount::Proof proof;
   std::optional<Calls> calls;
-  std::optional<counters::Vitals> client_vitals;
-  std::optional<counters::Vitals> server_vitals;
+  std::optional<counters::HostUsage> client_usage;
+  std::optional<counters::HostUsage> server_usage;
   std::optional<unsigned> numa_node;  // That its jobs were kept to.
 
   bool is_proved() const { return proof.status == mount::ProofStatus::proved; }
@@ -56,7 +56,7 @@ struct Outcome {
   // Where more was moved between the readings than was timed, the timed part gets this share of the cost.
   double timed_share() const;
   // How much of the time between two readings the load ran for.
-  double share_of(Duration gauged) const;
+  double share_of(Duration window) const;
 
   static void fields(auto& self, auto& field) {
     field("client", self.client);
@@ -66,19 +66,19 @@ struct Outcome {
     field("proof", self.proof);
     field("written_bytes", self.bytes_written);
     field.added("rpc", self.calls);
-    field.added("client_usage", self.client_vitals);
-    field.added("server_usage", self.server_vitals);
+    field.added("client_usage", self.client_usage);
+    field.added("server_usage", self.server_usage);
     field.added("numa_node", self.numa_node);
     field.inlined(self.measured);
   }
 };
 
 Outcome run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
-                  std::uint64_t order_seed, const OnProgress& on_progress, const Gauges& gauges = {});
+                  std::uint64_t order_seed, const OnProgress& on_progress, const UsageReaders& readers = {});
 
 // Only through the kernel's client, in a directory of our own.
 Outcome run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
-                           const OnProgress& on_progress, const Gauges& gauges);
+                           const OnProgress& on_progress, const UsageReaders& readers);
 
 // Throws unless a mount gets as many connections as it asks for.
 void require_connections(const target::Target& target);

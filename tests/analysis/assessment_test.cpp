@@ -21,14 +21,14 @@ class Assessing : public testing::Test {
                   [&](const Trial& each) { return each.side == side && each.outcome.client == client; });
     for (unsigned round = 1; round <= 4; ++round) {
       const std::uint64_t bytes = rate * megabyte * (95 + (round * rate) % 7 + round) / 100;
-      const counters::Vitals vitals{10s, 8s, bytes, bytes};
+      const counters::HostUsage usage{10s, 8s, bytes, bytes};
       trial::Outcome outcome{.client = client,
                              .mount_options = "vers=4.2,rsize=1048576,sec=sys",
                              .measured = {bytes, bytes / 1_MiB, 1s},
                              .proof = {.status = mount::ProofStatus::proved},
                              .calls = trial::Calls{1000},
-                             .client_vitals = vitals,
-                             .server_vitals = vitals};
+                             .client_usage = usage,
+                             .server_usage = usage};
       if (change) {
         change(outcome);
       }
@@ -71,13 +71,12 @@ TEST_F(Assessing, NamesTheBottleneckOrSaysThatItCannot) {
   EXPECT_EQ(bottleneck(5000, 4800, 4500, 20'000), link);
   EXPECT_EQ(bottleneck(12'000, 2000, 2000, 2200), storage);
   EXPECT_EQ(bottleneck(12'000, 9000, 4000, 20'000), kernel_client);
-  EXPECT_EQ(bottleneck(12'000, 4000, 4000, 20'000, [](auto& outcome) { outcome.server_vitals->idle = 0s; }),
-            server_cpu);
+  EXPECT_EQ(bottleneck(12'000, 4000, 4000, 20'000, [](auto& outcome) { outcome.server_usage->idle = 0s; }), server_cpu);
   EXPECT_EQ(bottleneck(12'000, 4000, 4000, 20'000), unknown);
   EXPECT_EQ(bottleneck(5000, 4500, 4500, 5200), unknown);
   EXPECT_EQ(bottleneck(0, 4500, 4500, 0), unknown);
   // A slow disk is not to blame for reads that never reach it.
-  EXPECT_EQ(bottleneck(12'000, 2000, 2000, 2200, [](auto& outcome) { outcome.server_vitals->disk_read = 0; }), unknown);
+  EXPECT_EQ(bottleneck(12'000, 2000, 2000, 2200, [](auto& outcome) { outcome.server_usage->disk_read = 0; }), unknown);
   EXPECT_EQ(bottleneck(9000, 8900, 6400, 20'000), kernel_client);
   record_.client.pcie_rate = 3900 * megabyte;
   EXPECT_EQ(bottleneck(3300, 2900, 2900, 20'000), pcie);
@@ -104,12 +103,12 @@ TEST_F(Assessing, FlagsWhatWasNotAskedFor) {
   const auto smaller_reads = [](trial::Outcome& outcome) { outcome.mount_options = "vers=4.2,rsize=65536,sec=sys"; };
   EXPECT_THAT(flags_after("rdma", {}), IsEmpty());
   EXPECT_THAT(flags_after("rdma", smaller_reads), ElementsAre("settings.differ"));
-  EXPECT_THAT(flags_after("rdma", [](auto& outcome) { outcome.server_vitals->fabric_errors = 9; }),
+  EXPECT_THAT(flags_after("rdma", [](auto& outcome) { outcome.server_usage->fabric_errors = 9; }),
               ElementsAre("fabric.errors"));
   EXPECT_THAT(flags_after("tcp", [](auto& outcome) { outcome.calls->foreign = 500; }), ElementsAre("traffic.shared"));
-  EXPECT_THAT(flags_after("tcp", [](auto& outcome) { outcome.server_vitals->port_bytes = 0; }),
+  EXPECT_THAT(flags_after("tcp", [](auto& outcome) { outcome.server_usage->port_bytes = 0; }),
               ElementsAre("route.differs"));
-  EXPECT_THAT(flags_after("rdma", [](auto& outcome) { outcome.server_vitals->port_bytes = 0; }), IsEmpty());
+  EXPECT_THAT(flags_after("rdma", [](auto& outcome) { outcome.server_usage->port_bytes = 0; }), IsEmpty());
   record_.sides[0].options = "rsize=1048576";
   EXPECT_THAT(flags_after("rdma", smaller_reads), ElementsAre("settings.differ"));
   record_.sides[1].options = "rsize=65536";

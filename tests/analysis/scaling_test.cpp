@@ -36,17 +36,17 @@ TEST(Total, IsProvedOnlyIfEveryShareIs) {
   EXPECT_TRUE(total_of({proved, unknown, voided}, {}, {}).is_void());
   EXPECT_TRUE(total_of({voided, unknown, proved}, {}, {}).is_void());
   EXPECT_THAT(total_of({proved, voided}, {}, {}).proof.reasons, ElementsAre("on c, why"));
-  EXPECT_TRUE(total_of({proved}, counters::Vitals{}, counters::Vitals{.link_drops = 1}).is_void());
+  EXPECT_TRUE(total_of({proved}, counters::HostUsage{}, counters::HostUsage{.link_drops = 1}).is_void());
 }
 
 TEST(Total, TheWaitForFioToStartIsNotCountedAsIdleTime) {
-  counters::Vitals vitals{.capacity = 10s, .idle = 6s};
-  vitals.trim_idle_time(share_of("a", 1).outcome.share_of(2s));
-  EXPECT_EQ(vitals.capacity, 5s);
-  EXPECT_EQ(vitals.busy(), 4s);
-  vitals.trim_idle_time(0.1);
-  EXPECT_EQ(vitals.capacity, 4s);
-  EXPECT_EQ(vitals.idle, 0s);
+  counters::HostUsage usage{.capacity = 10s, .idle = 6s};
+  usage.trim_idle_time(share_of("a", 1).outcome.share_of(2s));
+  EXPECT_EQ(usage.capacity, 5s);
+  EXPECT_EQ(usage.busy(), 4s);
+  usage.trim_idle_time(0.1);
+  EXPECT_EQ(usage.capacity, 4s);
+  EXPECT_EQ(usage.idle, 0s);
 }
 
 TEST(Scaling, ThePlanDoublesTheHostsAndSharesOutTheSize) {

@@ -74,7 +74,7 @@ void parse_message(std::string_view input) {
     sum.overlay(decode<link::Moved>(message["moved"]));
     result.measured = sum.measured;
     result.client_device = result.server_device = decode<std::optional<link::DeviceUsed>>(message["device"]);
-    result.client_cpu = decode<counters::Vitals>(message["vitals"]).busy();
+    result.client_cpu = decode<counters::HostUsage>(message["vitals"]).busy();
     encode(result);
     show(report::describe_link("server", {result}, false));
   } else if (message.contains("disk")) {
@@ -96,7 +96,7 @@ Seeds message_seeds() {
   const Json test{{"test", encode(link::Test{})},
                   {"moved", encode(moved)},
                   {"device", encode(link::DeviceUsed{"rxe0", "rxe"})},
-                  {"vitals", encode(counters::Vitals{2s, 1s})}};
+                  {"vitals", encode(counters::HostUsage{2s, 1s})}};
   return {compact_json(test) + "\n", compact_json({{"disk", encode(remote::DiskTest{})}}) + "\n",
           compact_json(encode(host::HostFacts{.rdma = host::RdmaFacts{}})) + "\n",
           compact_json(encode(remote::Checkup{1, {{"MTU", "1500"}}, {{}}, {Json::object()}, {"late"}})) + "\n",

@@ -111,7 +111,7 @@ TEST(Released, EveryKeyBetweenHostsIsThere) {
   keys.of_type<remote::Readiness>("load-reply ");
   keys.of_type<remote::LoadTurn>("turn ");
   keys.of_type<fiojob::Result>("result ");
-  keys.of_type<counters::Gauge>("vitals ");
+  keys.of_type<counters::CounterSource>("vitals ");
   keys.of_type<link::PeerInfo>("link-peer ");
   expect_pinned("agent-keys.txt", keys);
 }
