@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "agent/checkup.h"
+#include "agent/check.h"
 #include "agent/disk.h"
 #include "agent/load.h"
 #include "base/json.h"
@@ -54,10 +54,10 @@ std::optional<Json> answer_of(const Json& request, Channel& client) {
     return encode(introduce(decode<std::string>(request["introduce"], "introduce")));
   }
   if (request.contains("doctor")) {
-    return encode(check_up(decode<remote::DoctorOrder>(request["doctor"], "doctor")));
+    return encode(run_check(decode<remote::DoctorRequest>(request["doctor"], "doctor")));
   }
   if (request.contains("verify")) {
-    return encode(check_up(decode<remote::VerifyOrder>(request["verify"], "verify")));
+    return encode(run_check(decode<remote::VerifyRequest>(request["verify"], "verify")));
   }
   return std::nullopt;
 }
@@ -82,7 +82,7 @@ void answer(Channel& client, const Json& request, Caller caller, const link::All
   if (request.contains("link")) {
     link::serve_test(client, request["link"], allowance);
   } else if (is_known && request.contains("load")) {
-    serve_load(client, decode<remote::LoadOrder>(request["load"], "load"));
+    serve_load(client, decode<remote::LoadRequest>(request["load"], "load"));
   } else if (is_known && request.contains("perftest")) {
     serve_perftest(client, request);
   } else if (const auto reply = is_known ? answer_of(request, client) : std::nullopt) {

@@ -30,16 +30,16 @@ Observer relay_to(Channel& driver) {
 }
 
 // A side that names no version takes that of the first.
-std::vector<target::Target> settle_sides(const remote::LoadOrder& order, remote::Readiness& readiness) {
-  const Address server = resolve(order.export_name.host);
+std::vector<target::Target> settle_sides(const remote::LoadRequest& request, remote::Readiness& readiness) {
+  const Address server = resolve(request.export_name.host);
   std::vector<target::Target> targets;
-  for (const std::string& options : order.mounts) {
-    target::Target target = order.target;
-    target.source = mount::Source{order.export_name, server, mount::Spec::parse(options)};
+  for (const std::string& options : request.mounts) {
+    target::Target target = request.target;
+    target.source = mount::Source{request.export_name, server, mount::Spec::parse(options)};
     if (auto& version = target.source->spec.version; !version && !targets.empty()) {
       version = readiness.versions.front();
     }
-    const bool is_optional = order.last_is_optional && &options == &order.mounts.back();
+    const bool is_optional = request.last_is_optional && &options == &request.mounts.back();
     try {
       target = trial::settle(target);
       if (is_optional) {
@@ -66,18 +66,18 @@ trial::AwaitResult result_from(Channel& driver) {
       };
 }
 
-void serve_turns(Channel& driver, const remote::LoadOrder& order, const std::vector<target::Target>& targets,
+void serve_turns(Channel& driver, const remote::LoadRequest& request, const std::vector<target::Target>& targets,
                  const Observer& observer) {
-  trial::FioSocket socket(order.socket);
-  for (const fiojob::Phase& phase : order.job_phases) {
-    trial::lay_out_for_fio(targets.at(0).inside(order.scratch).inside(target::work_directory), phase,
+  trial::FioSocket socket(request.socket);
+  for (const fiojob::Phase& phase : request.job_phases) {
+    trial::lay_out_for_fio(targets.at(0).inside(request.scratch).inside(target::work_directory), phase,
                            observer.progress);
   }
   driver.send({{"laid_out", true}});
-  while (const auto request = await_request(driver)) {
-    const auto turn = decode<remote::LoadTurn>(*request);
+  while (const auto message = await_request(driver)) {
+    const auto turn = decode<remote::LoadTurn>(*message);
     const target::Target target =
-        targets.at(turn.side).inside(order.scratch).inside(turn.is_admins ? target::work_directory : "");
+        targets.at(turn.side).inside(request.scratch).inside(turn.is_admins ? target::work_directory : "");
     driver.send({{"job", trial::job_text_for(target, turn.phase)}});
     driver.send(encode(trial::serve_fio_trial(target, turn.phase, socket, result_from(driver), observer.progress)));
   }
@@ -94,16 +94,16 @@ remote::Introduction introduce(const std::string& server) {
           trial::fio_version("--hosts")};
 }
 
-void serve_load(Channel& driver, const remote::LoadOrder& order) {
-  std::for_each(order.samples.begin(), order.samples.end(), trial::rehearse);
+void serve_load(Channel& driver, const remote::LoadRequest& request) {
+  std::for_each(request.samples.begin(), request.samples.end(), trial::rehearse);
   remote::Readiness readiness;
-  const std::vector<target::Target> targets = settle_sides(order, readiness);
-  const target::ScratchPlan plan{.files = order.files,
-                                 .file_size = order.file_size,
-                                 .other_space = order.other_space,
-                                 .directory = order.scratch,
-                                 .siblings = order.all_scratch};
-  target::require_space(targets.at(0), plan, order.all_scratch.size());
+  const std::vector<target::Target> targets = settle_sides(request, readiness);
+  const target::ScratchPlan plan{.files = request.files,
+                                 .file_size = request.file_size,
+                                 .other_space = request.other_space,
+                                 .directory = request.scratch,
+                                 .siblings = request.all_scratch};
+  target::require_space(targets.at(0), plan, request.all_scratch.size());
   driver.send(encode(readiness));
   if (!await_request(driver)) {
     return;
@@ -111,7 +111,7 @@ void serve_load(Channel& driver, const remote::LoadOrder& order) {
   const Observer observer = relay_to(driver);
   try {
     target::with_scratch(targets.front(), plan, observer,
-                         [&](const target::Scratch& /*scratch*/) { serve_turns(driver, order, targets, observer); });
+                         [&](const target::Scratch& /*scratch*/) { serve_turns(driver, request, targets, observer); });
   } catch (const Error&) {
     tell(driver, {{"tidied", true}});
     throw;

@@ -7,6 +7,6 @@ namespace nfsordma::agent {
 
 remote::Introduction introduce(const std::string& server);
 
-void serve_load(Channel& driver, const remote::LoadOrder& order);
+void serve_load(Channel& driver, const remote::LoadRequest& request);
 
 }  // namespace nfsordma::agent

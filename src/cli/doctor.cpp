@@ -16,31 +16,31 @@ constexpr Duration ssh_timeout = 3s;
 
 constexpr const char* server_directory = "/server";
 
-remote::DoctorOrder read_order(const Arguments& arguments) {
-  remote::DoctorOrder order{.role = arguments.choice<doctor::Role>("role")};
+remote::DoctorRequest read_doctor_request(const Arguments& arguments) {
+  remote::DoctorRequest request{.role = arguments.choice<doctor::Role>("role")};
   const auto& operands = arguments.operands(0, 1);
   if (operands.empty()) {
     arguments.refuse({"ssh", "port"}, "a run without a HOST");
   } else {
     arguments.refuse({"root"}, "a HOST, since a saved tree cannot be probed");
-    order.target = mentions(operands[0], {"/"}) ? ExportName::parse(operands[0]).text() : operands[0];
-    order.port = static_cast<std::uint16_t>(arguments.number("port", 1, 65535).value_or(order.port));
+    request.target = mentions(operands[0], {"/"}) ? ExportName::parse(operands[0]).text() : operands[0];
+    request.port = static_cast<std::uint16_t>(arguments.number("port", 1, 65535).value_or(request.port));
   }
   if (auto ssh = read_ssh(arguments)) {
     ssh->connect_timeout = ssh_timeout;
     try {
-      order.server = remote::Remote(*ssh).recording();
+      request.server = remote::AgentClient(*ssh).recording();
     } catch (const Error& error) {
-      order.why_no_server = error.exit() == Exit::bad_input ? throw : error.what();
+      request.why_no_server = error.exit() == Exit::bad_input ? throw : error.what();
     }
   }
-  return order;
+  return request;
 }
 
 Exit run_doctor_on_hosts(const Arguments& arguments, Console& console) {
   arguments.refuse({"root", "save"}, "--hosts");
   const auto hosts = read_hosts(arguments, ssh_timeout);
-  const remote::RollCall roll = remote::call_roll(hosts, read_order(arguments));
+  const remote::RollCall roll = remote::call_roll(hosts, read_doctor_request(arguments));
   console.show(report::describe_roll_call(roll, arguments.has("all")), remote::json_of(roll, false));
   return roll.exit_status();
 }
@@ -66,7 +66,7 @@ Exit run_doctor(const Arguments& arguments, Console& console) {
   if (save && (save->empty() || (path_exists(*save) && (!is_directory(*save) || !list_directory(*save).empty())))) {
     throw bad_input(fmt::format("'{}' is not a new or empty directory", *save), "Give another --save.");
   }
-  doctor::Inquiry inquiry = read_order(arguments).inquiry();
+  doctor::Inquiry inquiry = read_doctor_request(arguments).inquiry();
   const auto root = arguments.text("root");
   const host::Tree tree = root ? open_saved_tree(*root, inquiry) : host::Tree();
   const doctor::Diagnosis diagnosis = doctor::diagnose(tree, inquiry);

@@ -174,7 +174,8 @@ Exit run_link(const Arguments& arguments, Console& console) {
   if (any_of(tests, [](const link::Test& each) { return each.op != link::Op::tcp; })) {
     fit_to_port(tests, link::limits_toward(ends), arguments.has("size"));
   }
-  const auto remote = ssh ? std::make_unique<remote::Remote>(*ssh) : std::make_unique<remote::Remote>(ends.server);
+  const auto agent =
+      ssh ? std::make_unique<remote::AgentClient>(*ssh) : std::make_unique<remote::AgentClient>(ends.server);
   // Now, since a fault may take the route away.
   const auto facts = host::collect_facts(ends.origin.address_toward(ends.server, source_address_for(ends.server)));
   std::vector<link::Result> results;
@@ -185,7 +186,7 @@ Exit run_link(const Arguments& arguments, Console& console) {
   };
   try {
     for (const link::Test& test : tests) {
-      results.push_back(link::run_test(remote->channel(), ends, test, console.observer().progress));
+      results.push_back(link::run_test(agent->channel(), ends, test, console.observer().progress));
     }
   } catch (const Error& error) {
     show_finished(error);

@@ -16,19 +16,19 @@ Exit run_verify(const Arguments& arguments, Console& console) {
   } else if (paths.empty()) {
     throw arguments.usage_error("--data writes, so it needs the mount points named");
   }
-  const remote::VerifyOrder order{paths, arguments.choice<Transport>("expect"),
-                                  arguments.has("data") ? std::optional(read_target(arguments)) : std::nullopt};
+  const remote::VerifyRequest request{paths, arguments.choice<Transport>("expect"),
+                                      arguments.has("data") ? std::optional(read_target(arguments)) : std::nullopt};
   if (const auto hosts = read_hosts(arguments, 5s); !hosts.empty()) {
     if (!all_of(paths, [](const std::string& path) { return path.starts_with('/'); })) {
       throw arguments.usage_error("with --hosts, each mount point must be an absolute path");
     }
-    const remote::RollCall roll = remote::call_roll(hosts, order);
+    const remote::RollCall roll = remote::call_roll(hosts, request);
     console.show(report::describe_roll_call(roll, arguments.has("all")), remote::json_of(roll, true));
     return roll.exit_status();
   }
   arguments.refuse({"agent-path"}, "a run without --hosts");
   const verify::Verification verification =
-      verify::verify_mounts(paths, order.expected, order.data, console.observer());
+      verify::verify_mounts(paths, request.expected, request.data, console.observer());
   console.show(report::describe_verification(verification, arguments.has("all")), encode(verification));
   return verification.exit_status();
 }

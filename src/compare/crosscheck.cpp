@@ -44,7 +44,7 @@ class Crosschecker {
         }
       }
     });
-    remote_.emplace(request_.ssh);
+    agent_.emplace(request_.ssh);
     check_link(link::Op::write, link::Mode::bandwidth);
     // perftest times a Write by watching memory, and we by its completion, so those two latencies are not alike.
     for (const link::Op op : {link::Op::read, link::Op::send}) {
@@ -62,8 +62,8 @@ class Crosschecker {
   }
 
   void meet_server() {
-    result_ = {version(), host::collect_facts(source_address_for(server_)), remote::Remote(request_.ssh).facts(server_),
-               request_.rounds};
+    result_ = {version(), host::collect_facts(source_address_for(server_)),
+               remote::AgentClient(request_.ssh).facts(server_), request_.rounds};
     if (!result_.client.rdma || !result_.server.rdma) {
       throw cannot_test(fmt::format("{} has no RDMA port on the way between the two",
                                     result_.client.rdma ? request_.ssh.destination : "this host"),
@@ -103,26 +103,26 @@ class Crosschecker {
   stats::Measurement our_link(const link::Test& test) {
     return run_isolated([&](Heartbeat& heartbeat) {
       heartbeat.begin("link: " + test.description(), test.time + 60s);
-      return link::run_test(remote_->channel(), {server_}, test).measured;
+      return link::run_test(agent_->channel(), {server_}, test).measured;
     });
   }
 
   // Its server gives no sign that it listens, so a client that fails is started again. Only the first to connect is
   // served, so the last error is seldom the cause.
   std::string perftest(const link::Test& test, const std::vector<std::string>& command) {
-    remote_->start_perftest(test, result_.server.rdma->device);
+    agent_->start_perftest(test, result_.server.rdma->device);
     std::vector<std::string> errors;
     for (const Deadline deadline(perftest_start_timeout); !deadline.passed();) {
       pause_for(500ms);
       try {
         std::string output = output_of(command, 2 * test.time + 60s);
-        remote_->stop_perftest();
+        agent_->stop_perftest();
         return output;
       } catch (const Error& error) {
         add_once(errors, std::string(error.what()));
       }
     }
-    const std::string server_said = remote_->stop_perftest();
+    const std::string server_said = agent_->stop_perftest();
     throw cannot_test(join(errors, "; then ") + (server_said.empty() ? "" : "; its server said: " + server_said));
   }
 
@@ -145,7 +145,7 @@ class Crosschecker {
   Crosscheck& result_;
   Address server_;
   std::string fio_;
-  std::optional<remote::Remote> remote_;
+  std::optional<remote::AgentClient> agent_;
 };
 
 }  // namespace

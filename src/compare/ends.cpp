@@ -34,7 +34,7 @@ Ends::Ends(const Request& request, const std::vector<ClientEnd>& clients, Record
 }
 
 void Ends::find_speed_limits(const std::vector<ClientEnd>& clients) {
-  const auto server = remote_ ? std::optional(survey::survey(host::Tree(remote_->recording()))) : std::nullopt;
+  const auto server = agent_ ? std::optional(survey::survey(host::Tree(agent_->recording()))) : std::nullopt;
   for (const ClientEnd& client : clients) {
     for (const doctor::Finding& finding : doctor::find_speed_limits(client.survey, server, client.route)) {
       const std::string host = finding.end == doctor::End::server ? "the server" : client.name;
@@ -45,15 +45,15 @@ void Ends::find_speed_limits(const std::vector<ClientEnd>& clients) {
 }
 
 void Ends::meet_server() {
-  remote_.emplace(*request_.ssh);
-  record_.server = remote_->facts(server_);
+  agent_.emplace(*request_.ssh);
+  record_.server = agent_->facts(server_);
   if (!record_.server->netdev) {
     throw bad_input(fmt::format("--ssh {} leads to {}, which does not have the address {}", request_.ssh->destination,
                                 record_.server->name, server_.host()),
                     "Give --ssh the NFS server itself, or leave it out.");
   }
   record_.storage =
-      remote_->storage(request_.export_name.path + "/" + request_.target.subdirectory, record_.client.address);
+      agent_->storage(request_.export_name.path + "/" + request_.target.subdirectory, record_.client.address);
 }
 
 void Ends::take_idle_load() {
@@ -70,7 +70,7 @@ void Ends::measure_link(const std::vector<link::Test>& tests, const std::functio
     for (const link::Test& test : tests) {
       const auto run = [&](Heartbeat& heartbeat) {
         heartbeat.begin("link: " + test.description(), link_silence);
-        return link::run_test(remote_->channel(), {server_}, test,
+        return link::run_test(agent_->channel(), {server_}, test,
                               [&](const std::string& /*activity*/, double done) { heartbeat.advance(done); });
       };
       record_.link.results.push_back(run_isolated(run, observer_.progress));
@@ -79,12 +79,12 @@ void Ends::measure_link(const std::vector<link::Test>& tests, const std::functio
   } catch (const Error& error) {
     record_.link.not_measured = error.what();
     observer_.say(fmt::format("The link baseline stopped: {}. {}", error.what(), error.fix()));
-    remote_.reset();
+    agent_.reset();
   }
   // An agent that has served a link test holds the RDMA devices and their threads, and must fork no more.
   try {
     if (!tests.empty()) {
-      remote_.emplace(*request_.ssh);
+      agent_.emplace(*request_.ssh);
     }
   } catch (const Error& error) {
     record_.disk.not_measured = error.what();
@@ -94,12 +94,12 @@ void Ends::measure_link(const std::vector<link::Test>& tests, const std::functio
 // Last, since it changes what the server has in its cache.
 void Ends::measure_disk(const target::Scratch& scratch) {
   try {
-    for (const Workload* workload : remote_ ? record_.bulk_workloads() : std::vector<const Workload*>()) {
+    for (const Workload* workload : agent_ ? record_.bulk_workloads() : std::vector<const Workload*>()) {
       observer_.progress("the server's own storage: " + workload->name, 0);
       record_.disk.results.push_back(
           {workload->name,
-           remote_->disk({request_.export_name.path, request_.target.inside(scratch.directory).subdirectory,
-                          scratch.files.names, workload->job, request_.target.timeout})});
+           agent_->disk({request_.export_name.path, request_.target.inside(scratch.directory).subdirectory,
+                         scratch.files.names, workload->job, request_.target.timeout})});
     }
   } catch (const Error& error) {
     record_.disk.not_measured = error.what();
@@ -113,23 +113,23 @@ trial::UsageReaders Ends::readers() {
       return counters::read_usage(counter_source);
     };
   }
-  if (remote_) {
+  if (agent_) {
     both.server = [this, counter_source = counters::counter_source_of(*record_.server)] {
-      return remote_->usage(counter_source);
+      return agent_->usage(counter_source);
     };
   }
   return both;
 }
 
 void Ends::keep_agent() {
-  if (remote_) {
-    remote_->keep_alive();
+  if (agent_) {
+    agent_->keep_alive();
   }
 }
 
 void Ends::check_on_agent(const trial::Outcome& outcome) {
-  if (remote_ && !outcome.server_usage && !outcome.is_void()) {
-    remote_.reset();
+  if (agent_ && !outcome.server_usage && !outcome.is_void()) {
+    agent_.reset();
     record_.disk.not_measured = "the agent stopped answering";
     observer_.warn("nfsordma on the server stopped answering, so its cost is missing from the later trials.");
   }

@@ -31,7 +31,7 @@ class Ends {
   Address server_;
   Record& record_;
   const Observer& observer_;
-  std::optional<remote::Remote> remote_;
+  std::optional<remote::AgentClient> agent_;
 };
 
 }  // namespace nfsordma::compare

@@ -20,7 +20,7 @@ auto naming(const Fleet::Member& member, const auto& action) {
   try {
     return action();
   } catch (const Error& error) {
-    const std::string ssh_said = member.remote && error.code() == EPIPE ? member.remote->ssh_output() : "";
+    const std::string ssh_said = member.agent && error.code() == EPIPE ? member.agent->ssh_output() : "";
     throw remote::on_host(member.name, {error.exit(), error.what() + (ssh_said.empty() ? "" : " (" + ssh_said + ")"),
                                         error.fix(), error.code()});
   }
@@ -42,7 +42,7 @@ Fleet::Fleet(const Request& request, const Observer& observer)
 
 void Fleet::meet(const remote::SshTarget& host, const std::string& server) {
   for (Member& earlier : members_) {
-    earlier.remote->keep_alive();
+    earlier.agent->keep_alive();
   }
   Member& member = members_.emplace_back();
   member.name = host.destination;
@@ -53,9 +53,9 @@ void Fleet::meet(const remote::SshTarget& host, const std::string& server) {
   // A shared connection would outlive us, with its forwarding, and would not notice a dead host.
   append(forwarding.options, {"-o", "ControlPath=none", "-o", "ServerAliveInterval=5", "-o", "ServerAliveCountMax=5",
                               "-L", member.socket + ":" + trial::FioSocket::path_of(member.far_socket)});
-  member.remote.emplace(forwarding);
-  member.introduction = naming(member, [&] { return member.remote->introduction(server); });
-  member.tree = naming(member, [&] { return member.remote->recording(); });
+  member.agent.emplace(forwarding);
+  member.introduction = naming(member, [&] { return member.agent->introduction(server); });
+  member.tree = naming(member, [&] { return member.agent->recording(); });
 
   if (member.introduction.fio_version != fio_version_) {
     throw cannot_test(
@@ -78,19 +78,19 @@ void Fleet::ask(Member& member, const Json& request) {
   member.began_work.reset();
   member.last_heard = Clock::now();
   // If it has gone, what it said last tells why.
-  naming(member, [&] { unless(EPIPE, [&] { member.remote->channel().send(request); }); });
+  naming(member, [&] { unless(EPIPE, [&] { member.agent->channel().send(request); }); });
 }
 
 void Fleet::investigate(Member& member, const Error& error) {
-  member.remote->channel().send_error(error);
-  for (const Deadline deadline(longest_silence_); member.remote->channel().wait_for_input(deadline);) {
+  member.agent->channel().send_error(error);
+  for (const Deadline deadline(longest_silence_); member.agent->channel().wait_for_input(deadline);) {
     naming(member, [&] { hear(member); });
   }
   throw remote::on_host(member.name, error);
 }
 
 void Fleet::hear(Member& member) {
-  Json message = member.remote->channel().receive(Deadline(30s));
+  Json message = member.agent->channel().receive(Deadline(30s));
   member.last_heard = Clock::now();
   if (message.contains("activity")) {
     member.activity = decode<std::string>(message["activity"], "activity");
@@ -112,13 +112,13 @@ void Fleet::hear(Member& member) {
 void Fleet::listen(std::size_t count, Duration time) {
   std::vector<pollfd> descriptors;
   for (Member& member : members_) {
-    member.remote->keep_alive();
-    descriptors.push_back({member.remote->channel().descriptor(), POLLIN});
+    member.agent->keep_alive();
+    descriptors.push_back({member.agent->channel().descriptor(), POLLIN});
   }
   wait_for_any(std::span(descriptors).first(count), Deadline(time));
   for (std::size_t index = 0; index < count; ++index) {
     Member& member = members_[index];
-    while (member.remote->channel().wait_for_input(Deadline(0s))) {
+    while (member.agent->channel().wait_for_input(Deadline(0s))) {
       naming(member, [&] { hear(member); });
     }
   }
@@ -147,14 +147,14 @@ void Fleet::gather(std::size_t count, const OnProgress& on_progress) {
 
 void Fleet::dismiss(const std::string& scratch_parent) {
   for (Member& member : members_) {
-    member.remote->channel().close_output();
+    member.agent->channel().close_output();
   }
   // Ctrl-C has ended ssh too.
   const bool is_interrupted = interrupting_signal() != 0;
   const Deadline deadline(longest_silence_);
   for (Member& member : members_) {
     try {
-      while (!is_interrupted && member.has_files && member.remote->channel().wait_for_input(deadline)) {
+      while (!is_interrupted && member.has_files && member.agent->channel().wait_for_input(deadline)) {
         hear(member);
       }
     } catch (const Error&) {

@@ -16,7 +16,7 @@ class Fleet : NonMovable {
     std::string name;
     std::string socket;
     std::string far_socket;  // The name of its FioSocket.
-    std::optional<remote::Remote> remote;
+    std::optional<remote::AgentClient> agent;
     remote::Introduction introduction;
     std::vector<host::Node> tree;
     std::string scratch;

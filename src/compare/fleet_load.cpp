@@ -48,11 +48,11 @@ class FleetLoad : public Load {
  public:
   FleetLoad(const Request& request, const Observer& observer)
       : request_(request), fleet_(request, observer), plan_(make_plan(request, fewest_cpus(fleet_))) {
-    remote::LoadOrder order = make_order();
+    remote::LoadRequest load = make_load_request();
     for (Member& member : fleet_.members()) {
-      order.socket = member.far_socket;
-      order.scratch = member.scratch;
-      Fleet::ask(member, {{"load", encode(order)}});
+      load.socket = member.far_socket;
+      load.scratch = member.scratch;
+      Fleet::ask(member, {{"load", encode(load)}});
     }
     fleet_.gather(plan_.hosts, [&](const std::string& /*activity*/, double /*done*/) {
       observer.progress("checking each side on each host", 0);
@@ -137,29 +137,29 @@ class FleetLoad : public Load {
   }
 
  private:
-  remote::LoadOrder make_order() const {
-    remote::LoadOrder order{.export_name = request_.export_name,
-                            .last_is_optional = plan_.sides.back().is_tuned,
-                            .target = request_.target,
-                            .files = plan_.files,
-                            .file_size = plan_.file_size,
-                            .other_space = plan_.other_space,
-                            .samples = plan_.job_phases(),
-                            .job_phases = plan_.job_phases()};
+  remote::LoadRequest make_load_request() const {
+    remote::LoadRequest load{.export_name = request_.export_name,
+                             .last_is_optional = plan_.sides.back().is_tuned,
+                             .target = request_.target,
+                             .files = plan_.files,
+                             .file_size = plan_.file_size,
+                             .other_space = plan_.other_space,
+                             .samples = plan_.job_phases(),
+                             .job_phases = plan_.job_phases()};
     for (const PlannedSide& side : plan_.sides) {
       host::MountOptions options = side.spec.options;
       if (side.spec.version) {
         options.set_version(*side.spec.version);
       }
-      order.mounts.push_back(options.text());
+      load.mounts.push_back(options.text());
     }
     for (const target::Client client : plan_.files > 0 ? plan_.clients : std::vector<target::Client>()) {
-      order.samples.push_back(phase_of({}, client, 0));
+      load.samples.push_back(phase_of({}, client, 0));
     }
     for (const Member& member : fleet_.members()) {
-      order.all_scratch.push_back(member.scratch);
+      load.all_scratch.push_back(member.scratch);
     }
-    return order;
+    return load;
   }
 
   void agree_on_sides() {
@@ -220,7 +220,7 @@ class FleetLoad : public Load {
   // One host that refuses the forwarding ends fio's client, and so leaves all without a result.
   [[noreturn]] void blame(Member& suspect, const Error& error) {
     for (Member& member : fleet_.members()) {
-      if (member.remote->refuses_forwarding()) {
+      if (member.agent->refuses_forwarding()) {
         fleet_.investigate(member, no_forwarding(member));
       }
     }
@@ -228,7 +228,7 @@ class FleetLoad : public Load {
   }
 
   static Error no_forwarding(const Member& member) {
-    return cannot_test("ssh cannot forward fio's socket: " + member.remote->ssh_output(),
+    return cannot_test("ssh cannot forward fio's socket: " + member.agent->ssh_output(),
                        "Log in as root, and leave AllowStreamLocalForwarding and AllowTcpForwarding on in its sshd.");
   }
 

@@ -54,7 +54,7 @@ std::vector<std::string> ssh_command(const SshTarget& target, bool may_prompt) {
   return command;
 }
 
-Remote::Remote(const SshTarget& target) {
+AgentClient::AgentClient(const SshTarget& target) {
   const bool may_prompt = ::isatty(STDIN_FILENO) != 0;
   auto [ours, theirs] = socket_pair();
   ssh_.emplace(ssh_command(target, may_prompt), Streams{theirs.get(), theirs.get(), ssh_errors_.descriptor()});
@@ -66,13 +66,14 @@ Remote::Remote(const SshTarget& target) {
   }
 }
 
-Remote::Remote(const Address& listener) : channel_(std::in_place, connect_to_listener(listener), listener.text()) {
+AgentClient::AgentClient(const Address& listener)
+    : channel_(std::in_place, connect_to_listener(listener), listener.text()) {
   if (!await_greeting(Deadline(answer_timeout))) {
     throw cannot_test(fmt::format("what listens on {} is not nfsordma", listener.text()));
   }
 }
 
-Remote::~Remote() {
+AgentClient::~AgentClient() {
   channel_.reset();
   try {
     if (ssh_) {
@@ -84,7 +85,7 @@ Remote::~Remote() {
 }
 
 // Skips whatever the far side's login scripts print first.
-bool Remote::await_greeting(const Deadline& deadline) {
+bool AgentClient::await_greeting(const Deadline& deadline) {
   while (const auto line = channel_->receive_line(deadline)) {
     if (const std::size_t start = line->find("{\"nfsordma\":"); start != std::string::npos) {
       Json greeting = parse_json(line->substr(start));
@@ -102,7 +103,7 @@ bool Remote::await_greeting(const Deadline& deadline) {
   return false;
 }
 
-void Remote::keep_alive() {
+void AgentClient::keep_alive() {
   if (Clock::now() - last_sign_ > agent_patience / 10) {
     last_sign_ = Clock::now();
     try {
@@ -113,47 +114,47 @@ void Remote::keep_alive() {
   }
 }
 
-host::HostFacts Remote::facts(const Address& address) {
+host::HostFacts AgentClient::facts(const Address& address) {
   channel_->send({{"facts", address.host()}});
   return decode<host::HostFacts>(channel_->receive(Deadline(answer_timeout)));
 }
 
-std::vector<host::Node> Remote::recording() {
+std::vector<host::Node> AgentClient::recording() {
   channel_->send({{"tree", true}});
   return decode<std::vector<host::Node>>(channel_->receive(Deadline(answer_timeout))["paths"], "paths");
 }
 
-std::optional<survey::StorageFacts> Remote::storage(const std::string& export_path, const std::string& client) {
+std::optional<survey::StorageFacts> AgentClient::storage(const std::string& export_path, const std::string& client) {
   channel_->send({{"storage", export_path}, {"client", client}});
   return decode<std::optional<survey::StorageFacts>>(channel_->receive(Deadline(answer_timeout))["storage"], "storage");
 }
 
-counters::HostUsage Remote::usage(const counters::CounterSource& counter_source) {
+counters::HostUsage AgentClient::usage(const counters::CounterSource& counter_source) {
   channel_->send({{"vitals", encode(counter_source)}});
   return decode<counters::HostUsage>(channel_->receive(Deadline(usage_timeout)));
 }
 
-stats::Measurement Remote::disk(const DiskTest& test) {
+stats::Measurement AgentClient::disk(const DiskTest& test) {
   channel_->send({{"disk", encode(test)}});
   return decode<stats::Measurement>(
       channel_->receive(Deadline(test.job.warmup + test.job.time + 2 * test.timeout + answer_timeout)));
 }
 
-void Remote::start_perftest(const link::Test& test, const std::string& device) {
+void AgentClient::start_perftest(const link::Test& test, const std::string& device) {
   channel_->send({{"perftest", encode(test)}, {"device", device}});
   channel_->receive(Deadline(answer_timeout));
 }
 
-std::string Remote::stop_perftest() {
+std::string AgentClient::stop_perftest() {
   channel_->send({{"stop", true}});
   return decode<std::string>(channel_->receive(Deadline(answer_timeout)).value("errors", Json()), "errors");
 }
 
-Introduction Remote::introduction(const std::string& server) {
+Introduction AgentClient::introduction(const std::string& server) {
   channel_->send({{"introduce", server}});
   return decode<Introduction>(channel_->receive(Deadline(3 * answer_timeout)));
 }
 
-bool Remote::refuses_forwarding() const { return mentions(ssh_output(), {"open failed", "local forwarding"}); }
+bool AgentClient::refuses_forwarding() const { return mentions(ssh_output(), {"open failed", "local forwarding"}); }
 
 }  // namespace nfsordma::remote

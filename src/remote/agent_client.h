@@ -24,15 +24,15 @@ struct SshTarget {
 std::vector<std::string> ssh_command(const SshTarget& target, bool may_prompt);
 
 // Our connection to the far side, which has greeted us. Closing it ends the far side too.
-class Remote : NonMovable {
+class AgentClient : NonMovable {
  public:
   // Starts `nfsordma agent` through the user's own ssh and its configuration.
-  explicit Remote(const SshTarget& target);
+  explicit AgentClient(const SshTarget& target);
 
   // Reaches `nfsordma link --listen`.
-  explicit Remote(const Address& listener);
+  explicit AgentClient(const Address& listener);
 
-  ~Remote();
+  ~AgentClient();
 
   // The far host, and its port that has this address. Only over ssh.
   host::HostFacts facts(const Address& address);

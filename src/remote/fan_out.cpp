@@ -10,7 +10,7 @@ namespace {
 
 constexpr const char* result_trait = "Result";
 constexpr const char* all_well = "ok";
-constexpr Duration checkup_timeout = 60s;
+constexpr Duration check_timeout = 60s;
 
 using Tally = std::map<std::string, std::size_t>;
 
@@ -43,7 +43,7 @@ std::string result_of(const HostRow& host) {
   if (host.error) {
     return "not checked";
   }
-  const auto& findings = host.checkup.findings;
+  const auto& findings = host.reply.findings;
   if (!findings.empty() && findings.front().status < doctor::Status::unknown) {
     return (findings.front().status == doctor::Status::fail ? "FAIL " : "WARN ") + findings.front().id;
   }
@@ -55,14 +55,14 @@ RollCall ask_all(const std::vector<SshTarget>& hosts, const Json& request, std::
   while (roll.hosts.size() < hosts.size()) {
     const std::size_t first = roll.hosts.size();
     const auto ask = [&](std::size_t index) {
-      Remote remote(hosts[first + index]);
-      remote.channel().send(request);
-      return encode(decode<Checkup>(remote.channel().receive(Deadline(timeout))));
+      AgentClient agent(hosts[first + index]);
+      agent.channel().send(request);
+      return encode(decode<CheckReply>(agent.channel().receive(Deadline(timeout))));
     };
     for (const Outcome& outcome : run_together(std::min(together, hosts.size() - first), ask, timeout + 30s)) {
       const std::string& name = hosts[roll.hosts.size()].destination;
       roll.hosts.push_back(outcome.error ? HostRow{name, {}, on_host(name, *outcome.error)}
-                                         : HostRow{name, decode<Checkup>(outcome.result)});
+                                         : HostRow{name, decode<CheckReply>(outcome.result)});
     }
   }
   return roll;
@@ -78,7 +78,7 @@ void append_from(Json& list, Json item, const std::string& host) {
 
 doctor::Traits HostRow::traits() const {
   doctor::Traits all{{result_trait, result_of(*this)}};
-  append(all, checkup.traits);
+  append(all, reply.traits);
   return all;
 }
 
@@ -112,14 +112,14 @@ Exit RollCall::exit_status() const {
   return all_of(hosts, [](const HostRow& host) { return host.exit() == Exit::ok; }) ? Exit::ok : Exit::cannot_test;
 }
 
-RollCall call_roll(const std::vector<SshTarget>& hosts, const DoctorOrder& order) {
-  return ask_all(hosts, {{"doctor", encode(order)}}, most_together, checkup_timeout);
+RollCall call_roll(const std::vector<SshTarget>& hosts, const DoctorRequest& request) {
+  return ask_all(hosts, {{"doctor", encode(request)}}, most_together, check_timeout);
 }
 
 // Checks of the data take turns, or each would take the others' scratch directories for another run's.
-RollCall call_roll(const std::vector<SshTarget>& hosts, const VerifyOrder& order) {
-  const Duration for_data = order.data ? (order.data->timeout + 3min) * static_cast<int>(order.paths.size()) : 0s;
-  return ask_all(hosts, {{"verify", encode(order)}}, order.data ? 1 : most_together, checkup_timeout + for_data);
+RollCall call_roll(const std::vector<SshTarget>& hosts, const VerifyRequest& request) {
+  const Duration for_data = request.data ? (request.data->timeout + 3min) * static_cast<int>(request.paths.size()) : 0s;
+  return ask_all(hosts, {{"verify", encode(request)}}, request.data ? 1 : most_together, check_timeout + for_data);
 }
 
 Json json_of(const RollCall& roll, bool with_mounts) {
@@ -133,11 +133,11 @@ Json json_of(const RollCall& roll, bool with_mounts) {
                      {"error", host.error ? json_of(*host.error) : Json()},
                      {"traits", std::map(traits.begin(), traits.end())},
                      {"odd", encode(roll.oddities_of(host))},
-                     {"warnings", host.checkup.warnings}});
-    for (const doctor::Finding& finding : host.checkup.findings) {
+                     {"warnings", host.reply.warnings}});
+    for (const doctor::Finding& finding : host.reply.findings) {
       append_from(findings, encode(finding), host.name);
     }
-    for (const Json& mount : host.checkup.mounts) {
+    for (const Json& mount : host.reply.mounts) {
       append_from(mounts, mount, host.name);
     }
   }

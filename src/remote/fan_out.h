@@ -2,17 +2,17 @@
 
 #include "remote/agent_client.h"
 
-// The same checkup on many hosts, side by side.
+// The same check on many hosts, side by side.
 namespace nfsordma::remote {
 
 struct HostRow {
   std::string name;
-  Checkup checkup;
-  std::optional<Error> error;  // Why there is no checkup.
+  CheckReply reply;
+  std::optional<Error> error;  // Why there is no check.
 
-  Exit exit() const { return error ? error->exit() : static_cast<Exit>(checkup.exit_status); }
+  Exit exit() const { return error ? error->exit() : static_cast<Exit>(reply.exit_status); }
 
-  // "ok", or the first thing that is not. Then the checkup's own traits.
+  // "ok", or the first thing that is not. Then the check's own traits.
   doctor::Traits traits() const;
 };
 
@@ -39,8 +39,8 @@ struct RollCall {
   Exit exit_status() const;
 };
 
-RollCall call_roll(const std::vector<SshTarget>& hosts, const DoctorOrder& order);
-RollCall call_roll(const std::vector<SshTarget>& hosts, const VerifyOrder& order);
+RollCall call_roll(const std::vector<SshTarget>& hosts, const DoctorRequest& request);
+RollCall call_roll(const std::vector<SshTarget>& hosts, const VerifyRequest& request);
 
 Json json_of(const RollCall& roll, bool with_mounts);
 

@@ -16,7 +16,7 @@ Error on_host(const std::string& name, const Error& error) {
           error.fix(), error.code()};
 }
 
-doctor::Inquiry DoctorOrder::inquiry() const {
+doctor::Inquiry DoctorRequest::inquiry() const {
   return {role, target ? std::optional(survey::probe_of(*target, port)) : std::nullopt,
           server ? std::optional(host::Tree(*server)) : std::nullopt, why_no_server};
 }

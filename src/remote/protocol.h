@@ -20,7 +20,7 @@ inline constexpr std::string_view on_the_server = "on the server: ";
 // The agent words its errors for the usual case, in which it is on the server. This names the host instead.
 Error on_host(const std::string& name, const Error& error);
 
-struct DoctorOrder {
+struct DoctorRequest {
   std::optional<doctor::Role> role;
   std::optional<std::string> target;  // HOST[:/EXPORT]
   std::uint16_t port = default_port(Transport::rdma);
@@ -39,7 +39,7 @@ struct DoctorOrder {
   }
 };
 
-struct VerifyOrder {
+struct VerifyRequest {
   std::vector<std::string> paths;
   std::optional<Transport> expected;
   std::optional<target::Target> data;
@@ -60,7 +60,7 @@ struct WholeFinding : doctor::Finding {
   }
 };
 
-struct Checkup {
+struct CheckReply {
   int exit_status = 0;
   doctor::Traits traits;
   std::vector<WholeFinding> findings;
@@ -93,7 +93,7 @@ struct DiskTest {
   }
 };
 
-// One client's part in `compare --hosts`. The driver sends a LoadOrder and gets Readiness. It then sends any object,
+// One client's part in `compare --hosts`. The driver sends a LoadRequest and gets Readiness. It then sends any object,
 // which is answered once the files are laid out, and after that one LoadTurn at a time. A turn is answered with its
 // {"job"}, and once the driver has sent fio's {"result"}, with the outcome. The driver ends it by closing its output.
 //
@@ -111,7 +111,7 @@ struct Introduction {
   }
 };
 
-struct LoadOrder {
+struct LoadRequest {
   ExportName export_name;
   std::vector<std::string> mounts;  // The options of each side.
   bool last_is_optional = false;

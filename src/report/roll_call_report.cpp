@@ -56,7 +56,7 @@ void add_oddities(Document& document, const RollCall& roll) {
 void add_roll_findings(Document& document, const RollCall& roll, bool all) {
   std::vector<std::pair<const doctor::Finding*, std::vector<std::string>>> groups;
   for (const HostRow& host : roll.hosts) {
-    for (const doctor::Finding& finding : host.checkup.findings) {
+    for (const doctor::Finding& finding : host.reply.findings) {
       if (!all &&
           finding.status > (host.exit() == Exit::cannot_test ? doctor::Status::unknown : doctor::Status::warn)) {
         continue;
@@ -88,7 +88,7 @@ Document describe_roll_call(const RollCall& roll, bool all) {
       document.add(Paragraph{fmt::format("Not checked: {}. {}", host.error->what(), host.error->fix()),
                              Paragraph::Tone::notice});
     }
-    for (const std::string& warning : host.checkup.warnings) {
+    for (const std::string& warning : host.reply.warnings) {
       document.add(Paragraph{fmt::format("On {}: {}", host.name, warning), Paragraph::Tone::notice});
     }
   }

@@ -34,12 +34,12 @@ class LinkListener : public testing::Test {
 
 TEST_F(LinkListener, RunsOneTestAfterAnotherInBothDirections) {
   {
-    remote::Remote remote(address_);
+    remote::AgentClient agent(address_);
     for (const link::Mode mode : {link::Mode::bandwidth, link::Mode::latency}) {
       for (const auto& [initiator, size] : {std::pair{link::End::client, 1U}, {link::End::server, 300'001U}}) {
         const link::Test test{
             .op = link::Op::tcp, .mode = mode, .initiator = initiator, .size = size, .time = 30ms, .warmup = 5ms};
-        const auto measured = link::run_test(remote.channel(), {address_}, test).measured;
+        const auto measured = link::run_test(agent.channel(), {address_}, test).measured;
         EXPECT_GT(measured.operations, 0U);
         EXPECT_EQ(measured.bytes, measured.operations * size);
         EXPECT_GE(measured.elapsed, test.time);
@@ -50,20 +50,20 @@ TEST_F(LinkListener, RunsOneTestAfterAnotherInBothDirections) {
 }
 
 TEST_F(LinkListener, AddsUpSeveralJobsInBothDirectionsAtOnce) {
-  remote::Remote remote(address_);
+  remote::AgentClient agent(address_);
   const link::Test test{
       .op = link::Op::tcp, .size = 70'001, .time = 30ms, .warmup = 5ms, .jobs = 3, .both = true, .verify = true};
-  const link::Result result = link::run_test(remote.channel(), {address_}, test);
+  const link::Result result = link::run_test(agent.channel(), {address_}, test);
   EXPECT_EQ(result.measured.bytes, result.measured.operations * test.size);
   EXPECT_GE(result.client_initiated_bytes, 3 * test.size);
   EXPECT_LE(result.client_initiated_bytes, result.measured.bytes - 3 * test.size);
 }
 
 TEST_F(LinkListener, TakesDataOnlyFromThePeerWithTheToken) {
-  remote::Remote remote(address_);
-  remote.channel().send(
+  remote::AgentClient agent(address_);
+  agent.channel().send(
       {{"link", {{"test", encode(link::Test{.op = link::Op::tcp})}, {"address", "127.0.0.1"}, {"token", 7}}}});
-  const Address data = address_.with_port(remote.channel().receive(Deadline(1min))["port"]);
+  const Address data = address_.with_port(agent.channel().receive(Deadline(1min))["port"]);
   const auto welcomes = [&](std::uint64_t token) {
     const Fd socket = tcp_connect(data, Deadline(1min));
     std::byte answer{};
@@ -75,21 +75,22 @@ TEST_F(LinkListener, TakesDataOnlyFromThePeerWithTheToken) {
 }
 
 TEST_F(LinkListener, CountsEveryJobsBuffersAgainstItsCap) {
-  remote::Remote remote(address_);
+  remote::AgentClient agent(address_);
   EXPECT_THAT(
-      error_of([&] { link::run_test(remote.channel(), {address_}, {.op = link::Op::tcp, .size = 8_MiB, .jobs = 4}); }),
+      error_of([&] { link::run_test(agent.channel(), {address_}, {.op = link::Op::tcp, .size = 8_MiB, .jobs = 4}); }),
       AllOf(HasSubstr("may have 64 MiB"), HasSubstr("--max-memory")));
 }
 
 TEST_F(LinkListener, TellsAStrangerNothingAboutTheHost) {
-  EXPECT_THAT(error_of([&] { remote::Remote(address_).facts(address_); }), HasSubstr("does not know this request"));
+  EXPECT_THAT(error_of([&] { remote::AgentClient(address_).facts(address_); }),
+              HasSubstr("does not know this request"));
 }
 
 TEST_F(LinkListener, CapsTheMemoryThatAPeerMayAskFor) {
-  remote::Remote remote(address_);
-  remote.channel().send(
+  remote::AgentClient agent(address_);
+  agent.channel().send(
       {{"link", {{"test", encode(link::Test{.size = 100_GiB})}, {"address", "127.0.0.1"}, {"token", 1}}}});
-  EXPECT_THAT(error_of([&] { remote.channel().receive(Deadline(1min)); }),
+  EXPECT_THAT(error_of([&] { agent.channel().receive(Deadline(1min)); }),
               HasSubstr("on the server: a message must have from 1 B to 64 MiB"));
 }
 

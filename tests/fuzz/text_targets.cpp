@@ -80,7 +80,7 @@ void parse_message(std::string_view input) {
   } else if (message.contains("disk")) {
     workload::validate(decode<remote::DiskTest>(message["disk"]).job);
   } else if (message.contains("findings")) {
-    const remote::RollCall roll{{{"a", decode<remote::Checkup>(message)}, {"b", {.traits = {{"MTU", "9000"}}}}}};
+    const remote::RollCall roll{{{"a", decode<remote::CheckReply>(message)}, {"b", {.traits = {{"MTU", "9000"}}}}}};
     json_of(roll, true);
     show(report::describe_roll_call(roll, true));
   } else if (message.contains("proof")) {
@@ -99,7 +99,7 @@ Seeds message_seeds() {
                   {"vitals", encode(counters::HostUsage{2s, 1s})}};
   return {compact_json(test) + "\n", compact_json({{"disk", encode(remote::DiskTest{})}}) + "\n",
           compact_json(encode(host::HostFacts{.rdma = host::RdmaFacts{}})) + "\n",
-          compact_json(encode(remote::Checkup{1, {{"MTU", "1500"}}, {{}}, {Json::object()}, {"late"}})) + "\n",
+          compact_json(encode(remote::CheckReply{1, {{"MTU", "1500"}}, {{}}, {Json::object()}, {"late"}})) + "\n",
           compact_json(encode(trial::Outcome{.measured = moved.measured})) + "\n"};
 }
 

@@ -102,12 +102,12 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
 
 TEST(Released, EveryKeyBetweenHostsIsThere) {
   Keys keys;
-  keys.of_type<remote::DoctorOrder>("doctor ");
-  keys.of_type<remote::VerifyOrder>("verify ");
-  keys.of_type<remote::Checkup>("check-reply ");
+  keys.of_type<remote::DoctorRequest>("doctor ");
+  keys.of_type<remote::VerifyRequest>("verify ");
+  keys.of_type<remote::CheckReply>("check-reply ");
   keys.of_type<remote::DiskTest>("disk ");
   keys.of_type<remote::Introduction>("introduce-reply ");
-  keys.of_type<remote::LoadOrder>("load ");
+  keys.of_type<remote::LoadRequest>("load ");
   keys.of_type<remote::Readiness>("load-reply ");
   keys.of_type<remote::LoadTurn>("turn ");
   keys.of_type<fiojob::Result>("result ");

@@ -60,7 +60,7 @@ TEST(RollCall, AHostThatWasNotCheckedIsNoPass) {
   EXPECT_THAT(text_of(roll), AllOf(HasSubstr("* b is the odd one out"), HasSubstr("no route")));
   roll.hosts.push_back({"c", {}, cannot_test("no route")});
   EXPECT_THAT(text_of(roll), AllOf(HasSubstr("* c is the odd one out"), Not(HasSubstr("* a "))));
-  roll.hosts[0].checkup.exit_status = 1;
+  roll.hosts[0].reply.exit_status = 1;
   EXPECT_EQ(roll.exit_status(), Exit::failed);
 }
 

@@ -5,7 +5,7 @@
 // `doctor` or `verify` on the agent's host.
 namespace nfsordma::agent {
 
-remote::Checkup check_up(const remote::DoctorOrder& order);
-remote::Checkup check_up(const remote::VerifyOrder& order);
+remote::CheckReply run_check(const remote::DoctorRequest& request);
+remote::CheckReply run_check(const remote::VerifyRequest& request);
 
 }  // namespace nfsordma::agent
