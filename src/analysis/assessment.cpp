@@ -5,7 +5,7 @@
 namespace nfsordma::analysis {
 
 Assessment assess(const Record& record) {
-  return {build_ladders(record), find_flags(record), check_gates(record), find_scaling(record)};
+  return {build_ladders(record), find_run_findings(record), check_gates(record), find_scaling(record)};
 }
 
 Exit exit_status(const Record& record) {

@@ -50,7 +50,7 @@ struct Ladder {
 std::vector<Ladder> build_ladders(const Record& record);
 
 // Whatever makes the sides differ in more than was asked, or the figures mean less than they seem to.
-std::vector<record::Flag> find_flags(const Record& record);
+std::vector<record::RunFinding> find_run_findings(const Record& record);
 
 // One gate on one cell.
 struct Check {
@@ -69,7 +69,7 @@ std::vector<Check> check_gates(const Record& record);
 
 struct Assessment {
   std::vector<Ladder> ladders;
-  std::vector<record::Flag> findings;
+  std::vector<record::RunFinding> findings;
   std::vector<Check> checks;
   std::vector<Scaling> scaling;
 

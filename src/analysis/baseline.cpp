@@ -147,7 +147,7 @@ Exit SinceBaseline::exit_status() const {
              : Exit::cannot_test;
 }
 
-SinceBaseline hold_against(const Record& record, const Record& earlier, double tolerance) {
+SinceBaseline compare_runs(const Record& record, const Record& earlier, double tolerance) {
   struct Both {
     Cell cell;
     Metric metric;

@@ -59,6 +59,6 @@ struct SinceBaseline {
 };
 
 // The intervals widen with the number of cells, so that noise alone fails the whole gate in at most 5% of runs.
-SinceBaseline hold_against(const Record& record, const Record& earlier, double tolerance);
+SinceBaseline compare_runs(const Record& record, const Record& earlier, double tolerance);
 
 }  // namespace nfsordma::analysis

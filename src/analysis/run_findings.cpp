@@ -9,7 +9,7 @@
 namespace nfsordma::analysis {
 namespace {
 
-using Flags = std::vector<record::Flag>;
+using RunFindings = std::vector<record::RunFinding>;
 using host::MountOptions;
 
 constexpr std::uint64_t default_credits = 64;
@@ -38,8 +38,8 @@ std::optional<std::string> asked(const Side& side, const std::string& name) {
   return name == "vers" ? options.version() : options.value(name);
 }
 
-void flag_setting(const Record& record, target::Client client, const Side& side, const std::string& name,
-                  Flags& flags) {
+void check_setting(const Record& record, target::Client client, const Side& side, const std::string& name,
+                   RunFindings& findings) {
   const Side& baseline = record.sides.front();
   const auto ours = proved_on(record, side, client);
   const auto theirs = proved_on(record, baseline, client);
@@ -48,8 +48,8 @@ void flag_setting(const Record& record, target::Client client, const Side& side,
   }
   const std::string got = effective(*ours.front(), name);
   if (name.ends_with("size") && parse_number(got) && parse_number(asked(side, name).value_or("")) > parse_number(got)) {
-    add_once(flags, {"settings.not-granted",
-                     fmt::format("{} asked for {}={}, and got {}.", side.name, name, *asked(side, name), got)});
+    add_once(findings, {"settings.not-granted",
+                        fmt::format("{} asked for {}={}, and got {}.", side.name, name, *asked(side, name), got)});
   }
   if (theirs.empty()) {
     return;
@@ -60,7 +60,7 @@ void flag_setting(const Record& record, target::Client client, const Side& side,
       asked(side, name) == asked(baseline, name) ||
       (name.ends_with("size") && !asked(parse_number(got) < parse_number(other) ? side : baseline, name));
   if (got != other && is_unasked) {
-    flags.push_back(
+    findings.push_back(
         {"settings.differ",
          fmt::format(
              "With the {} client, {} has {}={} and {} has {}={}. That was not asked for, and is part of the ratio.",
@@ -69,22 +69,22 @@ void flag_setting(const Record& record, target::Client client, const Side& side,
 }
 
 // The number of connections is not among them: a trial with another number than was asked for is void.
-void flag_settings(const Record& record, const Side& side, Flags& flags) {
+void check_settings(const Record& record, const Side& side, RunFindings& findings) {
   for (const target::Client client : record.clients) {
     for (const char* name : {"vers", "rsize", "wsize", "sec", "xprtsec"}) {
-      flag_setting(record, client, side, name, flags);
+      check_setting(record, client, side, name, findings);
     }
   }
   if (side.transport == Transport::rdma && any_of(proved_on(record, side), [](const auto* each) {
         return is_one_of(effective(*each, "sec"), {"krb5i", "krb5p"});
       })) {
-    flags.push_back(
+    findings.push_back(
         {"settings.security",
          fmt::format("On {}, Kerberos integrity or privacy turns off RDMA's direct placement of data.", side.name)});
   }
 }
 
-void flag_disturbances(const Record& record, const Side& side, Flags& flags) {
+void check_disturbances(const Record& record, const Side& side, RunFindings& findings) {
   std::size_t crowded = 0;
   std::size_t detoured = 0;
   std::size_t lossy = 0;
@@ -105,39 +105,40 @@ void flag_disturbances(const Record& record, const Side& side, Flags& flags) {
     errors += own_errors;
   }
   if (crowded > 0) {
-    flags.push_back({"traffic.shared",
-                     fmt::format("Another mount sent calls over the connections of {} during {}, and so slowed it.",
-                                 side.name, count_of(crowded, "trial"))});
+    findings.push_back({"traffic.shared",
+                        fmt::format("Another mount sent calls over the connections of {} during {}, and so slowed it.",
+                                    side.name, count_of(crowded, "trial"))});
   }
   if (detoured > 0) {
-    flags.push_back(
+    findings.push_back(
         {"route.differs", fmt::format("In {} on {}, the data did not pass the RDMA port's interface on both hosts. TCP "
                                       "took another route, so the sides differ in their path too.",
                                       count_of(detoured, "trial"), side.name)});
   }
   if (lossy > 0) {
-    flags.push_back({"fabric.errors", fmt::format("The RDMA ports lost or repeated {} during {} on {}. A fabric that "
-                                                  "drops packets slows RDMA far more than TCP.",
-                                                  count_of(errors, "packet"), count_of(lossy, "trial"), side.name)});
+    findings.push_back(
+        {"fabric.errors", fmt::format("The RDMA ports lost or repeated {} during {} on {}. A fabric that "
+                                      "drops packets slows RDMA far more than TCP.",
+                                      count_of(errors, "packet"), count_of(lossy, "trial"), side.name)});
   }
 }
 
-void flag_path(const Record& record, Flags& flags) {
+void check_path(const Record& record, RunFindings& findings) {
   const auto is_server = [&](const host::HostFacts& client) {
     return client.address == record.address || (record.server && record.server->address == client.address);
   };
   if (is_server(record.client) ||
       any_of(record.hosts, [&](const record::LoadHost& each) { return is_server(each.facts); })) {
-    flags.push_back(
+    findings.push_back(
         {"route.loopback", "The client and the server are one host, so they share its CPUs and no wire is crossed."});
   }
   if (record.client.rdma && record.client.rdma->link_layer == "InfiniBand") {
-    flags.push_back(
+    findings.push_back(
         {"route.ipoib", "TCP runs over IPoIB here, which is slower than TCP on Ethernet of the same rate."});
   }
   if (const auto& rdma = record.client.rdma;
       rdma && rdma->link_layer == "Ethernet" && !is_one_of(rdma->driver, {"mlx5_core", "rxe", "siw"})) {
-    flags.push_back(
+    findings.push_back(
         {"fabric.unchecked",
          fmt::format("The counters of {} are not known, so lost packets would have gone unseen.", rdma->driver)});
   }
@@ -147,12 +148,13 @@ void flag_path(const Record& record, Flags& flags) {
       all_of(record.sides,
              [](const Side& each) { return each.transport == Transport::rdma || each.connections == 1; }) &&
       !record.software_driver()) {
-    flags.push_back({"settings.untuned",
-                     "TCP has one connection, which flatters RDMA. The standard profile adds a side with nconnect."});
+    findings.push_back(
+        {"settings.untuned",
+         "TCP has one connection, which flatters RDMA. The standard profile adds a side with nconnect."});
   }
 }
 
-void flag_hosts(const Record& record, Flags& flags) {
+void check_hosts(const Record& record, RunFindings& findings) {
   std::size_t staggered = 0;
   for (const Trial& trial : record.trials) {
     const auto is_late = [&](const record::Share& share) {
@@ -162,7 +164,7 @@ void flag_hosts(const Record& record, Flags& flags) {
     for (const record::Share& share : trial.outcome.is_proved() ? trial.shares : std::vector<record::Share>()) {
       for (const char* name : {"rsize", "wsize", "sec"}) {
         if (const std::string got = effective(share.outcome, name); got != effective(trial.outcome, name)) {
-          add_once(flags,
+          add_once(findings,
                    {"hosts.differ", fmt::format("On {}, {} has {}={} and {} has {}.", trial.side, share.host, name, got,
                                                 trial.shares.front().host, effective(trial.outcome, name))});
         }
@@ -170,7 +172,7 @@ void flag_hosts(const Record& record, Flags& flags) {
     }
   }
   if (staggered > 0) {
-    flags.push_back(
+    findings.push_back(
         {"hosts.staggered",
          fmt::format(
              "In {}, a host began more than a tenth of the time late, which lowers the total. Give a longer --time.",
@@ -179,19 +181,20 @@ void flag_hosts(const Record& record, Flags& flags) {
 }
 
 // Other work matters if it is a tenth of the lightest trial's, however small a share of a large host that is.
-void flag_other_work(const Record& record, const char* role, double load, unsigned cpu_count,
-                     std::optional<counters::HostUsage> trial::Outcome::*usage, Flags& flags) {
+void check_other_work(const Record& record, const char* role, double load, unsigned cpu_count,
+                      std::optional<counters::HostUsage> trial::Outcome::*usage, RunFindings& findings) {
   const bool weighs = any_of(record.trials, [&](const Trial& each) {
     return each.outcome.*usage && load > (each.outcome.*usage)->load() / 10;
   });
   if (load > busy_beforehand || (weighs && load * cpu_count > busy_beforehand)) {
-    flags.push_back({"host.busy", fmt::format("Other work kept {:.1f} of the {}'s {} busy before the run. It slows the "
-                                              "trials, and is counted in their cost.",
-                                              load * cpu_count, role, count_of(cpu_count, "CPU"))});
+    findings.push_back(
+        {"host.busy", fmt::format("Other work kept {:.1f} of the {}'s {} busy before the run. It slows the "
+                                  "trials, and is counted in their cost.",
+                                  load * cpu_count, role, count_of(cpu_count, "CPU"))});
   }
 }
 
-void flag_server(const Record& record, Flags& flags) {
+void check_server(const Record& record, RunFindings& findings) {
   std::uint64_t deepest = 0;
   for (const Workload& workload : record.workloads) {
     deepest = std::max(deepest, std::uint64_t{workload.job.depth} * workload.job.jobs);
@@ -199,26 +202,26 @@ void flag_server(const Record& record, Flags& flags) {
   if (deepest > default_credits && any_of(record.sides, [&](const Side& each) {
         return each.transport == Transport::rdma && deepest > default_credits * each.connections;
       })) {
-    flags.push_back({"depth.credits", fmt::format("Up to {} requests are in flight, and Linux servers grant an RDMA "
-                                                  "connection {} by default. The rest wait in the client's queue.",
-                                                  deepest, default_credits)});
+    findings.push_back({"depth.credits", fmt::format("Up to {} requests are in flight, and Linux servers grant an RDMA "
+                                                     "connection {} by default. The rest wait in the client's queue.",
+                                                     deepest, default_credits)});
   }
   if (!record.storage) {
     return;
   }
   if (record.storage->is_async.value_or(false)) {
-    flags.push_back(
+    findings.push_back(
         {"server.async",
          "The export is async, so the server calls a write stable before it is. The write figures are of its memory."});
   }
   if (record.storage->is_memory()) {
-    flags.push_back({"server.memory",
-                     fmt::format("The export is on {}, so these figures are of the network and NFS, and of no disk.",
-                                 record.storage->file_system)});
+    findings.push_back({"server.memory",
+                        fmt::format("The export is on {}, so these figures are of the network and NFS, and of no disk.",
+                                    record.storage->file_system)});
   }
   if (const auto threads = record.storage->threads;
       threads && record.server && *threads < std::min<std::uint64_t>(deepest, record.server->cpu_count)) {
-    flags.push_back(
+    findings.push_back(
         {"server.threads",
          fmt::format("The server has {} for {}, which can hold back both transports alike. Raise threads in nfs.conf.",
                      count_of(*threads, "nfsd thread"), count_of(record.server->cpu_count, "CPU"))});
@@ -227,21 +230,21 @@ void flag_server(const Record& record, Flags& flags) {
 
 }  // namespace
 
-std::vector<record::Flag> find_flags(const Record& record) {
-  Flags flags;
+std::vector<record::RunFinding> find_run_findings(const Record& record) {
+  RunFindings findings;
   for (const Side& side : record.sides) {
-    flag_settings(record, side, flags);
-    flag_disturbances(record, side, flags);
+    check_settings(record, side, findings);
+    check_disturbances(record, side, findings);
   }
-  flag_path(record, flags);
-  flag_hosts(record, flags);
-  flag_other_work(record, "client", record.client_load.value_or(0), record.client.cpu_count,
-                  &trial::Outcome::client_usage, flags);
-  flag_other_work(record, "server", record.server_load.value_or(0), record.server ? record.server->cpu_count : 0,
-                  &trial::Outcome::server_usage, flags);
-  flag_server(record, flags);
-  append(flags, record.host_findings);
-  return flags;
+  check_path(record, findings);
+  check_hosts(record, findings);
+  check_other_work(record, "client", record.client_load.value_or(0), record.client.cpu_count,
+                   &trial::Outcome::client_usage, findings);
+  check_other_work(record, "server", record.server_load.value_or(0), record.server ? record.server->cpu_count : 0,
+                   &trial::Outcome::server_usage, findings);
+  check_server(record, findings);
+  append(findings, record.host_findings);
+  return findings;
 }
 
 }  // namespace nfsordma::analysis

@@ -30,7 +30,7 @@ Exit run_crosscheck(const Arguments& arguments, Console& console) {
   try {
     compare::run_crosscheck(read_crosscheck(arguments), console.observer(), result);
   } catch (const std::exception& cause) {
-    if (const auto* error = dynamic_cast<const Error*>(&cause); !result.duels.empty()) {
+    if (const auto* error = dynamic_cast<const Error*>(&cause); !result.comparisons.empty()) {
       show({{"error", json_of(error != nullptr ? *error : as_error(cause))}});
     }
     throw;

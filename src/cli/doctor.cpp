@@ -7,7 +7,7 @@
 #include "cli/console.h"
 #include "cli/shared_options.h"
 #include "report/findings_report.h"
-#include "report/roll_call_report.h"
+#include "report/hosts_report.h"
 
 namespace nfsordma::cli {
 namespace {
@@ -40,9 +40,9 @@ remote::DoctorRequest read_doctor_request(const Arguments& arguments) {
 Exit run_doctor_on_hosts(const Arguments& arguments, Console& console) {
   arguments.refuse({"root", "save"}, "--hosts");
   const auto hosts = read_hosts(arguments, ssh_timeout);
-  const remote::RollCall roll = remote::call_roll(hosts, read_doctor_request(arguments));
-  console.show(report::describe_roll_call(roll, arguments.has("all")), remote::json_of(roll, false));
-  return roll.exit_status();
+  const remote::HostResults results = remote::fan_out(hosts, read_doctor_request(arguments));
+  console.show(report::describe_hosts(results, arguments.has("all")), remote::json_of(results, false));
+  return results.exit_status();
 }
 
 host::Tree open_saved_tree(const std::string& root, doctor::Inquiry& inquiry) {

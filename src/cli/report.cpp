@@ -42,7 +42,7 @@ Exit run_report(const Arguments& arguments, Console& console) {
   const record::Record record = open_run(arguments.operands(1, 1).front());
   report::Since since;
   if (const auto baseline = arguments.text("baseline")) {
-    since = analysis::hold_against(record, open_run(*baseline), tolerance);
+    since = analysis::compare_runs(record, open_run(*baseline), tolerance);
   } else {
     arguments.refuse({"tolerance"}, "a report without --baseline");
   }

@@ -3,7 +3,7 @@
 #include "cli/console.h"
 #include "cli/shared_options.h"
 #include "report/findings_report.h"
-#include "report/roll_call_report.h"
+#include "report/hosts_report.h"
 #include "verify/data_check.h"
 
 namespace nfsordma::cli {
@@ -22,9 +22,9 @@ Exit run_verify(const Arguments& arguments, Console& console) {
     if (!all_of(paths, [](const std::string& path) { return path.starts_with('/'); })) {
       throw arguments.usage_error("with --hosts, each mount point must be an absolute path");
     }
-    const remote::RollCall roll = remote::call_roll(hosts, request);
-    console.show(report::describe_roll_call(roll, arguments.has("all")), remote::json_of(roll, true));
-    return roll.exit_status();
+    const remote::HostResults results = remote::fan_out(hosts, request);
+    console.show(report::describe_hosts(results, arguments.has("all")), remote::json_of(results, true));
+    return results.exit_status();
   }
   arguments.refuse({"agent-path"}, "a run without --hosts");
   const verify::Verification verification =

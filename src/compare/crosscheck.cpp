@@ -73,17 +73,17 @@ class Crosschecker {
   }
 
   // Each goes first in every other round.
-  void hold(Duel duel, const Contender& ours, const Contender& theirs) {
+  void hold(ToolComparison comparison, const Contender& ours, const Contender& theirs) {
     std::vector<stats::Pair> pairs(request_.rounds);
     for (unsigned round = 0; round < request_.rounds; ++round) {
-      observer_.progress(fmt::format("{}, against {}", duel.test, duel.peer),
+      observer_.progress(fmt::format("{}, against {}", comparison.test, comparison.peer),
                          static_cast<double>(round) / request_.rounds);
       for (const bool is_ours : {round % 2 == 0, round % 2 != 0}) {
         (is_ours ? pairs[round].side : pairs[round].baseline) = (is_ours ? ours : theirs)(round);
       }
     }
-    duel.judge(pairs);
-    result_.duels.push_back(duel);
+    comparison.judge(pairs);
+    result_.comparisons.push_back(comparison);
   }
 
   // perftest always polls.
@@ -150,7 +150,7 @@ class Crosschecker {
 
 }  // namespace
 
-void Duel::judge(const std::vector<stats::Pair>& pairs) {
+void ToolComparison::judge(const std::vector<stats::Pair>& pairs) {
   const auto paired = stats::paired_ratio(pairs);
   if (!paired) {
     throw check_failed(test + " moved nothing", "Give a longer --time.");
@@ -170,7 +170,9 @@ void Duel::judge(const std::vector<stats::Pair>& pairs) {
 }
 
 Exit Crosscheck::exit_status() const {
-  return any_of(duels, [](const Duel& each) { return each.agreement == Agreement::differs; }) ? Exit::failed : Exit::ok;
+  return any_of(comparisons, [](const ToolComparison& each) { return each.agreement == Agreement::differs; })
+             ? Exit::failed
+             : Exit::ok;
 }
 
 void run_crosscheck(const CrosscheckRequest& request, const Observer& observer, Crosscheck& result) {

@@ -13,7 +13,7 @@ inline constexpr double crosscheck_tolerance = 0.15;
 enum class Agreement { agrees, differs, unclear };
 constexpr auto names(Agreement /*unused*/) { return std::array{"agrees", "differs", "unclear"}; }
 
-struct Duel {
+struct ToolComparison {
   std::string test;
   std::string peer;
   Metric metric = Metric::bytes_per_second;
@@ -44,7 +44,7 @@ struct Crosscheck {
   host::HostFacts client;
   host::HostFacts server;
   unsigned rounds = 0;
-  std::vector<Duel> duels;
+  std::vector<ToolComparison> comparisons;
 
   Exit exit_status() const;
 
@@ -53,7 +53,7 @@ struct Crosscheck {
     field("client_host", self.client);
     field("server_host", self.server);
     field("rounds", self.rounds);
-    field("results", self.duels);
+    field("results", self.comparisons);
   }
 };
 
@@ -66,7 +66,7 @@ struct CrosscheckRequest {
   target::Target target;
 };
 
-// After a fault it throws, and `result` keeps the duels that had ended.
+// After a fault it throws, and `result` keeps the comparisons that had ended.
 void run_crosscheck(const CrosscheckRequest& request, const Observer& observer, Crosscheck& result);
 
 }  // namespace nfsordma::compare

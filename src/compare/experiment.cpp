@@ -127,7 +127,7 @@ class Experiment {
       sound = false;
     }
     ends_.check_on_agent(trial.outcome);
-    note_oddities(trial);
+    warn_about(trial);
     if (!advice.empty()) {
       observer_.say("  " + advice);
     }
@@ -137,7 +137,7 @@ class Experiment {
     return sound;
   }
 
-  void note_oddities(const Trial& trial) const {
+  void warn_about(const Trial& trial) const {
     const mount::Proof& proof = trial.outcome.proof;
     if (trial.outcome.is_void()) {
       observer_.say(fmt::format("warning: This trial is void: {}.", join(proof.reasons, "; ")));

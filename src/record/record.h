@@ -196,11 +196,11 @@ struct Gates {
 };
 
 // Something that a reader of the figures should know.
-struct Flag {
+struct RunFinding {
   std::string id;
   std::string summary;
 
-  bool operator==(const Flag&) const = default;
+  bool operator==(const RunFinding&) const = default;
 
   static void fields(auto& self, auto& field) {
     field("id", self.id);
@@ -226,7 +226,7 @@ struct Record {
   std::optional<survey::StorageFacts> storage;
   std::optional<double> client_load;  // The share of its CPUs that was busy before the run.
   std::optional<double> server_load;
-  std::vector<Flag> host_findings;
+  std::vector<RunFinding> host_findings;
   std::vector<Side> sides;  // The first is the baseline.
   std::vector<target::Client> clients;
   std::vector<NotRun> not_run;

@@ -50,22 +50,22 @@ std::string result_of(const HostRow& host) {
   return host.exit() == Exit::ok ? all_well : "unknown";
 }
 
-RollCall ask_all(const std::vector<SshTarget>& hosts, const Json& request, std::size_t together, Duration timeout) {
-  RollCall roll;
-  while (roll.hosts.size() < hosts.size()) {
-    const std::size_t first = roll.hosts.size();
+HostResults ask_all(const std::vector<SshTarget>& hosts, const Json& request, std::size_t together, Duration timeout) {
+  HostResults results;
+  while (results.hosts.size() < hosts.size()) {
+    const std::size_t first = results.hosts.size();
     const auto ask = [&](std::size_t index) {
       AgentClient agent(hosts[first + index]);
       agent.channel().send(request);
       return encode(decode<CheckReply>(agent.channel().receive(Deadline(timeout))));
     };
     for (const Outcome& outcome : run_together(std::min(together, hosts.size() - first), ask, timeout + 30s)) {
-      const std::string& name = hosts[roll.hosts.size()].destination;
-      roll.hosts.push_back(outcome.error ? HostRow{name, {}, on_host(name, *outcome.error)}
-                                         : HostRow{name, decode<CheckReply>(outcome.result)});
+      const std::string& name = hosts[results.hosts.size()].destination;
+      results.hosts.push_back(outcome.error ? HostRow{name, {}, on_host(name, *outcome.error)}
+                                            : HostRow{name, decode<CheckReply>(outcome.result)});
     }
   }
-  return roll;
+  return results;
 }
 
 void append_from(Json& list, Json item, const std::string& host) {
@@ -82,18 +82,18 @@ doctor::Traits HostRow::traits() const {
   return all;
 }
 
-std::vector<Oddity> RollCall::oddities_of(const HostRow& host) const {
+std::vector<Outlier> HostResults::outliers_of(const HostRow& host) const {
   auto tallies = tally_traits(hosts);
-  std::vector<Oddity> oddities;
+  std::vector<Outlier> outliers;
   for (const auto& [what, value] : host.traits()) {
     if (const auto usual = usual_of(what, tallies[what]); usual && usual != value) {
-      oddities.push_back({what, value, *usual});
+      outliers.push_back({what, value, *usual});
     }
   }
-  return oddities;
+  return outliers;
 }
 
-std::vector<std::string> RollCall::divisions() const {
+std::vector<std::string> HostResults::divisions() const {
   std::vector<std::string> divided;
   for (const auto& [what, tally] : tally_traits(hosts)) {
     if (!usual_of(what, tally)) {
@@ -103,7 +103,7 @@ std::vector<std::string> RollCall::divisions() const {
   return divided;
 }
 
-Exit RollCall::exit_status() const {
+Exit HostResults::exit_status() const {
   for (const Exit exit : {Exit::failed, Exit::bad_input}) {
     if (any_of(hosts, [&](const HostRow& host) { return host.exit() == exit; })) {
       return exit;
@@ -112,27 +112,27 @@ Exit RollCall::exit_status() const {
   return all_of(hosts, [](const HostRow& host) { return host.exit() == Exit::ok; }) ? Exit::ok : Exit::cannot_test;
 }
 
-RollCall call_roll(const std::vector<SshTarget>& hosts, const DoctorRequest& request) {
+HostResults fan_out(const std::vector<SshTarget>& hosts, const DoctorRequest& request) {
   return ask_all(hosts, {{"doctor", encode(request)}}, most_together, check_timeout);
 }
 
 // Checks of the data take turns, or each would take the others' scratch directories for another run's.
-RollCall call_roll(const std::vector<SshTarget>& hosts, const VerifyRequest& request) {
+HostResults fan_out(const std::vector<SshTarget>& hosts, const VerifyRequest& request) {
   const Duration for_data = request.data ? (request.data->timeout + 3min) * static_cast<int>(request.paths.size()) : 0s;
   return ask_all(hosts, {{"verify", encode(request)}}, request.data ? 1 : most_together, check_timeout + for_data);
 }
 
-Json json_of(const RollCall& roll, bool with_mounts) {
+Json json_of(const HostResults& results, bool with_mounts) {
   Json hosts = Json::array();
   Json findings = Json::array();
   Json mounts = Json::array();
-  for (const HostRow& host : roll.hosts) {
+  for (const HostRow& host : results.hosts) {
     const doctor::Traits traits = host.traits();
     hosts.push_back({{"name", host.name},
                      {"exit_status", static_cast<int>(host.exit())},
                      {"error", host.error ? json_of(*host.error) : Json()},
                      {"traits", std::map(traits.begin(), traits.end())},
-                     {"odd", encode(roll.oddities_of(host))},
+                     {"odd", encode(results.outliers_of(host))},
                      {"warnings", host.reply.warnings}});
     for (const doctor::Finding& finding : host.reply.findings) {
       append_from(findings, encode(finding), host.name);

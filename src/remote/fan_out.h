@@ -17,7 +17,7 @@ struct HostRow {
 };
 
 // A trait in which a host differs from most of the others.
-struct Oddity {
+struct Outlier {
   std::string what;
   std::string value;
   std::string usual;
@@ -29,19 +29,19 @@ struct Oddity {
   }
 };
 
-struct RollCall {
+struct HostResults {
   std::vector<HostRow> hosts;
 
-  std::vector<Oddity> oddities_of(const HostRow& host) const;
+  std::vector<Outlier> outliers_of(const HostRow& host) const;
   // The traits in which the hosts differ with no majority.
   std::vector<std::string> divisions() const;
   // A failure anywhere comes first.
   Exit exit_status() const;
 };
 
-RollCall call_roll(const std::vector<SshTarget>& hosts, const DoctorRequest& request);
-RollCall call_roll(const std::vector<SshTarget>& hosts, const VerifyRequest& request);
+HostResults fan_out(const std::vector<SshTarget>& hosts, const DoctorRequest& request);
+HostResults fan_out(const std::vector<SshTarget>& hosts, const VerifyRequest& request);
 
-Json json_of(const RollCall& roll, bool with_mounts);
+Json json_of(const HostResults& results, bool with_mounts);
 
 }  // namespace nfsordma::remote

@@ -20,10 +20,10 @@ Document describe_crosscheck(const compare::Crosscheck& result) {
   constexpr auto right = Table::Align::right;
   Table table{
       {{"Test"}, {"Peer"}, {"Ours", right}, {"The peer's", right}, {"Ratio", right}, {"95%", right}, {"Result"}}};
-  for (const compare::Duel& duel : result.duels) {
-    table.rows.push_back({duel.test, duel.peer, figure_text(duel.metric, duel.ours),
-                          figure_text(duel.metric, duel.theirs), ratio_text(duel.ratio), interval_text(duel.ci95),
-                          name_of(duel.agreement)});
+  for (const compare::ToolComparison& comparison : result.comparisons) {
+    table.rows.push_back({comparison.test, comparison.peer, figure_text(comparison.metric, comparison.ours),
+                          figure_text(comparison.metric, comparison.theirs), ratio_text(comparison.ratio),
+                          interval_text(comparison.ci95), name_of(comparison.agreement)});
   }
   document.add(table);
   document.add(

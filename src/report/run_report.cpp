@@ -275,15 +275,15 @@ void add_proof(Document& document, const Record& record) {
   }
 }
 
-void add_flags(Document& document, const Record& record, const std::vector<record::Flag>& flags) {
+void add_run_findings(Document& document, const Record& record, const std::vector<record::RunFinding>& findings) {
   document.add(Heading{"Findings"});
   for (const std::string& warning : record.warnings) {
     document.add(notice(warning));
   }
-  for (const record::Flag& flag : flags) {
-    document.add(notice(flag.summary));
+  for (const record::RunFinding& finding : findings) {
+    document.add(notice(finding.summary));
   }
-  if (flags.empty() && record.warnings.empty()) {
+  if (findings.empty() && record.warnings.empty()) {
     document.add(Paragraph{"No difference between the sides was found beyond what was asked for."});
   }
 }
@@ -338,7 +338,7 @@ Document describe_run(const Record& record, const Since& since) {
   add_latency(document, record);
   add_cost(document, record);
   add_proof(document, record);
-  add_flags(document, record, assessment.findings);
+  add_run_findings(document, record, assessment.findings);
   add_link(document, record.link);
   document.add(Heading{"Hosts"});
   add_table(document, load_hosts_table(record));

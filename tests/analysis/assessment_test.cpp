@@ -48,13 +48,13 @@ class Assessing : public testing::Test {
     return build_ladders(record_).back().bottleneck;
   }
 
-  std::vector<std::string> flags_after(const std::string& side, const std::function<void(trial::Outcome&)>& change) {
+  std::vector<std::string> findings_after(const std::string& side, const std::function<void(trial::Outcome&)>& change) {
     measure("tcp", Client::kernel, 1000);
     measure("rdma", Client::kernel, 2000);
     measure(side, Client::kernel, 1500, change);
     std::vector<std::string> ids;
-    for (const record::Flag& flag : find_flags(record_)) {
-      ids.push_back(flag.id);
+    for (const record::RunFinding& finding : find_run_findings(record_)) {
+      ids.push_back(finding.id);
     }
     return ids;
   }
@@ -99,26 +99,27 @@ TEST_F(Assessing, BlamesNoLimitThatTheDataNeverMet) {
   EXPECT_EQ(build_ladders(record_).front().bottleneck, Bottleneck::unknown);
 }
 
-TEST_F(Assessing, FlagsWhatWasNotAskedFor) {
+TEST_F(Assessing, FindsWhatWasNotAskedFor) {
   const auto smaller_reads = [](trial::Outcome& outcome) { outcome.mount_options = "vers=4.2,rsize=65536,sec=sys"; };
-  EXPECT_THAT(flags_after("rdma", {}), IsEmpty());
-  EXPECT_THAT(flags_after("rdma", smaller_reads), ElementsAre("settings.differ"));
-  EXPECT_THAT(flags_after("rdma", [](auto& outcome) { outcome.server_usage->fabric_errors = 9; }),
+  EXPECT_THAT(findings_after("rdma", {}), IsEmpty());
+  EXPECT_THAT(findings_after("rdma", smaller_reads), ElementsAre("settings.differ"));
+  EXPECT_THAT(findings_after("rdma", [](auto& outcome) { outcome.server_usage->fabric_errors = 9; }),
               ElementsAre("fabric.errors"));
-  EXPECT_THAT(flags_after("tcp", [](auto& outcome) { outcome.calls->foreign = 500; }), ElementsAre("traffic.shared"));
-  EXPECT_THAT(flags_after("tcp", [](auto& outcome) { outcome.server_usage->port_bytes = 0; }),
+  EXPECT_THAT(findings_after("tcp", [](auto& outcome) { outcome.calls->foreign = 500; }),
+              ElementsAre("traffic.shared"));
+  EXPECT_THAT(findings_after("tcp", [](auto& outcome) { outcome.server_usage->port_bytes = 0; }),
               ElementsAre("route.differs"));
-  EXPECT_THAT(flags_after("rdma", [](auto& outcome) { outcome.server_usage->port_bytes = 0; }), IsEmpty());
+  EXPECT_THAT(findings_after("rdma", [](auto& outcome) { outcome.server_usage->port_bytes = 0; }), IsEmpty());
   record_.sides[0].options = "rsize=1048576";
-  EXPECT_THAT(flags_after("rdma", smaller_reads), ElementsAre("settings.differ"));
+  EXPECT_THAT(findings_after("rdma", smaller_reads), ElementsAre("settings.differ"));
   record_.sides[1].options = "rsize=65536";
-  EXPECT_THAT(flags_after("rdma", smaller_reads), IsEmpty());
+  EXPECT_THAT(findings_after("rdma", smaller_reads), IsEmpty());
   record_.sides[1].options = "rsize=131072";
   record_.sides[0].connections = 1;
   record_.server = {.cpu_count = 64};
   record_.server_load = 0.1;
   record_.storage = {.is_async = true};
-  EXPECT_THAT(flags_after("rdma", smaller_reads),
+  EXPECT_THAT(findings_after("rdma", smaller_reads),
               ElementsAre("settings.not-granted", "settings.untuned", "host.busy", "server.async"));
 }
 
@@ -142,14 +143,14 @@ TEST_F(Assessing, ARegressionIsBeyondBothTheNoiseAndTheTolerance) {
   const Record earlier = record_;
   const auto status_at = [&](std::uint64_t rate, double tolerance) {
     measure("rdma", Client::kernel, rate);
-    return hold_against(record_, earlier, tolerance).exit_status();
+    return compare_runs(record_, earlier, tolerance).exit_status();
   };
   EXPECT_EQ(status_at(1990, 0), Exit::ok);
   EXPECT_EQ(status_at(1700, 0.05), Exit::failed);
   EXPECT_EQ(status_at(1700, 0.2), Exit::ok);
   EXPECT_EQ(status_at(3000, 0.05), Exit::ok);
   record_.trials.resize(1);
-  EXPECT_EQ(hold_against(record_, earlier, 0).exit_status(), Exit::cannot_test);
+  EXPECT_EQ(compare_runs(record_, earlier, 0).exit_status(), Exit::cannot_test);
 }
 
 TEST_F(Assessing, ASideThatNoLongerRunsDoesNotPassTheBaseline) {
@@ -158,11 +159,11 @@ TEST_F(Assessing, ASideThatNoLongerRunsDoesNotPassTheBaseline) {
   const Record earlier = record_;
   record_.trials.resize(4);
   record_.not_run = {{Client::kernel, "rdma"}};
-  const SinceBaseline since = hold_against(record_, earlier, 0.05);
+  const SinceBaseline since = compare_runs(record_, earlier, 0.05);
   EXPECT_THAT(since.lost, ElementsAre(Cell{"w", Client::kernel, "rdma"}));
   EXPECT_EQ(since.exit_status(), Exit::cannot_test);
   record_.sides.pop_back();
-  EXPECT_EQ(hold_against(record_, earlier, 0.05).differences.at(0).before, "rdma");
+  EXPECT_EQ(compare_runs(record_, earlier, 0.05).differences.at(0).before, "rdma");
 }
 
 TEST_F(Assessing, SaysWhatChangedSinceTheBaseline) {
@@ -175,7 +176,7 @@ TEST_F(Assessing, SaysWhatChangedSinceTheBaseline) {
   record_.sides[1].name = "rdma,rsize=4096";
   measure("rdma,rsize=4096", Client::kernel, 100,
           [](auto& outcome) { outcome.mount_options = "vers=4.2,rsize=4096,sec=sys"; });
-  const SinceBaseline since = hold_against(record_, earlier, 0.05);
+  const SinceBaseline since = compare_runs(record_, earlier, 0.05);
   std::vector<std::string> changes;
   for (const Difference& each : since.differences) {
     changes.push_back(each.what + ": " + each.before + " > " + each.after);

@@ -83,9 +83,9 @@ TEST(Scaling, GivesTheGrowthAndNamesOnlyAClearStraggler) {
 
 TEST(Crosscheck, AgreesOrDiffersOnlyBeyondTheNoise) {
   const auto agreement = [](double first, double second) {
-    compare::Duel duel;
-    duel.judge({{first, 100}, {second, 100}, {first, 100}, {second, 100}});
-    return duel.agreement;
+    compare::ToolComparison comparison;
+    comparison.judge({{first, 100}, {second, 100}, {first, 100}, {second, 100}});
+    return comparison.agreement;
   };
   EXPECT_EQ(agreement(98, 104), compare::Agreement::agrees);
   EXPECT_EQ(agreement(70, 140), compare::Agreement::unclear);

@@ -191,7 +191,7 @@ TEST(Rules, EachFaultIsTheFirstFinding) {
 
 TEST(Rules, WhatOnlyLooksWrongGetsNoComplaint) {
   const std::string cards = "/sys/bus/pci/devices/0000:3b:00.";
-  const std::vector<Spoil> oddities{
+  const std::vector<Spoil> outliers{
       [](FakeHost& client) {
         client.file("/etc/exports", "").file("/var/lib/nfs/etab", "").file("/proc/fs/nfsd/portlist", "");
       },
@@ -202,7 +202,7 @@ TEST(Rules, WhatOnlyLooksWrongGetsNoComplaint) {
       },
       writing("/etc/cron.d/watch", "* * * * * root grep -q rdma /proc/fs/nfsd/portlist >/dev/null\n"),
       exporting("/srv/a 192.0.2.0/24(rw,all_squash)\n")};
-  for (const Spoil& change : oddities) {
+  for (const Spoil& change : outliers) {
     FakeHost host;
     make_healthy(host);
     change(host);

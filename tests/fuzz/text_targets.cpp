@@ -18,8 +18,8 @@
 #include "mount/proof.h"
 #include "remote/host_list.h"
 #include "report/findings_report.h"
+#include "report/hosts_report.h"
 #include "report/link_report.h"
-#include "report/roll_call_report.h"
 #include "report/run_report.h"
 #include "survey/survey.h"
 
@@ -80,9 +80,9 @@ void parse_message(std::string_view input) {
   } else if (message.contains("disk")) {
     workload::validate(decode<remote::DiskTest>(message["disk"]).job);
   } else if (message.contains("findings")) {
-    const remote::RollCall roll{{{"a", decode<remote::CheckReply>(message)}, {"b", {.traits = {{"MTU", "9000"}}}}}};
+    const remote::HostResults roll{{{"a", decode<remote::CheckReply>(message)}, {"b", {.traits = {{"MTU", "9000"}}}}}};
     json_of(roll, true);
-    show(report::describe_roll_call(roll, true));
+    show(report::describe_hosts(roll, true));
   } else if (message.contains("proof")) {
     const record::Share share{"a", 1s, decode<trial::Outcome>(message)};
     encode(analysis::total_of({share, share}, {}, {}));
@@ -172,7 +172,7 @@ void parse_job(std::string_view input) {
 
 void parse_run(std::string_view input) {
   const record::Record record = record::parse_record(input);
-  const report::Since since = analysis::hold_against(record, record, 0.05);
+  const report::Since since = analysis::compare_runs(record, record, 0.05);
   const report::Document document = report::describe_run(record, since);
   show(document);
   report::render_html(document);

@@ -79,7 +79,7 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<host::UserSpace>("saved-tree .user_space");
 
   const remote::HostRow usual{"a", {.traits = {{"MTU", "9000"}}, .findings = {{}}, .mounts = {Json::object()}}};
-  add_keys(keys.lines, "hosts ", json_of(remote::RollCall{{usual, usual, {"b", {}, cannot_test("no")}}}, true));
+  add_keys(keys.lines, "hosts ", json_of(remote::HostResults{{usual, usual, {"b", {}, cannot_test("no")}}}, true));
 
   const std::string record = fixture_path("records/schema-1.json");
   for (std::vector<std::string> command :

@@ -1,6 +1,6 @@
 #include "remote/fan_out.h"
 #include "remote/host_list.h"
-#include "report/roll_call_report.h"
+#include "report/hosts_report.h"
 #include "support/support.h"
 
 namespace nfsordma::remote {
@@ -40,28 +40,28 @@ TEST(HostList, RefusesWhatIsNoHost) {
 
 HostRow host_with_mtu(const std::string& name, const std::string& mtu) { return {name, {.traits = {{"MTU", mtu}}}}; }
 
-std::string text_of(const RollCall& roll) {
-  return report::render_text(report::describe_roll_call(roll, false), false);
+std::string text_of(const HostResults& results) {
+  return report::render_text(report::describe_hosts(results, false), false);
 }
 
-TEST(RollCall, MarksOnlyWhatDiffersFromAMajority) {
-  RollCall roll{{host_with_mtu("a", "9000"), host_with_mtu("b", "1500")}};
-  EXPECT_THAT(text_of(roll), AllOf(HasSubstr("with no majority, in: MTU."), Not(HasSubstr("odd one"))));
-  roll.hosts.push_back(host_with_mtu("c", "9000"));
-  EXPECT_THAT(text_of(roll),
+TEST(HostResults, MarksOnlyWhatDiffersFromAMajority) {
+  HostResults results{{host_with_mtu("a", "9000"), host_with_mtu("b", "1500")}};
+  EXPECT_THAT(text_of(results), AllOf(HasSubstr("with no majority, in: MTU."), Not(HasSubstr("odd one"))));
+  results.hosts.push_back(host_with_mtu("c", "9000"));
+  EXPECT_THAT(text_of(results),
               AllOf(HasSubstr("* b is the odd one out: MTU is 1500, not 9000."), Not(HasSubstr("* a "))));
-  EXPECT_EQ(json_of(roll, false)["hosts"][1]["odd"][0]["usual"], "9000");
-  EXPECT_EQ(roll.exit_status(), Exit::ok);
+  EXPECT_EQ(json_of(results, false)["hosts"][1]["odd"][0]["usual"], "9000");
+  EXPECT_EQ(results.exit_status(), Exit::ok);
 }
 
-TEST(RollCall, AHostThatWasNotCheckedIsNoPass) {
-  RollCall roll{{host_with_mtu("a", "9000"), {"b", {}, cannot_test("no route")}}};
-  EXPECT_EQ(roll.exit_status(), Exit::cannot_test);
-  EXPECT_THAT(text_of(roll), AllOf(HasSubstr("* b is the odd one out"), HasSubstr("no route")));
-  roll.hosts.push_back({"c", {}, cannot_test("no route")});
-  EXPECT_THAT(text_of(roll), AllOf(HasSubstr("* c is the odd one out"), Not(HasSubstr("* a "))));
-  roll.hosts[0].reply.exit_status = 1;
-  EXPECT_EQ(roll.exit_status(), Exit::failed);
+TEST(HostResults, AHostThatWasNotCheckedIsNoPass) {
+  HostResults results{{host_with_mtu("a", "9000"), {"b", {}, cannot_test("no route")}}};
+  EXPECT_EQ(results.exit_status(), Exit::cannot_test);
+  EXPECT_THAT(text_of(results), AllOf(HasSubstr("* b is the odd one out"), HasSubstr("no route")));
+  results.hosts.push_back({"c", {}, cannot_test("no route")});
+  EXPECT_THAT(text_of(results), AllOf(HasSubstr("* c is the odd one out"), Not(HasSubstr("* a "))));
+  results.hosts[0].reply.exit_status = 1;
+  EXPECT_EQ(results.exit_status(), Exit::failed);
 }
 
 TEST(Ssh, AnotherReleaseOnTheFarSideIsNamed) {

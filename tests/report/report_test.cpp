@@ -98,7 +98,7 @@ TEST_F(RunReport, TextFitsAHundredColumnsWhateverTheNames) {
   record_.comparisons = analysis::compare_sides(record_);
   record_.export_name.path = record_.client.name = "/" + std::string(200, 'x');
   record_.command.insert(record_.command.end(), {"--mount", side, "--out", "elsewhere"});
-  const std::string whole = render_text(describe_run(record_, analysis::hold_against(record_, record_, 0)), false);
+  const std::string whole = render_text(describe_run(record_, analysis::compare_runs(record_, record_, 0)), false);
   for (const std::string_view line : split(whole, '\n')) {
     EXPECT_LE(line.size(), 100U) << line;
   }

@@ -6,6 +6,6 @@
 namespace nfsordma::report {
 
 // A row for each host, and then the findings. With `all`, passes and unknowns too.
-Document describe_roll_call(const remote::RollCall& roll, bool all);
+Document describe_hosts(const remote::HostResults& results, bool all);
 
 }  // namespace nfsordma::report

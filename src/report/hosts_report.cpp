@@ -1,4 +1,4 @@
-#include "report/roll_call_report.h"
+#include "report/hosts_report.h"
 
 #include "base/ranges.h"
 #include "base/text.h"
@@ -7,14 +7,14 @@
 namespace nfsordma::report {
 namespace {
 
+using remote::HostResults;
 using remote::HostRow;
-using remote::RollCall;
 
-std::string roll_title(const RollCall& roll) {
-  const auto with = [&](const auto& test) { return std::count_if(roll.hosts.begin(), roll.hosts.end(), test); };
+std::string host_results_title(const HostResults& results) {
+  const auto with = [&](const auto& test) { return std::count_if(results.hosts.begin(), results.hosts.end(), test); };
   const auto failed = with([](const HostRow& host) { return host.exit() == Exit::failed; });
   const auto open = with([](const HostRow& host) { return host.exit() > Exit::failed; });
-  const std::string hosts = count_of(roll.hosts.size(), "host");
+  const std::string hosts = count_of(results.hosts.size(), "host");
   if (failed + open == 0) {
     return fmt::format("No check failed on {}.", hosts);
   }
@@ -22,10 +22,10 @@ std::string roll_title(const RollCall& roll) {
                      : fmt::format("A check failed on {} of {}.", failed, hosts);
 }
 
-Table roll_table(const RollCall& roll) {
+Table host_results_table(const HostResults& results) {
   Table table{{{"Host"}}};
-  for (const HostRow& host : roll.hosts) {
-    auto& row = table.rows.emplace_back(1, host.name + (roll.oddities_of(host).empty() ? "" : " *"));
+  for (const HostRow& host : results.hosts) {
+    auto& row = table.rows.emplace_back(1, host.name + (results.outliers_of(host).empty() ? "" : " *"));
     for (const auto& [what, value] : host.traits()) {
       if (table.columns.size() == row.size()) {
         table.columns.push_back({what});
@@ -36,10 +36,10 @@ Table roll_table(const RollCall& roll) {
   return table;
 }
 
-void add_oddities(Document& document, const RollCall& roll) {
-  for (const HostRow& host : roll.hosts) {
+void add_outliers(Document& document, const HostResults& results) {
+  for (const HostRow& host : results.hosts) {
     std::vector<std::string> parts;
-    for (const auto& [what, value, usual] : roll.oddities_of(host)) {
+    for (const auto& [what, value, usual] : results.outliers_of(host)) {
       parts.push_back(
           fmt::format("{} is {}, not {}", what, value.empty() ? "unknown" : value, usual.empty() ? "unknown" : usual));
     }
@@ -47,15 +47,15 @@ void add_oddities(Document& document, const RollCall& roll) {
       document.add(Paragraph{fmt::format("* {} is the odd one out: {}.", host.name, join(parts, "; "))});
     }
   }
-  if (const auto divided = roll.divisions(); !divided.empty()) {
+  if (const auto divided = results.divisions(); !divided.empty()) {
     document.add(Paragraph{fmt::format("The hosts differ, with no majority, in: {}.", join(divided, ", "))});
   }
 }
 
 // What several hosts find alike is shown once.
-void add_roll_findings(Document& document, const RollCall& roll, bool all) {
+void add_host_findings(Document& document, const HostResults& results, bool all) {
   std::vector<std::pair<const doctor::Finding*, std::vector<std::string>>> groups;
-  for (const HostRow& host : roll.hosts) {
+  for (const HostRow& host : results.hosts) {
     for (const doctor::Finding& finding : host.reply.findings) {
       if (!all &&
           finding.status > (host.exit() == Exit::cannot_test ? doctor::Status::unknown : doctor::Status::warn)) {
@@ -73,17 +73,18 @@ void add_roll_findings(Document& document, const RollCall& roll, bool all) {
   std::stable_sort(groups.begin(), groups.end(),
                    [](const auto& left, const auto& right) { return left.first->status < right.first->status; });
   for (const auto& [finding, names] : groups) {
-    const std::string hosts = names.size() == roll.hosts.size() && names.size() > 1 ? "every host" : join(names, ", ");
+    const std::string hosts =
+        names.size() == results.hosts.size() && names.size() > 1 ? "every host" : join(names, ", ");
     add_finding(document, *finding, (finding->end == doctor::End::server ? ", for " : " on ") + hosts);
   }
 }
 
 }  // namespace
 
-Document describe_roll_call(const RollCall& roll, bool all) {
-  Document document{roll_title(roll), {roll_table(roll)}};
-  add_oddities(document, roll);
-  for (const HostRow& host : roll.hosts) {
+Document describe_hosts(const HostResults& results, bool all) {
+  Document document{host_results_title(results), {host_results_table(results)}};
+  add_outliers(document, results);
+  for (const HostRow& host : results.hosts) {
     if (host.error) {
       document.add(Paragraph{fmt::format("Not checked: {}. {}", host.error->what(), host.error->fix()),
                              Paragraph::Tone::notice});
@@ -92,7 +93,7 @@ Document describe_roll_call(const RollCall& roll, bool all) {
       document.add(Paragraph{fmt::format("On {}: {}", host.name, warning), Paragraph::Tone::notice});
     }
   }
-  add_roll_findings(document, roll, all);
+  add_host_findings(document, results, all);
   return document;
 }
 
