@@ -110,14 +110,14 @@ std::vector<const Trial*> trials_of(const Record& record, const Cell& cell) {
   return found;
 }
 
-std::vector<double> figures_of(const Record& record, const Cell& cell, Metric metric) {
-  std::vector<double> figures;
+std::vector<double> results_of(const Record& record, const Cell& cell, Metric metric) {
+  std::vector<double> values;
   for (const Trial* trial : trials_of(record, cell)) {
     if (counts(*trial)) {
-      figures.push_back(value_of(metric, trial->outcome.measured));
+      values.push_back(value_of(metric, trial->outcome.measured));
     }
   }
-  return figures;
+  return values;
 }
 
 std::optional<Duration> Cost::per_gibibyte() const { return divided(usage.busy(), static_cast<double>(bytes) / 1_GiB); }
@@ -138,7 +138,7 @@ Summary summarize(const Record& record, const Cell& cell) {
     }
   }
   const auto mean = [&](Metric metric) {
-    return stats::geometric_mean(figures_of(record, cell, metric)).value_or(stats::Ratio{}).estimate;
+    return stats::geometric_mean(results_of(record, cell, metric)).value_or(stats::Ratio{}).estimate;
   };
   summary.bytes_per_second = mean(Metric::bytes_per_second);
   summary.ops_per_second = mean(Metric::ops_per_second);

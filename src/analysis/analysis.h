@@ -2,7 +2,7 @@
 
 #include "record/record.h"
 
-// From trials to figures. Only proved trials ever count.
+// From trials to results. Only proved trials ever count.
 namespace nfsordma::analysis {
 
 using record::Metric, record::Record, record::Side, record::Trial, record::Workload;
@@ -32,7 +32,7 @@ std::vector<const Trial*> trials_of(const Record& record, const Cell& cell);
 double value_of(Metric metric, const stats::Measurement& measured);
 
 // One for each proved trial.
-std::vector<double> figures_of(const Record& record, const Cell& cell, Metric metric);
+std::vector<double> results_of(const Record& record, const Cell& cell, Metric metric);
 
 // What one host spent on the trials for which that is known.
 struct Cost {

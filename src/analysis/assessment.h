@@ -49,7 +49,7 @@ struct Ladder {
 
 std::vector<Ladder> build_ladders(const Record& record);
 
-// Whatever makes the sides differ in more than was asked, or the figures mean less than they seem to.
+// Whatever makes the sides differ in more than was asked, or the results mean less than they seem to.
 std::vector<record::RunFinding> find_run_findings(const Record& record);
 
 // One gate on one cell.

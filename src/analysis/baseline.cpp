@@ -163,8 +163,8 @@ SinceBaseline compare_runs(const Record& record, const Record& earlier, double t
           return each.name == workload.name && each.job.rate == workload.job.rate;
         })) {
       common.push_back({cell, workload.metric,
-                        figures_of(earlier, {cell.workload, cell.client, side->name}, workload.metric),
-                        figures_of(record, cell, workload.metric)});
+                        results_of(earlier, {cell.workload, cell.client, side->name}, workload.metric),
+                        results_of(record, cell, workload.metric)});
     }
   }
 

@@ -19,7 +19,7 @@ Check check_ratio(const Record& record, const Cell& cell, const std::string& nam
 }
 
 Check check_throughput(const Record& record, const Cell& cell, const std::string& name, std::uint64_t least) {
-  const auto mean = stats::geometric_mean(figures_of(record, cell, Metric::bytes_per_second));
+  const auto mean = stats::geometric_mean(results_of(record, cell, Metric::bytes_per_second));
   if (!mean || !mean->ci95) {
     return {name, false, "an interval takes two proved trials"};
   }

@@ -212,11 +212,11 @@ void check_server(const Record& record, RunFindings& findings) {
   if (record.storage->is_async.value_or(false)) {
     findings.push_back(
         {"server.async",
-         "The export is async, so the server calls a write stable before it is. The write figures are of its memory."});
+         "The export is async, so the server calls a write stable before it is. The write results are of its memory."});
   }
   if (record.storage->is_memory()) {
     findings.push_back({"server.memory",
-                        fmt::format("The export is on {}, so these figures are of the network and NFS, and of no disk.",
+                        fmt::format("The export is on {}, so these results are of the network and NFS, and of no disk.",
                                     record.storage->file_system)});
   }
   if (const auto threads = record.storage->threads;

@@ -55,8 +55,8 @@ std::vector<const Trial*> proved_trials(const Record& record, const Cell& cell) 
   return trials;
 }
 
-double mean_of(const std::vector<double>& figures) {
-  return stats::geometric_mean(figures).value_or(stats::Ratio{}).estimate;
+double mean_of(const std::vector<double>& values) {
+  return stats::geometric_mean(values).value_or(stats::Ratio{}).estimate;
 }
 
 GrowthStep step_of(const Record& record, const Cell& cell, const std::vector<const Trial*>& before) {

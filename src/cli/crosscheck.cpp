@@ -43,13 +43,13 @@ Exit run_crosscheck(const Arguments& arguments, Console& console) {
 
 Command crosscheck_command() {
   return {.name = "crosscheck",
-          .summary = "check nfsordma's own figures against perftest and fio",
+          .summary = "check nfsordma's own results against perftest and fio",
           .usages = {"crosscheck HOST:/EXPORT --ssh [USER@]HOST [OPTIONS]"},
           .description = R"(
 Runs the same tests with nfsordma and with the established tools, in paired rounds: the raw link
 against perftest, and files over TCP and RDMA against fio. Both hosts need perftest, and this one
 fio. Run it as root on the client. It loads the link and the server fully for about ten minutes,
-and writes only in a scratch directory. It exits with 1 if a figure differs beyond the noise.
+and writes only in a scratch directory. It exits with 1 if a result differs beyond the noise.
 )",
           .options = std::vector<Option>{{"rounds", "N", "of each test (default: 6)"},
                                          {"time", "TIME", "of each run (default: 4s)"},

@@ -69,7 +69,7 @@ will do as well. It exits with 1 if the run has a void trial or a failed gate, o
 )",
           .options = {{"format", "FORMAT", choices<Format>() + " (default: text)"},
                       {"baseline", "OLD.json", "show what has changed since that run, and fail on a regression"},
-                      {"tolerance", "PERCENT", "how much worse a figure may be, beyond the noise (default: 5)"}},
+                      {"tolerance", "PERCENT", "how much worse a result may be, beyond the noise (default: 5)"}},
           .examples = R"(
   nfsordma report results/run.json --format html >report.html
   nfsordma report after --baseline before --format junit >nfs.xml

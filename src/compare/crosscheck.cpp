@@ -127,15 +127,15 @@ class Crosschecker {
   }
 
   void check_files(const Workload& workload, const target::Target& target, const workload::Files& files) {
-    const auto figure = [&](const trial::Outcome& outcome) {
+    const auto value = [&](const trial::Outcome& outcome) {
       return outcome.is_proved() ? analysis::value_of(workload.metric, outcome.measured)
                                  : throw check_failed("a trial is not proved: " + join(outcome.proof.reasons, "; "));
     };
     hold(
         {fmt::format("NFS {} over {}", workload.name, title_of(target.source->spec.transport)), fio_, workload.metric},
-        [&](unsigned round) { return figure(trial::run_trial(target, files, workload.job, round, {})); },
+        [&](unsigned round) { return value(trial::run_trial(target, files, workload.job, round, {})); },
         [&](unsigned round) {
-          return figure(
+          return value(
               trial::run_fio_trial(target, phase_of(workload.job, target.client, scramble(round), true), {}, {}));
         });
   }
@@ -155,9 +155,9 @@ void ToolComparison::judge(const std::vector<stats::Pair>& pairs) {
   if (!paired) {
     throw check_failed(test + " moved nothing", "Give a longer --time.");
   }
-  std::vector<double> figures(pairs.size());
-  std::transform(pairs.begin(), pairs.end(), figures.begin(), [](const stats::Pair& each) { return each.side; });
-  ours = stats::geometric_mean(figures)->estimate;
+  std::vector<double> values(pairs.size());
+  std::transform(pairs.begin(), pairs.end(), values.begin(), [](const stats::Pair& each) { return each.side; });
+  ours = stats::geometric_mean(values)->estimate;
   ratio = paired->estimate;
   theirs = ours / ratio;
   if (const auto& range = paired->ci95) {

@@ -4,7 +4,7 @@
 #include "compare/workloads.h"
 #include "remote/agent_client.h"
 
-// Our figures against perftest's and fio's, on the same hosts and mounts, in paired rounds.
+// Our results against perftest's and fio's, on the same hosts and mounts, in paired rounds.
 namespace nfsordma::compare {
 
 // How far two tools may differ and still agree.

@@ -19,7 +19,7 @@ struct Origin {
   // rdma_cm takes only an address, so this finds the one that leads to the device, port and GID.
   Address address_toward(const Address& server, const Address& by_route, const host::Tree& tree = {}) const;
 
-  // Throws if rdma_cm chose otherwise: a figure must never stand under another port's name.
+  // Throws if rdma_cm chose otherwise: a result must never stand under another port's name.
   void require_met_by(const DeviceUsed& used) const;
 };
 

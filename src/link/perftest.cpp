@@ -39,15 +39,15 @@ std::vector<std::string> perftest_command(const Test& test, const std::string& d
 // we take the last. Latency: bytes, iterations, least, most and median in microseconds.
 double parse_perftest(const Test& test, std::string_view output) {
   const std::size_t heading = output.find("#bytes");
-  const auto figures =
+  const auto values =
       words(split_once(split_once(output.substr(std::min(heading, output.size())), '\n').second, '\n').first);
-  const double figure = figures.size() > 4 && parse_number(figures[0]) == test.size
-                            ? std::strtod(std::string(figures[4]).c_str(), nullptr)
-                            : 0;
-  if (!std::isfinite(figure) || figure <= 0) {
+  const double value = values.size() > 4 && parse_number(values[0]) == test.size
+                           ? std::strtod(std::string(values[4]).c_str(), nullptr)
+                           : 0;
+  if (!std::isfinite(value) || value <= 0) {
     throw cannot_test(fmt::format("cannot read what {} printed", perftest_program(test)));
   }
-  return test.mode == Mode::latency ? figure / 1e6 : figure * 1e6 * static_cast<double>(test.size);
+  return test.mode == Mode::latency ? value / 1e6 : value * 1e6 * static_cast<double>(test.size);
 }
 
 }  // namespace nfsordma::link

@@ -134,7 +134,7 @@ Objection doubt_about_pnfs(const Evidence& evidence) {
                               : Objection();
 }
 
-// Buffered I/O is allowed to use the cache, but then its figures are not the transport's.
+// Buffered I/O is allowed to use the cache, but then its results are not the transport's.
 Objection doubt_about_cache(const Evidence& evidence) {
   const Claim& claim = evidence.claim;
   const std::uint64_t claimed = claim.bytes_read + claim.bytes_written;

@@ -195,7 +195,7 @@ struct Gates {
   }
 };
 
-// Something that a reader of the figures should know.
+// Something that a reader of the results should know.
 struct RunFinding {
   std::string id;
   std::string summary;

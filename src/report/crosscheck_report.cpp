@@ -21,8 +21,8 @@ Document describe_crosscheck(const compare::Crosscheck& result) {
   Table table{
       {{"Test"}, {"Peer"}, {"Ours", right}, {"The peer's", right}, {"Ratio", right}, {"95%", right}, {"Result"}}};
   for (const compare::ToolComparison& comparison : result.comparisons) {
-    table.rows.push_back({comparison.test, comparison.peer, figure_text(comparison.metric, comparison.ours),
-                          figure_text(comparison.metric, comparison.theirs), ratio_text(comparison.ratio),
+    table.rows.push_back({comparison.test, comparison.peer, result_text(comparison.metric, comparison.ours),
+                          result_text(comparison.metric, comparison.theirs), ratio_text(comparison.ratio),
                           interval_text(comparison.ci95), name_of(comparison.agreement)});
   }
   document.add(table);

@@ -28,8 +28,8 @@ std::string number_field(std::optional<double> number) { return number ? fmt::fo
 std::string time_field(std::optional<Duration> time) { return time ? std::to_string(time->count()) : ""; }
 std::string truth_field(std::optional<bool> truth) { return !truth ? "" : *truth ? "true" : "false"; }
 
-Fields figure_fields(const analysis::Summary& summary) {
-  const auto proved = [&](auto figure) { return summary.proved > 0 ? std::optional(figure) : std::nullopt; };
+Fields result_fields(const analysis::Summary& summary) {
+  const auto proved = [&](auto value) { return summary.proved > 0 ? std::optional(value) : std::nullopt; };
   return {{"trials", std::to_string(summary.trials)},
           {"proved", std::to_string(summary.proved)},
           {"void", std::to_string(summary.voided)},
@@ -64,7 +64,7 @@ Fields row_of(const record::Record& record, const analysis::Cell& cell, const re
                 {"side", text_field(cell.side)},
                 {"metric", name_of(workload.metric)}};
   append(fields, ratio_fields(comparison));
-  append(fields, figure_fields(analysis::summarize(record, cell)));
+  append(fields, result_fields(analysis::summarize(record, cell)));
   append(fields, {{"block_size_bytes", std::to_string(workload.job.block_size)},
                   {"depth", std::to_string(workload.job.depth)},
                   {"jobs", std::to_string(workload.job.jobs)},

@@ -72,7 +72,7 @@ struct LineChart {
   bool marks_points = false;
 };
 
-// Side by side. Only HTML draws them, so a table must have their figures too.
+// Side by side. Only HTML draws them, so a table must have their results too.
 struct Charts {
   std::vector<std::variant<BarChart, LineChart>> charts;
   std::string title;  // If they are a section of their own.

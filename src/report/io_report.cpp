@@ -9,7 +9,7 @@
 namespace nfsordma::report {
 namespace {
 
-Table figures(const stats::Measurement& measured) {
+Table values(const stats::Measurement& measured) {
   constexpr auto right = Table::Align::right;
   const stats::Percentiles latency = measured.latency();
   return {{{"Throughput", right}, {"IOPS", right}, {"p50", right}, {"p99", right}, {"p99.9", right}, {"Max", right}},
@@ -48,7 +48,7 @@ Document describe_io(const trial::IoResult& result) {
     document.blocks.emplace_back(software_rdma_notice(result.host->rdma->driver, result.host->emulated));
   }
   if (!outcome.is_void()) {
-    document.blocks.emplace_back(figures(outcome.measured));
+    document.blocks.emplace_back(values(outcome.measured));
     document.blocks.emplace_back(Paragraph{work_done(result)});
   }
   if (outcome.proof.transport || outcome.is_void()) {

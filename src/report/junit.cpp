@@ -20,7 +20,7 @@ struct TestCase {
   Duration time{};
 };
 
-std::string figures_in_words(const record::Record& record, const analysis::Cell& cell,
+std::string results_in_words(const record::Record& record, const analysis::Cell& cell,
                              const analysis::Summary& summary) {
   std::string text = fmt::format("{}, {} IOPS, p50 {}, p99 {}.", format_byte_rate(summary.bytes_per_second),
                                  format_count(summary.ops_per_second), format_duration(summary.latency.p50),
@@ -50,7 +50,7 @@ TestCase case_of(const record::Record& record, const analysis::Cell& cell) {
                                       join(trial->outcome.proof.reasons, "; ")));
     }
   }
-  sentences.push_back(summary.proved > 0 ? figures_in_words(record, cell, summary) : "No figure.");
+  sentences.push_back(summary.proved > 0 ? results_in_words(record, cell, summary) : "No result.");
   result.message = join(sentences, " ");
   return result;
 }
@@ -61,7 +61,7 @@ std::vector<TestCase> cases_of(const record::Record& record, const Since& since)
       {"run", "complete", record.complete ? passed : skipped,
        fmt::format("{}{} of {} trials ran.{}", record.complete ? "" : "Partial: ", record.trials.size(),
                    analysis::planned_trials(record),
-                   record.software_driver() ? " Software RDMA: the figures show function, not speed." : "")}};
+                   record.software_driver() ? " Software RDMA: the results show function, not speed." : "")}};
   for (const analysis::Cell& cell : analysis::cells_of(record)) {
     cases.push_back(case_of(record, cell));
   }
@@ -74,13 +74,13 @@ std::vector<TestCase> cases_of(const record::Record& record, const Since& since)
                      shift.verdict == stats::Verdict::worse ? failed
                      : shift.ratio.ci95                     ? passed
                                                             : skipped,
-                     fmt::format("From {} to {}: {}{}, {}.", figure_text(shift.metric, shift.before),
-                                 figure_text(shift.metric, shift.after), ratio_text(shift.ratio.estimate),
+                     fmt::format("From {} to {}: {}{}, {}.", result_text(shift.metric, shift.before),
+                                 result_text(shift.metric, shift.after), ratio_text(shift.ratio.estimate),
                                  shift.ratio.ci95 ? fmt::format(" ({})", interval_text(shift.ratio.ci95)) : "",
                                  name_of(shift.verdict))});
   }
   if (since && since->exit_status() == Exit::cannot_test) {
-    cases.push_back({"baseline", "comparable", failed, "Some or all figures lack two proved trials in each run."});
+    cases.push_back({"baseline", "comparable", failed, "Some or all results lack two proved trials in each run."});
   }
   return cases;
 }

@@ -67,11 +67,11 @@ std::optional<stats::Interval> interval_of(const record::Comparison& comparison)
                          : std::nullopt;
 }
 
-std::string figure_text(record::Metric metric, double figure) {
+std::string result_text(record::Metric metric, double value) {
   if (!is_throughput(metric)) {
-    return format_duration(Duration(std::llround(figure * 1e9)));
+    return format_duration(Duration(std::llround(value * 1e9)));
   }
-  return metric == record::Metric::bytes_per_second ? format_byte_rate(figure) : format_count(figure) + " IOPS";
+  return metric == record::Metric::bytes_per_second ? format_byte_rate(value) : format_count(value) + " IOPS";
 }
 
 std::vector<analysis::Cell> cells_through(const record::Record& record, target::Client client) {

@@ -24,8 +24,8 @@ std::string interval_text(const std::optional<stats::Interval>& range);  // "1.1
 std::string interval_text(const std::optional<std::vector<double>>& low_and_high);
 std::optional<stats::Interval> interval_of(const record::Comparison& comparison);
 
-// A figure of that metric, with its unit.
-std::string figure_text(record::Metric metric, double figure);
+// A result of that metric, with its unit.
+std::string result_text(record::Metric metric, double value);
 
 // The cells of one client, in the record's order.
 std::vector<analysis::Cell> cells_through(const record::Record& record, target::Client client);

@@ -74,11 +74,11 @@ std::vector<std::string> verdicts_on(const Record& record, target::Client client
 std::string verdict_since(const analysis::SinceBaseline& since) {
   if (since.regressions() > 0) {
     return fmt::format("Regression: {} of {} fell behind the run of {}.", since.regressions(),
-                       count_of(since.shifts.size(), "figure"), since.started);
+                       count_of(since.shifts.size(), "result"), since.started);
   }
   if (!since.lost.empty()) {
     return fmt::format("No verdict on regression: this run lacks two proved trials for {} that the baseline has.",
-                       count_of(since.lost.size(), "figure"));
+                       count_of(since.lost.size(), "result"));
   }
   if (since.exit_status() == Exit::cannot_test) {
     return "Nothing can be held against the baseline: that takes two proved trials of the same workload and side in "
@@ -88,7 +88,7 @@ std::string verdict_since(const analysis::SinceBaseline& since) {
          (since.suspects() == 0
               ? ""
               : fmt::format(" {} of {} fell by more than the tolerance but within the noise: add rounds to tell.",
-                            since.suspects(), count_of(since.shifts.size(), "figure")));
+                            since.suspects(), count_of(since.shifts.size(), "result")));
 }
 
 void add_verdicts(Document& document, const Record& record, const std::vector<analysis::Check>& checks,
@@ -116,7 +116,7 @@ void add_caveats(Document& document, const Record& record) {
   if (const auto driver = record.software_driver(); driver && uses_rdma) {
     document.add(software_rdma_notice(*driver, emulated));
   } else if (emulated) {
-    document.add(notice("Under emulation: these figures say nothing about real hardware."));
+    document.add(notice("Under emulation: these results say nothing about real hardware."));
   }
   if (!record.complete) {
     document.add(notice(fmt::format("Partial: this run ended after {} of its {} trials.", record.trials.size(),
@@ -193,7 +193,7 @@ void add_files(Document& document, const Record& record, target::Client client) 
     document.add(Paragraph{join(verdicts, " ")});
   }
   document.add(ratio_charts(record, client));
-  add_table(document, figures_table(record, client));
+  add_table(document, results_table(record, client));
   for (const record::Side& side : record.sides) {
     add_table(document, side.is_tuned ? ratios_table(record, client, side) : Table{});
   }

@@ -10,7 +10,7 @@ using Since = std::optional<analysis::SinceBaseline>;
 
 Document describe_run(const record::Record& record, const Since& since = {});
 
-// A row for each cell and baseline, with unrounded figures.
+// A row for each cell and baseline, with unrounded results.
 std::string render_csv(const record::Record& record, const Since& since = {});
 
 // A test case for each cell, gate and shift. It fails where the exit status would.

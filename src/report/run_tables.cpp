@@ -34,7 +34,7 @@ Row ratio_cells(const record::Comparison* comparison) {
                                      name_of(comparison->verdict)};
 }
 
-Row figure_cells(const analysis::Summary& summary) {
+Row result_cells(const analysis::Summary& summary) {
   if (summary.proved == 0) {
     return {summary.trials == 0 ? "not run" : summary.voided > 0 ? "void" : "not proved", "", "", ""};
   }
@@ -115,7 +115,7 @@ Table ladder_table(const Record& record, const std::vector<analysis::Ladder>& la
   return table;
 }
 
-Table figures_table(const Record& record, target::Client client) {
+Table results_table(const Record& record, target::Client client) {
   Table table{{{"Workload"},
                {"Depth", numeric},
                {"Side"},
@@ -129,7 +129,7 @@ Table figures_table(const Record& record, target::Client client) {
   std::string previous;
   for (const Cell& cell : cells_through(record, client)) {
     Row& row = table.rows.emplace_back(lead_of(record, cell, previous));
-    append(row, figure_cells(analysis::summarize(record, cell)));
+    append(row, result_cells(analysis::summarize(record, cell)));
     append(row, ratio_cells(analysis::find_comparison(record, cell, record.sides.front().name)));
   }
   return table;
@@ -228,7 +228,7 @@ Table shifts_table(const Record& record, const analysis::SinceBaseline& since) {
   std::string previous;
   for (const analysis::Shift& shift : since.shifts) {
     append(table.rows.emplace_back(lead_of(record, shift.cell, previous)),
-           {name_of(shift.cell.client), figure_text(shift.metric, shift.before), figure_text(shift.metric, shift.after),
+           {name_of(shift.cell.client), result_text(shift.metric, shift.before), result_text(shift.metric, shift.after),
             ratio_text(shift.ratio.estimate), interval_text(shift.ratio.ci95), name_of(shift.verdict)});
   }
   return table;

@@ -7,7 +7,7 @@
 namespace nfsordma::report {
 
 Table ladder_table(const record::Record& record, const std::vector<analysis::Ladder>& ladders);
-Table figures_table(const record::Record& record, target::Client client);
+Table results_table(const record::Record& record, target::Client client);
 // The ratios over a second baseline.
 Table ratios_table(const record::Record& record, target::Client client, const record::Side& baseline);
 Table cost_table(const record::Record& record, target::Client client);

@@ -88,10 +88,10 @@ Charts growth_charts(const record::Record& record, const std::vector<Scaling>& a
     const record::Metric metric = record.workload(scaling.workload).metric;
     for (const analysis::GrowthStep& step : scaling.steps) {
       const bool in_bytes = metric == record::Metric::bytes_per_second;
-      const double figure = in_bytes ? step.bytes_per_second : step.ops_per_second;
+      const double value = in_bytes ? step.bytes_per_second : step.ops_per_second;
       std::get<BarChart>(charts.charts.back())
-          .bars.push_back({label_of(record, scaling.side), count_of(step.hosts, "host"), figure,
-                           figure_text(in_bytes ? metric : record::Metric::ops_per_second, figure),
+          .bars.push_back({label_of(record, scaling.side), count_of(step.hosts, "host"), value,
+                           result_text(in_bytes ? metric : record::Metric::ops_per_second, value),
                            series_of(record, scaling.side)});
     }
   }

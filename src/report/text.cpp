@@ -44,7 +44,7 @@ std::vector<std::string> wrap(const std::string& text, std::size_t width) {
 
 std::string wrap(const std::string& text) { return join(wrap(printable(text), page_width), "\n"); }
 
-// Narrows the widest columns until the table fits. Figures are never the widest.
+// Narrows the widest columns until the table fits. Results are never the widest.
 void fit_to_page(std::vector<std::size_t>& widths) {
   while (std::accumulate(widths.begin(), widths.end(), 2 * (widths.size() - 1)) > page_width) {
     std::size_t& widest = *std::max_element(widths.begin(), widths.end());

@@ -8,18 +8,18 @@
 namespace nfsordma::stats {
 namespace {
 
-// Of the figures' logarithms.
+// Of the results' logarithms.
 struct Sample {
   double count = 0;
   double mean = 0;
   double variance_of_mean = 0;
 
-  explicit Sample(std::span<const double> figures) : count(static_cast<double>(figures.size())) {
-    for (const double figure : figures) {
-      mean += std::log(figure) / count;
+  explicit Sample(std::span<const double> values) : count(static_cast<double>(values.size())) {
+    for (const double value : values) {
+      mean += std::log(value) / count;
     }
-    for (const double figure : figures) {
-      variance_of_mean += count > 1 ? std::pow(std::log(figure) - mean, 2) / (count - 1) / count : 0;
+    for (const double value : values) {
+      variance_of_mean += count > 1 ? std::pow(std::log(value) - mean, 2) / (count - 1) / count : 0;
     }
   }
 };
@@ -31,13 +31,13 @@ Ratio with_interval(double mean, double variance, double freedom, double tail) {
 
 }  // namespace
 
-std::optional<Ratio> geometric_mean(std::span<const double> figures) {
-  const Sample sample(figures);
-  if (figures.empty() || !std::isfinite(sample.mean)) {
+std::optional<Ratio> geometric_mean(std::span<const double> values) {
+  const Sample sample(values);
+  if (values.empty() || !std::isfinite(sample.mean)) {
     return std::nullopt;
   }
-  return figures.size() < 2 ? Ratio{std::exp(sample.mean), std::nullopt}
-                            : with_interval(sample.mean, sample.variance_of_mean, sample.count - 1, 0.025);
+  return values.size() < 2 ? Ratio{std::exp(sample.mean), std::nullopt}
+                           : with_interval(sample.mean, sample.variance_of_mean, sample.count - 1, 0.025);
 }
 
 std::optional<Ratio> paired_ratio(std::span<const Pair> pairs) {

@@ -6,7 +6,7 @@
 
 namespace nfsordma::stats {
 
-// Two positive figures, measured back to back so that drift hits both alike.
+// Two positive results, measured back to back so that drift hits both alike.
 struct Pair {
   double side;
   double baseline;
@@ -22,10 +22,10 @@ struct Ratio {
   std::optional<Interval> ci95;  // Needs two pairs.
 };
 
-// With Student's t interval on the logarithms. Nothing if there is no figure, or one is not positive.
-std::optional<Ratio> geometric_mean(std::span<const double> figures);
+// With Student's t interval on the logarithms. Nothing if there is no result, or one is not positive.
+std::optional<Ratio> geometric_mean(std::span<const double> values);
 
-// For figures that were not taken in pairs, by Welch's t. The interval leaves out `tail` at each end.
+// For results that were not taken in pairs, by Welch's t. The interval leaves out `tail` at each end.
 std::optional<Ratio> unpaired_ratio(std::span<const double> side, std::span<const double> baseline, double tail);
 
 // Side over baseline: the geometric mean of the pairs' ratios, with Student's t interval on their logarithms.

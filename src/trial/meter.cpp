@@ -34,7 +34,7 @@ mount::Proof without_counters(const target::Target& target) {
   return {.status = mount::ProofStatus::unknown, .reasons = {"this is not NFS, so there is no transport to prove"}};
 }
 
-// TCP rides out a lost link with no reconnect, and only the figure would show it.
+// TCP rides out a lost link with no reconnect, and only the result would show it.
 void mind_disturbances(Outcome& outcome) {
   for (const auto& [end, usage] : {std::pair{"client", outcome.client_usage}, {"server", outcome.server_usage}}) {
     if (usage && usage->link_drops > 0) {
@@ -45,7 +45,7 @@ void mind_disturbances(Outcome& outcome) {
   if (const stats::Percentiles latency = outcome.measured.latency();
       latency.max > 3s && latency.max > 100 * latency.p50) {
     outcome.engine.notes.emplace_back(
-        "A request took more than 3 s, and over 100 times the median. The path or the storage stalled, and the figures "
+        "A request took more than 3 s, and over 100 times the median. The path or the storage stalled, and the results "
         "include that.");
   }
 }

@@ -29,7 +29,7 @@ TEST(Units, ABareTimeIsSeconds) {
   EXPECT_EQ(parse_duration("999999999999d"), std::nullopt);
 }
 
-TEST(Units, FiguresKeepThreeDigitsAndNameTheirUnit) {
+TEST(Units, ResultsKeepThreeDigitsAndNameTheirUnit) {
   EXPECT_EQ(format_bytes(4_KiB), "4 KiB");
   EXPECT_EQ(format_bytes(1536_MiB), "1.50 GiB");
   EXPECT_EQ(format_byte_rate(56.24 * 1048576), "56.2 MiB/s");

@@ -23,12 +23,12 @@ void print_row(const std::vector<std::string>& cells) {
 }
 
 void print_ratio(const Target& target, const std::vector<std::vector<Sample>>& rounds) {
-  const bool is_cost = target.figure == &Sample::cost;
+  const bool is_cost = target.value == &Sample::cost;
   std::vector<stats::Pair> pairs;
   double log_peer = 0;
   for (const auto& round : rounds) {
-    pairs.push_back({round[target.ours].*target.figure, round[target.peer].*target.figure});
-    log_peer += std::log(round[target.peer].*target.figure) / static_cast<double>(rounds.size());
+    pairs.push_back({round[target.ours].*target.value, round[target.peer].*target.value});
+    log_peer += std::log(round[target.peer].*target.value) / static_cast<double>(rounds.size());
   }
   const stats::Ratio ratio = stats::paired_ratio(pairs).value();
   const auto [low, high] = ratio.ci95.value();

@@ -17,7 +17,7 @@ struct Sample {
 struct Target {
   std::string name;
   std::string unit;
-  double Sample::*figure = &Sample::speed;
+  double Sample::*value = &Sample::speed;
   double ratio = 1;
   std::size_t ours = 0;  // Among the contenders.
   std::size_t peer = 1;
@@ -26,7 +26,7 @@ struct Target {
 // Each round starts with the next contender. Does nothing if BENCH_ONLY picks none of the targets.
 void hold_contest(const std::vector<std::function<Sample()>>& contenders, const std::vector<Target>& targets);
 
-// For a figure that has a limit and no peer.
+// For a result that has a limit and no peer.
 void print_limit(const std::string& name, const std::string& unit, double ours, double most);
 
 bool is_picked(const std::string& name);

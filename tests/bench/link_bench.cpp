@@ -18,18 +18,18 @@ Json our_link(const std::string& options) {
       .at(0);
 }
 
-// The figures on its line of results.
+// The results on its line of results.
 std::vector<double> perftest(const std::string& command) {
   const std::string both = "timeout 60 " + command + " -F -d rxe0 -x 1";
   lab::server(
       both + " >/tmp/perftest 2>&1 </dev/null & timeout 20 sh -c 'until ss -ltn | grep -q :18515; do sleep 0.1; done'");
   const std::string line = lab::client(both + " 192.0.2.1 | grep -A1 '#bytes' | tail -1");
   lab::server("timeout 20 sh -c 'while pgrep ^ib_.*_[bl] >/dev/null; do sleep 0.1; done'");
-  std::vector<double> figures;
+  std::vector<double> values;
   for (const std::string_view word : words(line)) {
-    figures.push_back(std::stod(std::string(word)));
+    values.push_back(std::stod(std::string(word)));
   }
-  return figures;
+  return values;
 }
 
 // Bytes, iterations, peak, MiB/s, millions of messages a second. The last has the most digits.

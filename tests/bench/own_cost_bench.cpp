@@ -65,7 +65,7 @@ TEST(OwnCost, PageCache) {
   hold_contest({ours, peer}, {{"`io` / fio io_uring, tuned, page cache", "thousand IOPS", &Sample::speed, 1.15}});
 }
 
-// With direct I/O, as on NFS. The figure is of bytes that were both written and checked.
+// With direct I/O, as on NFS. The result is of bytes that were both written and checked.
 TEST(OwnCost, Verify) {
   const TemporaryDirectory directory;
   const auto seconds_a_byte = [&](const std::string& way) {

@@ -6,7 +6,7 @@ namespace {
 using Crosschecking = ReadyLab;
 
 // Whether they agree is for a benchmark to say. A wrong unit or column would be out by far more than this.
-TEST_F(Crosschecking, SlowEveryFigureHasItsPeersBesideIt) {
+TEST_F(Crosschecking, SlowEveryResultHasItsPeersBesideIt) {
   const Ran ran =
       on_client("nfsordma crosscheck " + the_export + " --ssh server --rounds 2 --time 500ms --size 16m --json");
   ASSERT_LE(ran.status, 1) << ran;

@@ -68,7 +68,7 @@ TEST_F(TwoSockets, ADeviceOrAGidLeadsToItsAddress) {
   EXPECT_THAT(leaves_by({.gid_index = 5}), HasSubstr("needs --device"));
 }
 
-TEST(Origin, NoFigureStandsUnderAnotherPortsName) {
+TEST(Origin, NoResultStandsUnderAnotherPortsName) {
   const DeviceUsed used{.name = "mlx5_0", .port = 1, .gid_index = 3};
   const auto refusal = [&](const Origin& origin) { return error_of([&] { origin.require_met_by(used); }); };
   EXPECT_EQ(refusal({.device = "mlx5_0", .port = 1, .gid_index = 3}), "no error");

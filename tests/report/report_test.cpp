@@ -26,14 +26,14 @@ TEST_F(RunReport, TheVerdictAndSoftwareRdmaComeFirst) {
   EXPECT_THAT(text(), AllOf(Not(HasSubstr("Software")), Not(HasSubstr("emulation"))));
 }
 
-TEST_F(RunReport, ShowsEachSidesFiguresAndTheRatio) {
+TEST_F(RunReport, ShowsEachSidesResultsAndTheRatio) {
   const auto summary = analysis::summarize(record_, {"read-1m", target::Client::kernel, "proto=rdma"});
   record_.comparisons.front().ratio = 7.77;
   EXPECT_THAT(text(), testing::ContainsRegex("rdma +" + format_byte_rate(summary.bytes_per_second) + ".* " +
                                              format_duration(summary.latency.p99) + " +7.77x"));
 }
 
-TEST_F(RunReport, AVoidSideShowsItsReasonAndNoFigure) {
+TEST_F(RunReport, AVoidSideShowsItsReasonAndNoResult) {
   for (record::Trial& trial : record_.trials) {
     if (trial.side == "proto=rdma") {
       trial.outcome.proof = {.status = mount::ProofStatus::void_, .reasons = {"it ran over tcp, not rdma"}};
@@ -60,7 +60,7 @@ TEST_F(RunReport, NamesStayText) {
 }
 
 // What other programs' parsers make of each format.
-TEST_F(RunReport, EveryFormatHasTheSameFiguresAndKeepsNamesAsText) {
+TEST_F(RunReport, EveryFormatHasTheSameResultsAndKeepsNamesAsText) {
   const std::string name = "=cmd|'/C calc'!A0,\"<b>&[x](y)\n;@SUM(1)";
   const std::string old = record_.workloads[0].name;
   record_.workloads[0].name = record_.client.name = name;
