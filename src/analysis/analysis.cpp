@@ -54,7 +54,7 @@ std::optional<Duration> divided(std::optional<Duration> time, double count) {
 }
 
 void add_calls(Summary& summary, const std::vector<const Trial*>& trials) {
-  trial::Calls sum;
+  trial::RpcStats sum;
   double operations = 0;
   for (const Trial* each : trials) {
     if (const auto& calls = each->outcome.calls; calls && counts(*each)) {

@@ -13,7 +13,7 @@ struct Visit {
   std::optional<Role> role;
   std::optional<survey::Probe> probe;
   std::string why_no_server;
-  std::vector<mount::MountAnswer> answers;
+  std::vector<mount::StatfsResult> answers;
 
   static void fields(auto& self, auto& field) {
     field("role", self.role);
@@ -30,7 +30,7 @@ Visit make_visit(const survey::Survey& host, const Inquiry& inquiry) {
     paths.push_back(mount.path());
   }
   return {inquiry.role, inquiry.probe ? std::optional(survey::probe(*inquiry.probe)) : std::nullopt,
-          inquiry.why_no_server, mount::call_mounts(paths, mount_call_timeout)};
+          inquiry.why_no_server, mount::statfs_mounts(paths, mount_call_timeout)};
 }
 
 // Installing the server starts it, so a running one alone says little. A host that shows neither role gets both.
@@ -127,7 +127,7 @@ Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
   const auto server = inquiry.server ? std::optional(survey::survey(*inquiry.server)) : std::nullopt;
   std::vector<Case> cases{{host, End::local, contains(diagnosis.roles, Role::server),
                            contains(diagnosis.roles, Role::client), probe, server ? &*server : nullptr,
-                           Fact<std::vector<mount::MountAnswer>>::from([&] { return visit->answers; })}};
+                           Fact<std::vector<mount::StatfsResult>>::from([&] { return visit->answers; })}};
   if (server) {
     cases.push_back({*server, End::server, true, false, probe, &host});
   }

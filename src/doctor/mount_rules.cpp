@@ -141,7 +141,7 @@ void check_answers(const Case& about, Findings& out) {
   const PathIndex answers(about.answers.or_empty());
   for (const NfsMount& mount : mounts_of(about)) {
     about.answers.require();
-    const mount::MountAnswer* answer = answers.last_at(mount.path());
+    const mount::StatfsResult* answer = answers.last_at(mount.path());
     const int code = answer == nullptr ? ENODATA : answer->code;
     if (code == 0 && answer->calls > 0 && answer->replies > 0) {
       out.pass("A call on {} was answered over its {} connection.", mount.path(), title(mount.transport()))

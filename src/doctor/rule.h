@@ -9,7 +9,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "doctor/finding.h"
-#include "mount/mount_calls.h"
+#include "mount/statfs_mounts.h"
 #include "survey/probe.h"
 #include "survey/survey.h"
 
@@ -25,7 +25,7 @@ struct Case {
   const survey::Survey* other = nullptr;  // The other of the two, if it is known.
 
   // For the rules about mounts.
-  Fact<std::vector<mount::MountAnswer>> answers;
+  Fact<std::vector<mount::StatfsResult>> answers;
   std::optional<std::set<std::string>> only_mounts;
   std::optional<Transport> expected;
   Status if_not_mounted = Status::warn;

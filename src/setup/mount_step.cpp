@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "host/mount_table.h"
 #include "host/system.h"
-#include "mount/mount_calls.h"
 #include "mount/nfs_mounts.h"
 #include "mount/private_mount.h"
+#include "mount/statfs_mounts.h"
 #include "setup/capture.h"
 #include "setup/steps.h"
 
@@ -96,7 +96,7 @@ void MountExport::prove() const {
   if (!ours->is_rdma()) {
     throw captured_by(ours->version(), ours->shared_with);
   }
-  const mount::MountAnswer answer = mount::call_mounts({path}, mount::mount_timeout).front();
+  const mount::StatfsResult answer = mount::statfs_mounts({path}, mount::mount_timeout).front();
   check_code(answer.code, "reach the server of", path);
   if (answer.replies == 0) {
     throw check_failed(fmt::format("a call on {} did not show in the counters of its RDMA connection", path));

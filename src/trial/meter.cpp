@@ -10,14 +10,14 @@ std::optional<counters::HostUsage> between(const std::optional<counters::HostUsa
   return before && after ? std::optional(after->since(*before, share)) : std::nullopt;
 }
 
-Calls calls_between(const counters::MountCounters& before, const counters::MountCounters& after, bool is_timed,
-                    double share) {
+RpcStats calls_between(const counters::MountCounters& before, const counters::MountCounters& after, bool is_timed,
+                       double share) {
   const auto rise = [&](std::uint64_t from, std::uint64_t to) {
     return static_cast<std::uint64_t>(static_cast<double>(to - std::min(from, to)) * share);
   };
   const counters::OperationCounters from = before.all_operations();
   const counters::OperationCounters to = after.all_operations();
-  Calls calls{rise(from.calls, to.calls)};
+  RpcStats calls{rise(from.calls, to.calls)};
   if (is_timed) {
     const std::uint64_t sent = rise(before.calls_on_connections(), after.calls_on_connections());
     calls.foreign = sent - std::min(sent, calls.count);

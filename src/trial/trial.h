@@ -16,7 +16,7 @@
 namespace nfsordma::trial {
 
 // The RPCs of the timed part. Only the kernel's client times them, or shares its connections.
-struct Calls {
+struct RpcStats {
   std::uint64_t count = 0;
   std::optional<Duration> queued;  // Sums over all of them.
   std::optional<Duration> round_trip;
@@ -46,7 +46,7 @@ struct Outcome {
   std::uint64_t bytes_written = 0;
   stats::Measurement measured;
   mount::Proof proof;
-  std::optional<Calls> calls;
+  std::optional<RpcStats> calls;
   std::optional<counters::HostUsage> client_usage;
   std::optional<counters::HostUsage> server_usage;
   std::optional<unsigned> numa_node;  // That its jobs were kept to.

@@ -107,7 +107,7 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
   asked_about.insert(chosen.begin(), chosen.end());
   const doctor::Case about{.host = host,
                            .is_client = true,
-                           .answers = mount::call_mounts(chosen, call_timeout),
+                           .answers = mount::statfs_mounts(chosen, call_timeout),
                            .only_mounts = named.empty() ? std::nullopt : std::optional(asked_about),
                            .expected = expected,
                            .if_not_mounted = doctor::Status::fail};

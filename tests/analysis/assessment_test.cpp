@@ -26,7 +26,7 @@ class Assessing : public testing::Test {
                              .mount_options = "vers=4.2,rsize=1048576,sec=sys",
                              .measured = {bytes, bytes / 1_MiB, 1s},
                              .proof = {.status = mount::ProofStatus::proved},
-                             .calls = trial::Calls{1000},
+                             .calls = trial::RpcStats{1000},
                              .client_usage = usage,
                              .server_usage = usage};
       if (change) {

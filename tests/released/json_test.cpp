@@ -4,7 +4,7 @@
 #include "fiojob/result.h"
 #include "host/privileges.h"
 #include "link/queue_pair.h"
-#include "mount/mount_calls.h"
+#include "mount/statfs_mounts.h"
 #include "released/pins.h"
 #include "remote/fan_out.h"
 #include "setup/status.h"
@@ -75,7 +75,7 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<target::ScratchManifest>("scratch-lock ");
   keys.of_type<host::Node>("saved-tree .paths[]");
   keys.of_type<survey::Probe>("saved-tree .probe");
-  keys.of_type<mount::MountAnswer>("saved-tree .mount_answers[]");
+  keys.of_type<mount::StatfsResult>("saved-tree .mount_answers[]");
   keys.of_type<host::UserSpace>("saved-tree .user_space");
 
   const remote::HostRow usual{"a", {.traits = {{"MTU", "9000"}}, .findings = {{}}, .mounts = {Json::object()}}};

@@ -1,4 +1,4 @@
-#include "mount/mount_calls.h"
+#include "mount/statfs_mounts.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -31,8 +31,8 @@ class SharedNumbers : NonMovable {
   std::span<int> numbers_;
 };
 
-MountAnswer totals_of(const NfsMount* mount) {
-  MountAnswer totals;
+StatfsResult totals_of(const NfsMount* mount) {
+  StatfsResult totals;
   if (mount != nullptr) {
     totals.calls = mount->counters.operation("FSSTAT").calls + mount->counters.operation("STATFS").calls;
     for (const counters::ConnectionCounters& connection : mount->counters.connections) {
@@ -65,7 +65,7 @@ std::vector<std::size_t> calling_order(const std::vector<std::string>& paths, co
 
 }  // namespace
 
-std::vector<MountAnswer> call_mounts(const std::vector<std::string>& paths, Duration timeout) {
+std::vector<StatfsResult> statfs_mounts(const std::vector<std::string>& paths, Duration timeout) {
   if (paths.empty()) {
     return {};
   }
@@ -88,10 +88,10 @@ std::vector<MountAnswer> call_mounts(const std::vector<std::string>& paths, Dura
 
   const auto mounts_after = read_nfs_mounts();
   const PathIndex after(mounts_after);
-  std::vector<MountAnswer> answers;
+  std::vector<StatfsResult> answers;
   for (const std::string& path : paths) {
-    const MountAnswer from = totals_of(before.last_at(path));
-    const MountAnswer to = totals_of(after.last_at(path));
+    const StatfsResult from = totals_of(before.last_at(path));
+    const StatfsResult to = totals_of(after.last_at(path));
     answers.push_back({path, codes[answers.size()], to.calls - std::min(to.calls, from.calls),
                        to.replies - std::min(to.replies, from.replies)});
   }

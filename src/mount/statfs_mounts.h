@@ -8,7 +8,7 @@
 namespace nfsordma::mount {
 
 // What came of one statfs, which always goes to the server.
-struct MountAnswer {
+struct StatfsResult {
   std::string path;
   int code = 0;               // An errno. ETIMEDOUT if no answer came, and ENODATA if there was no time to ask.
   std::uint64_t calls = 0;    // The rise of the mount's own count of such calls,
@@ -23,6 +23,6 @@ struct MountAnswer {
 };
 
 // Many at once, so that any number of dead servers costs one timeout. It triggers no automount.
-std::vector<MountAnswer> call_mounts(const std::vector<std::string>& paths, Duration timeout);
+std::vector<StatfsResult> statfs_mounts(const std::vector<std::string>& paths, Duration timeout);
 
 }  // namespace nfsordma::mount
