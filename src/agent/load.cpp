@@ -69,8 +69,8 @@ trial::AwaitResult result_from(Channel& driver) {
 void serve_turns(Channel& driver, const remote::LoadRequest& request, const std::vector<target::Target>& targets,
                  const Observer& observer) {
   trial::FioSocket socket(request.socket);
-  for (const fiojob::Phase& phase : request.job_phases) {
-    trial::lay_out_for_fio(targets.at(0).inside(request.scratch).inside(target::work_directory), phase,
+  for (const fiojob::JobGroup& group : request.job_groups) {
+    trial::lay_out_for_fio(targets.at(0).inside(request.scratch).inside(target::work_directory), group,
                            observer.progress);
   }
   driver.send({{"laid_out", true}});
@@ -78,8 +78,8 @@ void serve_turns(Channel& driver, const remote::LoadRequest& request, const std:
     const auto turn = decode<remote::LoadTurn>(*message);
     const target::Target target =
         targets.at(turn.side).inside(request.scratch).inside(turn.is_admins ? target::work_directory : "");
-    driver.send({{"job", trial::job_text_for(target, turn.phase)}});
-    driver.send(encode(trial::serve_fio_trial(target, turn.phase, socket, result_from(driver), observer.progress)));
+    driver.send({{"job", trial::job_text_for(target, turn.group)}});
+    driver.send(encode(trial::serve_fio_trial(target, turn.group, socket, result_from(driver), observer.progress)));
   }
 }
 

@@ -88,7 +88,7 @@ double value_of(Metric metric, const stats::Measurement& measured) {
 
 std::vector<Cell> cells_of(const Record& record) {
   std::vector<Cell> cells;
-  for (const target::Client client : record.clients) {
+  for (const target::ClientKind client : record.clients) {
     for (const Workload& workload : record.workloads) {
       for (const Side& side : record.sides) {
         if (workload.runs_through(client) && record.runs(client, side.name)) {

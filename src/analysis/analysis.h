@@ -10,7 +10,7 @@ using record::Metric, record::Record, record::Side, record::Trial, record::Workl
 // One workload through one client on one side, over all rounds.
 struct Cell {
   std::string workload;
-  target::Client client;
+  target::ClientKind client;
   std::string side;
 
   bool operator==(const Cell&) const = default;

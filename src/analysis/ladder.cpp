@@ -7,7 +7,7 @@
 namespace nfsordma::analysis {
 namespace {
 
-using target::Client;
+using target::ClientKind;
 using workload::Pattern;
 
 // NFS adds headers and round trips, so it is at a limit well before it equals it. Far above one, that was no limit.
@@ -152,8 +152,8 @@ class LadderJudge {
 };
 
 std::optional<Ladder> build_ladder(const Record& record, const Workload& workload, const Side& side) {
-  const Summary native = summarize(record, {workload.name, Client::native, side.name});
-  const Summary kernel = summarize(record, {workload.name, Client::kernel, side.name});
+  const Summary native = summarize(record, {workload.name, ClientKind::native, side.name});
+  const Summary kernel = summarize(record, {workload.name, ClientKind::kernel, side.name});
   if (kernel.proved + native.proved == 0) {
     return std::nullopt;
   }

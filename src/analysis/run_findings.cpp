@@ -16,7 +16,7 @@ constexpr std::uint64_t default_credits = 64;
 constexpr double busy_beforehand = 0.2;
 
 std::vector<const trial::Outcome*> proved_on(const Record& record, const Side& side,
-                                             std::optional<target::Client> client = {}) {
+                                             std::optional<target::ClientKind> client = {}) {
   std::vector<const trial::Outcome*> found;
   for (const Trial& trial : record.trials) {
     if (trial.side == side.name && trial.outcome.is_proved() &&
@@ -38,7 +38,7 @@ std::optional<std::string> asked(const Side& side, const std::string& name) {
   return name == "vers" ? options.version() : options.value(name);
 }
 
-void check_setting(const Record& record, target::Client client, const Side& side, const std::string& name,
+void check_setting(const Record& record, target::ClientKind client, const Side& side, const std::string& name,
                    RunFindings& findings) {
   const Side& baseline = record.sides.front();
   const auto ours = proved_on(record, side, client);
@@ -70,7 +70,7 @@ void check_setting(const Record& record, target::Client client, const Side& side
 
 // The number of connections is not among them: a trial with another number than was asked for is void.
 void check_settings(const Record& record, const Side& side, RunFindings& findings) {
-  for (const target::Client client : record.clients) {
+  for (const target::ClientKind client : record.clients) {
     for (const char* name : {"vers", "rsize", "wsize", "sec", "xprtsec"}) {
       check_setting(record, client, side, name, findings);
     }

@@ -48,7 +48,7 @@ struct HostShare {
 // One workload through one client on one side, over the numbers of hosts that have a proved trial.
 struct Scaling {
   std::string workload;  // With all hosts.
-  target::Client client = target::Client::kernel;
+  target::ClientKind client = target::ClientKind::kernel;
   std::string side;
   std::vector<GrowthStep> steps;
   std::vector<HostShare> shares;  // With all hosts.

@@ -29,7 +29,7 @@ compare::Request read_request(const Arguments& arguments) {
           .mounts = arguments.all("mount"),
           .version = arguments.text("vers"),
           .profile = arguments.choice<compare::Profile>("profile").value_or(compare::Profile::standard),
-          .clients = arguments.choices_made<target::Client>("client"),
+          .clients = arguments.choices_made<target::ClientKind>("client"),
           .workloads = arguments.all("workload"),
           .job = job ? std::optional(fiojob::read_job_file(*job)) : std::nullopt,
           .rounds = arguments.number("rounds", 1, 1000),

@@ -44,8 +44,8 @@ mount::Source read_source(const Arguments& arguments, const std::string& operand
 
 target::Target read_io_target(const Arguments& arguments) {
   target::Target target = read_target(arguments);
-  target.client = arguments.choice<target::Client>("client").value_or(target.client);
-  if (target.client == target::Client::null) {
+  target.client = arguments.choice<target::ClientKind>("client").value_or(target.client);
+  if (target.client == target::ClientKind::null) {
     arguments.operands(0, 1);
     arguments.refuse({"verify", "proto", "vers", "mount"}, "--client null, which stores nothing");
     return target;
@@ -75,42 +75,42 @@ Exit run_io(const Arguments& arguments, Console& console) {
 }  // namespace
 
 Command io_command() {
-  return {
-      .name = "io",
-      .summary = "run one file workload, and prove which transport carried it",
-      .usages = {"io PATH [OPTIONS]", "io HOST:/EXPORT [--proto rdma|tcp] [--vers 3|4.1|4.2] [OPTIONS]"},
-      .description = R"(
+  return {.name = "io",
+          .summary = "run one file workload, and prove which transport carried it",
+          .usages = {"io PATH [OPTIONS]", "io HOST:/EXPORT [--proto rdma|tcp] [--vers 3|4.1|4.2] [OPTIONS]"},
+          .description = R"(
 In a directory, or on an export (which it mounts privately), it lays out its own files in a fresh
 scratch directory, and removes them afterwards. An existing file or block device is only read.
 I/O is direct, and writes are timed until they are on stable storage.
 )",
-      .options =
-          std::vector<Option>{
-              {"rw", "PATTERN", choices<workload::Pattern>() + " (default: randread)"},
-              {"rwmixread", "PERCENT", "share of reads in randrw (default: 50)"},
-              {"bs", "SIZE", "bytes a request (default: 4k)"},
-              {"depth", "N", "requests in flight in each job (default: 16)"},
-              {"jobs", "N", "threads, each with a file of its own (default: 1)"},
-              {"cpus", "LIST", "pin the jobs, as in 2,4-7 (default: on NFS, the card's NUMA node)"},
-              {"size", "SIZE", "of each file (default: 1g, or all of an existing one)"},
-              {"time", "TIME", "length of the timed part (default: 5s)"},
-              {"warmup", "TIME", "untimed lead-in (default: up to 1s)"},
-              {"buffered", "", "go through the page cache; for native, commit writes only at the end"},
-              {"verify", "", "check every block read, and read back every block written; not on an existing file"},
-              {"overwrite", "", "allow writing to an existing file or device, destroying its data"},
-              {"client", "CLIENT",
-               choices<target::Client>() + " (default: kernel); native and libnfs need no mount, and null does no I/O"},
-              {"proto", "rdma|tcp", "the transport to use (default: tcp), or to expect of a PATH"},
-              {"vers", "VERSION", "the NFS version (default: the server's newest)"},
-              {"mount", "OPTS", "more mount options, such as nconnect=4"}} +
-          target_options(),
-      .examples = R"(
+          .options =
+              std::vector<Option>{
+                  {"rw", "PATTERN", choices<workload::Pattern>() + " (default: randread)"},
+                  {"rwmixread", "PERCENT", "share of reads in randrw (default: 50)"},
+                  {"bs", "SIZE", "bytes a request (default: 4k)"},
+                  {"depth", "N", "requests in flight in each job (default: 16)"},
+                  {"jobs", "N", "threads, each with a file of its own (default: 1)"},
+                  {"cpus", "LIST", "pin the jobs, as in 2,4-7 (default: on NFS, the card's NUMA node)"},
+                  {"size", "SIZE", "of each file (default: 1g, or all of an existing one)"},
+                  {"time", "TIME", "length of the timed part (default: 5s)"},
+                  {"warmup", "TIME", "untimed lead-in (default: up to 1s)"},
+                  {"buffered", "", "go through the page cache; for native, commit writes only at the end"},
+                  {"verify", "", "check every block read, and read back every block written; not on an existing file"},
+                  {"overwrite", "", "allow writing to an existing file or device, destroying its data"},
+                  {"client", "CLIENT",
+                   choices<target::ClientKind>() +
+                       " (default: kernel); native and libnfs need no mount, and null does no I/O"},
+                  {"proto", "rdma|tcp", "the transport to use (default: tcp), or to expect of a PATH"},
+                  {"vers", "VERSION", "the NFS version (default: the server's newest)"},
+                  {"mount", "OPTS", "more mount options, such as nconnect=4"}} +
+              target_options(),
+          .examples = R"(
   nfsordma io /mnt/data --rw read --bs 1m --depth 8
   nfsordma io 192.0.2.1:/srv/export --proto rdma --rw randrw --jobs 4 --verify
   nfsordma io 192.0.2.1:/srv/export --proto rdma --client native
   nfsordma io /dev/nvme0n1 --depth 64          the server's own disk, read only
 )",
-      .run = run_io};
+          .run = run_io};
 }
 
 }  // namespace nfsordma::cli

@@ -168,7 +168,7 @@ Exit run_link(const Arguments& arguments, Console& console) {
   if (ssh) {
     arguments.refuse({"port"}, "--ssh, which needs no control port");
   }
-  link::Ends ends{{}, read_origin(arguments), read_cpus(arguments, "cpus"), read_cpus(arguments, "server-cpus")};
+  link::Endpoints ends{{}, read_origin(arguments), read_cpus(arguments, "cpus"), read_cpus(arguments, "server-cpus")};
   require_allowed(ends.client_cpus);
   ends.server = resolve(host).with_port(control_port(arguments));
   if (any_of(tests, [](const link::Test& each) { return each.op != link::Op::tcp; })) {

@@ -136,7 +136,7 @@ class Crosschecker {
         [&](unsigned round) { return value(trial::run_trial(target, files, workload.job, round, {})); },
         [&](unsigned round) {
           return value(
-              trial::run_fio_trial(target, phase_of(workload.job, target.client, scramble(round), true), {}, {}));
+              trial::run_fio_trial(target, job_group_of(workload.job, target.client, scramble(round), true), {}, {}));
         });
   }
 

@@ -8,8 +8,8 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "base/version.h"
-#include "compare/ends.h"
 #include "compare/load.h"
+#include "compare/testbed.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -32,7 +32,7 @@ Record new_record(const Request& request, const std::vector<std::string>& comman
 }
 
 std::uint64_t bytes_visited(const Workload& workload, const Plan& plan) {
-  const bool is_halved = workload.hosts > 0 && !workload.job.is_random();  // See phase_of.
+  const bool is_halved = workload.hosts > 0 && !workload.job.is_random();  // See job_group_of.
   return std::max(workload.hosts, 1U) * (workload.kind == record::WorkloadKind::fio
                                              ? plan.other_space
                                              : workload.job.jobs * plan.file_size / (is_halved ? 2 : 1));
@@ -49,7 +49,7 @@ class Experiment {
         load_((request.hosts.empty() ? load_from_here : load_from_hosts)(request, observer_)),
         plan_(load_->plan()),
         record_(new_record(request, command, *load_)),
-        ends_(request, load_->ends(), record_, observer_) {}
+        testbed_(request, load_->ends(), record_, observer_) {}
 
   Record run() {
     describe_plan();
@@ -83,9 +83,9 @@ class Experiment {
   void measure(const target::Scratch& scratch) {
     save();
     try {
-      ends_.measure_link(plan_.link_tests, [this] { save(); });
+      testbed_.measure_link(plan_.link_tests, [this] { save(); });
       if (record_.complete = run_rounds(scratch); record_.complete) {
-        ends_.measure_disk(scratch);
+        testbed_.measure_disk(scratch);
       }
     } catch (const Interrupted&) {
       observer_.warn("The run was interrupted.");
@@ -120,13 +120,14 @@ class Experiment {
       // Each trial has its own order, or the second side would read just what the first had brought into the cache.
       load_->run(
           trial, turn, scratch, scramble(plan_.seed + record_.trials.size()),
-          [&](const std::string& /*step*/, double done) { beside_agent_.progress(activity, done); }, ends_.readers());
+          [&](const std::string& /*step*/, double done) { beside_agent_.progress(activity, done); },
+          testbed_.readers());
     } catch (const Error& error) {
       trial.outcome.proof = {.status = mount::ProofStatus::void_, .reasons = {error.what()}};
       advice = error.fix();
       sound = false;
     }
-    ends_.check_on_agent(trial.outcome);
+    testbed_.check_on_agent(trial.outcome);
     warn_about(trial);
     if (!advice.empty()) {
       observer_.say("  " + advice);
@@ -166,10 +167,10 @@ class Experiment {
   std::unique_ptr<Load> load_;
   const Plan& plan_;
   Record record_;
-  Ends ends_;
+  Testbed testbed_;
   // For work in which the agent has nothing to do.
   Observer beside_agent_{[this](const std::string& activity, double done) {
-                           ends_.keep_agent();
+                           testbed_.keep_agent();
                            observer_.progress(activity, done);
                          },
                          observer_.say, observer_.warn};

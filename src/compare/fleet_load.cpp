@@ -103,18 +103,18 @@ class FleetLoad : public Load {
            const OnProgress& on_progress, const trial::UsageReaders& readers) override {
     const Workload& workload = plan_.workloads[turn.workload];
     const bool is_admins = workload.kind == record::WorkloadKind::fio;
-    const fiojob::Phase phase =
-        is_admins ? plan_.phases.at(workload.name) : phase_of(workload.job, plan_.clients[turn.client], order_seed);
+    const fiojob::JobGroup group =
+        is_admins ? plan_.groups.at(workload.name) : job_group_of(workload.job, plan_.clients[turn.client], order_seed);
     const std::size_t count = workload.hosts;
     const auto idle = [&](const std::string& activity, double /*done*/) { on_progress(activity, 0); };
     for (std::size_t index = 0; index < count; ++index) {
-      Fleet::ask(fleet_.members()[index], encode(remote::LoadTurn{turn.side, phase, is_admins}));
+      Fleet::ask(fleet_.members()[index], encode(remote::LoadTurn{turn.side, group, is_admins}));
     }
     fleet_.listen_until(count, is_ready, idle);
 
     const auto before = trial::try_read(readers.server);
     const Clock::time_point launched = Clock::now();
-    const auto results = drive_fio(count, phase, on_progress);
+    const auto results = drive_fio(count, group, on_progress);
     const Duration window = Clock::now() - launched;
     const auto after = before ? trial::try_read(readers.server) : std::nullopt;
 
@@ -144,8 +144,8 @@ class FleetLoad : public Load {
                              .files = plan_.files,
                              .file_size = plan_.file_size,
                              .other_space = plan_.other_space,
-                             .samples = plan_.job_phases(),
-                             .job_phases = plan_.job_phases()};
+                             .samples = plan_.job_groups(),
+                             .job_groups = plan_.job_groups()};
     for (const PlannedSide& side : plan_.sides) {
       host::MountOptions options = side.spec.options;
       if (side.spec.version) {
@@ -153,8 +153,8 @@ class FleetLoad : public Load {
       }
       load.mounts.push_back(options.text());
     }
-    for (const target::Client client : plan_.files > 0 ? plan_.clients : std::vector<target::Client>()) {
-      load.samples.push_back(phase_of({}, client, 0));
+    for (const target::ClientKind client : plan_.files > 0 ? plan_.clients : std::vector<target::ClientKind>()) {
+      load.samples.push_back(job_group_of({}, client, 0));
     }
     for (const Member& member : fleet_.members()) {
       load.all_scratch.push_back(member.scratch);
@@ -179,7 +179,8 @@ class FleetLoad : public Load {
     }
   }
 
-  std::vector<fiojob::Result> drive_fio(std::size_t count, const fiojob::Phase& phase, const OnProgress& on_progress) {
+  std::vector<fiojob::Result> drive_fio(std::size_t count, const fiojob::JobGroup& group,
+                                        const OnProgress& on_progress) {
     const Identity identity = fio_clients_identity();
     const Fd directory = open_file(fleet_.directory(), O_PATH | O_DIRECTORY);
     const auto lend = [&](const std::string& path) {
@@ -203,13 +204,13 @@ class FleetLoad : public Load {
       ::setgroups(0, nullptr);  // Only root can, and only root must.
       target::become(identity);
     });
-    await_end(fio, count, phase.time(), on_progress);
+    await_end(fio, count, group.time(), on_progress);
 
     std::vector<fiojob::Result> results;
     const fiojob::ClientOutput said(output.whole(), errors.text());
     for (std::size_t index = 0; index < count; ++index) {
       try {
-        results.push_back(said.result_of(sockets[index], phase.jobs()));
+        results.push_back(said.result_of(sockets[index], group.jobs()));
       } catch (const Error& error) {
         blame(fleet_.members()[index], error);
       }

@@ -8,8 +8,8 @@ namespace {
 
 Plan rehearsed_plan(const Request& request) {
   Plan plan = make_plan(request, online_cpus());
-  for (const auto& [name, phase] : plan.phases) {
-    trial::rehearse(phase);
+  for (const auto& [name, group] : plan.groups) {
+    trial::rehearse(group);
   }
   return plan;
 }
@@ -45,8 +45,8 @@ class LocalLoad : public Load {
     const target::ScratchPlan files{
         .files = plan_.files, .file_size = plan_.file_size, .other_space = plan_.other_space, .rate = plan_.rate};
     target::with_scratch(*targets_.first_of_client(0), files, observer, [&](const target::Scratch& scratch) {
-      for (const fiojob::Phase& phase : plan_.job_phases()) {
-        trial::lay_out_for_fio(work_target(0, scratch), phase, observer.progress);
+      for (const fiojob::JobGroup& group : plan_.job_groups()) {
+        trial::lay_out_for_fio(work_target(0, scratch), group, observer.progress);
       }
       use(scratch);
     });
@@ -60,7 +60,7 @@ class LocalLoad : public Load {
                                        workload.job, order_seed, on_progress, readers);
     } else if (workload.kind == record::WorkloadKind::fio) {
       trial.outcome =
-          trial::run_fio_trial(work_target(turn.side, scratch), plan_.phases.at(workload.name), on_progress, readers);
+          trial::run_fio_trial(work_target(turn.side, scratch), plan_.groups.at(workload.name), on_progress, readers);
     } else {
       trial.outcome = trial::run_metadata_trial(work_target(turn.side, scratch), workload.file_op(), workload.job,
                                                 on_progress, readers);
@@ -70,7 +70,7 @@ class LocalLoad : public Load {
  private:
   const target::Target& kernel_target(std::size_t side) const {
     const auto kernel =
-        std::find(plan_.clients.begin(), plan_.clients.end(), target::Client::kernel) - plan_.clients.begin();
+        std::find(plan_.clients.begin(), plan_.clients.end(), target::ClientKind::kernel) - plan_.clients.begin();
     const target::Target* target = targets_.find(static_cast<std::size_t>(kernel), side);
     return target != nullptr
                ? *target

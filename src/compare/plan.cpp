@@ -51,23 +51,23 @@ std::vector<PlannedSide> plan_sides(const Request& request) {
   return sides;
 }
 
-std::vector<target::Client> plan_clients(const Request& request, const mount::Spec& baseline) {
-  std::vector<target::Client> clients;
-  for (const target::Client client : request.clients) {
-    if (client == target::Client::null) {
+std::vector<target::ClientKind> plan_clients(const Request& request, const mount::Spec& baseline) {
+  std::vector<target::ClientKind> clients;
+  for (const target::ClientKind client : request.clients) {
+    if (client == target::ClientKind::null) {
       throw bad_input("the null client has no transport to compare");
     }
-    if (client == target::Client::libnfs && !request.hosts.empty()) {
+    if (client == target::ClientKind::libnfs && !request.hosts.empty()) {
       throw bad_input("--hosts runs the kernel and native clients only");
     }
     add_once(clients, client);
   }
   if (clients.empty() && !request.hosts.empty()) {
-    clients = {target::Client::kernel};
+    clients = {target::ClientKind::kernel};
   } else if (clients.empty()) {
-    clients = {target::Client::kernel, target::Client::native};
+    clients = {target::ClientKind::kernel, target::ClientKind::native};
     if (baseline.version == "3" && baseline.transport == Transport::tcp) {
-      clients.push_back(target::Client::libnfs);
+      clients.push_back(target::ClientKind::libnfs);
     }
   }
   return clients;
@@ -102,13 +102,13 @@ void add_workload(Plan& plan, Workload workload, Origin origin) {
     throw bad_input(fmt::format("the workload {} cannot run with --hosts", name), "Write it as an fio job, for --job.");
   }
   const bool is_extra = origin == Origin::extra;
-  const bool has_kernel = contains(plan.clients, target::Client::kernel);
+  const bool has_kernel = contains(plan.clients, target::ClientKind::kernel);
   const bool needs_kernel = workload.job.buffered;
   if (needs_kernel && !has_kernel && !is_extra) {
     throw bad_input(fmt::format("the workload {} runs only through the kernel client", name));
   }
   if (needs_kernel || is_extra) {
-    workload.clients = {needs_kernel ? target::Client::kernel : plan.clients.front()};
+    workload.clients = {needs_kernel ? target::ClientKind::kernel : plan.clients.front()};
   }
   if ((has_kernel || !needs_kernel) &&
       !any_of(plan.workloads, [&](const Workload& each) { return each.name == name; })) {
@@ -125,7 +125,7 @@ void add_workloads(Plan& plan, const std::vector<std::string>& groups, const wor
 }
 
 void add_job(Plan& plan, const Request& request) {
-  if (!contains(plan.clients, target::Client::kernel)) {
+  if (!contains(plan.clients, target::ClientKind::kernel)) {
     throw bad_input("--job needs the kernel client");
   }
   fiojob::JobFile job = *request.job;
@@ -134,12 +134,12 @@ void add_job(Plan& plan, const Request& request) {
   if (request.rate) {
     plan.warnings.emplace_back("fio fills its files at full speed, once, whatever --rate says.");
   }
-  for (const fiojob::Phase& phase : job.phases) {
-    Workload workload = workload_of(phase);
-    workload.name += plan.phases.contains(workload.name) ? fmt::format(" #{}", plan.phases.size() + 1) : "";
+  for (const fiojob::JobGroup& group : job.groups) {
+    Workload workload = workload_of(group);
+    workload.name += plan.groups.contains(workload.name) ? fmt::format(" #{}", plan.groups.size() + 1) : "";
     add_once(plan.clients, workload.clients.front());
-    append(plan.warnings, fiojob::doubts_about(phase));
-    plan.phases[workload.name] = phase;
+    append(plan.warnings, fiojob::doubts_about(group));
+    plan.groups[workload.name] = group;
     plan.workloads.push_back(workload);
   }
 }
@@ -171,23 +171,23 @@ void plan_workloads(Plan& plan, const Request& request, const Effort& effort) {
   plan.files = any_of(plan.workloads, [](const Workload& each) { return each.kind == record::WorkloadKind::io; })
                    ? plan.files
                    : 0;
-  std::erase_if(plan.clients, [&](target::Client client) {
-    return (client != target::Client::kernel || plan.other_space == 0) &&
+  std::erase_if(plan.clients, [&](target::ClientKind client) {
+    return (client != target::ClientKind::kernel || plan.other_space == 0) &&
            !any_of(plan.workloads, [&](const Workload& each) { return each.runs_through(client); });
   });
 }
 
 // Each workload runs on 1, 2, 4 and so on of the hosts, and on all. fio's keep their order for each number.
 void spread_over_hosts(Plan& plan) {
-  const auto phases = std::exchange(plan.phases, {});
+  const auto groups = std::exchange(plan.groups, {});
   const auto workloads = std::exchange(plan.workloads, {});
   for (unsigned doubled = 1; doubled / 2 < plan.hosts; doubled *= 2) {
     for (Workload workload : workloads) {
-      const auto phase = phases.find(workload.name);
+      const auto group = groups.find(workload.name);
       workload.hosts = std::min(doubled, plan.hosts);
       workload.name += fmt::format("@{}", workload.hosts);
-      if (phase != phases.end()) {
-        plan.phases[workload.name] = phase->second;
+      if (group != groups.end()) {
+        plan.groups[workload.name] = group->second;
       }
       plan.workloads.push_back(workload);
     }
@@ -283,11 +283,11 @@ Plan make_plan(const Request& request, unsigned cpu_count) {
   return plan;
 }
 
-std::vector<fiojob::Phase> Plan::job_phases() const {
-  std::vector<fiojob::Phase> found;
+std::vector<fiojob::JobGroup> Plan::job_groups() const {
+  std::vector<fiojob::JobGroup> found;
   for (const Workload& workload : workloads) {
     if (workload.kind == record::WorkloadKind::fio && workload.hosts == hosts) {
-      found.push_back(phases.at(workload.name));
+      found.push_back(groups.at(workload.name));
     }
   }
   return found;

@@ -23,7 +23,7 @@ struct Request {
   std::vector<std::string> mounts;
   std::optional<std::string> version;  // For the sides that name none.
   Profile profile = Profile::standard;
-  std::vector<target::Client> clients;
+  std::vector<target::ClientKind> clients;
   std::vector<std::string> workloads;
   std::optional<fiojob::JobFile> job;
   std::optional<unsigned> rounds;
@@ -49,9 +49,9 @@ struct PlannedSide {
 
 struct Plan {
   std::vector<PlannedSide> sides;
-  std::vector<target::Client> clients;
+  std::vector<target::ClientKind> clients;
   std::vector<Workload> workloads;
-  std::map<std::string, fiojob::Phase> phases;  // By the name of their workload.
+  std::map<std::string, fiojob::JobGroup> groups;  // By the name of their workload.
   std::vector<link::Test> link_tests;
   std::vector<std::string> warnings;
   unsigned rounds = 0;
@@ -67,7 +67,7 @@ struct Plan {
   std::uint64_t total_space() const { return space() * std::max(hosts, 1U); }
 
   // Of the admin's job, in its order.
-  std::vector<fiojob::Phase> job_phases() const;
+  std::vector<fiojob::JobGroup> job_groups() const;
   void drop_tuned_side(const std::string& why);
 };
 

@@ -52,7 +52,7 @@ target::Target Targets::settle(std::size_t client, std::size_t side) const {
   auto& version = target.source->spec.version;
   if (const target::Target* first = first_of_client(client); !version && first != nullptr) {
     version = first->source->spec.version;
-  } else if (version == "4.2" && target.client == target::Client::native) {
+  } else if (version == "4.2" && target.client == target::ClientKind::native) {
     version = "4.1";  // They read and write alike.
   }
   return trial::settle(target);

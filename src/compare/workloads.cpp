@@ -84,9 +84,9 @@ Workload workload_named(const std::string& name, const workload::Job& base) {
 }
 
 // The job describes its first section, as far as our terms reach. The text is what runs.
-Workload workload_of(const fiojob::Phase& phase) {
+Workload workload_of(const fiojob::JobGroup& group) {
   using enum workload::Pattern;
-  const fiojob::Section& first = phase.sections.front();
+  const fiojob::Section& first = group.sections.front();
   const bool is_random = first.value("rw").value_or("").starts_with("rand");
   workload::Job job{.pattern = !first.writes() ? (is_random ? randread : read)
                                : first.reads() ? randrw
@@ -94,26 +94,27 @@ Workload workload_of(const fiojob::Phase& phase) {
                                                : write,
                     .block_size = first.block_size(),
                     .depth = first.number("iodepth"),
-                    .jobs = phase.jobs(),
+                    .jobs = group.jobs(),
                     .file_size = parse_size(first.value("size").value_or("")).value_or(0),
-                    .time = phase.time().value_or(0s),
+                    .time = group.time().value_or(0s),
                     .warmup = 0s,
-                    .buffered = !phase.is_direct(),
+                    .buffered = !group.is_direct(),
                     .verify = first.is_on("verify"),
-                    .rate = phase.rate()};
-  return {.name = "fio:" + phase.name(),
+                    .rate = group.rate()};
+  return {.name = "fio:" + group.name(),
           .metric = metric_for(job, job.block_size >= 64_KiB || !is_random),
           .job = job,
           .kind = record::WorkloadKind::fio,
-          .clients = {phase.uses_our_engine() ? target::Client::native : target::Client::kernel},
-          .fio_job = phase.text()};
+          .clients = {group.uses_our_engine() ? target::ClientKind::native : target::ClientKind::kernel},
+          .fio_job = group.text()};
 }
 
-fiojob::Phase phase_of(const workload::Job& job, target::Client client, std::uint64_t seed, bool whole_file) {
+fiojob::JobGroup job_group_of(const workload::Job& job, target::ClientKind client, std::uint64_t seed,
+                              bool whole_file) {
   const std::uint64_t blocks = job.file_size / job.block_size;
   const std::uint64_t used = job.is_random() || whole_file ? blocks : (blocks + 1) / 2;
   return {{{"load",
-            {{"ioengine", client == target::Client::native ? fiojob::our_engine : "libaio"},
+            {{"ioengine", client == target::ClientKind::native ? fiojob::our_engine : "libaio"},
              {"filename_format", "data.$jobnum"},
              {"allow_file_create", "0"},
              {"fallocate", "none"},

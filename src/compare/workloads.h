@@ -17,11 +17,12 @@ std::vector<std::string> expand_workload(const std::string& name);
 // `base` gives the jobs, the file size, the times and the rate.
 Workload workload_named(const std::string& name, const workload::Job& base);
 
-Workload workload_of(const fiojob::Phase& phase);
+Workload workload_of(const fiojob::JobGroup& group);
 
 // The same direct I/O through fio, on a scratch directory's data files. fio cannot start a sequential job in mid-file,
 // so such a job loops over half of its file, and the seed says where that half lies. It has no warm-up: fio would count
 // the requests that are in flight as one ends. With `whole_file` it loops over all of it, from the start.
-fiojob::Phase phase_of(const workload::Job& job, target::Client client, std::uint64_t seed, bool whole_file = false);
+fiojob::JobGroup job_group_of(const workload::Job& job, target::ClientKind client, std::uint64_t seed,
+                              bool whole_file = false);
 
 }  // namespace nfsordma::compare

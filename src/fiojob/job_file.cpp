@@ -66,7 +66,7 @@ void Section::remove(std::string_view key) {
   std::erase_if(options, [&](const auto& option) { return option.first == key; });
 }
 
-std::string Phase::name() const {
+std::string JobGroup::name() const {
   std::vector<std::string> all;
   for (const Section& section : sections) {
     add_once(all, section.name);
@@ -74,7 +74,7 @@ std::string Phase::name() const {
   return join(all, "+");
 }
 
-unsigned Phase::jobs() const {
+unsigned JobGroup::jobs() const {
   unsigned count = 0;
   for (const Section& section : sections) {
     count += section.number("numjobs");
@@ -82,13 +82,13 @@ unsigned Phase::jobs() const {
   return count;
 }
 
-bool Phase::is_direct() const {
+bool JobGroup::is_direct() const {
   return uses_our_engine() || all_of(sections, [](const Section& each) { return each.is_on("direct"); });
 }
 
-bool Phase::uses_our_engine() const { return sections.front().value("ioengine") == our_engine; }
+bool JobGroup::uses_our_engine() const { return sections.front().value("ioengine") == our_engine; }
 
-std::optional<Duration> Phase::time() const {
+std::optional<Duration> JobGroup::time() const {
   Duration longest{};
   for (const Section& section : sections) {
     const auto time_of = [&](const char* key) { return parse_duration(section.value(key).value_or("0")).value_or(0s); };
@@ -100,7 +100,7 @@ std::optional<Duration> Phase::time() const {
   return longest;
 }
 
-std::optional<std::uint64_t> Phase::rate() const {
+std::optional<std::uint64_t> JobGroup::rate() const {
   std::uint64_t total = 0;
   for (const Section& section : sections) {
     const std::optional<std::uint64_t> reading = section.reads() ? section.rate(false) : 0;
@@ -113,7 +113,7 @@ std::optional<std::uint64_t> Phase::rate() const {
   return total;
 }
 
-std::string Phase::text(const Options& extra) const {
+std::string JobGroup::text(const Options& extra) const {
   std::string text;
   for (Section section : sections) {
     for (const auto& [key, value] : extra) {
@@ -136,8 +136,8 @@ std::string Phase::text(const Options& extra) const {
 
 std::uint64_t JobFile::space() const {
   std::map<std::string, double> by_name;
-  for (const Phase& phase : phases) {
-    for (const Section& section : phase.sections) {
+  for (const JobGroup& group : groups) {
+    for (const Section& section : group.sections) {
       const std::string files =
           section.value("filename").value_or(section.value("filename_format").value_or("$jobname.$jobnum"));
       const auto count = std::max<std::size_t>(section.number("nrfiles"), split(files, ':').size());

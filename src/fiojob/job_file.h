@@ -39,7 +39,7 @@ struct Section {
 };
 
 // The sections from one `stonewall` to the next, which run at once.
-struct Phase {
+struct JobGroup {
   std::vector<Section> sections;
 
   std::string name() const;
@@ -56,7 +56,7 @@ struct Phase {
 };
 
 struct JobFile {
-  std::vector<Phase> phases;
+  std::vector<JobGroup> groups;
 
   std::uint64_t space() const;
 };

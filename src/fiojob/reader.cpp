@@ -145,24 +145,24 @@ class JobReader {
     read_lines(path);
     JobFile job;
     for (Section& section : sections_) {
-      if (job.phases.empty() || section.is_on("stonewall")) {
-        job.phases.emplace_back();
+      if (job.groups.empty() || section.is_on("stonewall")) {
+        job.groups.emplace_back();
       }
       section.remove("stonewall");
-      job.phases.back().sections.push_back(section);
-      if ((section.value("ioengine") == our_engine) != job.phases.back().uses_our_engine()) {
+      job.groups.back().sections.push_back(section);
+      if ((section.value("ioengine") == our_engine) != job.groups.back().uses_our_engine()) {
         throw bad_input(
             fmt::format("{}: the job [{}] runs beside one that uses another NFS client", path, section.name),
             "Put stonewall between them.");
       }
-      if (section.value("startdelay") != job.phases.back().sections.front().value("startdelay")) {
+      if (section.value("startdelay") != job.groups.back().sections.front().value("startdelay")) {
         throw bad_input(
             fmt::format("{}: the job [{}] starts at another time than those beside it, so their rates cannot be added",
                         path, section.name),
             "Give them one startdelay, or put stonewall between them.");
       }
     }
-    if (job.phases.empty()) {
+    if (job.groups.empty()) {
       throw bad_input(path + " has no job", "A job is a section other than [global].");
     }
     job.space();

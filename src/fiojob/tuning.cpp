@@ -43,12 +43,12 @@ void limit_rate(Section& section, std::uint64_t rate) {
 
 void apply_caps(JobFile& job, const Caps& caps) {
   const std::uint64_t space = job.space();
-  for (Phase& phase : job.phases) {
+  for (JobGroup& group : job.groups) {
     std::uint64_t streams = 0;  // fio's rate is for each job and direction.
-    for (const Section& section : phase.sections) {
+    for (const Section& section : group.sections) {
       streams += section.number("numjobs") * (section.reads() && section.writes() ? 2U : 1U);
     }
-    for (Section& section : phase.sections) {
+    for (Section& section : group.sections) {
       if (caps.space && space > *caps.space) {
         shrink(section, static_cast<double>(*caps.space) / static_cast<double>(space));
       }
@@ -68,12 +68,12 @@ void apply_caps(JobFile& job, const Caps& caps) {
   }
 }
 
-std::vector<std::string> doubts_about(const Phase& phase) {
+std::vector<std::string> doubts_about(const JobGroup& group) {
   std::vector<std::string> doubts;
-  for (const Section& section : phase.sections) {
+  for (const Section& section : group.sections) {
     const bool is_flushed = any_of(std::array{"end_fsync", "fsync", "fdatasync", "fsync_on_close", "sync"},
                                    [&](const char* key) { return section.is_on(key); });
-    if (!section.is_on("direct") && !phase.uses_our_engine() && (section.reads() || !is_flushed)) {
+    if (!section.is_on("direct") && !group.uses_our_engine() && (section.reads() || !is_flushed)) {
       doubts.push_back(fmt::format("The job [{}] measures this host's cache: {}. Add direct=1.", section.name,
                                    section.reads() ? "its reads are buffered"
                                                    : "its writes are buffered, and timed only until they are copied"));
@@ -85,9 +85,9 @@ std::vector<std::string> doubts_about(const Phase& phase) {
                       section.name, engine));
     }
   }
-  if (phase.sections.size() > 1) {
+  if (group.sections.size() > 1) {
     doubts.push_back(
-        fmt::format("The jobs {} run at once and count as one, because no stonewall parts them.", phase.name()));
+        fmt::format("The jobs {} run at once and count as one, because no stonewall parts them.", group.name()));
   }
   return doubts;
 }

@@ -14,6 +14,6 @@ struct Caps {
 void apply_caps(JobFile& job, const Caps& caps);
 
 // Each way in which it measures something else than its author may think, as a sentence.
-std::vector<std::string> doubts_about(const Phase& phase);
+std::vector<std::string> doubts_about(const JobGroup& group);
 
 }  // namespace nfsordma::fiojob

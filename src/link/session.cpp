@@ -174,7 +174,7 @@ Listening listen_for_data(const Handshake& handshake, const Address& address) {
 }
 
 // Nothing unless the user chose: then the connection is made just as NFS makes it.
-std::optional<Address> chosen_source(const Ends& ends) {
+std::optional<Address> chosen_source(const Endpoints& ends) {
   const Origin& origin = ends.origin;
   return origin.source || origin.device || origin.gid_index
              ? std::optional(origin.address_toward(ends.server, source_address_for(ends.server)))
@@ -218,11 +218,11 @@ std::array<std::byte, 8> token_bytes(std::uint64_t token) {
   return bytes;
 }
 
-verbs::PortLimits limits_toward(const Ends& ends) {
+verbs::PortLimits limits_toward(const Endpoints& ends) {
   return verbs::Endpoint::toward(ends.server, Deadline(stall_timeout), chosen_source(ends)).limits();
 }
 
-Result run_test(Channel& control, const Ends& ends, const Test& test, const OnProgress& on_progress) {
+Result run_test(Channel& control, const Endpoints& ends, const Test& test, const OnProgress& on_progress) {
   validate(test);
   require_memory(test, std::nullopt);
   const std::string activity = test.description();

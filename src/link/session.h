@@ -16,7 +16,7 @@ inline constexpr std::uint16_t default_control_port = 18520;
 inline constexpr std::uint16_t preferred_data_port = 18521;
 
 // Where the two ends run.
-struct Ends {
+struct Endpoints {
   Address server;
   Origin origin;
   Cpus client_cpus;  // Without any, threads keep to their card's NUMA node.
@@ -30,10 +30,10 @@ struct Allowance {
 };
 
 // Of the port by which an RDMA test would leave.
-verbs::PortLimits limits_toward(const Ends& ends);
+verbs::PortLimits limits_toward(const Endpoints& ends);
 
 // After an error the control channel is of no further use.
-Result run_test(Channel& control, const Ends& ends, const Test& test, const OnProgress& on_progress = {});
+Result run_test(Channel& control, const Endpoints& ends, const Test& test, const OnProgress& on_progress = {});
 
 // The server's half. `request` is the message that run_test begins with.
 void serve_test(Channel& control, const Json& request, const Allowance& allowance);

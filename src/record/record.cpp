@@ -40,12 +40,12 @@ void check_references(const Record& record) {
 
 }  // namespace
 
-bool Record::runs(target::Client which, const std::string& side) const {
+bool Record::runs(target::ClientKind which, const std::string& side) const {
   return std::none_of(not_run.begin(), not_run.end(),
                       [&](const NotRun& each) { return each.client == which && each.side == side; });
 }
 
-bool Workload::runs_through(target::Client client) const { return clients.empty() || contains(clients, client); }
+bool Workload::runs_through(target::ClientKind client) const { return clients.empty() || contains(clients, client); }
 
 workload::FileOp Workload::file_op() const {
   using enum workload::FileOp;

@@ -55,13 +55,13 @@ struct Workload {
   Metric metric = Metric::bytes_per_second;  // The one that it exists to measure.
   workload::Job job;
   WorkloadKind kind = WorkloadKind::io;
-  std::vector<target::Client> clients;  // Empty for all of the run's.
-  std::optional<bool> is_cached;        // Whether what it reads fits in the server's memory.
+  std::vector<target::ClientKind> clients;  // Empty for all of the run's.
+  std::optional<bool> is_cached;            // Whether what it reads fits in the server's memory.
   std::optional<std::string> fio_job;
   unsigned hosts = 0;  // So many of the run's, from the first, each run the job. Its name then ends in "@" and that.
 
   std::string name_for_any_hosts() const { return hosts == 0 ? name : name.substr(0, name.rfind('@')); }
-  bool runs_through(target::Client client) const;
+  bool runs_through(target::ClientKind client) const;
   bool is_metadata() const { return kind != WorkloadKind::io && kind != WorkloadKind::fio; }
   workload::FileOp file_op() const;
 
@@ -119,7 +119,7 @@ struct Trial {
 
 struct Comparison {
   std::string workload;
-  target::Client client = target::Client::kernel;
+  target::ClientKind client = target::ClientKind::kernel;
   std::string side;
   std::string baseline;
   Metric metric = Metric::bytes_per_second;
@@ -143,7 +143,7 @@ struct Comparison {
 
 // A client that could not be used on a side.
 struct NotRun {
-  target::Client client = target::Client::kernel;
+  target::ClientKind client = target::ClientKind::kernel;
   std::string side;
   std::string reason;
 
@@ -228,7 +228,7 @@ struct Record {
   std::optional<double> server_load;
   std::vector<RunFinding> host_findings;
   std::vector<Side> sides;  // The first is the baseline.
-  std::vector<target::Client> clients;
+  std::vector<target::ClientKind> clients;
   std::vector<NotRun> not_run;
   std::vector<Workload> workloads;
   std::vector<std::string> warnings;
@@ -237,7 +237,7 @@ struct Record {
   DiskBaseline disk;
   std::vector<Trial> trials;
 
-  bool runs(target::Client which, const std::string& side) const;
+  bool runs(target::ClientKind which, const std::string& side) const;
 
   // The name must be one that the record has.
   const Side& side(const std::string& name) const;

@@ -122,8 +122,8 @@ struct LoadRequest {
   unsigned files = 0;
   std::uint64_t file_size = 0;
   std::uint64_t other_space = 0;
-  std::vector<fiojob::Phase> samples;     // One for each engine that will be used.
-  std::vector<fiojob::Phase> job_phases;  // The admin's, whose files fio lays out.
+  std::vector<fiojob::JobGroup> samples;     // One for each engine that will be used.
+  std::vector<fiojob::JobGroup> job_groups;  // The admin's, whose files fio lays out.
 
   static void fields(auto& self, auto& field) {
     field("export", self.export_name);
@@ -137,7 +137,7 @@ struct LoadRequest {
     field("file_size_bytes", self.file_size);
     field("other_space_bytes", self.other_space);
     field("samples", self.samples);
-    field("job_phases", self.job_phases);
+    field("job_phases", self.job_groups);
   }
 };
 
@@ -153,12 +153,12 @@ struct Readiness {
 
 struct LoadTurn {
   std::size_t side = 0;
-  fiojob::Phase phase;
+  fiojob::JobGroup group;
   bool is_admins = false;
 
   static void fields(auto& self, auto& field) {
     field("side", self.side);
-    field("phase", self.phase);
+    field("phase", self.group);
     field("is_admins", self.is_admins);
   }
 };

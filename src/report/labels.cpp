@@ -74,7 +74,7 @@ std::string result_text(record::Metric metric, double value) {
   return metric == record::Metric::bytes_per_second ? format_byte_rate(value) : format_count(value) + " IOPS";
 }
 
-std::vector<analysis::Cell> cells_through(const record::Record& record, target::Client client) {
+std::vector<analysis::Cell> cells_through(const record::Record& record, target::ClientKind client) {
   std::vector<analysis::Cell> cells = analysis::cells_of(record);
   std::erase_if(cells, [&](const analysis::Cell& cell) { return cell.client != client; });
   return cells;

@@ -28,6 +28,6 @@ std::optional<stats::Interval> interval_of(const record::Comparison& comparison)
 std::string result_text(record::Metric metric, double value);
 
 // The cells of one client, in the record's order.
-std::vector<analysis::Cell> cells_through(const record::Record& record, target::Client client);
+std::vector<analysis::Cell> cells_through(const record::Record& record, target::ClientKind client);
 
 }  // namespace nfsordma::report

@@ -42,7 +42,7 @@ std::vector<Tick> rate_ticks(double highest) {
 }
 
 // One workload for each block size: direct, at depth, and sequential if there is such a one.
-std::map<std::uint64_t, const Workload*> by_block_size(const Record& record, target::Client client,
+std::map<std::uint64_t, const Workload*> by_block_size(const Record& record, target::ClientKind client,
                                                        unsigned read_percent) {
   std::map<std::uint64_t, const Workload*> found;
   for (const Workload& each : record.workloads) {
@@ -128,7 +128,7 @@ Charts ladder_charts(const Record& record, const std::vector<analysis::Ladder>& 
   return charts;
 }
 
-Charts ratio_charts(const Record& record, target::Client client) {
+Charts ratio_charts(const Record& record, target::ClientKind client) {
   Charts charts;
   for (const record::Side& baseline : record.sides) {
     for (const record::Side& side : record.sides) {
@@ -152,7 +152,7 @@ Charts ratio_charts(const Record& record, target::Client client) {
   return charts;
 }
 
-Charts block_size_charts(const Record& record, target::Client client) {
+Charts block_size_charts(const Record& record, target::ClientKind client) {
   Charts charts;
   for (const auto& [title, read_percent] :
        {std::pair{"Read throughput by block size", 100U}, {"Write throughput by block size", 0U}}) {
@@ -184,7 +184,7 @@ Charts block_size_charts(const Record& record, target::Client client) {
   return charts;
 }
 
-Charts latency_charts(const Record& record, target::Client client) {
+Charts latency_charts(const Record& record, target::ClientKind client) {
   Charts charts;
   for (const Workload& workload : record.workloads) {
     LineChart chart{.title = full_label_of(workload),
@@ -203,7 +203,7 @@ Charts latency_charts(const Record& record, target::Client client) {
   return charts;
 }
 
-Charts cost_charts(const Record& record, target::Client client) {
+Charts cost_charts(const Record& record, target::ClientKind client) {
   BarChart bulk{"CPU time for each GiB"};
   BarChart small{"CPU time for each operation"};
   for (const Cell& cell : cells_through(record, client)) {

@@ -7,9 +7,9 @@
 namespace nfsordma::report {
 
 Charts ladder_charts(const record::Record& record, const std::vector<analysis::Ladder>& ladders);
-Charts ratio_charts(const record::Record& record, target::Client client);
-Charts block_size_charts(const record::Record& record, target::Client client);
-Charts latency_charts(const record::Record& record, target::Client client);
-Charts cost_charts(const record::Record& record, target::Client client);
+Charts ratio_charts(const record::Record& record, target::ClientKind client);
+Charts block_size_charts(const record::Record& record, target::ClientKind client);
+Charts latency_charts(const record::Record& record, target::ClientKind client);
+Charts cost_charts(const record::Record& record, target::ClientKind client);
 
 }  // namespace nfsordma::report

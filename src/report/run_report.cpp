@@ -29,7 +29,7 @@ void add_table(Document& document, Table table) {
   }
 }
 
-std::string verdict_on(const Record& record, target::Client client, const record::Side& side,
+std::string verdict_on(const Record& record, target::ClientKind client, const record::Side& side,
                        const record::Side& baseline) {
   std::map<std::string, unsigned> tally;
   std::vector<double> ratios;
@@ -59,7 +59,7 @@ std::string verdict_on(const Record& record, target::Client client, const record
                                       label_of(record, baseline.name), join(parts, ", "), range);
 }
 
-std::vector<std::string> verdicts_on(const Record& record, target::Client client) {
+std::vector<std::string> verdicts_on(const Record& record, target::ClientKind client) {
   std::vector<std::string> verdicts;
   for (const record::Side& baseline : record.sides) {
     for (const record::Side& side : record.sides) {
@@ -102,7 +102,7 @@ void add_verdicts(Document& document, const Record& record, const std::vector<an
         failed == 0 ? "Every gate passed." : fmt::format("{} of {} failed.", failed, count_of(checks.size(), "gate")),
         Paragraph::Tone::verdict});
   }
-  for (const target::Client client : record.clients) {
+  for (const target::ClientKind client : record.clients) {
     if (const auto verdicts = verdicts_on(record, client); !verdicts.empty()) {
       document.add(Paragraph{join(verdicts, " "), Paragraph::Tone::verdict});
       break;
@@ -181,7 +181,7 @@ void add_ladders(Document& document, const Record& record, const std::vector<ana
 }
 
 // A section for each client: between clients, far more than the transport differs.
-void add_files(Document& document, const Record& record, target::Client client) {
+void add_files(Document& document, const Record& record, target::ClientKind client) {
   const bool is_idle = cells_through(record, client).empty() &&
                        !any_of(record.not_run, [&](const auto& each) { return each.client == client; });
   if (is_idle) {
@@ -243,7 +243,7 @@ void add_latency(Document& document, const Record& record) {
 
 void add_cost(Document& document, const Record& record) {
   bool is_explained = false;
-  for (const target::Client client : record.clients) {
+  for (const target::ClientKind client : record.clients) {
     if (const Table table = cost_table(record, client); !table.rows.empty()) {
       document.add(Heading{fmt::format("Cost, with the {} client", name_of(client))});
       document.add(is_explained ? Charts{} : cost_charts(record, client));
@@ -331,7 +331,7 @@ Document describe_run(const Record& record, const Since& since) {
   }
   add_ladders(document, record, assessment.ladders);
   add_scaling(document, record, assessment.scaling);
-  for (const target::Client client : record.clients) {
+  for (const target::ClientKind client : record.clients) {
     add_files(document, record, client);
   }
   document.add(Paragraph{method(record)});

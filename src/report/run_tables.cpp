@@ -45,7 +45,7 @@ Row result_cells(const analysis::Summary& summary) {
 
 std::string time_cell(std::optional<Duration> time) { return time ? format_duration(*time) : ""; }
 
-Row proof_row(const Record& record, target::Client client, const record::Side& side) {
+Row proof_row(const Record& record, target::ClientKind client, const record::Side& side) {
   unsigned trials = 0;
   unsigned proved = 0;
   std::uint64_t bytes = 0;
@@ -115,7 +115,7 @@ Table ladder_table(const Record& record, const std::vector<analysis::Ladder>& la
   return table;
 }
 
-Table results_table(const Record& record, target::Client client) {
+Table results_table(const Record& record, target::ClientKind client) {
   Table table{{{"Workload"},
                {"Depth", numeric},
                {"Side"},
@@ -135,7 +135,7 @@ Table results_table(const Record& record, target::Client client) {
   return table;
 }
 
-Table ratios_table(const Record& record, target::Client client, const record::Side& baseline) {
+Table ratios_table(const Record& record, target::ClientKind client, const record::Side& baseline) {
   Table table{{{"Workload"},
                {"Depth", numeric},
                {"Side"},
@@ -151,7 +151,7 @@ Table ratios_table(const Record& record, target::Client client, const record::Si
   return table;
 }
 
-Table cost_table(const Record& record, target::Client client) {
+Table cost_table(const Record& record, target::ClientKind client) {
   Table table{{{"Workload"},
                {"Depth", numeric},
                {"Side"},
@@ -185,7 +185,7 @@ Table proof_table(const Record& record) {
                {"rsize", numeric},
                {"wsize", numeric},
                {"sec"}}};
-  for (const target::Client client : record.clients) {
+  for (const target::ClientKind client : record.clients) {
     for (const record::Side& side : record.sides) {
       if (any_of(cells_through(record, client), [&](const Cell& cell) { return cell.side == side.name; })) {
         table.rows.push_back(proof_row(record, client, side));

@@ -7,10 +7,10 @@
 namespace nfsordma::report {
 
 Table ladder_table(const record::Record& record, const std::vector<analysis::Ladder>& ladders);
-Table results_table(const record::Record& record, target::Client client);
+Table results_table(const record::Record& record, target::ClientKind client);
 // The ratios over a second baseline.
-Table ratios_table(const record::Record& record, target::Client client, const record::Side& baseline);
-Table cost_table(const record::Record& record, target::Client client);
+Table ratios_table(const record::Record& record, target::ClientKind client, const record::Side& baseline);
+Table cost_table(const record::Record& record, target::ClientKind client);
 Table proof_table(const record::Record& record);
 Table hosts_table(const record::Record& record);
 Table shifts_table(const record::Record& record, const analysis::SinceBaseline& since);

@@ -92,7 +92,7 @@ bool remove_scratch(Target target, ScratchLock& lock, const Observer& observer) 
   const ScratchManifest& ours = lock.manifest();
   const auto interrupted = time_since_interrupt();
   const CleanupScope cleanup;
-  target.client = ours.has_work_directory ? Client::kernel : target.client;
+  target.client = ours.has_work_directory ? ClientKind::kernel : target.client;
   target.identity = ours.user;
   target.timeout = std::min(target.timeout, cleanup_timeout);
   target.open_timeout = interrupted ? std::max<Duration>(interrupt_allowance - *interrupted, 1s) : cleanup_timeout;

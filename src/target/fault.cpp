@@ -11,7 +11,7 @@ namespace nfsordma::target {
 namespace {
 
 std::optional<mount::Source> source_behind(const Target& target) {
-  if (target.source || target.client == Client::null) {
+  if (target.source || target.client == ClientKind::null) {
     return target.source;
   }
   const host::Mounted mounted = host::mount_holding(host::read_mount_table(), target.text()).value_or(host::Mounted{});

@@ -49,14 +49,14 @@ void stop_acting() {
 
 OpenTarget::OpenTarget(const Target& target, Heartbeat& heartbeat) : target_(target), heartbeat_(heartbeat) {
   switch (target.client) {
-    case Client::null:
+    case ClientKind::null:
       directory_ = engine::open_null_directory();
       break;
-    case Client::kernel:
+    case ClientKind::kernel:
       open_through_kernel();
       break;
-    case Client::native:
-    case Client::libnfs:
+    case ClientKind::native:
+    case ClientKind::libnfs:
       heartbeat.begin(
           fmt::format("opening {} over {}", target.source->name.text(), title_of(target.source->spec.transport)),
           open_timeout());

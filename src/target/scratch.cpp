@@ -63,7 +63,7 @@ std::vector<std::string> make_directory(const Target& target, const ScratchPlan&
     return run_isolated([&](Heartbeat& heartbeat) {
       OpenTarget opened(target, heartbeat);
       auto others =
-          target.client == Client::kernel ? scratch_directories_in(opened.path()) : std::vector<std::string>();
+          target.client == ClientKind::kernel ? scratch_directories_in(opened.path()) : std::vector<std::string>();
       std::erase_if(others, [&](const std::string& other) { return contains(plan.siblings, other); });
       require_space_in(opened.directory(), target, plan);
       opened.directory().make_directory(name);
@@ -118,7 +118,7 @@ void with_scratch(const Target& target, const ScratchPlan& plan, const Observer&
   for (unsigned index = 0; index < plan.files; ++index) {
     scratch.files.names.push_back(data_file_name(index));
   }
-  if (target.client == Client::null) {
+  if (target.client == ClientKind::null) {
     return use(scratch);
   }
   remove_abandoned_scratch(target, observer);

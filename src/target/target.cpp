@@ -36,7 +36,7 @@ nfs::Settings user_space_settings(const Target& target) {
   nfs::Settings settings{
       .name = name,
       .address = address,
-      .implementation = target.client == Client::native ? nfs::Implementation::native : nfs::Implementation::libnfs,
+      .implementation = target.client == ClientKind::native ? nfs::Implementation::native : nfs::Implementation::libnfs,
       .transport = spec.transport,
       .version = *from_name<nfs::Version>(version),
       .port = spec.port,

@@ -9,14 +9,14 @@
 
 namespace nfsordma::target {
 
-enum class Client { kernel, native, libnfs, null };
-constexpr auto names(Client /*unused*/) { return std::array{"kernel", "native", "libnfs", "null"}; }
+enum class ClientKind { kernel, native, libnfs, null };
+constexpr auto names(ClientKind /*unused*/) { return std::array{"kernel", "native", "libnfs", "null"}; }
 
-constexpr bool is_user_space(Client client) { return client == Client::native || client == Client::libnfs; }
+constexpr bool is_user_space(ClientKind client) { return client == ClientKind::native || client == ClientKind::libnfs; }
 
 // Where a workload runs, through which client, and as whom. Plain data: each step opens it anew, in its own child.
 struct Target {
-  Client client = Client::kernel;
+  ClientKind client = ClientKind::kernel;
   std::optional<mount::Source> source;  // An export. Without one, `path` is a directory of this host.
   std::string path;
   std::optional<Transport> expected;  // For `path`: what its mount must be using.

@@ -18,7 +18,7 @@ namespace {
 
 fiojob::Options engine_options(const target::Target& target) {
   target::Target native = target;
-  native.client = target::Client::native;
+  native.client = target::ClientKind::native;
   auto& version = native.source->spec.version;
   version = version == "4.2" ? "4.1" : version;
   nfs::Settings settings = target::user_space_settings(native);
@@ -72,21 +72,21 @@ counters::MountCounters FioRun::engine_counters() const {
 }
 
 // Threads, so that no job outlives fio itself.
-std::string job_text(const fiojob::Phase& phase, const fiojob::Options& more) {
+std::string job_text(const fiojob::JobGroup& group, const fiojob::Options& more) {
   fiojob::Options options{{"thread", "1"}, {"lat_percentiles", "1"}, {"disk_util", "0"}, {"verify_state_save", "0"}};
   append(options, more);
-  return phase.text(options);
+  return group.text(options);
 }
 
-std::string job_text_for(const target::Target& target, const fiojob::Phase& phase) {
-  return job_text(phase, phase.uses_our_engine() ? engine_options(target) : fiojob::Options());
+std::string job_text_for(const target::Target& target, const fiojob::JobGroup& group) {
+  return job_text(group, group.uses_our_engine() ? engine_options(target) : fiojob::Options());
 }
 
 // Our engine is told the user, and needs our own right to a reserved port.
-std::function<void()> entering(const target::OpenTarget& opened, const fiojob::Phase& phase) {
+std::function<void()> entering(const target::OpenTarget& opened, const fiojob::JobGroup& group) {
   // Should fio read a size otherwise than we did, it still cannot fill the export. The rest is for its own output.
-  const rlim_t largest = fiojob::JobFile{{phase}}.space() + 256_MiB;
-  return [&opened, largest, as_user = !phase.uses_our_engine()] {
+  const rlim_t largest = fiojob::JobFile{{group}}.space() + 256_MiB;
+  return [&opened, largest, as_user = !group.uses_our_engine()] {
     check(::chdir(opened.path().c_str()), "enter", opened.target().text());
     const rlimit limit{largest, largest};
     ::setrlimit(RLIMIT_FSIZE, &limit);  // It fails only if the limit is lower already.

@@ -30,13 +30,13 @@ class FioRun {
 };
 
 // With the options that every run of ours has.
-std::string job_text(const fiojob::Phase& phase, const fiojob::Options& more = {});
+std::string job_text(const fiojob::JobGroup& group, const fiojob::Options& more = {});
 
 // The same, and for our engine those that lead it to the target.
-std::string job_text_for(const target::Target& target, const fiojob::Phase& phase);
+std::string job_text_for(const target::Target& target, const fiojob::JobGroup& group);
 
 // Prepares a FioRun to work in the target's directory.
-std::function<void()> entering(const target::OpenTarget& opened, const fiojob::Phase& phase);
+std::function<void()> entering(const target::OpenTarget& opened, const fiojob::JobGroup& group);
 
 // "fio-3.33". `purpose` completes "... needs fio".
 std::string fio_version(const std::string& purpose);

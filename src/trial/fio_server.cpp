@@ -38,11 +38,11 @@ bool accepts_connections(const std::string& path) {
 // namespace it takes them with it.
 class FioServer : NonMovable {
  public:
-  FioServer(const target::OpenTarget& opened, const fiojob::Phase& phase, const FioSocket& socket) {
+  FioServer(const target::OpenTarget& opened, const fiojob::JobGroup& group, const FioSocket& socket) {
     const std::string path = fmt::format("/proc/self/fd/{}/socket", socket.directory());
     check(::fcntl(socket.directory(), F_SETFD, 0), "pass a directory to fio");
     check(::unshare(CLONE_NEWPID), "make a process namespace for fio");
-    run_.emplace(std::vector{"--server=sock:" + path}, "", entering(opened, phase));
+    run_.emplace(std::vector{"--server=sock:" + path}, "", entering(opened, group));
     target::stop_acting();  // The socket may be out of the user's reach.
     if (!wait_until(Deadline(server_start_timeout), [&] { return has_ended() || accepts_connections(path); }) ||
         has_ended()) {
@@ -100,9 +100,9 @@ void FioSocket::renew_directory(const Identity& user) {
   inner_ = open_file(inner_path_, O_PATH | O_DIRECTORY);
 }
 
-Outcome serve_fio_trial(const target::Target& target, const fiojob::Phase& phase, FioSocket& socket,
+Outcome serve_fio_trial(const target::Target& target, const fiojob::JobGroup& group, FioSocket& socket,
                         const AwaitResult& await_result, const OnProgress& on_progress) {
-  socket.renew_directory(phase.uses_our_engine() ? Identity::current() : target.identity);
+  socket.renew_directory(group.uses_our_engine() ? Identity::current() : target.identity);
   const counters::CounterSource counter_source =
       counters::counter_source_of(host::collect_facts(source_address_for(target.source.value().address)));
   const UsageReaders readers{[&] { return counters::read_usage(counter_source); }};
@@ -111,7 +111,7 @@ Outcome serve_fio_trial(const target::Target& target, const fiojob::Phase& phase
       [&](Heartbeat& heartbeat) {
         target::OpenTarget opened(target, heartbeat);
         opened.begin("starting fio's server", server_start_timeout);
-        FioServer server(opened, phase, socket);
+        FioServer server(opened, group, socket);
         Meter meter(opened, readers);
         meter.start();
         Clock::time_point start = Clock::now();
@@ -121,10 +121,10 @@ Outcome serve_fio_trial(const target::Target& target, const fiojob::Phase& phase
         });
         meter.stop();
         const Duration window = Clock::now() - start;
-        if (phase.uses_our_engine()) {
+        if (group.uses_our_engine()) {
           meter.replace_counters(server.run().engine_counters());
         }
-        Outcome outcome = meter.outcome(result.tally, {.direct = phase.is_direct(), .whole = false}, {result.version});
+        Outcome outcome = meter.outcome(result.tally, {.direct = group.is_direct(), .whole = false}, {result.version});
         if (outcome.client_usage) {
           outcome.client_usage->trim_idle_time(outcome.share_of(window));
         }

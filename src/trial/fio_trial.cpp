@@ -12,10 +12,10 @@ namespace {
 constexpr Duration slowest_start = 30s;
 
 // The parent hears from us only while calls go out, or for as long as the job is meant to run.
-std::string see_through(FioRun& fio, target::OpenTarget& opened, Heartbeat& heartbeat, const fiojob::Phase& phase,
+std::string see_through(FioRun& fio, target::OpenTarget& opened, Heartbeat& heartbeat, const fiojob::JobGroup& group,
                         bool has_own_deadlines) {
   const Clock::time_point start = Clock::now();
-  const Duration expected = phase.time().value_or(0s);
+  const Duration expected = group.time().value_or(0s);
   for (std::uint64_t calls = 0; true;) {
     if (auto output = fio.wait(1s, Exit::failed)) {
       return *output;
@@ -28,61 +28,61 @@ std::string see_through(FioRun& fio, target::OpenTarget& opened, Heartbeat& hear
   }
 }
 
-fiojob::Phase through_kernel(fiojob::Phase phase) {
-  for (fiojob::Section& section : phase.sections) {
+fiojob::JobGroup through_kernel(fiojob::JobGroup group) {
+  for (fiojob::Section& section : group.sections) {
     if (section.value("ioengine") == fiojob::our_engine) {
       section.set("ioengine", "psync");
     }
   }
-  return phase;
+  return group;
 }
 
 }  // namespace
 
-void rehearse(const fiojob::Phase& phase) {
+void rehearse(const fiojob::JobGroup& group) {
   fio_version("--job");
-  if (phase.uses_our_engine()) {
+  if (group.uses_our_engine()) {
     find_fio_engine();
   }
-  if (!FioRun({"--parse-only", "-"}, job_text(through_kernel(phase)), [] {}).wait(slowest_start, Exit::bad_input)) {
+  if (!FioRun({"--parse-only", "-"}, job_text(through_kernel(group)), [] {}).wait(slowest_start, Exit::bad_input)) {
     throw cannot_test("fio did not read the job within " + format_duration(slowest_start));
   }
 }
 
-void lay_out_for_fio(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress) {
+void lay_out_for_fio(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress) {
   target::run_in(
       target,
       [&](Heartbeat& heartbeat) {
         target::OpenTarget opened(target, heartbeat);
-        opened.begin("laying out the files of " + phase.name(), nfs::grace_period);
-        const fiojob::Phase plain = through_kernel(phase);
+        opened.begin("laying out the files of " + group.name(), nfs::grace_period);
+        const fiojob::JobGroup plain = through_kernel(group);
         const fiojob::Options options{
             {"create_only", "1"}, {"create_on_open", "0"}, {"overwrite", "1"}, {"fallocate", "none"}};
         FioRun fio({"--output-format=terse", "-"}, job_text(plain, options), entering(opened, plain));
-        see_through(fio, opened, heartbeat, phase, false);
+        see_through(fio, opened, heartbeat, group, false);
       },
       on_progress);
 }
 
-Outcome run_fio_trial(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress,
+Outcome run_fio_trial(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress,
                       const UsageReaders& readers) {
-  const bool is_ours = phase.uses_our_engine();
-  const std::string job = job_text_for(target, phase);
+  const bool is_ours = group.uses_our_engine();
+  const std::string job = job_text_for(target, group);
   return target::run_in(
       target,
       [&](Heartbeat& heartbeat) {
         target::OpenTarget opened(target, heartbeat);
-        opened.begin("running fio's " + phase.name());
+        opened.begin("running fio's " + group.name());
         Meter meter(opened, readers);
         meter.start();
-        FioRun fio({"--output-format=json+", "-"}, job, entering(opened, phase));
-        const std::string output = see_through(fio, opened, heartbeat, phase, is_ours);
+        FioRun fio({"--output-format=json+", "-"}, job, entering(opened, group));
+        const std::string output = see_through(fio, opened, heartbeat, group, is_ours);
         meter.stop();
         if (is_ours) {
           meter.replace_counters(fio.engine_counters());
         }
         const fiojob::Result result = fiojob::parse_result(output);
-        return meter.outcome(result.tally, {.direct = phase.is_direct(), .whole = false}, {result.version});
+        return meter.outcome(result.tally, {.direct = group.is_direct(), .whole = false}, {result.version});
       },
       on_progress);
 }

@@ -7,12 +7,12 @@
 namespace nfsordma::trial {
 
 // Throws unless fio is installed and takes the job. It touches no file.
-void rehearse(const fiojob::Phase& phase);
+void rehearse(const fiojob::JobGroup& group);
 
 // Fills its files with data, so that no trial pays for that, and none reads holes.
-void lay_out_for_fio(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress);
+void lay_out_for_fio(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress);
 
-Outcome run_fio_trial(const target::Target& target, const fiojob::Phase& phase, const OnProgress& on_progress,
+Outcome run_fio_trial(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress,
                       const UsageReaders& readers);
 
 }  // namespace nfsordma::trial

@@ -102,11 +102,11 @@ std::optional<host::HostFacts> facts_behind(const Outcome& outcome) {
 
 IoResult run_io(IoRequest request, const Observer& observer) {
   workload::validate(request.job);
-  const std::string shown = request.target.client == target::Client::null ? "No storage" : request.target.text();
+  const std::string shown = request.target.client == target::ClientKind::null ? "No storage" : request.target.text();
   Found found;
   if (request.target.source) {
     request.target = settle(request.target);
-  } else if (request.target.client != target::Client::null) {
+  } else if (request.target.client != target::ClientKind::null) {
     found = inspect_safely(request.target);
     request.target.path = found.path;
   }

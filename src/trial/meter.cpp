@@ -82,7 +82,7 @@ Outcome Meter::outcome(const workload::Tally& tally, mount::Claim claim, engine:
   claim.bytes_read = tally.bytes_read();
   claim.bytes_written = tally.bytes_written;
   const auto options = opened_.options();
-  Outcome outcome{.client = is_replaced_ ? target::Client::native : opened_.target().client,
+  Outcome outcome{.client = is_replaced_ ? target::ClientKind::native : opened_.target().client,
                   .engine = std::move(engine),
                   .mount_options = is_replaced_ ? after_.counters->options
                                    : options    ? std::optional(options->text())
@@ -94,7 +94,8 @@ Outcome Meter::outcome(const workload::Tally& tally, mount::Claim claim, engine:
   if (before_.counters && after_.counters) {
     outcome.proof = opened_.prove(claim, *before_.counters, *after_.counters, is_replaced_);
     share = claim.whole ? 1 : outcome.timed_share();
-    outcome.calls = calls_between(*before_.counters, *after_.counters, outcome.client == target::Client::kernel, share);
+    outcome.calls =
+        calls_between(*before_.counters, *after_.counters, outcome.client == target::ClientKind::kernel, share);
     if (after_.counters->operation("READ_PLUS").calls > 0) {
       outcome.engine.notes.emplace_back(
           "This kernel reads with READ_PLUS on NFS 4.2 over TCP, and with READ over RDMA. To compare like with like, "

@@ -115,7 +115,7 @@ Outcome run_metadata_trial(const target::Target& target, workload::FileOp op, co
 }
 
 void require_connections(const target::Target& target) {
-  if (target.client != target::Client::kernel) {
+  if (target.client != target::ClientKind::kernel) {
     return;
   }
   const mount::Proof proof = run_isolated([&](Heartbeat& heartbeat) {
@@ -129,14 +129,14 @@ void require_connections(const target::Target& target) {
 }
 
 target::Target settle(target::Target target) {
-  if (target.client == target::Client::kernel) {
+  if (target.client == target::ClientKind::kernel) {
     mount::require_mount_privilege();
   } else {
     target::user_space_settings(target);  // Refuses what cannot work before anything is tried.
   }
   doctor::require_path(target.source.value(),
-                       target.client == target::Client::kernel ? doctor::Needs::kernel : doctor::Needs::device);
-  const bool negotiates = target.client == target::Client::native && !target.source->spec.version;
+                       target.client == target::ClientKind::kernel ? doctor::Needs::kernel : doctor::Needs::device);
+  const bool negotiates = target.client == target::ClientKind::native && !target.source->spec.version;
   target.source->spec.version =
       negotiates ? newest_native_version(target) : version_agreed(target, target.source->spec.version);
   return target;

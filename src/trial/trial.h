@@ -40,7 +40,7 @@ struct UsageReaders {
 std::optional<counters::HostUsage> try_read(const std::function<counters::HostUsage()>& reader);
 
 struct Outcome {
-  target::Client client = target::Client::kernel;
+  target::ClientKind client = target::ClientKind::kernel;
   engine::Description engine;
   std::optional<std::string> mount_options;  // As the kernel applied them, timeouts included.
   std::uint64_t bytes_written = 0;

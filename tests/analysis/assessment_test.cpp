@@ -7,7 +7,7 @@
 namespace nfsordma::analysis {
 namespace {
 
-using target::Client;
+using target::ClientKind;
 using workload::Pattern;
 
 constexpr std::uint64_t megabyte = 1'000'000;
@@ -15,7 +15,7 @@ constexpr std::uint64_t megabyte = 1'000'000;
 class Assessing : public testing::Test {
  protected:
   // Four rounds that differ by a few percent, in MB/s.
-  void measure(const std::string& side, Client client, std::uint64_t rate,
+  void measure(const std::string& side, ClientKind client, std::uint64_t rate,
                const std::function<void(trial::Outcome&)>& change = {}) {
     std::erase_if(record_.trials,
                   [&](const Trial& each) { return each.side == side && each.outcome.client == client; });
@@ -43,15 +43,15 @@ class Assessing : public testing::Test {
     record_.link.results = {{{.op = link::Op::read, .initiator = link::End::server}, {1, 1, 1s}},
                             {{.op = link::Op::write, .initiator = link::End::server}, {link * megabyte, 1, 1s}}};
     record_.disk.results = {{"w", {disk * megabyte, 1, 1s}}};
-    measure("rdma", Client::native, native);
-    measure("rdma", Client::kernel, kernel, change);
+    measure("rdma", ClientKind::native, native);
+    measure("rdma", ClientKind::kernel, kernel, change);
     return build_ladders(record_).back().bottleneck;
   }
 
   std::vector<std::string> findings_after(const std::string& side, const std::function<void(trial::Outcome&)>& change) {
-    measure("tcp", Client::kernel, 1000);
-    measure("rdma", Client::kernel, 2000);
-    measure(side, Client::kernel, 1500, change);
+    measure("tcp", ClientKind::kernel, 1000);
+    measure("rdma", ClientKind::kernel, 2000);
+    measure(side, ClientKind::kernel, 1500, change);
     std::vector<std::string> ids;
     for (const record::RunFinding& finding : find_run_findings(record_)) {
       ids.push_back(finding.id);
@@ -61,7 +61,7 @@ class Assessing : public testing::Test {
 
   Record record_{.client = {.kernel = "6.1", .address = "192.0.2.2", .port_rate = 12'500 * megabyte},
                  .sides = {{.name = "tcp", .connections = 8}, {.name = "rdma", .transport = Transport::rdma}},
-                 .clients = {Client::kernel, Client::native},
+                 .clients = {ClientKind::kernel, ClientKind::native},
                  .workloads = {{"w", Metric::bytes_per_second, {.pattern = Pattern::read, .block_size = 1_MiB}}}};
 };
 
@@ -87,7 +87,7 @@ TEST_F(Assessing, NamesTheBottleneckOrSaysThatItCannot) {
 TEST_F(Assessing, BlamesNoLimitThatTheDataNeverMet) {
   record_.workloads[0].job.pattern = Pattern::write;
   record_.link.results = {{{.op = link::Op::tcp, .initiator = link::End::client}, {3000 * megabyte, 1, 1s}}};
-  measure("tcp", Client::kernel, 3300);
+  measure("tcp", ClientKind::kernel, 3300);
   EXPECT_EQ(build_ladders(record_).front().bottleneck, Bottleneck::unknown);
   record_.sides[0].connections = 1;
   EXPECT_EQ(build_ladders(record_).front().bottleneck, Bottleneck::link);
@@ -124,8 +124,8 @@ TEST_F(Assessing, FindsWhatWasNotAskedFor) {
 }
 
 TEST_F(Assessing, AGateNeedsTheWholeIntervalToClearIt) {
-  measure("tcp", Client::kernel, 1000);
-  measure("rdma", Client::kernel, 2000);
+  measure("tcp", ClientKind::kernel, 1000);
+  measure("rdma", ClientKind::kernel, 2000);
   const record::Comparison& ratio = record_.comparisons.front();
   const auto status_with = [&](const record::Gates& gates) { return record_.gates = gates, exit_status(record_); };
   EXPECT_EQ(status_with({ratio.ci95->front() - 0.01}), Exit::ok);
@@ -139,10 +139,10 @@ TEST_F(Assessing, AGateNeedsTheWholeIntervalToClearIt) {
 }
 
 TEST_F(Assessing, ARegressionIsBeyondBothTheNoiseAndTheTolerance) {
-  measure("rdma", Client::kernel, 2000);
+  measure("rdma", ClientKind::kernel, 2000);
   const Record earlier = record_;
   const auto status_at = [&](std::uint64_t rate, double tolerance) {
-    measure("rdma", Client::kernel, rate);
+    measure("rdma", ClientKind::kernel, rate);
     return compare_runs(record_, earlier, tolerance).exit_status();
   };
   EXPECT_EQ(status_at(1990, 0), Exit::ok);
@@ -154,13 +154,13 @@ TEST_F(Assessing, ARegressionIsBeyondBothTheNoiseAndTheTolerance) {
 }
 
 TEST_F(Assessing, ASideThatNoLongerRunsDoesNotPassTheBaseline) {
-  measure("tcp", Client::kernel, 1000);
-  measure("rdma", Client::kernel, 2000);
+  measure("tcp", ClientKind::kernel, 1000);
+  measure("rdma", ClientKind::kernel, 2000);
   const Record earlier = record_;
   record_.trials.resize(4);
-  record_.not_run = {{Client::kernel, "rdma"}};
+  record_.not_run = {{ClientKind::kernel, "rdma"}};
   const SinceBaseline since = compare_runs(record_, earlier, 0.05);
-  EXPECT_THAT(since.lost, ElementsAre(Cell{"w", Client::kernel, "rdma"}));
+  EXPECT_THAT(since.lost, ElementsAre(Cell{"w", ClientKind::kernel, "rdma"}));
   EXPECT_EQ(since.exit_status(), Exit::cannot_test);
   record_.sides.pop_back();
   EXPECT_EQ(compare_runs(record_, earlier, 0.05).differences.at(0).before, "rdma");
@@ -168,13 +168,13 @@ TEST_F(Assessing, ASideThatNoLongerRunsDoesNotPassTheBaseline) {
 
 TEST_F(Assessing, SaysWhatChangedSinceTheBaseline) {
   record_.client.rdma = {.firmware = "22.1"};
-  measure("rdma", Client::kernel, 2000);
+  measure("rdma", ClientKind::kernel, 2000);
   const Record earlier = record_;
   record_.trials.clear();
   record_.client.kernel = "6.12";
   record_.client.rdma->firmware = "22.2";
   record_.sides[1].name = "rdma,rsize=4096";
-  measure("rdma,rsize=4096", Client::kernel, 100,
+  measure("rdma,rsize=4096", ClientKind::kernel, 100,
           [](auto& outcome) { outcome.mount_options = "vers=4.2,rsize=4096,sec=sys"; });
   const SinceBaseline since = compare_runs(record_, earlier, 0.05);
   std::vector<std::string> changes;
@@ -188,11 +188,11 @@ TEST_F(Assessing, SaysWhatChangedSinceTheBaseline) {
 }
 
 TEST_F(Assessing, CostIsPerGibibyteAndPerCall) {
-  measure("rdma", Client::kernel, 1, [](trial::Outcome& outcome) {
+  measure("rdma", ClientKind::kernel, 1, [](trial::Outcome& outcome) {
     outcome.measured = {512_MiB, 512, 1s};
     outcome.calls = {2048, 2048ms, 4096ms};
   });
-  const Summary summary = summarize(record_, {"w", Client::kernel, "rdma"});
+  const Summary summary = summarize(record_, {"w", ClientKind::kernel, "rdma"});
   EXPECT_EQ(summary.server.per_gibibyte(), 4s);
   EXPECT_EQ(summary.client.per_operation(), Duration(2s) / 512);
   EXPECT_EQ(summary.calls_per_operation, 4);

@@ -64,7 +64,7 @@ TEST(Scaling, GivesTheGrowthAndNamesOnlyAClearStraggler) {
   const workload::Job job{.pattern = workload::Pattern::read, .block_size = 1_MiB};
   Record record{.hosts = {{"a"}, {"b"}, {"slow"}, {"noisy"}},
                 .sides = {{.name = "rdma"}},
-                .clients = {target::Client::kernel},
+                .clients = {target::ClientKind::kernel},
                 .workloads = {{.name = "w@1", .job = job, .hosts = 1}, {.name = "w@4", .job = job, .hosts = 4}}};
   for (unsigned round = 1; round <= 4; ++round) {
     const std::vector one{share_of("a", 1000)};

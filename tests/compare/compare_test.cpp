@@ -22,7 +22,7 @@ Trial trial_of(unsigned round, const std::string& side, std::uint64_t operations
 
 Record record_of(std::vector<Trial> trials) {
   return {.sides = {{.name = "tcp"}, {.name = "rdma"}},
-          .clients = {target::Client::kernel},
+          .clients = {target::ClientKind::kernel},
           .workloads = {{.name = "w"}},
           .trials = std::move(trials)};
 }
@@ -39,7 +39,7 @@ TEST(Plan, TheOrderFollowsFromTheSeedAndTurnsRoundEveryOtherRound) {
   std::set<std::string> orders;
   for (std::uint64_t seed = 0; seed < 40; ++seed) {
     const Plan plan = make_plan({.profile = Profile::quick,
-                                 .clients = {target::Client::kernel},
+                                 .clients = {target::ClientKind::kernel},
                                  .workloads = {"read-1m", "write-1m"},
                                  .seed = seed},
                                 1);
@@ -75,11 +75,11 @@ TEST(Plan, AWorkloadsNameSaysWhatItDoes) {
   const Plan plan = make_plan({.workloads = {"randrw-8k-depth32", "write-1m-buffered", "metadata", "stat"}}, 1);
   ASSERT_EQ(plan.workloads.size(), 5U);
   EXPECT_EQ(plan.workloads[0].job.title(), "8 KiB random mix (70% reads), depth 32");
-  EXPECT_THAT(plan.workloads[1].clients, ElementsAre(target::Client::kernel));
+  EXPECT_THAT(plan.workloads[1].clients, ElementsAre(target::ClientKind::kernel));
   for (const char* name : {"read", "read-x", "read-4k-deep", "read-4k-depth0", "read-buffered", "fio", ""}) {
     EXPECT_THAT(error_of([&] { make_plan({.workloads = {name}}, 1); }), HasSubstr("exit 2")) << name;
   }
-  EXPECT_THAT(error_of([] { make_plan({.clients = {target::Client::native}, .workloads = {"stat"}}, 1); }),
+  EXPECT_THAT(error_of([] { make_plan({.clients = {target::ClientKind::native}, .workloads = {"stat"}}, 1); }),
               HasSubstr("only through the kernel"));
   EXPECT_THAT(error_of([] { make_plan({.workloads = {"stat"}, .gates = {.min_throughput = 1}}, 1); }),
               HasSubstr("--min-throughput needs"));
@@ -115,7 +115,7 @@ TEST(Analysis, AVoidTrialIsNeverAveragedIn) {
   const Record record = record_of({trial_of(1, "tcp", 100), trial_of(1, "rdma", 200),
                                    trial_of(2, "rdma", 999'999, mount::ProofStatus::void_), trial_of(2, "tcp", 1000),
                                    trial_of(3, "tcp", 400), trial_of(3, "rdma", 800)});
-  const analysis::Summary summary = analysis::summarize(record, {"w", target::Client::kernel, "rdma"});
+  const analysis::Summary summary = analysis::summarize(record, {"w", target::ClientKind::kernel, "rdma"});
   EXPECT_EQ(summary.proved, 2U);
   EXPECT_NEAR(summary.ops_per_second, 400, 1e-9);
 
@@ -147,7 +147,7 @@ TEST(Analysis, ACappedTrialGivesNoThroughputVerdict) {
 record::Comparison simulate(std::uint64_t seed, double true_ratio, unsigned rounds) {
   std::mt19937_64 random(seed);
   const auto uniform = [&] { return (static_cast<double>(random() >> 11U) + 0.5) / 0x1p53; };
-  const Plan plan{.sides = {{}, {}}, .clients = {target::Client::kernel}, .workloads = {{}}, .seed = seed};
+  const Plan plan{.sides = {{}, {}}, .clients = {target::ClientKind::kernel}, .workloads = {{}}, .seed = seed};
   std::vector<stats::Pair> pairs(rounds);
   double level = 1;
   for (unsigned round = 1; round <= rounds; ++round) {

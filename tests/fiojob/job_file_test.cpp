@@ -16,29 +16,29 @@ JobFile job_from(const std::string& text) { return read_job_file(TemporaryDirect
 
 TEST(FioJob, TheSamplesAreReadAsFioRunsThem) {
   const JobFile fair = sample_job("fair");
-  ASSERT_EQ(fair.phases.size(), 3U);
+  ASSERT_EQ(fair.groups.size(), 3U);
   EXPECT_EQ(fair.space(), 4_GiB);
-  EXPECT_EQ(fair.phases[2].time(), 35s);
-  EXPECT_THAT(fair.phases[1].text(), AllOf(testing::StartsWith("[stream]\nioengine=libaio\n"),
+  EXPECT_EQ(fair.groups[2].time(), 35s);
+  EXPECT_THAT(fair.groups[1].text(), AllOf(testing::StartsWith("[stream]\nioengine=libaio\n"),
                                            Not(HasSubstr("directory")), Not(HasSubstr("end_fsync"))));
-  EXPECT_THAT(doubts_about(fair.phases[0]), IsEmpty());
-  EXPECT_THAT(doubts_about(sample_job("integrity").phases.at(0)), IsEmpty());
+  EXPECT_THAT(doubts_about(fair.groups[0]), IsEmpty());
+  EXPECT_THAT(doubts_about(sample_job("integrity").groups.at(0)), IsEmpty());
 
   const JobFile misleading = sample_job("misleading");
-  ASSERT_EQ(misleading.phases.size(), 1U);
+  ASSERT_EQ(misleading.groups.size(), 1U);
   EXPECT_THAT(
-      doubts_about(misleading.phases[0]),
+      doubts_about(misleading.groups[0]),
       ElementsAre(HasSubstr("[w] measures this host's cache"), HasSubstr("depth 1"),
                   HasSubstr("[r] measures this host's cache"), HasSubstr("depth 1"), HasSubstr("w+r run at once")));
   for (const char* name : {"fair", "integrity", "misleading"}) {
-    EXPECT_EQ(error_of([&] { trial::rehearse(sample_job(name).phases[0]); }), "no error");
+    EXPECT_EQ(error_of([&] { trial::rehearse(sample_job(name).groups[0]); }), "no error");
   }
-  EXPECT_THAT(error_of([] { trial::rehearse(job_from("[a]\nsize=1m\nrw=sideways\n").phases[0]); }),
+  EXPECT_THAT(error_of([] { trial::rehearse(job_from("[a]\nsize=1m\nrw=sideways\n").groups[0]); }),
               HasSubstr("exit 2: fio failed"));
 }
 
 TEST(FioJob, AFileFromWindowsReadsLikeACleanOne) {
-  EXPECT_EQ(job_from("\xef\xbb\xbf[a b/../c] ; note\r\n size = $pagesize*2 # note\r\n\r\nbuffered=0").phases[0].text(),
+  EXPECT_EQ(job_from("\xef\xbb\xbf[a b/../c] ; note\r\n size = $pagesize*2 # note\r\n\r\nbuffered=0").groups[0].text(),
             "[a_b____c]\nsize=" + std::to_string(2 * ::sysconf(_SC_PAGESIZE)) + "\ndirect=1\n");
 }
 
@@ -78,22 +78,22 @@ TEST(FioJob, RefusesWhateverCouldLeaveTheDirectoryOrRunACommand) {
   EXPECT_THAT(error_of([&] { read_job_file(directory.write("loop.fio", "include loop.fio\n")); }), HasSubstr("circle"));
   EXPECT_THAT(error_of([] { job_from("[global]\nsize=1m\n[a]\n[b]\nstartdelay=1\n"); }), HasSubstr("another time"));
   EXPECT_THAT(error_of([] { job_from("[global]\nsize=1m\n"); }), HasSubstr("has no job"));
-  EXPECT_TRUE(read_job_file(source_path("fio-engine/jobs/iops.fio")).phases.at(0).uses_our_engine());
+  EXPECT_TRUE(read_job_file(source_path("fio-engine/jobs/iops.fio")).groups.at(0).uses_our_engine());
 }
 
 TEST(FioJob, CapsBoundItsSpaceTimeAndRate) {
   JobFile job = sample_job("fair");
   apply_caps(job, {64_MiB, 2s, 4_MiB});
   EXPECT_EQ(job.space(), 64_MiB);
-  EXPECT_EQ(job.phases[0].time(), 2400ms);
-  EXPECT_EQ(job.phases[0].sections[0].value("rate"), "1048576,1048576");
+  EXPECT_EQ(job.groups[0].time(), 2400ms);
+  EXPECT_EQ(job.groups[0].sections[0].value("rate"), "1048576,1048576");
 
   job = job_from("[a]\nsize=1g\nbs=4m\nrw=rw\nruntime=1\nrate_iops=,1\n");
-  EXPECT_EQ(job.phases[0].rate(), std::nullopt);
+  EXPECT_EQ(job.groups[0].rate(), std::nullopt);
   EXPECT_THAT(error_of([copy = job]() mutable { apply_caps(copy, {1_MiB}); }), HasSubstr("needs 4 MiB"));
   apply_caps(job, {64_MiB, 1min, 20_MiB});
-  EXPECT_EQ(job.phases[0].time(), 1s);
-  EXPECT_EQ(job.phases[0].rate(), 14_MiB);
+  EXPECT_EQ(job.groups[0].time(), 1s);
+  EXPECT_EQ(job.groups[0].rate(), 14_MiB);
 }
 
 TEST(FioJob, ItsJobsResultsAreMerged) {

@@ -162,11 +162,11 @@ void parse_job(std::string_view input) {
   fiojob::JobFile job = fiojob::read_job_file(file.path());
   job.space();
   fiojob::apply_caps(job, {1_GiB, 5s, 100_MiB});
-  for (const fiojob::Phase& phase : job.phases) {
-    phase.time();
-    phase.rate();
-    fiojob::doubts_about(phase);
-    phase.text();
+  for (const fiojob::JobGroup& group : job.groups) {
+    group.time();
+    group.rate();
+    fiojob::doubts_about(group);
+    group.text();
   }
 }
 

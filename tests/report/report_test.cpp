@@ -27,7 +27,7 @@ TEST_F(RunReport, TheVerdictAndSoftwareRdmaComeFirst) {
 }
 
 TEST_F(RunReport, ShowsEachSidesResultsAndTheRatio) {
-  const auto summary = analysis::summarize(record_, {"read-1m", target::Client::kernel, "proto=rdma"});
+  const auto summary = analysis::summarize(record_, {"read-1m", target::ClientKind::kernel, "proto=rdma"});
   record_.comparisons.front().ratio = 7.77;
   EXPECT_THAT(text(), testing::ContainsRegex("rdma +" + format_byte_rate(summary.bytes_per_second) + ".* " +
                                              format_duration(summary.latency.p99) + " +7.77x"));

@@ -7,10 +7,10 @@ namespace nfsordma::compare {
 
 // The clients and the server, and all that is measured of them beside NFS. Without --ssh, or once that has failed, the
 // record says what is missing.
-class Ends {
+class Testbed {
  public:
   // Adds the server's facts to the record, which has its address, and what would slow either end.
-  Ends(const Request& request, const std::vector<ClientEnd>& clients, Record& record, const Observer& observer);
+  Testbed(const Request& request, const std::vector<ClientEnd>& clients, Record& record, const Observer& observer);
 
   void measure_link(const std::vector<link::Test>& tests, const std::function<void()>& save);
   void measure_disk(const target::Scratch& scratch);

@@ -1,4 +1,4 @@
-#include "compare/ends.h"
+#include "compare/testbed.h"
 
 #include <fmt/core.h>
 
@@ -19,7 +19,8 @@ constexpr const char* would_exceed_rate = "it would load the server beyond --rat
 
 }  // namespace
 
-Ends::Ends(const Request& request, const std::vector<ClientEnd>& clients, Record& record, const Observer& observer)
+Testbed::Testbed(const Request& request, const std::vector<ClientEnd>& clients, Record& record,
+                 const Observer& observer)
     : request_(request), server_(Address::look_up(record.address.value())), record_(record), observer_(observer) {
   if (request.ssh) {
     meet_server();
@@ -33,7 +34,7 @@ Ends::Ends(const Request& request, const std::vector<ClientEnd>& clients, Record
   take_idle_load();
 }
 
-void Ends::find_speed_limits(const std::vector<ClientEnd>& clients) {
+void Testbed::find_speed_limits(const std::vector<ClientEnd>& clients) {
   const auto server = agent_ ? std::optional(survey::survey(host::Tree(agent_->recording()))) : std::nullopt;
   for (const ClientEnd& client : clients) {
     for (const doctor::Finding& finding : doctor::find_speed_limits(client.survey, server, client.route)) {
@@ -44,7 +45,7 @@ void Ends::find_speed_limits(const std::vector<ClientEnd>& clients) {
   }
 }
 
-void Ends::meet_server() {
+void Testbed::meet_server() {
   agent_.emplace(*request_.ssh);
   record_.server = agent_->facts(server_);
   if (!record_.server->netdev) {
@@ -56,7 +57,7 @@ void Ends::meet_server() {
       agent_->storage(request_.export_name.path + "/" + request_.target.subdirectory, record_.client.address);
 }
 
-void Ends::take_idle_load() {
+void Testbed::take_idle_load() {
   const trial::UsageReaders both = readers();
   const auto server = both.server ? std::optional(both.server()) : std::nullopt;
   const auto client = trial::try_read(both.client);
@@ -65,7 +66,7 @@ void Ends::take_idle_load() {
   record_.server_load = server ? std::optional(both.server().since(*server).load()) : std::nullopt;
 }
 
-void Ends::measure_link(const std::vector<link::Test>& tests, const std::function<void()>& save) {
+void Testbed::measure_link(const std::vector<link::Test>& tests, const std::function<void()>& save) {
   try {
     for (const link::Test& test : tests) {
       const auto run = [&](Heartbeat& heartbeat) {
@@ -92,7 +93,7 @@ void Ends::measure_link(const std::vector<link::Test>& tests, const std::functio
 }
 
 // Last, since it changes what the server has in its cache.
-void Ends::measure_disk(const target::Scratch& scratch) {
+void Testbed::measure_disk(const target::Scratch& scratch) {
   try {
     for (const Workload* workload : agent_ ? record_.bulk_workloads() : std::vector<const Workload*>()) {
       observer_.progress("the server's own storage: " + workload->name, 0);
@@ -106,7 +107,7 @@ void Ends::measure_disk(const target::Scratch& scratch) {
   }
 }
 
-trial::UsageReaders Ends::readers() {
+trial::UsageReaders Testbed::readers() {
   trial::UsageReaders both;
   if (request_.hosts.empty()) {
     both.client = [counter_source = counters::counter_source_of(record_.client)] {
@@ -121,13 +122,13 @@ trial::UsageReaders Ends::readers() {
   return both;
 }
 
-void Ends::keep_agent() {
+void Testbed::keep_agent() {
   if (agent_) {
     agent_->keep_alive();
   }
 }
 
-void Ends::check_on_agent(const trial::Outcome& outcome) {
+void Testbed::check_on_agent(const trial::Outcome& outcome) {
   if (agent_ && !outcome.server_usage && !outcome.is_void()) {
     agent_.reset();
     record_.disk.not_measured = "the agent stopped answering";
