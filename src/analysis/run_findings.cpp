@@ -15,9 +15,9 @@ using host::MountOptions;
 constexpr std::uint64_t default_credits = 64;
 constexpr double busy_beforehand = 0.2;
 
-std::vector<const trial::Outcome*> proved_on(const Record& record, const Side& side,
-                                             std::optional<target::ClientKind> client = {}) {
-  std::vector<const trial::Outcome*> found;
+std::vector<const trial::TrialResult*> proved_on(const Record& record, const Side& side,
+                                                 std::optional<target::ClientKind> client = {}) {
+  std::vector<const trial::TrialResult*> found;
   for (const Trial& trial : record.trials) {
     if (trial.side == side.name && trial.outcome.is_proved() &&
         client.value_or(trial.outcome.client) == trial.outcome.client) {
@@ -27,7 +27,7 @@ std::vector<const trial::Outcome*> proved_on(const Record& record, const Side& s
   return found;
 }
 
-std::string effective(const trial::Outcome& outcome, const std::string& name) {
+std::string effective(const trial::TrialResult& outcome, const std::string& name) {
   const MountOptions options(outcome.mount_options.value_or(""));
   return name == "vers" ? options.version().value_or("")
                         : options.value(name).value_or(name == "xprtsec" ? "none" : "");
@@ -89,7 +89,7 @@ void check_disturbances(const Record& record, const Side& side, RunFindings& fin
   std::size_t detoured = 0;
   std::size_t lossy = 0;
   std::uint64_t errors = 0;
-  for (const trial::Outcome* each : proved_on(record, side)) {
+  for (const trial::TrialResult* each : proved_on(record, side)) {
     const auto went_around = [&](const std::optional<counters::HostUsage>& usage) {
       return usage && usage->port_bytes && each->measured.bytes >= 256_KiB &&
              *usage->port_bytes < each->measured.bytes / 2;
@@ -182,7 +182,7 @@ void check_hosts(const Record& record, RunFindings& findings) {
 
 // Other work matters if it is a tenth of the lightest trial's, however small a share of a large host that is.
 void check_other_work(const Record& record, const char* role, double load, unsigned cpu_count,
-                      std::optional<counters::HostUsage> trial::Outcome::*usage, RunFindings& findings) {
+                      std::optional<counters::HostUsage> trial::TrialResult::*usage, RunFindings& findings) {
   const bool weighs = any_of(record.trials, [&](const Trial& each) {
     return each.outcome.*usage && load > (each.outcome.*usage)->load() / 10;
   });
@@ -239,9 +239,9 @@ std::vector<record::RunFinding> find_run_findings(const Record& record) {
   check_path(record, findings);
   check_hosts(record, findings);
   check_other_work(record, "client", record.client_load.value_or(0), record.client.cpu_count,
-                   &trial::Outcome::client_usage, findings);
+                   &trial::TrialResult::client_usage, findings);
   check_other_work(record, "server", record.server_load.value_or(0), record.server ? record.server->cpu_count : 0,
-                   &trial::Outcome::server_usage, findings);
+                   &trial::TrialResult::server_usage, findings);
   check_server(record, findings);
   append(findings, record.host_findings);
   return findings;

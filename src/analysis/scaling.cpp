@@ -33,7 +33,7 @@ void add_proof(mount::Proof& total, const record::Share& share, bool is_first) {
   }
 }
 
-void add_costs(trial::Outcome& total, const trial::Outcome& part, bool is_first) {
+void add_costs(trial::TrialResult& total, const trial::TrialResult& part, bool is_first) {
   if (is_first || !part.calls || !total.calls) {
     total.calls = is_first ? part.calls : std::nullopt;
   } else {
@@ -117,11 +117,11 @@ std::vector<HostShare> shares_in(const Record& record, const std::vector<const T
 
 }  // namespace
 
-trial::Outcome total_of(const std::vector<record::Share>& shares,
-                        const std::optional<counters::HostUsage>& server_before,
-                        const std::optional<counters::HostUsage>& server_after) {
-  const trial::Outcome& first = shares.at(0).outcome;
-  trial::Outcome total{.client = first.client, .engine = {first.engine.name}, .mount_options = first.mount_options};
+trial::TrialResult total_of(const std::vector<record::Share>& shares,
+                            const std::optional<counters::HostUsage>& server_before,
+                            const std::optional<counters::HostUsage>& server_after) {
+  const trial::TrialResult& first = shares.at(0).outcome;
+  trial::TrialResult total{.client = first.client, .engine = {first.engine.name}, .mount_options = first.mount_options};
   for (const record::Share& share : shares) {
     const bool is_first = &share == shares.data();
     stats::Measurement delayed = share.outcome.measured;

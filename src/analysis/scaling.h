@@ -7,9 +7,9 @@ namespace nfsordma::analysis {
 
 // The time runs from the first host's start to the last one's end, so hosts that did not overlap cannot raise the rate.
 // It is proved only if every share is.
-trial::Outcome total_of(const std::vector<record::Share>& shares,
-                        const std::optional<counters::HostUsage>& server_before,
-                        const std::optional<counters::HostUsage>& server_after);
+trial::TrialResult total_of(const std::vector<record::Share>& shares,
+                            const std::optional<counters::HostUsage>& server_before,
+                            const std::optional<counters::HostUsage>& server_after);
 
 struct GrowthStep {
   unsigned hosts = 0;

@@ -43,7 +43,7 @@ Error no_answer(const Deadline& deadline) {
 
 // Adds the next `count` outcomes.
 void run_batch(std::size_t count, const std::function<Json(std::size_t)>& work, const Deadline& deadline,
-               std::vector<Outcome>& outcomes) {
+               std::vector<ChildResult>& outcomes) {
   // Each child answers into a file in memory, so none waits for us, and none holds another's socket open.
   std::deque<std::pair<Capture, std::optional<Child>>> children(count);
   for (std::size_t index = 0; index < count; ++index) {
@@ -107,8 +107,9 @@ Json run_isolated_json(const std::function<Json(Heartbeat&)>& work, const OnProg
   }
 }
 
-std::vector<Outcome> run_together(std::size_t count, const std::function<Json(std::size_t)>& work, Duration timeout) {
-  std::vector<Outcome> outcomes;
+std::vector<ChildResult> run_together(std::size_t count, const std::function<Json(std::size_t)>& work,
+                                      Duration timeout) {
+  std::vector<ChildResult> outcomes;
   for (const Deadline deadline(timeout); outcomes.size() < count;) {
     if (!outcomes.empty() && deadline.passed()) {
       outcomes.resize(count, {{}, no_answer(deadline)});

@@ -24,7 +24,7 @@ class Heartbeat {
 
 Json run_isolated_json(const std::function<Json(Heartbeat&)>& work, const OnProgress& on_progress);
 
-struct Outcome {
+struct ChildResult {
   Json result;
   std::optional<Error> error;  // Its code is ETIMEDOUT if the time ran out.
 };
@@ -33,7 +33,8 @@ inline constexpr std::size_t most_together = 64;
 
 // Runs work(0) to work(count - 1), each in a child, and `most_together` side by side. For questions that leave nothing
 // to clean up: a child that is not done in time is killed.
-std::vector<Outcome> run_together(std::size_t count, const std::function<Json(std::size_t)>& work, Duration timeout);
+std::vector<ChildResult> run_together(std::size_t count, const std::function<Json(std::size_t)>& work,
+                                      Duration timeout);
 
 // Runs `work` in a child process and returns its result, or throws its error. A call that never comes back from the
 // kernel or a library then costs a child, not the whole run, and namespaces that the work enters end with it.

@@ -127,7 +127,7 @@ class Crosschecker {
   }
 
   void check_files(const Workload& workload, const target::Target& target, const workload::Files& files) {
-    const auto value = [&](const trial::Outcome& outcome) {
+    const auto value = [&](const trial::TrialResult& outcome) {
       return outcome.is_proved() ? analysis::value_of(workload.metric, outcome.measured)
                                  : throw check_failed("a trial is not proved: " + join(outcome.proof.reasons, "; "));
     };

@@ -18,7 +18,7 @@ class Fleet : NonMovable {
     std::string far_socket;  // The name of its FioSocket.
     std::optional<remote::AgentClient> agent;
     remote::Introduction introduction;
-    std::vector<host::Node> tree;
+    std::vector<host::TreeEntry> tree;
     std::string scratch;
     bool has_files = false;
 

@@ -128,7 +128,7 @@ class FleetLoad : public Load {
     for (std::size_t index = 0; index < count; ++index) {
       const Member& member = fleet_.members()[index];
       trial.shares.push_back({member.name, starts[index] - *std::min_element(starts.begin(), starts.end()),
-                              decode<trial::Outcome>(*member.answer, member.name)});
+                              decode<trial::TrialResult>(*member.answer, member.name)});
     }
     trial.outcome = analysis::total_of(trial.shares, before, after);
     if (auto& usage = trial.outcome.server_usage) {

@@ -128,7 +128,7 @@ void Testbed::keep_agent() {
   }
 }
 
-void Testbed::check_on_agent(const trial::Outcome& outcome) {
+void Testbed::check_on_agent(const trial::TrialResult& outcome) {
   if (agent_ && !outcome.server_usage && !outcome.is_void()) {
     agent_.reset();
     record_.disk.not_measured = "the agent stopped answering";

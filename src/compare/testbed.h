@@ -20,7 +20,7 @@ class Testbed {
   // Often, while the agent is idle: it ends by itself once it no longer hears from us.
   void keep_agent();
   // After a trial: an agent that missed one question would answer the next one late.
-  void check_on_agent(const trial::Outcome& outcome);
+  void check_on_agent(const trial::TrialResult& outcome);
 
  private:
   void meet_server();

@@ -18,7 +18,7 @@
 namespace nfsordma::host {
 namespace {
 
-using Kind = Node::Kind;
+using Kind = TreeEntry::Kind;
 
 constexpr const char* own_directory = "/nfsordma";
 constexpr const char* manifest_path = "/nfsordma/tree.json";
@@ -27,7 +27,7 @@ constexpr unsigned most_links = 40;
 // Every later release must open it.
 struct Manifest {
   std::string version;
-  std::vector<Node> paths;
+  std::vector<TreeEntry> paths;
 
   static void fields(auto& self, auto& field) {
     field("nfsordma_version", self.version);
@@ -48,7 +48,7 @@ std::string read_regular_file(const std::string& path) {
   return read_to_end(open_file(path, O_RDONLY | O_NONBLOCK), path);
 }
 
-Node examine(const std::string& path, const std::string& real, Kind wanted) {
+TreeEntry examine(const std::string& path, const std::string& real, Kind wanted) {
   try {
     if (wanted == Kind::file) {
       return {path, wanted, read_regular_file(real)};
@@ -68,14 +68,14 @@ Node examine(const std::string& path, const std::string& real, Kind wanted) {
 
 }  // namespace
 
-Tree::Tree(const std::vector<Node>& recording) : is_this_host_(false) {
-  for (const Node& node : recording) {
-    known_[node.path] = node;
+Tree::Tree(const std::vector<TreeEntry>& recording) : is_this_host_(false) {
+  for (const TreeEntry& entry : recording) {
+    known_[entry.path] = entry;
   }
 }
 
 Tree Tree::in_directory(const std::string& root) {
-  Tree tree(std::vector<Node>{});
+  Tree tree(std::vector<TreeEntry>{});
   tree.root_ = resolve_path(root);
   if (!is_directory(tree.root_)) {
     throw bad_input(fmt::format("there is no directory {}", root), "--root takes a directory that --save made.");
@@ -117,9 +117,9 @@ std::string Tree::real_path(const std::string& path, bool follow_last) const {
   return root_ + done;
 }
 
-Node Tree::look_up(const std::string& path, Kind wanted) const {
+TreeEntry Tree::look_up(const std::string& path, Kind wanted) const {
   if (is_this_host_ || !root_.empty()) {
-    Node found = examine(path, real_path(path, wanted == Kind::file || wanted == Kind::directory), wanted);
+    TreeEntry found = examine(path, real_path(path, wanted == Kind::file || wanted == Kind::directory), wanted);
     if (is_this_host_ || (found.kind != Kind::absent)) {
       return found;
     }
@@ -136,10 +136,10 @@ Node Tree::look_up(const std::string& path, Kind wanted) const {
   return {path, Kind::unreadable, fmt::format("the saved tree has no {}", path)};
 }
 
-const Node& Tree::remember(Node node) const {
-  const auto [place, is_new] = seen_.try_emplace(node.path, node);
-  if (!is_new && (node.kind != Kind::present || place->second.kind == Kind::absent)) {
-    place->second = std::move(node);
+const TreeEntry& Tree::remember(TreeEntry entry) const {
+  const auto [place, is_new] = seen_.try_emplace(entry.path, entry);
+  if (!is_new && (entry.kind != Kind::present || place->second.kind == Kind::absent)) {
+    place->second = std::move(entry);
   }
   if (place->second.kind == Kind::unreadable) {
     throw cannot_test(place->second.text);
@@ -151,21 +151,21 @@ std::optional<std::string> Tree::read(const std::string& path, const Filter& fil
   if (const auto pretended = pretended_.find(path); pretended != pretended_.end()) {
     return pretended->second;
   }
-  Node node = look_up(path, Kind::file);
-  if (node.kind == Kind::file && filter) {
-    node.text = filter(node.text);
+  TreeEntry entry = look_up(path, Kind::file);
+  if (entry.kind == Kind::file && filter) {
+    entry.text = filter(entry.text);
   }
-  const Node& seen = remember(std::move(node));
+  const TreeEntry& seen = remember(std::move(entry));
   return seen.kind == Kind::file ? std::optional(seen.text) : std::nullopt;
 }
 
 bool Tree::exists(const std::string& path) const {
-  const Node node = look_up(path, Kind::present);
-  if (node.kind == Kind::present) {
-    seen_.try_emplace(path, node);
+  const TreeEntry entry = look_up(path, Kind::present);
+  if (entry.kind == Kind::present) {
+    seen_.try_emplace(path, entry);
     return true;
   }
-  remember(node);
+  remember(entry);
   return pretended_.contains(path);
 }
 
@@ -187,7 +187,7 @@ std::vector<std::string> Tree::list(const std::string& path) const {
       children.push_back(name_of_file(pretended));
     }
   }
-  if (const Node directory = look_up(path, Kind::directory);
+  if (const TreeEntry directory = look_up(path, Kind::directory);
       (children.empty() ? remember(directory) : directory).kind == Kind::directory) {
     append(children, known_children(path));
     if (is_this_host_ || !root_.empty()) {
@@ -198,7 +198,7 @@ std::vector<std::string> Tree::list(const std::string& path) const {
   children.erase(std::unique(children.begin(), children.end()), children.end());
   for (const std::string& name : children) {
     const std::string child = fmt::format("{}/{}", path, name);
-    seen_.try_emplace(child, Node{child, Kind::present});
+    seen_.try_emplace(child, TreeEntry{child, Kind::present});
   }
   return children;
 }
@@ -208,7 +208,7 @@ std::string Tree::ask(const std::string& name, const std::function<std::string()
   if (!is_this_host_) {
     return read(path).value_or("");
   }
-  Node answer{path, Kind::file};
+  TreeEntry answer{path, Kind::file};
   try {
     answer.text = find_out();
   } catch (const Error& error) {
@@ -244,8 +244,8 @@ std::vector<std::string> Tree::names_in(const std::string& path) const {
 }
 
 std::string Tree::link_target(const std::string& path) const {
-  const Node node = look_up(path, Kind::link);
-  return node.kind == Kind::link ? remember(node).text : "";
+  const TreeEntry entry = look_up(path, Kind::link);
+  return entry.kind == Kind::link ? remember(entry).text : "";
 }
 
 std::vector<Line> Tree::grep(const std::string& path, const LineTest& matches) const {
@@ -264,26 +264,26 @@ void Tree::forget_name(const std::string& path) const {
   }
 }
 
-std::vector<Node> Tree::recording() const {
-  std::vector<Node> nodes;
-  nodes.reserve(seen_.size());
-  for (const auto& [path, node] : seen_) {
-    nodes.push_back(node);
+std::vector<TreeEntry> Tree::recording() const {
+  std::vector<TreeEntry> entries;
+  entries.reserve(seen_.size());
+  for (const auto& [path, entry] : seen_) {
+    entries.push_back(entry);
   }
-  return nodes;
+  return entries;
 }
 
-void save_tree(const std::vector<Node>& recording, const std::string& directory) {
+void save_tree(const std::vector<TreeEntry>& recording, const std::string& directory) {
   Manifest manifest{version()};
-  for (const Node& node : recording) {
-    const std::string path = directory + normal_path(node.path);
-    if (node.kind == Kind::directory) {
+  for (const TreeEntry& entry : recording) {
+    const std::string path = directory + normal_path(entry.path);
+    if (entry.kind == Kind::directory) {
       make_directories(path);
-    } else if (node.kind == Kind::file) {
+    } else if (entry.kind == Kind::file) {
       make_directories(parent_of(path));
-      write_new_file(path, node.text);
+      write_new_file(path, entry.text);
     } else {
-      manifest.paths.push_back(node);
+      manifest.paths.push_back(entry);
     }
   }
   make_directories(directory + own_directory);

@@ -12,7 +12,7 @@
 namespace nfsordma::host {
 
 // What a tree has learnt about one path.
-struct Node {
+struct TreeEntry {
   enum class Kind { file, directory, link, present, absent, unreadable };
 
   std::string path;
@@ -26,7 +26,7 @@ struct Node {
   }
 };
 
-constexpr auto names(Node::Kind /*unused*/) {
+constexpr auto names(TreeEntry::Kind /*unused*/) {
   return std::array{"file", "folder", "link", "present", "absent", "unreadable"};  // As saved trees spell them.
 }
 
@@ -40,7 +40,7 @@ class Tree {
   using Filter = std::function<std::string(std::string_view content)>;
 
   Tree() = default;  // This host.
-  explicit Tree(const std::vector<Node>& recording);
+  explicit Tree(const std::vector<TreeEntry>& recording);
   static Tree in_directory(const std::string& root);
 
   // Nothing if it is absent. Only what passes the filter is returned or remembered, which keeps secrets out.
@@ -66,22 +66,22 @@ class Tree {
   void forget(const std::string& path) const { seen_.erase(path); }
   void forget_name(const std::string& path) const;  // Unless more than its name was read.
 
-  std::vector<Node> recording() const;
+  std::vector<TreeEntry> recording() const;
 
  private:
-  Node look_up(const std::string& path, Node::Kind wanted) const;
+  TreeEntry look_up(const std::string& path, TreeEntry::Kind wanted) const;
   std::string real_path(const std::string& path, bool follow_last) const;
-  const Node& remember(Node node) const;
+  const TreeEntry& remember(TreeEntry entry) const;
   std::vector<std::string> known_children(const std::string& path) const;
 
   bool is_this_host_ = true;
-  std::string root_;                   // Of a copy in a directory.
-  std::map<std::string, Node> known_;  // A recording, or what a copy in a directory holds beside its files.
+  std::string root_;                        // Of a copy in a directory.
+  std::map<std::string, TreeEntry> known_;  // A recording, or what a copy in a directory holds beside its files.
   std::map<std::string, std::string> pretended_;
-  mutable std::map<std::string, Node> seen_;
+  mutable std::map<std::string, TreeEntry> seen_;
 };
 
 // Writes a recording into a new or empty directory: each file at its own path, and the rest in nfsordma/tree.json.
-void save_tree(const std::vector<Node>& recording, const std::string& directory);
+void save_tree(const std::vector<TreeEntry>& recording, const std::string& directory);
 
 }  // namespace nfsordma::host

@@ -92,7 +92,7 @@ struct LoadHost {
 struct Share {
   std::string host;
   Duration start_delay{};  // After the first host.
-  trial::Outcome outcome;
+  trial::TrialResult outcome;
 
   static void fields(auto& self, auto& field) {
     field("host", self.host);
@@ -105,7 +105,7 @@ struct Trial {
   unsigned round = 1;
   std::string workload;
   std::string side;
-  trial::Outcome outcome;  // With --hosts, the total.
+  trial::TrialResult outcome;  // With --hosts, the total.
   std::vector<Share> shares;
 
   static void fields(auto& self, auto& field) {

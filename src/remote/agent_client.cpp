@@ -119,9 +119,9 @@ host::HostFacts AgentClient::facts(const Address& address) {
   return decode<host::HostFacts>(channel_->receive(Deadline(answer_timeout)));
 }
 
-std::vector<host::Node> AgentClient::recording() {
+std::vector<host::TreeEntry> AgentClient::recording() {
   channel_->send({{"tree", true}});
-  return decode<std::vector<host::Node>>(channel_->receive(Deadline(answer_timeout))["paths"], "paths");
+  return decode<std::vector<host::TreeEntry>>(channel_->receive(Deadline(answer_timeout))["paths"], "paths");
 }
 
 std::optional<survey::StorageFacts> AgentClient::storage(const std::string& export_path, const std::string& client) {

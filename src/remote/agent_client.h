@@ -38,7 +38,7 @@ class AgentClient : NonMovable {
   host::HostFacts facts(const Address& address);
 
   // All that `doctor` reads of the far host. Only over ssh.
-  std::vector<host::Node> recording();
+  std::vector<host::TreeEntry> recording();
 
   // These too.
   std::optional<survey::StorageFacts> storage(const std::string& export_path, const std::string& client);

@@ -59,7 +59,7 @@ HostResults ask_all(const std::vector<SshTarget>& hosts, const Json& request, st
       agent.channel().send(request);
       return encode(decode<CheckReply>(agent.channel().receive(Deadline(timeout))));
     };
-    for (const Outcome& outcome : run_together(std::min(together, hosts.size() - first), ask, timeout + 30s)) {
+    for (const ChildResult& outcome : run_together(std::min(together, hosts.size() - first), ask, timeout + 30s)) {
       const std::string& name = hosts[results.hosts.size()].destination;
       results.hosts.push_back(outcome.error ? HostRow{name, {}, on_host(name, *outcome.error)}
                                             : HostRow{name, decode<CheckReply>(outcome.result)});

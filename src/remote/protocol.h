@@ -24,7 +24,7 @@ struct DoctorRequest {
   std::optional<doctor::Role> role;
   std::optional<std::string> target;  // HOST[:/EXPORT]
   std::uint16_t port = default_port(Transport::rdma);
-  std::optional<std::vector<host::Node>> server;
+  std::optional<std::vector<host::TreeEntry>> server;
   std::string why_no_server;
 
   // Looks the server up from this host.

@@ -19,7 +19,7 @@ Table values(const stats::Measurement& measured) {
 }
 
 std::string work_done(const trial::IoResult& result) {
-  const trial::Outcome& outcome = result.outcome;
+  const trial::TrialResult& outcome = result.outcome;
   return fmt::format("Read {} and wrote {} in {}, through {}.{}{}",
                      format_bytes(outcome.measured.bytes - outcome.bytes_written), format_bytes(outcome.bytes_written),
                      format_duration(outcome.measured.elapsed), outcome.engine.name,
@@ -41,7 +41,7 @@ Paragraph verdict(const mount::Proof& proof) {
 }  // namespace
 
 Document describe_io(const trial::IoResult& result) {
-  const trial::Outcome& outcome = result.outcome;
+  const trial::TrialResult& outcome = result.outcome;
   Document document{fmt::format("{}: {}", result.target, result.job.title())};
   if (outcome.proof.transport == name_of(Transport::rdma) && result.host && result.host->rdma &&
       result.host->rdma->software) {

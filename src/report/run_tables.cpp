@@ -49,7 +49,7 @@ Row proof_row(const Record& record, target::ClientKind client, const record::Sid
   unsigned trials = 0;
   unsigned proved = 0;
   std::uint64_t bytes = 0;
-  const trial::Outcome* last = nullptr;
+  const trial::TrialResult* last = nullptr;
   for (const record::Trial& trial : record.trials) {
     if (trial.side == side.name && trial.outcome.client == client) {
       ++trials;

@@ -16,11 +16,11 @@ constexpr Duration ping_timeout = 2s;
 // A child's own timeout says more than ours, so it gets to come first.
 constexpr Duration margin = 1s;
 
-Attempt attempt_of(const Outcome& outcome) {
+Attempt attempt_of(const ChildResult& outcome) {
   return outcome.error ? Attempt{outcome.error->what(), outcome.error->code()} : Attempt{};
 }
 
-TransportProbe transport_probe(std::uint16_t port, const Outcome& outcome) {
+TransportProbe transport_probe(std::uint16_t port, const ChildResult& outcome) {
   return {port, attempt_of(outcome),
           outcome.error ? std::vector<std::string>() : decode<std::vector<std::string>>(outcome.result)};
 }

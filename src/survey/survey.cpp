@@ -110,7 +110,7 @@ std::vector<host::Route> find_routes(const std::vector<config::MountRequest>& re
     return encode(host::find_route(hosts[index], Address::look_up(hosts[index])));
   };
   std::vector<host::Route> routes;
-  for (const Outcome& outcome : run_together(hosts.size(), route_to, errand_timeout)) {
+  for (const ChildResult& outcome : run_together(hosts.size(), route_to, errand_timeout)) {
     if (!outcome.error) {
       routes.push_back(decode<host::Route>(outcome.result));
     }
@@ -142,7 +142,7 @@ std::vector<ExportDirectory> look_at_directories(const std::vector<config::Expor
     }
     return encode(directories);
   };
-  const Outcome outcome = run_together(1, look, errand_timeout).front();
+  const ChildResult outcome = run_together(1, look, errand_timeout).front();
   return outcome.error ? throw Error(*outcome.error) : decode<std::vector<ExportDirectory>>(outcome.result);
 }
 

@@ -100,8 +100,8 @@ void FioSocket::renew_directory(const Identity& user) {
   inner_ = open_file(inner_path_, O_PATH | O_DIRECTORY);
 }
 
-Outcome serve_fio_trial(const target::Target& target, const fiojob::JobGroup& group, FioSocket& socket,
-                        const AwaitResult& await_result, const OnProgress& on_progress) {
+TrialResult serve_fio_trial(const target::Target& target, const fiojob::JobGroup& group, FioSocket& socket,
+                            const AwaitResult& await_result, const OnProgress& on_progress) {
   socket.renew_directory(group.uses_our_engine() ? Identity::current() : target.identity);
   const counters::CounterSource counter_source =
       counters::counter_source_of(host::collect_facts(source_address_for(target.source.value().address)));
@@ -124,7 +124,8 @@ Outcome serve_fio_trial(const target::Target& target, const fiojob::JobGroup& gr
         if (group.uses_our_engine()) {
           meter.replace_counters(server.run().engine_counters());
         }
-        Outcome outcome = meter.outcome(result.tally, {.direct = group.is_direct(), .whole = false}, {result.version});
+        TrialResult outcome =
+            meter.outcome(result.tally, {.direct = group.is_direct(), .whole = false}, {result.version});
         if (outcome.client_usage) {
           outcome.client_usage->trim_idle_time(outcome.share_of(window));
         }

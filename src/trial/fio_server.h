@@ -36,7 +36,7 @@ inline constexpr const char* fio_works = "running fio";
 using AwaitResult = std::function<std::optional<fiojob::Result>(Duration)>;
 
 // Mounts, starts the server, and holds the result against the counters. The server and all its jobs end with the trial.
-Outcome serve_fio_trial(const target::Target& target, const fiojob::JobGroup& group, FioSocket& socket,
-                        const AwaitResult& await_result, const OnProgress& on_progress);
+TrialResult serve_fio_trial(const target::Target& target, const fiojob::JobGroup& group, FioSocket& socket,
+                            const AwaitResult& await_result, const OnProgress& on_progress);
 
 }  // namespace nfsordma::trial

@@ -64,8 +64,8 @@ void lay_out_for_fio(const target::Target& target, const fiojob::JobGroup& group
       on_progress);
 }
 
-Outcome run_fio_trial(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress,
-                      const UsageReaders& readers) {
+TrialResult run_fio_trial(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress,
+                          const UsageReaders& readers) {
   const bool is_ours = group.uses_our_engine();
   const std::string job = job_text_for(target, group);
   return target::run_in(

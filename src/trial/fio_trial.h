@@ -12,7 +12,7 @@ void rehearse(const fiojob::JobGroup& group);
 // Fills its files with data, so that no trial pays for that, and none reads holes.
 void lay_out_for_fio(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress);
 
-Outcome run_fio_trial(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress,
-                      const UsageReaders& readers);
+TrialResult run_fio_trial(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress,
+                          const UsageReaders& readers);
 
 }  // namespace nfsordma::trial

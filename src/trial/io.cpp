@@ -69,13 +69,13 @@ void check_existing_file(const IoRequest& request, const Found& file) {
   }
 }
 
-Outcome run_on_file(IoRequest& request, const Found& file, const Observer& observer) {
+TrialResult run_on_file(IoRequest& request, const Found& file, const Observer& observer) {
   check_existing_file(request, file);
   request.job.file_size = request.size_given ? request.job.file_size : *file.size;
   workload::validate(request.job);
   request.target.path = parent_of(file.path);
-  Outcome outcome = run_trial(request.target, {.names = {file.path.substr(file.path.rfind('/') + 1)}}, request.job, 0,
-                              observer.progress);
+  TrialResult outcome = run_trial(request.target, {.names = {file.path.substr(file.path.rfind('/') + 1)}}, request.job,
+                                  0, observer.progress);
   if (file.sparse) {
     outcome.engine.notes.emplace_back(
         "Most of this file takes no space on its disk. Reading holes measures no storage.");
@@ -83,9 +83,9 @@ Outcome run_on_file(IoRequest& request, const Found& file, const Observer& obser
   return outcome;
 }
 
-Outcome run_in_scratch(const IoRequest& request, const Observer& observer) {
+TrialResult run_in_scratch(const IoRequest& request, const Observer& observer) {
   const workload::Job& job = request.job;
-  Outcome outcome;
+  TrialResult outcome;
   target::with_scratch(
       request.target, {job.jobs, job.file_size, job.buffered}, observer, [&](const target::Scratch& scratch) {
         outcome = run_trial(request.target.inside(scratch.directory), scratch.files, job, 0, observer.progress);
@@ -93,7 +93,7 @@ Outcome run_in_scratch(const IoRequest& request, const Observer& observer) {
   return outcome;
 }
 
-std::optional<host::HostFacts> facts_behind(const Outcome& outcome) {
+std::optional<host::HostFacts> facts_behind(const TrialResult& outcome) {
   const auto server = Address::parse(host::MountOptions(outcome.mount_options.value_or("")).value("addr").value_or(""));
   return server ? unless(ENETUNREACH, [&] { return host::collect_facts(source_address_for(*server)); }) : std::nullopt;
 }
@@ -110,7 +110,7 @@ IoResult run_io(IoRequest request, const Observer& observer) {
     found = inspect_safely(request.target);
     request.target.path = found.path;
   }
-  const Outcome outcome = found.size ? run_on_file(request, found, observer) : run_in_scratch(request, observer);
+  const TrialResult outcome = found.size ? run_on_file(request, found, observer) : run_in_scratch(request, observer);
   return {shown, request.job, outcome, facts_behind(outcome)};
 }
 

@@ -17,7 +17,7 @@ struct IoRequest {
 struct IoResult {
   std::string target;
   workload::Job job;
-  Outcome outcome;
+  TrialResult outcome;
   std::optional<host::HostFacts> host;  // With the port that leads to the server. Only on NFS.
 
   static void fields(auto& self, auto& field) {

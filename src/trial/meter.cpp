@@ -35,7 +35,7 @@ mount::Proof without_counters(const target::Target& target) {
 }
 
 // TCP rides out a lost link with no reconnect, and only the result would show it.
-void mind_disturbances(Outcome& outcome) {
+void mind_disturbances(TrialResult& outcome) {
   for (const auto& [end, usage] : {std::pair{"client", outcome.client_usage}, {"server", outcome.server_usage}}) {
     if (usage && usage->link_drops > 0) {
       outcome.proof.status = mount::ProofStatus::void_;
@@ -78,18 +78,18 @@ void Meter::replace_counters(const counters::MountCounters& counters) {
   is_replaced_ = true;
 }
 
-Outcome Meter::outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const {
+TrialResult Meter::outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const {
   claim.bytes_read = tally.bytes_read();
   claim.bytes_written = tally.bytes_written;
   const auto options = opened_.options();
-  Outcome outcome{.client = is_replaced_ ? target::ClientKind::native : opened_.target().client,
-                  .engine = std::move(engine),
-                  .mount_options = is_replaced_ ? after_.counters->options
-                                   : options    ? std::optional(options->text())
-                                                : std::nullopt,
-                  .bytes_written = tally.bytes_written,
-                  .measured = tally.measured,
-                  .proof = without_counters(opened_.target())};
+  TrialResult outcome{.client = is_replaced_ ? target::ClientKind::native : opened_.target().client,
+                      .engine = std::move(engine),
+                      .mount_options = is_replaced_ ? after_.counters->options
+                                       : options    ? std::optional(options->text())
+                                                    : std::nullopt,
+                      .bytes_written = tally.bytes_written,
+                      .measured = tally.measured,
+                      .proof = without_counters(opened_.target())};
   double share = 1;
   if (before_.counters && after_.counters) {
     outcome.proof = opened_.prove(claim, *before_.counters, *after_.counters, is_replaced_);

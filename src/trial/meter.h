@@ -21,7 +21,7 @@ class Meter {
   // For a client that keeps counters of its own, from zero.
   void replace_counters(const counters::MountCounters& counters);
 
-  Outcome outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const;
+  TrialResult outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const;
 
  private:
   struct Reading {

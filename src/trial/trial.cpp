@@ -23,8 +23,8 @@ std::optional<Address> source_address(const target::OpenTarget& opened) {
   return server ? unless(ENETUNREACH, [&] { return source_address_for(*server); }) : std::nullopt;
 }
 
-Outcome measure(const target::Target& target, const workload::Files& files, const workload::Job& job,
-                std::uint64_t order_seed, UsageReaders readers, Heartbeat& heartbeat) {
+TrialResult measure(const target::Target& target, const workload::Files& files, const workload::Job& job,
+                    std::uint64_t order_seed, UsageReaders readers, Heartbeat& heartbeat) {
   target::OpenTarget opened(target, heartbeat);
   // Flushing all that the cache holds shows no progress, and a slow disk can need minutes for it.
   const auto cached = job.buffered && job.writes() ? job.file_size * job.jobs : 0;
@@ -41,7 +41,7 @@ Outcome measure(const target::Target& target, const workload::Files& files, cons
   run_on(placement.node.value_or(host::NumaNode{}).cpus);
   Meter meter(opened, readers);
   const auto [tally, engine] = workload::run(opened.directory(), files, job, order_seed, meter.hooks(heartbeat));
-  Outcome outcome = meter.outcome(tally, {.direct = !job.buffered}, engine);
+  TrialResult outcome = meter.outcome(tally, {.direct = !job.buffered}, engine);
   outcome.numa_node = placement.node_number();
   return outcome;
 }
@@ -83,25 +83,25 @@ std::optional<counters::HostUsage> try_read(const std::function<counters::HostUs
   }
 }
 
-double Outcome::timed_share() const {
+double TrialResult::timed_share() const {
   const std::uint64_t moved = proof.bytes_read.value_or(0) + proof.bytes_written.value_or(0);
   return moved > measured.bytes ? static_cast<double>(measured.bytes) / static_cast<double>(moved) : 1;
 }
 
-double Outcome::share_of(Duration window) const {
+double TrialResult::share_of(Duration window) const {
   const double seconds = to_seconds(window) * timed_share();
   return seconds > 0 ? to_seconds(measured.elapsed) / seconds : 1;
 }
 
-Outcome run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
-                  std::uint64_t order_seed, const OnProgress& on_progress, const UsageReaders& readers) {
+TrialResult run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
+                      std::uint64_t order_seed, const OnProgress& on_progress, const UsageReaders& readers) {
   return target::run_in(
       target, [&](Heartbeat& heartbeat) { return measure(target, files, job, order_seed, readers, heartbeat); },
       on_progress);
 }
 
-Outcome run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
-                           const OnProgress& on_progress, const UsageReaders& readers) {
+TrialResult run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
+                               const OnProgress& on_progress, const UsageReaders& readers) {
   return target::run_in(
       target,
       [&](Heartbeat& heartbeat) {

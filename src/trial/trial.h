@@ -39,7 +39,7 @@ struct UsageReaders {
 // Nothing if the reader is empty, or fails.
 std::optional<counters::HostUsage> try_read(const std::function<counters::HostUsage()>& reader);
 
-struct Outcome {
+struct TrialResult {
   target::ClientKind client = target::ClientKind::kernel;
   engine::Description engine;
   std::optional<std::string> mount_options;  // As the kernel applied them, timeouts included.
@@ -73,12 +73,12 @@ struct Outcome {
   }
 };
 
-Outcome run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
-                  std::uint64_t order_seed, const OnProgress& on_progress, const UsageReaders& readers = {});
+TrialResult run_trial(const target::Target& target, const workload::Files& files, const workload::Job& job,
+                      std::uint64_t order_seed, const OnProgress& on_progress, const UsageReaders& readers = {});
 
 // Only through the kernel's client, in a directory of our own.
-Outcome run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
-                           const OnProgress& on_progress, const UsageReaders& readers);
+TrialResult run_metadata_trial(const target::Target& target, workload::FileOp op, const workload::Job& job,
+                               const OnProgress& on_progress, const UsageReaders& readers);
 
 // Throws unless a mount gets as many connections as it asks for.
 void require_connections(const target::Target& target);

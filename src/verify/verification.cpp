@@ -33,7 +33,7 @@ std::vector<std::string> open_paths(const std::vector<std::string>& given) {
     return Json(resolve_path(given[unknown[turn]]));
   };
   std::size_t turn = 0;
-  for (const Outcome& outcome : run_together(unknown.size(), open, call_timeout)) {
+  for (const ChildResult& outcome : run_together(unknown.size(), open, call_timeout)) {
     const std::size_t index = unknown[turn++];
     if (!outcome.error) {
       paths[index] = decode<std::string>(outcome.result);

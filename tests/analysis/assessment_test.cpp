@@ -16,19 +16,19 @@ class Assessing : public testing::Test {
  protected:
   // Four rounds that differ by a few percent, in MB/s.
   void measure(const std::string& side, ClientKind client, std::uint64_t rate,
-               const std::function<void(trial::Outcome&)>& change = {}) {
+               const std::function<void(trial::TrialResult&)>& change = {}) {
     std::erase_if(record_.trials,
                   [&](const Trial& each) { return each.side == side && each.outcome.client == client; });
     for (unsigned round = 1; round <= 4; ++round) {
       const std::uint64_t bytes = rate * megabyte * (95 + (round * rate) % 7 + round) / 100;
       const counters::HostUsage usage{10s, 8s, bytes, bytes};
-      trial::Outcome outcome{.client = client,
-                             .mount_options = "vers=4.2,rsize=1048576,sec=sys",
-                             .measured = {bytes, bytes / 1_MiB, 1s},
-                             .proof = {.status = mount::ProofStatus::proved},
-                             .calls = trial::RpcStats{1000},
-                             .client_usage = usage,
-                             .server_usage = usage};
+      trial::TrialResult outcome{.client = client,
+                                 .mount_options = "vers=4.2,rsize=1048576,sec=sys",
+                                 .measured = {bytes, bytes / 1_MiB, 1s},
+                                 .proof = {.status = mount::ProofStatus::proved},
+                                 .calls = trial::RpcStats{1000},
+                                 .client_usage = usage,
+                                 .server_usage = usage};
       if (change) {
         change(outcome);
       }
@@ -39,7 +39,7 @@ class Assessing : public testing::Test {
 
   // Of reads over RDMA.
   Bottleneck bottleneck(std::uint64_t link, std::uint64_t native, std::uint64_t kernel, std::uint64_t disk,
-                        const std::function<void(trial::Outcome&)>& change = {}) {
+                        const std::function<void(trial::TrialResult&)>& change = {}) {
     record_.link.results = {{{.op = link::Op::read, .initiator = link::End::server}, {1, 1, 1s}},
                             {{.op = link::Op::write, .initiator = link::End::server}, {link * megabyte, 1, 1s}}};
     record_.disk.results = {{"w", {disk * megabyte, 1, 1s}}};
@@ -48,7 +48,8 @@ class Assessing : public testing::Test {
     return build_ladders(record_).back().bottleneck;
   }
 
-  std::vector<std::string> findings_after(const std::string& side, const std::function<void(trial::Outcome&)>& change) {
+  std::vector<std::string> findings_after(const std::string& side,
+                                          const std::function<void(trial::TrialResult&)>& change) {
     measure("tcp", ClientKind::kernel, 1000);
     measure("rdma", ClientKind::kernel, 2000);
     measure(side, ClientKind::kernel, 1500, change);
@@ -100,7 +101,9 @@ TEST_F(Assessing, BlamesNoLimitThatTheDataNeverMet) {
 }
 
 TEST_F(Assessing, FindsWhatWasNotAskedFor) {
-  const auto smaller_reads = [](trial::Outcome& outcome) { outcome.mount_options = "vers=4.2,rsize=65536,sec=sys"; };
+  const auto smaller_reads = [](trial::TrialResult& outcome) {
+    outcome.mount_options = "vers=4.2,rsize=65536,sec=sys";
+  };
   EXPECT_THAT(findings_after("rdma", {}), IsEmpty());
   EXPECT_THAT(findings_after("rdma", smaller_reads), ElementsAre("settings.differ"));
   EXPECT_THAT(findings_after("rdma", [](auto& outcome) { outcome.server_usage->fabric_errors = 9; }),
@@ -188,7 +191,7 @@ TEST_F(Assessing, SaysWhatChangedSinceTheBaseline) {
 }
 
 TEST_F(Assessing, CostIsPerGibibyteAndPerCall) {
-  measure("rdma", ClientKind::kernel, 1, [](trial::Outcome& outcome) {
+  measure("rdma", ClientKind::kernel, 1, [](trial::TrialResult& outcome) {
     outcome.measured = {512_MiB, 512, 1s};
     outcome.calls = {2048, 2048ms, 4096ms};
   });

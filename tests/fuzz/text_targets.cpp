@@ -84,7 +84,7 @@ void parse_message(std::string_view input) {
     json_of(roll, true);
     show(report::describe_hosts(roll, true));
   } else if (message.contains("proof")) {
-    const record::Share share{"a", 1s, decode<trial::Outcome>(message)};
+    const record::Share share{"a", 1s, decode<trial::TrialResult>(message)};
     encode(analysis::total_of({share, share}, {}, {}));
   } else {
     decode<host::HostFacts>(message);
@@ -100,7 +100,7 @@ Seeds message_seeds() {
   return {compact_json(test) + "\n", compact_json({{"disk", encode(remote::DiskTest{})}}) + "\n",
           compact_json(encode(host::HostFacts{.rdma = host::RdmaFacts{}})) + "\n",
           compact_json(encode(remote::CheckReply{1, {{"MTU", "1500"}}, {{}}, {Json::object()}, {"late"}})) + "\n",
-          compact_json(encode(trial::Outcome{.measured = moved.measured})) + "\n"};
+          compact_json(encode(trial::TrialResult{.measured = moved.measured})) + "\n"};
 }
 
 // The first letter says whose text follows: fio's, its client's, perftest's, or an admin's list of hosts.
@@ -137,7 +137,7 @@ void parse_counters(std::string_view input) {
 }
 
 host::Tree tree_with(const std::string& path, std::string_view content) {
-  return host::Tree({{path, host::Node::Kind::file, std::string(content)}});
+  return host::Tree({{path, host::TreeEntry::Kind::file, std::string(content)}});
 }
 
 void parse_nfs_conf(std::string_view input) {
@@ -189,17 +189,17 @@ void parse_run(std::string_view input) {
 
 // Files of a host, each after a line "@PATH". A peer's agent and a saved tree both give us such a host.
 void parse_host(std::string_view input) {
-  std::vector<host::Node> nodes;
+  std::vector<host::TreeEntry> nodes;
   for (const std::string_view line : split(input, '\n')) {
     if (line.starts_with("@/")) {
-      nodes.push_back({std::string(line.substr(1)), host::Node::Kind::file});
+      nodes.push_back({std::string(line.substr(1)), host::TreeEntry::Kind::file});
     } else if (!nodes.empty()) {
       nodes.back().text.append(line) += '\n';
     }
   }
   for (std::size_t index = 0; index < nodes.size(); ++index) {
     if (const std::string parent = parent_of(nodes[index].path); parent.size() > 1 && parent.size() < 200) {
-      nodes.push_back({parent, host::Node::Kind::directory});
+      nodes.push_back({parent, host::TreeEntry::Kind::directory});
     }
   }
   const doctor::Diagnosis diagnosis = doctor::diagnose(host::Tree(nodes), {});

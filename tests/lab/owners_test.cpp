@@ -113,7 +113,7 @@ TEST_F(Owners, SlowExportsAreReadAsExportfsReadsThem) {
     config::ExportFiles ours;
     ours.parse("/etc/exports", texts[index]);
     const auto theirs =
-        config::read_active_exports(host::Tree({{config::etab_path, host::Node::Kind::file, answers[index]}}));
+        config::read_active_exports(host::Tree({{config::etab_path, host::TreeEntry::Kind::file, answers[index]}}));
     // etab can hold everyone twice, as "*" and as nothing.
     for (const config::Export& each : theirs) {
       ASSERT_NE(config::find_export(ours.exports, each.path, each.client), nullptr) << each.line.text;

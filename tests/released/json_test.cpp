@@ -73,7 +73,7 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<setup::Reversal>("setup-undo .changes[]");
   keys.of_type<setup::Entry>("journal ");
   keys.of_type<target::ScratchManifest>("scratch-lock ");
-  keys.of_type<host::Node>("saved-tree .paths[]");
+  keys.of_type<host::TreeEntry>("saved-tree .paths[]");
   keys.of_type<survey::Probe>("saved-tree .probe");
   keys.of_type<mount::StatfsResult>("saved-tree .mount_answers[]");
   keys.of_type<host::UserSpace>("saved-tree .user_space");

@@ -17,7 +17,7 @@ TEST_F(Io, LeavesADirectoryAsItWas) {
   directory_.write("data.0", "precious");
   request_.job.pattern = workload::Pattern::randwrite;
   request_.job.jobs = 3;
-  const Outcome outcome = run_io(request_, {}).outcome;
+  const TrialResult outcome = run_io(request_, {}).outcome;
   EXPECT_GT(outcome.bytes_written, 0U);
   EXPECT_EQ(outcome.proof.status, mount::ProofStatus::unknown);
   EXPECT_THAT(list_directory(directory_.path()), ElementsAre("data.0"));
