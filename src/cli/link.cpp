@@ -138,17 +138,18 @@ void fit_to_port(std::vector<link::Test>& tests, const verbs::PortLimits& limits
   tests = fitted;
 }
 
-link::Origin read_origin(const Arguments& arguments) {
-  link::Origin origin{.source = own_address(arguments, "source"), .gid_index = arguments.number("gid-index", 0, 255)};
+link::LocalPort read_local_port(const Arguments& arguments) {
+  link::LocalPort local_port{.source = own_address(arguments, "source"),
+                             .gid_index = arguments.number("gid-index", 0, 255)};
   if (const auto text = arguments.text("device")) {
     const auto port = parse_number(split_once(*text, ':').second);
     if (mentions(*text, {":"}) && (!port || *port > 255)) {
       throw bad_input(fmt::format("--device takes NAME or NAME:PORT, not '{}'", *text));
     }
-    origin.device = split_once(*text, ':').first;
-    origin.port = port;
+    local_port.device = split_once(*text, ':').first;
+    local_port.port = port;
   }
-  return origin;
+  return local_port;
 }
 
 void show_results(Console& console, const std::string& host, const host::HostFacts& facts,
@@ -168,7 +169,8 @@ Exit run_link(const Arguments& arguments, Console& console) {
   if (ssh) {
     arguments.refuse({"port"}, "--ssh, which needs no control port");
   }
-  link::Endpoints ends{{}, read_origin(arguments), read_cpus(arguments, "cpus"), read_cpus(arguments, "server-cpus")};
+  link::Endpoints ends{
+      {}, read_local_port(arguments), read_cpus(arguments, "cpus"), read_cpus(arguments, "server-cpus")};
   require_allowed(ends.client_cpus);
   ends.server = resolve(host).with_port(control_port(arguments));
   if (any_of(tests, [](const link::Test& each) { return each.op != link::Op::tcp; })) {
@@ -177,7 +179,7 @@ Exit run_link(const Arguments& arguments, Console& console) {
   const auto agent =
       ssh ? std::make_unique<remote::AgentClient>(*ssh) : std::make_unique<remote::AgentClient>(ends.server);
   // Now, since a fault may take the route away.
-  const auto facts = host::collect_facts(ends.origin.address_toward(ends.server, source_address_for(ends.server)));
+  const auto facts = host::collect_facts(ends.local_port.address_toward(ends.server, source_address_for(ends.server)));
   std::vector<link::Result> results;
   const auto show_finished = [&](const Error& error) {
     if (!results.empty()) {

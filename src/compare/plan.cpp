@@ -87,12 +87,12 @@ std::string why_not_under_cap(const Workload& workload) {
 }
 
 // The profile's workloads give way where they cannot run. Those that the user named are refused.
-enum class Origin { named, core, extra };
+enum class WorkloadSource { named, core, extra };
 
-void add_workload(Plan& plan, Workload workload, Origin origin) {
+void add_workload(Plan& plan, Workload workload, WorkloadSource source) {
   const std::string name = workload.name;
   if (const std::string why = why_not_under_cap(workload); !why.empty()) {
-    if (origin == Origin::named) {
+    if (source == WorkloadSource::named) {
       throw bad_input(fmt::format("the workload {} cannot run under this --rate: {}", name, why));
     }
     add_once(plan.warnings, fmt::format("Under this --rate, {} is left out: {}.", name, why));
@@ -101,7 +101,7 @@ void add_workload(Plan& plan, Workload workload, Origin origin) {
   if (plan.hosts > 0 && workload.job.buffered) {
     throw bad_input(fmt::format("the workload {} cannot run with --hosts", name), "Write it as an fio job, for --job.");
   }
-  const bool is_extra = origin == Origin::extra;
+  const bool is_extra = source == WorkloadSource::extra;
   const bool has_kernel = contains(plan.clients, target::ClientKind::kernel);
   const bool needs_kernel = workload.job.buffered;
   if (needs_kernel && !has_kernel && !is_extra) {
@@ -116,10 +116,11 @@ void add_workload(Plan& plan, Workload workload, Origin origin) {
   }
 }
 
-void add_workloads(Plan& plan, const std::vector<std::string>& groups, const workload::Job& base, Origin origin) {
+void add_workloads(Plan& plan, const std::vector<std::string>& groups, const workload::Job& base,
+                   WorkloadSource source) {
   for (const std::string& group : groups) {
     for (const std::string& name : expand_workload(group)) {
-      add_workload(plan, workload_named(name, base), origin);
+      add_workload(plan, workload_named(name, base), source);
     }
   }
 }
@@ -151,13 +152,13 @@ void plan_workloads(Plan& plan, const Request& request, const Effort& effort) {
                            .time = time,
                            .warmup = plan.hosts > 0 ? 0s : warmup_for(time),
                            .rate = request.rate};
-  add_workloads(plan, request.workloads, base, Origin::named);
+  add_workloads(plan, request.workloads, base, WorkloadSource::named);
   if (request.workloads.empty() && !request.job && plan.hosts > 0) {
-    add_workloads(plan, {"read-1m", "write-1m", "randread-4k", "randwrite-4k"}, base, Origin::core);
+    add_workloads(plan, {"read-1m", "write-1m", "randread-4k", "randwrite-4k"}, base, WorkloadSource::core);
   } else if (request.workloads.empty() && !request.job) {
     const auto extras = words(effort.extras);
-    add_workloads(plan, {"core"}, base, Origin::core);
-    add_workloads(plan, {extras.begin(), extras.end()}, base, Origin::extra);
+    add_workloads(plan, {"core"}, base, WorkloadSource::core);
+    add_workloads(plan, {extras.begin(), extras.end()}, base, WorkloadSource::extra);
     if (plan.workloads.empty()) {
       throw bad_input("this --rate leaves no workload enough requests to measure", "Raise --rate or --time.");
     }

@@ -175,9 +175,9 @@ Listening listen_for_data(const Handshake& handshake, const Address& address) {
 
 // Nothing unless the user chose: then the connection is made just as NFS makes it.
 std::optional<Address> chosen_source(const Endpoints& ends) {
-  const Origin& origin = ends.origin;
-  return origin.source || origin.device || origin.gid_index
-             ? std::optional(origin.address_toward(ends.server, source_address_for(ends.server)))
+  const LocalPort& local_port = ends.local_port;
+  return local_port.source || local_port.device || local_port.gid_index
+             ? std::optional(local_port.address_toward(ends.server, source_address_for(ends.server)))
              : std::nullopt;
 }
 
@@ -248,7 +248,7 @@ Result run_test(Channel& control, const Endpoints& ends, const Test& test, const
     threads.emplace(test, End::client, (test.op == Op::tcp ? connect_tcp : connect_rdma)(handshake, data, source),
                     placement, stop);
     if (const auto device = threads->device()) {
-      ends.origin.require_met_by(*device);
+      ends.local_port.require_met_by(*device);
     }
     const auto [client, server] = take_part(control, End::client, *threads, placement, counter_source, on_tick);
     control.send(Json::object());  // Only now may the server hang up.

@@ -4,7 +4,7 @@
 #include "base/channel.h"
 #include "base/cpus.h"
 #include "base/progress.h"
-#include "link/origin.h"
+#include "link/local_port.h"
 #include "link/test.h"
 
 // One test between two processes, agreed over a control channel that is ssh or a TCP connection.
@@ -18,7 +18,7 @@ inline constexpr std::uint16_t preferred_data_port = 18521;
 // Where the two ends run.
 struct Endpoints {
   Address server;
-  Origin origin;
+  LocalPort local_port;
   Cpus client_cpus;  // Without any, threads keep to their card's NUMA node.
   Cpus server_cpus;
 };

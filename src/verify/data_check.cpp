@@ -73,18 +73,18 @@ std::optional<Flaw> run_pass(const Pass& pass, const target::Scratch& scratch, H
   const auto file = opened.directory().open({.name = scratch.files.names.front(),
                                              .access = reads ? engine::Access::read : engine::Access::read_write,
                                              .buffers = memory.bytes()});
-  workload::Origin origin{scratch.files.data_seed, 0, pass.generation};
+  workload::ContentKey key{scratch.files.data_seed, 0, pass.generation};
   for (std::size_t index = 0; index < lengths.size(); ++index) {
     const auto block = memory.bytes().subspan(index * 67, lengths.at(reads ? lengths.size() - 1 - index : index));
-    reads ? fill_with_noise(block, index) : workload::fill_content(block, origin);
-    if (const std::size_t moved = transfer(*file, {pass.op, 0, origin.offset, block}); moved < block.size()) {
-      return Flaw{origin.offset + moved, "a transfer that ends early", block.size() - moved};
+    reads ? fill_with_noise(block, index) : workload::fill_content(block, key);
+    if (const std::size_t moved = transfer(*file, {pass.op, 0, key.offset, block}); moved < block.size()) {
+      return Flaw{key.offset + moved, "a transfer that ends early", block.size() - moved};
     }
-    if (const auto damage = reads ? workload::check_content(block, origin) : std::nullopt) {
+    if (const auto damage = reads ? workload::check_content(block, key) : std::nullopt) {
       return Flaw{damage->offset, damage->kind, damage->length};
     }
-    origin.offset += block.size();
-    heartbeat.advance(static_cast<double>(origin.offset) / total_length);
+    key.offset += block.size();
+    heartbeat.advance(static_cast<double>(key.offset) / total_length);
   }
   if (!reads) {
     file->sync();

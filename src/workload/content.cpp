@@ -54,9 +54,9 @@ void write_sector(std::byte* sector, std::uint64_t seed, std::uint64_t index, st
                 [sector](std::size_t at, WordPair words) { std::memcpy(sector + at, &words, sizeof words); });
 }
 
-bool is_intact(const std::byte* sector, const Origin& origin) {
+bool is_intact(const std::byte* sector, const ContentKey& key) {
   WordPair differences{};
-  for_each_pair(origin.seed, origin.offset / sector_size, origin.generation, [&](std::size_t at, WordPair words) {
+  for_each_pair(key.seed, key.offset / sector_size, key.generation, [&](std::size_t at, WordPair words) {
     WordPair found;
     std::memcpy(&found, sector + at, sizeof found);
     differences |= found ^ words;
@@ -65,7 +65,7 @@ bool is_intact(const std::byte* sector, const Origin& origin) {
 }
 
 // Where a whole sector belongs, if it is intact in itself.
-std::optional<Origin> origin_claimed(std::span<const std::byte> sector, std::uint64_t seed) {
+std::optional<ContentKey> key_claimed(std::span<const std::byte> sector, std::uint64_t seed) {
   std::array<std::uint64_t, 2> header{};
   std::memcpy(header.data(), sector.data(), sizeof header);
   const std::uint64_t index = (header[0] * reveal) ^ seed;
@@ -75,15 +75,14 @@ std::optional<Origin> origin_claimed(std::span<const std::byte> sector, std::uin
   if (!std::equal(claimed.begin(), claimed.end(), sector.begin())) {
     return std::nullopt;
   }
-  return Origin{seed, index >> 48U == 0 ? index * sector_size : foreign_offset, generation};
+  return ContentKey{seed, index >> 48U == 0 ? index * sector_size : foreign_offset, generation};
 }
 
 // Says what is wrong with a block, from the first stretch of wrong bytes in it.
 class Autopsy {
  public:
-  Autopsy(std::span<const std::byte> found, const Origin& origin)
-      : found_(found), origin_(origin), wanted_(found.size()) {
-    fill_content(wanted_, origin);
+  Autopsy(std::span<const std::byte> found, const ContentKey& key) : found_(found), key_(key), wanted_(found.size()) {
+    fill_content(wanted_, key);
     first_ = static_cast<std::size_t>(std::mismatch(found.begin(), found.end(), wanted_.begin()).first - found.begin());
     end_ = first_;
     for (std::size_t at = first_; at < std::min(found.size(), end_ + slack); ++at) {
@@ -104,11 +103,10 @@ class Autopsy {
       return *named;
     }
     std::vector<std::byte> older(start.size());
-    for (std::uint64_t age = 1; start.size() >= 4 && age <= std::min(origin_.generation, most_generations_tried);
-         ++age) {
-      fill_content(older, {origin_.seed, origin_.offset + first_, origin_.generation - age});
+    for (std::uint64_t age = 1; start.size() >= 4 && age <= std::min(key_.generation, most_generations_tried); ++age) {
+      fill_content(older, {key_.seed, key_.offset + first_, key_.generation - age});
       if (std::equal(older.begin(), older.end(), start.begin())) {
-        return left_from(first_, origin_.generation - age);
+        return left_from(first_, key_.generation - age);
       }
     }
     return from(first_, end_ - first_ == 1 ? "a changed byte" : "changed bytes");
@@ -119,27 +117,27 @@ class Autopsy {
   static constexpr std::size_t slack = 2 * word_size;
   static constexpr std::uint64_t most_generations_tried = 64;
 
-  Damage from(std::size_t at, std::string kind) const { return {origin_.offset + at, std::move(kind), end_ - at}; }
+  Damage from(std::size_t at, std::string kind) const { return {key_.offset + at, std::move(kind), end_ - at}; }
 
   Damage left_from(std::size_t at, std::uint64_t generation) const {
     const bool is_torn = at > slack || end_ + slack < found_.size();
     return from(
         at, fmt::format(fmt::runtime(is_torn ? "a torn write, with this part from write {} and another from write {}"
                                              : "stale data, from write {} of this block instead of write {}"),
-                        generation, origin_.generation));
+                        generation, key_.generation));
   }
 
   std::optional<Damage> by_whole_sector() const {
     const std::size_t earliest = first_ - std::min(first_, slack);
-    const std::size_t at = earliest + (sector_size - (origin_.offset + earliest) % sector_size) % sector_size;
+    const std::size_t at = earliest + (sector_size - (key_.offset + earliest) % sector_size) % sector_size;
     const auto claimed = at < end_ && at + sector_size <= found_.size()
-                             ? origin_claimed(found_.subspan(at, sector_size), origin_.seed)
+                             ? key_claimed(found_.subspan(at, sector_size), key_.seed)
                              : std::nullopt;
     const std::size_t start = std::min(at, first_);
-    if (!claimed || (claimed->offset == origin_.offset + at && claimed->generation == origin_.generation)) {
+    if (!claimed || (claimed->offset == key_.offset + at && claimed->generation == key_.generation)) {
       return std::nullopt;
     }
-    if (claimed->offset == origin_.offset + at) {
+    if (claimed->offset == key_.offset + at) {
       return left_from(start, claimed->generation);
     }
     return from(start, claimed->offset == foreign_offset
@@ -149,33 +147,33 @@ class Autopsy {
   }
 
   std::span<const std::byte> found_;
-  Origin origin_;
+  ContentKey key_;
   std::vector<std::byte> wanted_;
   std::size_t first_;
   std::size_t end_;
 };
 
 // Calls visit(piece, its origin) for each part that lies within one sector, until it returns false.
-void for_each_piece(auto bytes, Origin origin, const auto& visit) {
+void for_each_piece(auto bytes, ContentKey key, const auto& visit) {
   while (!bytes.empty()) {
-    const std::size_t length = std::min(bytes.size(), sector_size - origin.offset % sector_size);
-    if (!visit(bytes.first(length), origin)) {
+    const std::size_t length = std::min(bytes.size(), sector_size - key.offset % sector_size);
+    if (!visit(bytes.first(length), key)) {
       return;
     }
     bytes = bytes.subspan(length);
-    origin.offset += length;
+    key.offset += length;
   }
 }
 
-std::span<const std::byte> expected_piece(Sector& space, std::size_t length, const Origin& origin) {
-  write_sector(space.data(), origin.seed, origin.offset / sector_size, origin.generation);
-  return std::span(space).subspan(origin.offset % sector_size, length);
+std::span<const std::byte> expected_piece(Sector& space, std::size_t length, const ContentKey& key) {
+  write_sector(space.data(), key.seed, key.offset / sector_size, key.generation);
+  return std::span(space).subspan(key.offset % sector_size, length);
 }
 
 }  // namespace
 
-void fill_content(std::span<std::byte> bytes, const Origin& origin) {
-  for_each_piece(bytes, origin, [](std::span<std::byte> piece, const Origin& at) {
+void fill_content(std::span<std::byte> bytes, const ContentKey& key) {
+  for_each_piece(bytes, key, [](std::span<std::byte> piece, const ContentKey& at) {
     if (piece.size() == sector_size) {
       write_sector(piece.data(), at.seed, at.offset / sector_size, at.generation);
     } else {
@@ -186,16 +184,16 @@ void fill_content(std::span<std::byte> bytes, const Origin& origin) {
   });
 }
 
-std::optional<Damage> check_content(std::span<const std::byte> bytes, const Origin& origin) {
+std::optional<Damage> check_content(std::span<const std::byte> bytes, const ContentKey& key) {
   bool is_whole = true;
-  for_each_piece(bytes, origin, [&](std::span<const std::byte> piece, const Origin& at) {
+  for_each_piece(bytes, key, [&](std::span<const std::byte> piece, const ContentKey& at) {
     Sector space;
     is_whole = piece.size() == sector_size
                    ? is_intact(piece.data(), at)
                    : std::memcmp(piece.data(), expected_piece(space, piece.size(), at).data(), piece.size()) == 0;
     return is_whole;
   });
-  return is_whole ? std::nullopt : std::optional(Autopsy(bytes, origin).damage());
+  return is_whole ? std::nullopt : std::optional(Autopsy(bytes, key).damage());
 }
 
 }  // namespace nfsordma::workload

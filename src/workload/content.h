@@ -10,13 +10,13 @@
 // offset and a generation. It neither compresses nor deduplicates, and each 512-byte sector tells where it belongs.
 namespace nfsordma::workload {
 
-struct Origin {
+struct ContentKey {
   std::uint64_t seed = 0;
   std::uint64_t offset = 0;  // Of the first byte. It needs no alignment.
   std::uint64_t generation = 0;
 };
 
-void fill_content(std::span<std::byte> bytes, const Origin& origin);
+void fill_content(std::span<std::byte> bytes, const ContentKey& key);
 
 struct Damage {
   std::uint64_t offset;  // Of the first wrong byte.
@@ -24,6 +24,6 @@ struct Damage {
   std::uint64_t length;  // To the last wrong byte of that stretch.
 };
 
-std::optional<Damage> check_content(std::span<const std::byte> bytes, const Origin& origin);
+std::optional<Damage> check_content(std::span<const std::byte> bytes, const ContentKey& key);
 
 }  // namespace nfsordma::workload

@@ -1,5 +1,5 @@
 #include "host/placement.h"
-#include "link/origin.h"
+#include "link/local_port.h"
 #include "link/payload.h"
 #include "support/fake_host.h"
 
@@ -45,10 +45,10 @@ class TwoSockets : public testing::Test {
         .file(card_ + "/device/numa_node", "1\n");
   }
 
-  std::string leaves_by(const Origin& origin, const std::string& server = "198.51.100.1") const {
+  std::string leaves_by(const LocalPort& local_port, const std::string& server = "198.51.100.1") const {
     std::string host;
-    const std::string error =
-        error_of([&] { host = origin.address_toward(address(server), address("192.0.2.20"), host_.tree()).host(); });
+    const std::string error = error_of(
+        [&] { host = local_port.address_toward(address(server), address("192.0.2.20"), host_.tree()).host(); });
     return host.empty() ? error : host;
   }
 
@@ -68,9 +68,9 @@ TEST_F(TwoSockets, ADeviceOrAGidLeadsToItsAddress) {
   EXPECT_THAT(leaves_by({.gid_index = 5}), HasSubstr("needs --device"));
 }
 
-TEST(Origin, NoResultStandsUnderAnotherPortsName) {
+TEST(LocalPort, NoResultStandsUnderAnotherPortsName) {
   const DeviceUsed used{.name = "mlx5_0", .port = 1, .gid_index = 3};
-  const auto refusal = [&](const Origin& origin) { return error_of([&] { origin.require_met_by(used); }); };
+  const auto refusal = [&](const LocalPort& local_port) { return error_of([&] { local_port.require_met_by(used); }); };
   EXPECT_EQ(refusal({.device = "mlx5_0", .port = 1, .gid_index = 3}), "no error");
   EXPECT_THAT(refusal({.device = "mlx5_1"}), HasSubstr("left by mlx5_0:1"));
   EXPECT_THAT(refusal({.device = "mlx5_0", .port = 2}), HasSubstr("left by mlx5_0:1"));

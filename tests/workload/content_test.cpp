@@ -10,14 +10,14 @@
 namespace nfsordma::workload {
 namespace {
 
-std::vector<std::byte> content(std::size_t size, const Origin& origin) {
+std::vector<std::byte> content(std::size_t size, const ContentKey& key) {
   std::vector<std::byte> bytes(size);
-  fill_content(bytes, origin);
+  fill_content(bytes, key);
   return bytes;
 }
 
-std::string damage_in(const std::vector<std::byte>& bytes, const Origin& origin) {
-  const auto damage = check_content(bytes, origin);
+std::string damage_in(const std::vector<std::byte>& bytes, const ContentKey& key) {
+  const auto damage = check_content(bytes, key);
   return damage ? std::to_string(damage->offset) + ": " + damage->kind : "intact";
 }
 
@@ -33,43 +33,42 @@ TEST(Content, DependsOnlyOnTheOffsetNotOnHowItIsCut) {
 }
 
 TEST(Content, NamesTheDamageAndItsOffset) {
-  const Origin origin{5, 8192, 3};
-  auto bytes = content(4096, origin);
+  const ContentKey key{5, 8192, 3};
+  auto bytes = content(4096, key);
   bytes[1000] ^= std::byte{4};
-  EXPECT_EQ(damage_in(bytes, origin), "9192: a flipped bit");
+  EXPECT_EQ(damage_in(bytes, key), "9192: a flipped bit");
 
-  bytes = content(4096, origin);
+  bytes = content(4096, key);
   std::fill(bytes.begin() + 2048, bytes.end(), std::byte{});
-  EXPECT_EQ(damage_in(bytes, origin), "10240: zeros");
+  EXPECT_EQ(damage_in(bytes, key), "10240: zeros");
 
-  EXPECT_THAT(damage_in(content(4096, {5, 8192, 2}), origin),
+  EXPECT_THAT(damage_in(content(4096, {5, 8192, 2}), key),
               HasSubstr("stale data, from write 2 of this block instead of write 3"));
-  EXPECT_EQ(damage_in(content(4096, {5, 4096, 3}), origin), "8192: misplaced data that belongs at offset 4096");
-  EXPECT_THAT(damage_in(content(4096, {~0ULL, 8192, 3}), origin), HasSubstr("another test file"));
+  EXPECT_EQ(damage_in(content(4096, {5, 4096, 3}), key), "8192: misplaced data that belongs at offset 4096");
+  EXPECT_THAT(damage_in(content(4096, {~0ULL, 8192, 3}), key), HasSubstr("another test file"));
 }
 
 TEST(Content, EachKindOfDamageIsFoundWhereverItLies) {
   std::mt19937 random(8);
   for (int count = 0; count < 200; ++count) {
-    const Origin origin{random(), 1_MiB + random() % 4096, 1 + random() % 50};
+    const ContentKey key{random(), 1_MiB + random() % 4096, 1 + random() % 50};
     const std::size_t at = 32 + random() % 3000;
     const std::size_t length = 32 + random() % 3000;
     const auto spliced = [&](const std::vector<std::byte>& other) {
-      auto bytes = content(8192, origin);
+      auto bytes = content(8192, key);
       std::copy_n(other.begin(), length, &bytes[at]);
-      return check_content(bytes, origin).value();
+      return check_content(bytes, key).value();
     };
     const Damage zeroed = spliced(std::vector<std::byte>(length));
-    const Damage torn = spliced(content(length, {origin.seed, origin.offset + at, origin.generation - 1}));
+    const Damage torn = spliced(content(length, {key.seed, key.offset + at, key.generation - 1}));
     EXPECT_EQ(zeroed.kind, "zeros") << count;
-    EXPECT_THAT(torn.kind, HasSubstr("torn write, with this part from write " + std::to_string(origin.generation - 1)))
+    EXPECT_THAT(torn.kind, HasSubstr("torn write, with this part from write " + std::to_string(key.generation - 1)))
         << count;
     for (const Damage& damage : {zeroed, torn}) {
-      EXPECT_NEAR(static_cast<double>(damage.offset), static_cast<double>(origin.offset + at), 10) << count;
+      EXPECT_NEAR(static_cast<double>(damage.offset), static_cast<double>(key.offset + at), 10) << count;
       EXPECT_NEAR(static_cast<double>(damage.length), static_cast<double>(length), 20) << count;
     }
-    EXPECT_THAT(damage_in(content(length, {origin.seed, origin.offset, origin.generation - 1}), origin),
-                HasSubstr("stale data"))
+    EXPECT_THAT(damage_in(content(length, {key.seed, key.offset, key.generation - 1}), key), HasSubstr("stale data"))
         << count;
   }
 }

@@ -10,7 +10,7 @@
 namespace nfsordma::link {
 
 // Where the client's end leaves this host. Whatever is absent follows from the route.
-struct Origin {
+struct LocalPort {
   std::optional<Address> source;
   std::optional<std::string> device;
   std::optional<unsigned> port;

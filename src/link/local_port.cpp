@@ -1,4 +1,4 @@
-#include "link/origin.h"
+#include "link/local_port.h"
 
 #include <fmt/core.h>
 
@@ -11,12 +11,12 @@
 namespace nfsordma::link {
 namespace {
 
-host::RdmaPort port_meant(const Origin& origin, const Address& by_route, const host::Tree& tree) {
+host::RdmaPort port_meant(const LocalPort& local_port, const Address& by_route, const host::Tree& tree) {
   const auto ports = host::read_rdma_ports(tree);
   const auto* routed = first_of(ports, [&](const host::RdmaPort& each) { return each.has_gid_for(by_route); });
-  const std::string device = origin.device.value_or(routed == nullptr ? "" : routed->device);
+  const std::string device = local_port.device.value_or(routed == nullptr ? "" : routed->device);
   const auto fits = [&](const host::RdmaPort& each) {
-    return each.device == device && origin.port.value_or(each.number) == each.number;
+    return each.device == device && local_port.port.value_or(each.number) == each.number;
   };
   const auto* active = first_of(ports, [&](const auto& each) { return fits(each) && each.is_active(); });
   if (active != nullptr) {
@@ -29,7 +29,7 @@ host::RdmaPort port_meant(const Origin& origin, const Address& by_route, const h
   }
   throw bad_input(device.empty() ? "the route leaves by no RoCE port, so --gid-index needs --device"
                                  : fmt::format("there is no active port {}{}", device,
-                                               origin.port ? fmt::format(":{}", *origin.port) : ""),
+                                               local_port.port ? fmt::format(":{}", *local_port.port) : ""),
                   "This host has: " + (names.empty() ? "none" : join(names, ", ")) + ".");
 }
 
@@ -53,7 +53,7 @@ Address address_of_gid(const host::RdmaPort& port, unsigned index, const Address
 
 }  // namespace
 
-Address Origin::address_toward(const Address& server, const Address& by_route, const host::Tree& tree) const {
+Address LocalPort::address_toward(const Address& server, const Address& by_route, const host::Tree& tree) const {
   if (source || (!device && !gid_index)) {
     return source.value_or(by_route);
   }
@@ -74,7 +74,7 @@ Address Origin::address_toward(const Address& server, const Address& by_route, c
   return (beside == nullptr ? own.front() : *beside).address;
 }
 
-void Origin::require_met_by(const DeviceUsed& used) const {
+void LocalPort::require_met_by(const DeviceUsed& used) const {
   if (device.value_or(used.name) != used.name || (port && port != used.port)) {
     throw cannot_test(fmt::format("the connection left by {}:{} instead", used.name, used.port.value_or(0)),
                       "Give the port that you mean a subnet of its own, or a routing rule for its address.");
