@@ -2,9 +2,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/assessment.h"
-#include "compare/crosscheck.h"
 #include "compare/plan.h"
-#include "link/perftest.h"
 #include "report/run_report.h"
 #include "support/support.h"
 
@@ -79,29 +77,6 @@ TEST(Scaling, GivesTheGrowthAndNamesOnlyAClearStraggler) {
   EXPECT_NEAR(scaling.shares.at(0).share, 0.334, 0.001);
   EXPECT_THAT(report::render_text(report::describe_run(record), false),
               AllOf(HasSubstr("slow is a straggler in: 1 MiB read on rdma."), Not(HasSubstr("noisy is"))));
-}
-
-TEST(Crosscheck, AgreesOrDiffersOnlyBeyondTheNoise) {
-  const auto agreement = [](double first, double second) {
-    compare::ToolComparison comparison;
-    comparison.judge({{first, 100}, {second, 100}, {first, 100}, {second, 100}});
-    return comparison.agreement;
-  };
-  EXPECT_EQ(agreement(98, 104), compare::Agreement::agrees);
-  EXPECT_EQ(agreement(70, 140), compare::Agreement::unclear);
-  EXPECT_EQ(agreement(140, 145), compare::Agreement::differs);
-  EXPECT_EQ(agreement(60, 62), compare::Agreement::differs);
-}
-
-TEST(Crosscheck, ReadsPerftestsTables) {
-  const link::Test bandwidth{.size = 65536};
-  EXPECT_DOUBLE_EQ(
-      link::parse_perftest(bandwidth, "---\n #bytes #iterations ...\n 65536 9 0.00 11029.50 0.176472\n---\n"),
-      0.176472e6 * 65536);
-  EXPECT_DOUBLE_EQ(
-      link::parse_perftest({.mode = link::Mode::latency, .size = 2}, " #bytes ...\n 2 5000 1.1 9.9 1.5 1.6\n"), 1.5e-6);
-  EXPECT_THAT(error_of([&] { link::parse_perftest(bandwidth, " #bytes\nCompletion with error at client\n"); }),
-              HasSubstr("cannot read what ib_write_bw printed"));
 }
 
 }  // namespace

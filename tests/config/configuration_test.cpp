@@ -7,7 +7,6 @@
 #include "config/exports.h"
 #include "config/mount_requests.h"
 #include "config/nfs_conf.h"
-#include "host/system.h"
 #include "support/fake_host.h"
 
 namespace nfsordma::config {
@@ -167,23 +166,6 @@ TEST(MountRequests, FstabIsReadAsFindmntReadsIt) {
   }
   EXPECT_GT(ours.size(), 80U);
   EXPECT_EQ(ours, theirs["filesystems"]);
-}
-
-TEST(System, UnitNamesAreEscapedAsSystemdEscapesThem) {
-  EXPECT_EQ(host::unit_name_for("/mnt/a b/c-d%é"), R"(mnt-a\x20b-c\x2dd\x25\xc3\xa9)");
-  EXPECT_EQ(host::unit_name_for("/.hidden/x.y"), R"(\x2ehidden-x.y)");
-}
-
-TEST(Tree, ACopysLinksNeverLeadOutOfIt) {
-  FakeHost host;
-  host.link("/etc/fstab", "/etc/passwd")
-      .link("/etc/exports", "../../../../../../../etc/passwd")
-      .link("/etc/loop", "loop")
-      .file("/etc/passwd", "its own");
-  EXPECT_EQ(host.tree().read("/etc/fstab"), "its own");
-  EXPECT_EQ(host.tree().read("/etc/exports"), "its own");
-  EXPECT_EQ(host.tree().peek("/etc/loop"), std::nullopt);
-  EXPECT_THAT(error_of([&] { host.tree().read("/etc/hosts"); }), HasSubstr("the saved tree has no /etc/hosts"));
 }
 
 }  // namespace

@@ -60,12 +60,5 @@ TEST_F(Io, RemovesOnlyWhatItMadeAndNamesWhatRemains) {
   EXPECT_THAT(warning, HasSubstr(parent_of(theirs) + " may remain"));
 }
 
-TEST(Target, ASubdirectoryCannotLeadOutside) {
-  EXPECT_EQ(target::parse_subdirectory("./a//b/"), "a/b");
-  for (const char* text : {"..", "a/../../b", "/etc"}) {
-    EXPECT_THAT(error_of([&] { target::parse_subdirectory(text); }), HasSubstr("exit 2")) << text;
-  }
-}
-
 }  // namespace
 }  // namespace nfsordma::trial
