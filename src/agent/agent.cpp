@@ -40,7 +40,8 @@ std::optional<Json> answer_of(const Json& request, Channel& client) {
                                 decode<std::string>(request.value("client", Json("")), "client")))}};
   }
   if (request.contains("vitals")) {
-    return encode(counters::read_usage(decode<counters::CounterSource>(request["vitals"], "vitals")));
+    return counters::to_peer(
+        encode(counters::read_usage(decode<counters::CounterSource>(request["vitals"], "vitals"))));
   }
   if (request.contains("disk")) {
     const auto mind_client = [&](const std::string& /*activity*/, double /*done*/) {

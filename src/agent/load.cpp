@@ -79,7 +79,9 @@ void serve_turns(Channel& driver, const remote::LoadRequest& request, const std:
     const target::Target target =
         targets.at(turn.side).inside(request.scratch).inside(turn.is_admins ? target::work_directory : "");
     driver.send({{"job", trial::job_text_for(target, turn.group)}});
-    driver.send(encode(trial::serve_fio_trial(target, turn.group, socket, result_from(driver), observer.progress)));
+    Json outcome = encode(trial::serve_fio_trial(target, turn.group, socket, result_from(driver), observer.progress));
+    outcome["client_usage"] = counters::to_peer(outcome["client_usage"]);
+    driver.send(outcome);
   }
 }
 

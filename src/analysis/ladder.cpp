@@ -45,7 +45,7 @@ class LadderJudge {
 
   Diagnosis judge() const {
     const auto link = has_several_streams() ? std::nullopt : ladder_.rate_of(Rung::link);
-    const auto storage = passes_storage() ? ladder_.rate_of(Rung::storage) : std::nullopt;
+    const auto storage = passes_storage() == true ? ladder_.rate_of(Rung::storage) : std::nullopt;
     const auto line = lower_of(ladder_.rate_of(Rung::port), ladder_.rate_of(Rung::pcie));
     // What the user-space client gets past is no limit, but for one TCP connection: it has one for each job.
     const bool at_link =
@@ -68,7 +68,7 @@ class LadderJudge {
       return {Bottleneck::link, fmt::format("are held back by the link, where {} gives {}{}", raw_name(),
                                             format_byte_rate(*link), why_the_link(*link))};
     }
-    return blame_a_host(link.has_value(), storage || !passes_storage());
+    return blame_a_host(link.has_value(), storage || passes_storage() == false);
   }
 
  private:
@@ -86,11 +86,13 @@ class LadderJudge {
     return side_.transport == Transport::tcp && side_.connections * for_each > 1;
   }
 
-  // Not reads from the server's cache, nor writes that an async export leaves there.
-  bool passes_storage() const {
-    return ladder_.direction == Pattern::read
-               ? nfs_.server.bytes == 0 || nfs_.server.usage.disk_read >= nfs_.server.bytes / 2
-               : !record_.storage || record_.storage->is_memory() || !record_.storage->is_async.value_or(false);
+  // Not reads from the server's cache, nor writes that an async export leaves there. Nothing if that is not known.
+  std::optional<bool> passes_storage() const {
+    if (ladder_.direction == Pattern::write) {
+      return !record_.storage || record_.storage->is_memory() || !record_.storage->is_async.value_or(false);
+    }
+    const counters::Count from_disk = nfs_.server.usage.disk_read;
+    return from_disk ? std::optional(*from_disk >= nfs_.server.bytes / 2) : std::nullopt;
   }
 
   std::string storage_name() const {

@@ -94,8 +94,8 @@ void check_disturbances(const Record& record, const Side& side, RunFindings& fin
       return usage && usage->port_bytes && each->measured.bytes >= 256_KiB &&
              *usage->port_bytes < each->measured.bytes / 2;
     };
-    const std::uint64_t own_errors = each->client_usage.value_or(counters::HostUsage{}).fabric_errors +
-                                     each->server_usage.value_or(counters::HostUsage{}).fabric_errors;
+    const std::uint64_t own_errors = each->client_usage.value_or(counters::HostUsage{}).fabric_errors.value_or(0) +
+                                     each->server_usage.value_or(counters::HostUsage{}).fabric_errors.value_or(0);
     // A few are the lease's.
     crowded += each->calls && each->calls->foreign > 10 + each->calls->count / 100 ? 1U : 0U;
     detoured += side.transport == Transport::tcp && (went_around(each->client_usage) || went_around(each->server_usage))

@@ -137,7 +137,7 @@ trial::TrialResult total_of(const std::vector<record::Share>& shares,
   if (server_before && server_after) {
     total.server_usage = server_after->since(*server_before, total.timed_share());
   }
-  if (total.server_usage && total.server_usage->link_drops > 0) {
+  if (total.server_usage && total.server_usage->link_drops > 0U) {
     total.proof.status = ProofStatus::void_;
     total.proof.reasons.emplace_back("the server's link went down during it");
   }

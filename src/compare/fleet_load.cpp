@@ -126,7 +126,9 @@ class FleetLoad : public Load {
     }
     fleet_.gather(count, [&](const std::string& activity, double /*done*/) { on_progress(activity, 1); });
     for (std::size_t index = 0; index < count; ++index) {
-      const Member& member = fleet_.members()[index];
+      Member& member = fleet_.members()[index];
+      Json& usage = (*member.answer)["client_usage"];
+      usage = counters::from_peer(usage);
       trial.shares.push_back({member.name, starts[index] - *std::min_element(starts.begin(), starts.end()),
                               decode<trial::TrialResult>(*member.answer, member.name)});
     }

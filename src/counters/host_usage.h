@@ -1,11 +1,10 @@
 #pragma once
 
 #include <array>
-#include <optional>
-#include <string>
 
-#include "base/units.h"
+#include "base/json.h"
 #include "host/facts.h"
+#include "host/tree.h"
 
 // What a whole host has done, whichever process, kernel thread or interrupt did it.
 namespace nfsordma::counters {
@@ -15,36 +14,43 @@ inline constexpr std::array fabric_error_counters{"packet_seq_err",    "out_of_s
                                                   "roce_adp_retrans",  "rcvd_seq_err",    "out_of_seq_request",
                                                   "retry_exceeded_err"};
 
-// Either name may be empty.
+// Absent if the host has no such counter, or the counter was reset between two samples.
+using Count = std::optional<std::uint64_t>;
+
+// Absent only if both are.
+inline Count sum_of(Count one, Count other) { return one || other ? Count(one.value_or(0) + other.value_or(0)) : one; }
+
+// The port under test. Either name may be empty.
 struct CounterSource {
   std::string netdev;
   std::string rdma_device;
+  std::optional<unsigned> rdma_port;  // An older peer names none, and gets the sum of the device's ports.
 
   static void fields(auto& self, auto& field) {
     field("netdev", self.netdev);
     field("rdma_device", self.rdma_device);
+    field.added("rdma_port", self.rdma_port);
   }
 };
 
-// What to read of that end.
 CounterSource counter_source_of(const host::HostFacts& facts);
 
-// Since boot, or as the difference of two readings.
+// Since boot, or as the difference of two samples.
 struct HostUsage {
   Duration capacity{};  // The time of all CPUs together.
   Duration idle{};
-  std::uint64_t disk_read = 0;
-  std::optional<std::uint64_t> port_bytes;  // Through the interface, in and out. A card's RDMA is not among them.
-  std::uint64_t fabric_errors = 0;
-  std::uint64_t link_drops = 0;
+  Count disk_read;
+  Count port_bytes;  // Through the interface, in and out. A card's RDMA is not among them.
+  Count fabric_errors;
+  Count link_drops;
 
   // From the idle time, which a tickless kernel measures. It only samples the rest, and misses short interrupts.
   Duration busy() const { return std::max(capacity - idle, Duration()); }
   double load() const { return capacity > 0ns ? to_seconds(busy()) / to_seconds(capacity) : 0; }
 
-  // `share` of what happened between the two.
+  // `share` of the work between the two samples, and all of the faults.
   HostUsage since(const HostUsage& before, double share = 1) const;
-  // For readings around a load that filled only that share of the time between them. The rest was idle.
+  // For samples around a load that filled only that share of the time between them. The rest was idle.
   void trim_idle_time(double share_at_work);
   HostUsage& operator+=(const HostUsage& other);
 
@@ -59,6 +65,11 @@ struct HostUsage {
   }
 };
 
-HostUsage read_usage(const CounterSource& counter_source);
+HostUsage read_usage(const CounterSource& source, const host::Tree& tree = {});
+
+// The first release refuses null for a count. Between hosts, an absent count therefore travels as 0, and its null
+// travels under "absent". Both functions take an encoded HostUsage, or null.
+Json to_peer(Json usage);
+Json from_peer(Json usage);
 
 }  // namespace nfsordma::counters

@@ -55,6 +55,7 @@ void add_port(HostFacts& facts, const std::string& netdev) {
     return;
   }
   facts.rdma = {port->device, port->driver, port->is_software(), port->link_layer};
+  facts.rdma->port = port->number;
   if (!port->is_software()) {
     facts.rdma->rate = port->rate;
     facts.rdma->firmware = tree.attribute(port->device_path() + "/fw_ver");

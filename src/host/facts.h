@@ -15,6 +15,7 @@ struct RdmaFacts {
   std::string link_layer;
   std::optional<std::string> rate;
   std::optional<std::string> firmware;
+  std::optional<unsigned> port;
 
   static void fields(auto& self, auto& field) {
     field("device", self.device);
@@ -23,6 +24,7 @@ struct RdmaFacts {
     field("link_layer", self.link_layer);
     field("rate", self.rate);
     field.added("firmware", self.firmware);
+    field.added("port", self.port);
   }
 };
 

@@ -74,7 +74,11 @@ class Conversation {
   }
 
  private:
-  void start_meter() { before_ = before_ ? before_ : counters::read_usage(counter_source_); }
+  void start_meter() {
+    if (!before_) {
+      before_ = counters::read_usage(counter_source_);
+    }
+  }
 
   void speak() {
     threads_.look();
@@ -115,10 +119,13 @@ std::pair<Summary, Summary> take_part(Channel& control, End end, Threads& thread
   const counters::HostUsage usage = Conversation(control, end, threads, counter_source).hold(on_tick);
   threads.finish();
   const Summary ours{threads.moved(), device, usage, placement.node_number(), placement.cpu_count(allowed_cpus())};
-  control.send({{"summary", encode(ours)}});
+  Json summary = encode(ours);
+  summary["vitals"] = counters::to_peer(summary["vitals"]);
+  control.send({{"summary", summary}});
   for (const Deadline deadline(stall_timeout); !deadline.passed();) {
-    if (const Json message = control.receive(deadline); message.contains("summary")) {
-      return {ours, decode<Summary>(message["summary"], "summary")};
+    if (summary = control.receive(deadline).value("summary", Json()); summary.is_object()) {
+      summary["vitals"] = counters::from_peer(summary["vitals"]);
+      return {ours, decode<Summary>(summary, "summary")};
     }
   }
   throw cannot_test(control.peer() + " did not end the test");
@@ -182,9 +189,10 @@ std::optional<Address> chosen_source(const Endpoints& ends) {
 }
 
 Result result_of(const Test& test, const Summary& client, const Summary& server) {
-  if (client.usage.link_drops + server.usage.link_drops > 0) {
-    throw cannot_test(
-        fmt::format("the {}'s link went down during the test", client.usage.link_drops > 0 ? "client" : "server"));
+  for (const auto& [end, usage] : {std::pair{"client", client.usage}, {"server", server.usage}}) {
+    if (usage.link_drops > 0U) {
+      throw cannot_test(fmt::format("the {}'s link went down during the test", end));
+    }
   }
   Moved sum = client.moved;
   sum.overlay(server.moved);
@@ -205,7 +213,7 @@ Result result_of(const Test& test, const Summary& client, const Summary& server)
           .client_cpus = client.cpus,
           .server_cpus = server.cpus,
           .fabric_errors =
-              client.device ? std::optional(client.usage.fabric_errors + server.usage.fabric_errors) : std::nullopt};
+              client.device ? counters::sum_of(client.usage.fabric_errors, server.usage.fabric_errors) : std::nullopt};
 }
 
 }  // namespace

@@ -131,7 +131,7 @@ std::optional<survey::StorageFacts> AgentClient::storage(const std::string& expo
 
 counters::HostUsage AgentClient::usage(const counters::CounterSource& counter_source) {
   channel_->send({{"vitals", encode(counter_source)}});
-  return decode<counters::HostUsage>(channel_->receive(Deadline(usage_timeout)));
+  return decode<counters::HostUsage>(counters::from_peer(channel_->receive(Deadline(usage_timeout))));
 }
 
 stats::Measurement AgentClient::disk(const DiskTest& test) {

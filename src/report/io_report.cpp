@@ -54,8 +54,9 @@ Document describe_io(const trial::IoResult& result) {
   if (outcome.proof.transport || outcome.is_void()) {
     document.blocks.emplace_back(verdict(outcome.proof));
   }
-  if (const std::uint64_t errors = outcome.client_usage.value_or(counters::HostUsage{}).fabric_errors; errors > 0) {
-    document.blocks.emplace_back(Paragraph{lossy_fabric_notice(errors), Paragraph::Tone::notice});
+  if (outcome.client_usage && outcome.client_usage->fabric_errors > 0U) {
+    document.blocks.emplace_back(
+        Paragraph{lossy_fabric_notice(*outcome.client_usage->fabric_errors), Paragraph::Tone::notice});
   }
   for (const std::string& note : outcome.engine.notes) {
     document.blocks.emplace_back(Paragraph{note, Paragraph::Tone::notice});

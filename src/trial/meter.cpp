@@ -37,7 +37,7 @@ mount::Proof without_counters(const target::Target& target) {
 // TCP rides out a lost link with no reconnect, and only the result would show it.
 void mind_disturbances(TrialResult& outcome) {
   for (const auto& [end, usage] : {std::pair{"client", outcome.client_usage}, {"server", outcome.server_usage}}) {
-    if (usage && usage->link_drops > 0) {
+    if (usage && usage->link_drops > 0U) {
       outcome.proof.status = mount::ProofStatus::void_;
       outcome.proof.reasons.push_back(fmt::format("the {}'s link went down during it", end));
     }

@@ -78,6 +78,8 @@ TEST_F(Assessing, NamesTheBottleneckOrSaysThatItCannot) {
   EXPECT_EQ(bottleneck(0, 4500, 4500, 0), unknown);
   // A slow disk is not to blame for reads that never reach it.
   EXPECT_EQ(bottleneck(12'000, 2000, 2000, 2200, [](auto& outcome) { outcome.server_usage->disk_read = 0; }), unknown);
+  EXPECT_EQ(bottleneck(12'000, 2000, 2000, 2200, [](auto& outcome) { outcome.server_usage->disk_read.reset(); }),
+            unknown);
   EXPECT_EQ(bottleneck(9000, 8900, 6400, 20'000), kernel_client);
   record_.client.pcie_rate = 3900 * megabyte;
   EXPECT_EQ(bottleneck(3300, 2900, 2900, 20'000), pcie);

@@ -1,0 +1,65 @@
+#include "counters/host_usage.h"
+
+#include "support/fake_host.h"
+
+namespace nfsordma::counters {
+namespace {
+
+class Usage : public testing::Test {
+ protected:
+  Usage() { host_.file("/proc/stat", "cpu  1 2 3 400 50 6 7 8 0 0\ncpu0 0\ncpu1 0\nintr 5\n"); }
+
+  HostUsage read(std::optional<unsigned> port = 1) const { return read_usage({"ib0", "mlx4_0", port}, host_.tree()); }
+
+  FakeHost host_;
+  const std::string ports_ = "/sys/class/infiniband/mlx4_0/ports";
+};
+
+TEST_F(Usage, ReadsEachCounter) {
+  host_.file("/proc/vmstat", "pgpgout 9\npgpgin 3\n")
+      .file("/sys/class/net/ib0/statistics/rx_bytes", "100\n")
+      .file("/sys/class/net/ib0/statistics/tx_bytes", "20\n")
+      .file("/sys/class/net/ib0/carrier_down_count", "2\n")
+      .file(ports_ + "/1/counters/symbol_error", "4\n")
+      .file(ports_ + "/1/hw_counters/packet_seq_err", "1\n");
+  const HostUsage usage = read();
+  EXPECT_EQ(usage.idle, 4580ms);
+  EXPECT_EQ(usage.disk_read, 3_KiB);
+  EXPECT_EQ(usage.port_bytes, 120U);
+  EXPECT_EQ(usage.fabric_errors, 5U);
+  EXPECT_EQ(usage.link_drops, 2U);
+}
+
+TEST_F(Usage, AMissingCounterIsAbsent) {
+  host_.file("/sys/class/net/ib0/statistics/rx_bytes", "100\n")
+      .file(ports_ + "/1/counters/symbol_error", "N/A (no PMA)\n");
+  const Json usage = encode(read().since(read()));
+  for (const char* key : {"disk_read_bytes", "port_bytes", "fabric_errors", "link_drops"}) {
+    EXPECT_TRUE(usage[key].is_null()) << key;
+  }
+}
+
+TEST_F(Usage, TheErrorsOfACardsOtherPortAreNotCounted) {
+  host_.file(ports_ + "/1/counters/symbol_error", "0\n").file(ports_ + "/2/counters/symbol_error", "70\n");
+  EXPECT_EQ(read(1).fabric_errors, 0U);
+  EXPECT_EQ(read(2).fabric_errors, 70U);
+  EXPECT_EQ(read(std::nullopt).fabric_errors, 70U);
+  EXPECT_EQ(counter_source_of({.rdma = host::RdmaFacts{.port = 2}}).rdma_port, 2U);
+}
+
+TEST_F(Usage, ACounterThatWasResetHasNoRise) {
+  const HostUsage rise =
+      HostUsage{.disk_read = 30, .fabric_errors = 1}.since({.disk_read = 10, .fabric_errors = 9}, 0.5);
+  EXPECT_EQ(rise.disk_read, 10U);
+  EXPECT_EQ(rise.fabric_errors, std::nullopt);
+}
+
+TEST_F(Usage, AbsentAndZeroStayApartBetweenHosts) {
+  const auto received = decode<HostUsage>(from_peer(to_peer(encode(HostUsage{.link_drops = 0}))));
+  EXPECT_EQ(received.fabric_errors, std::nullopt);
+  EXPECT_EQ(received.link_drops, 0U);
+  EXPECT_TRUE(from_peer(to_peer(Json())).is_null());
+}
+
+}  // namespace
+}  // namespace nfsordma::counters
