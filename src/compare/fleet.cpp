@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "target/scratch_lock.h"
 #include "trial/fio_run.h"
-#include "trial/fio_server.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -74,6 +73,7 @@ void Fleet::meet(const remote::SshTarget& host, const std::string& server) {
 void Fleet::ask(Member& member, const Json& request) {
   member.answer.reset();
   member.activity.clear();
+  member.fio_state.reset();
   member.done = 0;
   member.began_work.reset();
   member.last_heard = Clock::now();
@@ -95,7 +95,8 @@ void Fleet::hear(Member& member) {
   if (message.contains("activity")) {
     member.activity = decode<std::string>(message["activity"], "activity");
     member.done = decode<double>(message["done"], "done");
-    if (member.activity == trial::fio_works && !member.began_work) {
+    member.fio_state = from_name<trial::FioState>(member.activity);
+    if (member.fio_state == trial::FioState::running && !member.began_work) {
       member.began_work = member.last_heard;
     }
   } else if (message.contains("say") || message.contains("warn")) {

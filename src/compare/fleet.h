@@ -6,6 +6,7 @@
 #include "base/private_directory.h"
 #include "compare/plan.h"
 #include "remote/agent_client.h"
+#include "trial/fio_server.h"
 
 namespace nfsordma::compare {
 
@@ -25,6 +26,7 @@ class Fleet : NonMovable {
     // Since it was last asked.
     std::optional<Json> answer;
     std::string activity;
+    std::optional<trial::FioState> fio_state;
     double done = 0;
     std::optional<Clock::time_point> began_work;
     Clock::time_point last_heard;

@@ -17,7 +17,6 @@
 #include "fiojob/result.h"
 #include "nfs/status.h"
 #include "target/open_target.h"
-#include "trial/fio_server.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -39,9 +38,7 @@ Identity fio_clients_identity() {
   return has_capability(CAP_SETUID) ? Identity{unused, unused} : Identity::current();
 }
 
-bool is_ready(const Member& member) {
-  return member.answer && is_one_of(member.activity, {trial::fio_listens, trial::fio_opens, trial::fio_works});
-}
+bool is_ready(const Member& member) { return member.answer && member.fio_state; }
 
 // fio's client starts the same job on every host, and collects their results.
 class FleetLoad : public Load {

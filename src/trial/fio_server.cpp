@@ -10,6 +10,7 @@
 
 #include <fmt/core.h>
 
+#include "base/enum.h"
 #include "base/files.h"
 #include "base/socket.h"
 #include "host/facts.h"
@@ -60,25 +61,25 @@ class FioServer : NonMovable {
 
 fiojob::Result await_fio(target::OpenTarget& opened, FioServer& server, const AwaitResult& await_result,
                          const std::function<void()>& on_start) {
-  const char* activity = fio_listens;
+  FioState state = FioState::listening;
   const std::uint64_t calls_before = opened.counters().value().all_operations().calls;
   for (Deadline next_word(0s); !server.has_ended();) {
-    const char* const before = activity;
-    if (activity != fio_works) {
+    const FioState before = state;
+    if (state != FioState::running) {
       const counters::MountCounters now = opened.counters().value();
-      activity = now.bytes_asked > 0 || server.run().engine_has_begun() ? fio_works
-                 : now.all_operations().calls > calls_before            ? fio_opens
-                                                                        : fio_listens;
-    }
-    if (activity != before && activity == fio_works) {
-      on_start();
+      if (now.bytes_asked > 0 || server.run().engine_has_begun()) {
+        state = FioState::running;
+        on_start();
+      } else if (now.all_operations().calls > calls_before) {
+        state = FioState::opening;
+      }
     }
     // A server that stops answering needs no deadline here: the mount is soft, and so fio fails.
-    if (activity != before || next_word.passed()) {
-      opened.begin(activity);
+    if (state != before || next_word.passed()) {
+      opened.begin(name_of(state));
       next_word = Deadline(1s);
     }
-    if (auto result = await_result(activity == fio_works ? 1s : start_resolution)) {
+    if (auto result = await_result(state == FioState::running ? 1s : start_resolution)) {
       return *result;
     }
   }

@@ -27,10 +27,11 @@ class FioSocket {
   Fd inner_;
 };
 
-// The activities that such a trial reports, about once a second.
-inline constexpr const char* fio_listens = "waiting for fio's client";
-inline constexpr const char* fio_opens = "opening fio's files";
-inline constexpr const char* fio_works = "running fio";
+// What such a trial reports as its activity, about once a second. The names are sent between hosts: never reword one.
+enum class FioState { listening, opening, running };
+constexpr auto names(FioState /*unused*/) {
+  return std::array{"waiting for fio's client", "opening fio's files", "running fio"};
+}
 
 // Waits that long for what fio's client found. It is called in the trial's child.
 using AwaitResult = std::function<std::optional<fiojob::Result>(Duration)>;

@@ -43,7 +43,8 @@ TEST(Released, TheAgentsErrorsBeginWithOnTheServer) {
 
 // A released peer reads the state of fio's server from these activities.
 TEST(Released, TheStatesOfFioKeepTheirWords) {
-  EXPECT_THAT((std::vector<std::string>{trial::fio_listens, trial::fio_opens, trial::fio_works}),
+  using enum trial::FioState;
+  EXPECT_THAT((std::vector{name_of(listening), name_of(opening), name_of(running)}),
               ElementsAre("waiting for fio's client", "opening fio's files", "running fio"));
 }
 
