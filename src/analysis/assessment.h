@@ -49,7 +49,15 @@ struct Ladder {
 
 std::vector<Ladder> build_ladders(const Record& record);
 
-// Whatever makes the sides differ in more than was asked, or the results mean less than they seem to.
+// Finds what makes the sides differ in more than was asked, or the results mean less than they seem to.
+struct RunRule {
+  const char* id;
+  void (*check)(const Record& record, std::vector<std::string>& summaries);
+};
+
+std::vector<RunRule> run_rules();
+
+// Those of every rule, and then what `doctor` found of the hosts before the run.
 std::vector<record::RunFinding> find_run_findings(const Record& record);
 
 // One gate on one cell.

@@ -8,6 +8,9 @@ namespace nfsordma {
 
 bool any_of(const auto& items, const auto& test) { return std::any_of(items.begin(), items.end(), test); }
 bool all_of(const auto& items, const auto& test) { return std::all_of(items.begin(), items.end(), test); }
+std::size_t count_if(const auto& items, const auto& test) {
+  return static_cast<std::size_t>(std::count_if(items.begin(), items.end(), test));
+}
 bool contains(const auto& items, const auto& item) {
   return std::find(items.begin(), items.end(), item) != items.end();
 }

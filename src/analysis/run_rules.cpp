@@ -1,0 +1,314 @@
+#include <fmt/core.h>
+
+#include "analysis/assessment.h"
+#include "base/ranges.h"
+#include "base/text.h"
+#include "host/mount_options.h"
+
+namespace nfsordma::analysis {
+namespace {
+
+using host::MountOptions;
+using trial::TrialResult;
+using Summaries = std::vector<std::string>;
+
+std::vector<const TrialResult*> proved_on(const Record& record, const Side& side,
+                                          std::optional<target::ClientKind> client = {}) {
+  std::vector<const TrialResult*> found;
+  for (const Trial& trial : record.trials) {
+    if (trial.side == side.name && trial.outcome.is_proved() && (!client || client == trial.outcome.client)) {
+      found.push_back(&trial.outcome);
+    }
+  }
+  return found;
+}
+
+std::optional<std::string> option_in(const std::string& options, const std::string& name) {
+  return name == "vers" ? MountOptions(options).version() : MountOptions(options).value(name);
+}
+
+// As the kernel applied it. Kernels before 6.5 list no xprtsec.
+std::string effective(const TrialResult& outcome, const std::string& name) {
+  return option_in(outcome.mount_options.value_or(""), name).value_or(name == "xprtsec" ? "none" : "");
+}
+
+bool has_side(const Record& record, Transport transport) {
+  return any_of(record.sides, [&](const Side& each) { return each.transport == transport; });
+}
+
+std::uint64_t most_in_flight(const Record& record) {
+  std::uint64_t most = 0;
+  for (const Workload& workload : record.workloads) {
+    most = std::max(most, std::uint64_t{workload.job.depth} * workload.job.jobs);
+  }
+  return most;
+}
+
+void check_granted_sizes(const Record& record, Summaries& out) {
+  for (const Side& side : record.sides) {
+    for (const char* name : {"rsize", "wsize"}) {
+      const std::string asked = option_in(side.options, name).value_or("");
+      for (const TrialResult* outcome : proved_on(record, side)) {
+        if (const auto got = parse_number(effective(*outcome, name)); got && parse_number(asked) > got) {
+          add_once(out, fmt::format("{} asked for {}={}, and got {}.", side.name, name, asked, *got));
+        }
+      }
+    }
+  }
+}
+
+// The number of connections is not among them: a trial with another number than was asked for is void.
+void check_same_settings(const Record& record, const Side& side, target::ClientKind client, Summaries& out) {
+  const Side& baseline = record.sides.front();
+  const auto ours = proved_on(record, side, client);
+  const auto theirs = proved_on(record, baseline, client);
+  if (ours.empty() || theirs.empty()) {
+    return;
+  }
+  for (const std::string name : {"vers", "rsize", "wsize", "sec", "xprtsec"}) {
+    const std::string got = effective(*ours.front(), name);
+    const std::string other = effective(*theirs.front(), name);
+    // A size is only an upper limit, so a side that names none and gets less was held back.
+    const Side& smaller = parse_number(got) < parse_number(other) ? side : baseline;
+    const bool is_unasked = option_in(side.options, name) == option_in(baseline.options, name) ||
+                            (name.ends_with("size") && !option_in(smaller.options, name));
+    if (got != other && is_unasked) {
+      out.push_back(
+          fmt::format("With the {0} client, {1} has {2}={3} and {4} has {2}={5}. You did not ask for this difference, "
+                      "and the ratio includes its effect.",
+                      name_of(client), side.name, name, got, baseline.name, other));
+    }
+  }
+}
+
+void check_settings(const Record& record, Summaries& out) {
+  for (const Side& side : record.sides) {
+    for (const target::ClientKind client : record.clients) {
+      check_same_settings(record, side, client, out);
+    }
+  }
+}
+
+void check_security(const Record& record, Summaries& out) {
+  const auto is_wrapped = [](const TrialResult* each) {
+    return is_one_of(effective(*each, "sec"), {"krb5i", "krb5p"});
+  };
+  for (const Side& side : record.sides) {
+    if (side.transport == Transport::rdma && any_of(proved_on(record, side), is_wrapped)) {
+      out.push_back(
+          fmt::format("On {}, Kerberos integrity or privacy turns off RDMA's direct placement of data.", side.name));
+    }
+  }
+}
+
+void check_tuning(const Record& record, Summaries& out) {
+  const auto is_tuned = [](const Side& each) { return each.transport == Transport::tcp && each.connections > 1; };
+  if (has_side(record, Transport::rdma) && has_side(record, Transport::tcp) && !any_of(record.sides, is_tuned) &&
+      !record.software_driver()) {
+    out.emplace_back("TCP has one connection, which flatters RDMA. The standard profile adds a side with nconnect.");
+  }
+}
+
+void check_shared_traffic(const Record& record, Summaries& out) {
+  // A few foreign calls only renew the lease.
+  const auto is_crowded = [](const TrialResult* each) {
+    return each->calls && each->calls->foreign > 10 + each->calls->count / 100;
+  };
+  for (const Side& side : record.sides) {
+    if (const std::size_t trials = count_if(proved_on(record, side), is_crowded); trials > 0) {
+      out.push_back(
+          fmt::format("Another mount sent calls over the connections of {} during {}, which slowed that side.",
+                      side.name, count_of(trials, "trial")));
+    }
+  }
+}
+
+void check_route(const Record& record, Summaries& out) {
+  // A smaller trial could be lost in the interface's other traffic.
+  const auto went_around = [](const TrialResult* each) {
+    return each->measured.bytes >= 256_KiB &&
+           any_of(std::array{each->client_usage, each->server_usage}, [&](const auto& usage) {
+             return usage && usage->port_bytes && *usage->port_bytes < each->measured.bytes / 2;
+           });
+  };
+  for (const Side& side : record.sides) {
+    if (const std::size_t trials = count_if(proved_on(record, side), went_around);
+        trials > 0 && side.transport == Transport::tcp) {
+      out.push_back(
+          fmt::format("In {} on {}, the data did not pass the RDMA port's interface on both hosts. TCP took another "
+                      "route, so the sides differ in their path too.",
+                      count_of(trials, "trial"), side.name));
+    }
+  }
+}
+
+void check_loopback(const Record& record, Summaries& out) {
+  const auto is_server = [&](const host::HostFacts& client) {
+    return client.address == record.address || (record.server && record.server->address == client.address);
+  };
+  if (is_server(record.client) || any_of(record.hosts, [&](const auto& each) { return is_server(each.facts); })) {
+    out.emplace_back("The client and the server are one host, so they share its CPUs and no wire is crossed.");
+  }
+}
+
+void check_ipoib(const Record& record, Summaries& out) {
+  if (record.client.rdma && record.client.rdma->link_layer == "InfiniBand" && has_side(record, Transport::tcp)) {
+    out.emplace_back("TCP runs over IPoIB here, which is slower than TCP on Ethernet of the same rate.");
+  }
+}
+
+void check_lost_packets(const Record& record, Summaries& out) {
+  for (const Side& side : record.sides) {
+    std::size_t trials = 0;
+    std::uint64_t packets = 0;
+    for (const TrialResult* each : proved_on(record, side)) {
+      counters::HostUsage both = each->client_usage.value_or(counters::HostUsage{});
+      both += each->server_usage.value_or(counters::HostUsage{});
+      if (both.fabric_errors > 0U) {
+        ++trials;
+        packets += *both.fabric_errors;
+      }
+    }
+    if (trials > 0) {
+      out.push_back(
+          fmt::format("The RDMA ports lost or repeated {} during {} on {}. A fabric that drops packets slows RDMA far "
+                      "more than TCP.",
+                      count_of(packets, "packet"), count_of(trials, "trial"), side.name));
+    }
+  }
+}
+
+// On Ethernet, only the driver's own counters show loss. SoftiWARP's packets are TCP's, and it has no counters.
+void check_loss_counters(const Record& record, Summaries& out) {
+  for (const auto& [role, facts, usage] :
+       {std::tuple{"client host", record.client, &TrialResult::client_usage},
+        {"server", record.server.value_or(host::HostFacts{}), &TrialResult::server_usage}}) {
+    const bool are_absent = any_of(record.trials, [usage = usage](const Trial& each) {
+      return each.outcome.*usage && !(each.outcome.*usage)->fabric_errors;
+    });
+    if (const auto& rdma = facts.rdma;
+        rdma && !rdma->software && (are_absent || (rdma->link_layer == "Ethernet" && rdma->driver != "mlx5_core"))) {
+      out.push_back(fmt::format(
+          "nfsordma cannot read the loss counters of the {}'s RDMA port ({}), so it would not see lost packets.", role,
+          rdma->driver));
+    }
+  }
+}
+
+void check_same_hosts(const Record& record, Summaries& out) {
+  for (const Trial& trial : record.trials) {
+    for (const record::Share& share : trial.shares) {
+      for (const char* name : {"rsize", "wsize", "sec"}) {
+        const std::string got = effective(share.outcome, name);
+        if (const std::string first = effective(trial.outcome, name); trial.outcome.is_proved() && got != first) {
+          add_once(out, fmt::format("On {}, {} has {}={} and {} has {}.", trial.side, share.host, name, got,
+                                    trial.shares.front().host, first));
+        }
+      }
+    }
+  }
+}
+
+void check_start_times(const Record& record, Summaries& out) {
+  const std::size_t staggered = count_if(record.trials, [](const Trial& trial) {
+    const auto is_late = [&](const auto& share) { return share.start_delay > trial.outcome.measured.elapsed / 10; };
+    return trial.outcome.is_proved() && any_of(trial.shares, is_late);
+  });
+  if (staggered > 0) {
+    out.push_back(fmt::format(
+        "In {}, a host began more than a tenth of the time late, which lowers the total. Give a longer --time.",
+        count_of(staggered, "trial")));
+  }
+}
+
+// Other work matters if it is a tenth of the lightest trial's, however small a share of a large host that is.
+void check_other_work(const Record& record, Summaries& out) {
+  constexpr double busy = 0.2;
+  for (const auto& [role, load, cpus, usage] :
+       {std::tuple{"client", record.client_load.value_or(0), record.client.cpu_count, &TrialResult::client_usage},
+        {"server", record.server_load.value_or(0), record.server ? record.server->cpu_count : 0,
+         &TrialResult::server_usage}}) {
+    const bool weighs = any_of(record.trials, [load = load, usage = usage](const Trial& each) {
+      return each.outcome.*usage && load > (each.outcome.*usage)->load() / 10;
+    });
+    if (load > busy || (weighs && load * cpus > busy)) {
+      out.push_back(
+          fmt::format("Other work kept {:.1f} of the {}'s {} busy before the run. That work slows the trials, and "
+                      "counts in their CPU time.",
+                      load * cpus, role, count_of(cpus, "CPU")));
+    }
+  }
+}
+
+void check_credits(const Record& record, Summaries& out) {
+  constexpr std::uint64_t default_credits = 64;  // RPCRDMA_MAX_REQUESTS, in Linux's svc_rdma.h.
+  const std::uint64_t requests = most_in_flight(record);
+  if (any_of(record.sides, [&](const Side& each) {
+        return each.transport == Transport::rdma && requests > default_credits * each.connections;
+      })) {
+    out.push_back(
+        fmt::format("Up to {} requests are in flight, and Linux servers grant an RDMA connection {} by default. The "
+                    "rest wait in the client's queue.",
+                    requests, default_credits));
+  }
+}
+
+void check_async(const Record& record, Summaries& out) {
+  if (record.storage && record.storage->is_async == true) {
+    out.emplace_back("The export is async, so the write results measure the server's memory, not its disks.");
+  }
+}
+
+void check_memory(const Record& record, Summaries& out) {
+  if (record.storage && record.storage->is_memory()) {
+    out.push_back(fmt::format("The export is on {}, so these results measure the network and NFS, and no disk.",
+                              record.storage->file_system));
+  }
+}
+
+void check_threads(const Record& record, Summaries& out) {
+  const auto threads = record.storage.value_or(survey::StorageFacts{}).threads;
+  if (threads && record.server &&
+      *threads < std::min<std::uint64_t>(most_in_flight(record), record.server->cpu_count)) {
+    out.push_back(
+        fmt::format("The server has {} for {}, which can hold back both transports alike. Raise threads in nfs.conf.",
+                    count_of(*threads, "nfsd thread"), count_of(record.server->cpu_count, "CPU")));
+  }
+}
+
+}  // namespace
+
+std::vector<RunRule> run_rules() {
+  return {{"settings.not-granted", check_granted_sizes},
+          {"settings.differ", check_settings},
+          {"settings.security", check_security},
+          {"settings.untuned", check_tuning},
+          {"traffic.shared", check_shared_traffic},
+          {"route.differs", check_route},
+          {"route.loopback", check_loopback},
+          {"route.ipoib", check_ipoib},
+          {"fabric.errors", check_lost_packets},
+          {"fabric.unchecked", check_loss_counters},
+          {"hosts.differ", check_same_hosts},
+          {"hosts.staggered", check_start_times},
+          {"host.busy", check_other_work},
+          {"depth.credits", check_credits},
+          {"server.async", check_async},
+          {"server.memory", check_memory},
+          {"server.threads", check_threads}};
+}
+
+std::vector<record::RunFinding> find_run_findings(const Record& record) {
+  std::vector<record::RunFinding> findings;
+  for (const RunRule& rule : run_rules()) {
+    Summaries summaries;
+    rule.check(record, summaries);
+    for (const std::string& summary : summaries) {
+      findings.push_back({rule.id, summary});
+    }
+  }
+  append(findings, record.host_findings);
+  return findings;
+}
+
+}  // namespace nfsordma::analysis

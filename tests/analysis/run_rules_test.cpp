@@ -1,0 +1,107 @@
+#include <fmt/core.h>
+
+#include "analysis/assessment.h"
+#include "base/files.h"
+#include "base/ranges.h"
+#include "support/support.h"
+
+namespace nfsordma::analysis {
+namespace {
+
+// A run of two client hosts on real cards, as near to each rule's threshold as it can be without a finding.
+Record clean_run() {
+  const host::RdmaFacts card{.driver = "mlx5_core", .link_layer = "Ethernet"};
+  const counters::HostUsage usage{64s, 48s, 0, 500'000, 0, 0};
+  const trial::TrialResult outcome{.mount_options = "vers=4.2,rsize=65536,sec=krb5",
+                                   .measured = {1'000'000, 16, 1s},
+                                   .proof = {.status = mount::ProofStatus::proved},
+                                   .calls = trial::RpcStats{.count = 1000, .foreign = 20},
+                                   .client_usage = usage,
+                                   .server_usage = usage};
+  const std::vector<record::Share> shares{{"a", 0s, outcome}, {"b", 100ms, outcome}};
+  return {.address = "192.0.2.1",
+          .client = {.cpu_count = 64, .address = "192.0.2.2", .rdma = card},
+          .server = host::HostFacts{.cpu_count = 64, .address = "192.0.2.1", .rdma = card},
+          .storage = survey::StorageFacts{.file_system = "xfs", .is_async = false, .threads = 64},
+          .server_load = 0.02,
+          .sides = {{.name = "tcp", .options = "rsize=65536", .connections = 2},
+                    {.name = "rdma", .options = "rsize=65536", .transport = Transport::rdma}},
+          .clients = {target::ClientKind::kernel},
+          .workloads = {{.name = "w", .job = {.depth = 16, .jobs = 4}}},
+          .trials = {{1, "w", "tcp", outcome}, {1, "w", "rdma", outcome}, {1, "w", "tcp", outcome, shares}}};
+}
+
+struct RuleCase {
+  std::string id;
+  std::string says;
+  std::function<void(Record&)> spoil;
+};
+
+trial::TrialResult& on_tcp(Record& run) { return run.trials[0].outcome; }
+trial::TrialResult& on_rdma(Record& run) { return run.trials[1].outcome; }
+
+std::vector<RuleCase> rule_cases() {
+  return {{"settings.not-granted", "rsize=131072, and got 65536",
+           [](Record& run) { run.sides[1].options = "rsize=131072"; }},
+          {"settings.differ", "vers=4.1 and tcp has vers=4.2",
+           [](Record& run) { on_rdma(run).mount_options = "vers=4.1,rsize=65536,sec=krb5"; }},
+          {"settings.security", "On rdma, Kerberos",
+           [](Record& run) {
+             run.sides[1].options += ",sec=krb5p";
+             on_rdma(run).mount_options = "vers=4.2,rsize=65536,sec=krb5p";
+           }},
+          {"settings.untuned", "one connection", [](Record& run) { run.sides[0].connections = 1; }},
+          {"traffic.shared", "of tcp during 1 trial", [](Record& run) { on_tcp(run).calls->foreign = 21; }},
+          {"route.differs", "another route", [](Record& run) { on_tcp(run).server_usage->port_bytes = 499'999; }},
+          {"route.loopback", "one host", [](Record& run) { run.client.address = "192.0.2.1"; }},
+          {"route.loopback", "one host",
+           [](Record& run) {
+             run.hosts = {{"a", run.client}, {"b", *run.server}};
+           }},
+          {"route.ipoib", "IPoIB", [](Record& run) { run.client.rdma->link_layer = "InfiniBand"; }},
+          {"fabric.errors", "9 packets during 1 trial on rdma",
+           [](Record& run) { on_rdma(run).server_usage->fabric_errors = 9; }},
+          {"fabric.unchecked", "client host's RDMA port (bnxt_en)",
+           [](Record& run) { run.client.rdma->driver = "bnxt_en"; }},
+          {"fabric.unchecked", "server's RDMA port (mlx5_core)",
+           [](Record& run) { on_rdma(run).server_usage->fabric_errors.reset(); }},
+          {"hosts.differ", "b has rsize=8192 and a has 65536",
+           [](Record& run) { run.trials[2].shares[1].outcome.mount_options = "vers=4.2,rsize=8192,sec=krb5"; }},
+          {"hosts.staggered", "In 1 trial", [](Record& run) { run.trials[2].shares[1].start_delay = 101ms; }},
+          {"host.busy", "1.9 of the server's 64 CPUs", [](Record& run) { run.server_load = 0.03; }},
+          {"depth.credits", "Up to 68 requests", [](Record& run) { run.workloads[0].job.depth = 17; }},
+          {"server.async", "async", [](Record& run) { run.storage->is_async = true; }},
+          {"server.memory", "tmpfs", [](Record& run) { run.storage->file_system = "tmpfs"; }},
+          {"server.threads", "63 nfsd threads for 64 CPUs", [](Record& run) { run.storage->threads = 63; }}};
+}
+
+TEST(RunRules, ACleanRunHasNoFinding) { EXPECT_EQ(encode(find_run_findings(clean_run())), Json::array()); }
+
+TEST(RunRules, EachFaultRaisesItsFindingAlone) {
+  for (const RuleCase& each : rule_cases()) {
+    Record run = clean_run();
+    each.spoil(run);
+    const auto findings = find_run_findings(run);
+    ASSERT_EQ(findings.size(), 1U) << each.id << ": " << encode(findings);
+    EXPECT_EQ(findings[0].id, each.id);
+    EXPECT_THAT(findings[0].summary, HasSubstr(each.says));
+  }
+}
+
+TEST(RunRules, IpoibConcernsOnlyATcpSide) {
+  Record run = clean_run();
+  run.client.rdma->link_layer = "InfiniBand";
+  run.sides[0].transport = Transport::rdma;
+  EXPECT_EQ(encode(find_run_findings(run)), Json::array());
+}
+
+TEST(RunRules, EachHasACaseAndIsInTheManual) {
+  const std::string page = read_file(source_path("docs/reports.md"));
+  for (const RunRule& rule : run_rules()) {
+    EXPECT_TRUE(any_of(rule_cases(), [&](const RuleCase& each) { return each.id == rule.id; })) << rule.id;
+    EXPECT_THAT(page, HasSubstr(fmt::format("| `{}` |", rule.id)));
+  }
+}
+
+}  // namespace
+}  // namespace nfsordma::analysis
