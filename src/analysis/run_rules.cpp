@@ -27,7 +27,7 @@ std::optional<std::string> option_in(const std::string& options, const std::stri
   return name == "vers" ? MountOptions(options).version() : MountOptions(options).value(name);
 }
 
-// As the kernel applied it. Kernels before 6.5 list no xprtsec.
+// As the kernel applied it. It lists xprtsec only with TLS.
 std::string effective(const TrialResult& outcome, const std::string& name) {
   return option_in(outcome.mount_options.value_or(""), name).value_or(name == "xprtsec" ? "none" : "");
 }
