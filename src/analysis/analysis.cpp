@@ -27,16 +27,15 @@ std::optional<record::Comparison> compare_cell(const Record& record, const Cell&
   if (!ratio) {
     return std::nullopt;
   }
-  return record::Comparison{
-      .workload = cell.workload,
-      .client = cell.client,
-      .side = cell.side,
-      .baseline = baseline,
-      .metric = metric,
-      .pairs = static_cast<unsigned>(pairs.size()),
-      .ratio = ratio->estimate,
-      .ci95 = ratio->ci95 ? std::optional(std::vector{ratio->ci95->low, ratio->ci95->high}) : std::nullopt,
-      .verdict = stats::judge(*ratio, record::is_throughput(metric))};
+  return record::Comparison{.workload = cell.workload,
+                            .client = cell.client,
+                            .side = cell.side,
+                            .baseline = baseline,
+                            .metric = metric,
+                            .pairs = static_cast<unsigned>(pairs.size()),
+                            .ratio = ratio->estimate,
+                            .ci95 = record::low_and_high(*ratio),
+                            .verdict = stats::judge(*ratio, record::is_throughput(metric))};
 }
 
 void add_cost(Cost& cost, const std::optional<counters::HostUsage>& usage, const stats::Measurement& measured) {

@@ -30,8 +30,7 @@ struct Shift {
     field.inlined(self.cell);
     field("metric", self.metric);
     field("ratio", self.ratio.estimate);
-    field.derived("interval", self.ratio.ci95 ? std::optional(std::vector{self.ratio.ci95->low, self.ratio.ci95->high})
-                                              : std::nullopt);
+    field.derived("interval", record::low_and_high(self.ratio));
     field("verdict", self.verdict);
   }
 };

@@ -70,7 +70,7 @@ GrowthStep step_of(const Record& record, const Cell& cell, const std::vector<con
   }
   if (const auto gain = stats::paired_ratio(pairs)) {
     step.gain = gain->estimate;
-    step.gain_ci95 = gain->ci95 ? std::optional(std::vector{gain->ci95->low, gain->ci95->high}) : std::nullopt;
+    step.gain_ci95 = record::low_and_high(*gain);
   }
   step.server_load = summary.server.operations > 0 ? std::optional(summary.server.usage.load()) : std::nullopt;
   return step;

@@ -141,8 +141,8 @@ HOST must be the address of the server's RDMA port.
       .options =
           std::vector<Option>{
               {"mount", "OPTS",
-               "one side; repeat it. The first is the baseline (default: proto=tcp, proto=rdma, and beyond quick tuned "
-               "TCP)"},
+               "the mount options of one side; repeat it. The first is the baseline, and name=NAME labels a side "
+               "(default: proto=tcp and proto=rdma, and tuned TCP unless the profile is quick)"},
               {"vers", "VERSION", "the NFS version of sides that name none (default: the baseline's, or the newest)"},
               {"client", "CLIENT",
                "kernel, native or libnfs; repeat it for more (default: kernel and native, and libnfs with --vers 3)"},
@@ -168,7 +168,7 @@ HOST must be the address of the server's RDMA port.
       .examples = R"(
   nfsordma compare 192.0.2.1:/srv/export --ssh server
   nfsordma compare 192.0.2.1:/srv/export --profile quick --user 1000:1000 --scratch tmp
-  nfsordma compare 192.0.2.1:/srv/export --mount proto=tcp,nconnect=8 --mount proto=rdma
+  nfsordma compare 192.0.2.1:/srv/export --mount name=today,nconnect=8 --mount proto=rdma
   nfsordma compare 192.0.2.1:/srv/export --ssh server --hosts client,client2
   nfsordma compare 192.0.2.1:/srv/export --job database.fio --min-ratio 1.2
 )",

@@ -33,16 +33,40 @@ constexpr const char* tuned_tcp = "proto=tcp,nconnect=8";
 
 Duration warmup_for(Duration time) { return std::min<Duration>(time / 5, 2s); }
 
+// `name=` is ours, and never reaches the kernel.
+std::optional<std::string> take_name(mount::Spec& spec) {
+  if (!spec.options.has("name")) {
+    return std::nullopt;
+  }
+  const std::string name = spec.options.value("name").value_or("");
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || contains(std::string_view("._-"), letter);
+  };
+  if (name.empty() || name.size() > record::longest_side_name || !all_of(name, is_plain)) {
+    throw bad_input(
+        fmt::format("'{}' cannot be the name of a side", name),
+        fmt::format("Use up to {} letters, digits, dots, dashes and underscores.", record::longest_side_name));
+  }
+  spec.options.remove({"name"});
+  return name;
+}
+
 std::vector<PlannedSide> plan_sides(const Request& request) {
   const auto mounts = request.mounts.empty() ? std::vector<std::string>{"proto=tcp", "proto=rdma"} : request.mounts;
   const auto version = request.version ? mount::Spec::parse("vers=" + *request.version).version : std::nullopt;
   std::vector<PlannedSide> sides;
   for (auto text = mounts.begin(); text != mounts.end(); ++text) {
     mount::Spec spec = mount::Spec::parse(*text);
-    spec.version = spec.version ? spec.version : version;
+    if (!spec.version) {
+      spec.version = version;
+    }
     // The same options twice measure the noise.
     const auto repeats = std::count(mounts.begin(), text, *text);
-    sides.push_back({repeats == 0 ? *text : fmt::format("{} #{}", *text, repeats + 1), std::move(spec)});
+    const std::string name = take_name(spec).value_or(repeats == 0 ? *text : fmt::format("{} #{}", *text, repeats + 1));
+    if (any_of(sides, [&](const PlannedSide& each) { return each.name == name; })) {
+      throw bad_input(fmt::format("two sides have the name '{}'", name));
+    }
+    sides.push_back({name, std::move(spec)});
   }
   if (request.mounts.empty() && request.profile != Profile::quick) {
     sides.push_back({tuned_tcp, mount::Spec::parse(tuned_tcp), true});

@@ -18,9 +18,17 @@
 // run.json. Every later release must open it whole: add keys with `field.added`, and never rename or drop one.
 namespace nfsordma::record {
 
+// The most characters in `--mount name=NAME,...`. A table with such names fits a page.
+inline constexpr std::size_t longest_side_name = 12;
+
+// How every interval is saved.
+inline std::optional<std::vector<double>> low_and_high(const stats::Ratio& ratio) {
+  return ratio.ci95 ? std::optional(std::vector{ratio.ci95->low, ratio.ci95->high}) : std::nullopt;
+}
+
 // One --mount.
 struct Side {
-  std::string name;
+  std::string name;     // Its options, unless the admin named it.
   std::string options;  // As the user gave them.
   Transport transport = Transport::tcp;
   std::optional<std::string> version;

@@ -49,12 +49,15 @@ Fields result_fields(const analysis::Summary& summary) {
 }
 
 Fields ratio_fields(const record::Comparison* comparison) {
-  const auto range = comparison == nullptr ? std::nullopt : interval_of(*comparison);
-  return {{"baseline", comparison == nullptr ? "" : text_field(comparison->baseline)},
-          {"ratio", comparison == nullptr ? "" : number_field(comparison->ratio)},
-          {"ci95_low", range ? number_field(range->low) : ""},
-          {"ci95_high", range ? number_field(range->high) : ""},
-          {"verdict", comparison == nullptr ? "" : name_of(comparison->verdict)}};
+  if (comparison == nullptr) {
+    return {{"baseline", ""}, {"ratio", ""}, {"ci95_low", ""}, {"ci95_high", ""}, {"verdict", ""}};
+  }
+  const auto& range = comparison->ci95;
+  return {{"baseline", text_field(comparison->baseline)},
+          {"ratio", number_field(comparison->ratio)},
+          {"ci95_low", range ? number_field(range->front()) : ""},
+          {"ci95_high", range ? number_field(range->back()) : ""},
+          {"verdict", name_of(comparison->verdict)}};
 }
 
 Fields row_of(const record::Record& record, const analysis::Cell& cell, const record::Workload& workload,

@@ -28,7 +28,7 @@ std::string results_in_words(const record::Record& record, const analysis::Cell&
   for (const record::Side& baseline : record.sides) {
     if (const auto* comparison = analysis::find_comparison(record, cell, baseline.name)) {
       text += fmt::format(" {} over {}{}: {}.", ratio_text(comparison->ratio), baseline.name,
-                          comparison->ci95 ? fmt::format(" (95%: {})", interval_text(interval_of(*comparison))) : "",
+                          comparison->ci95 ? fmt::format(" (95%: {})", interval_text(comparison->ci95)) : "",
                           name_of(comparison->verdict));
     }
   }
@@ -69,15 +69,15 @@ std::vector<TestCase> cases_of(const record::Record& record, const Since& since)
     cases.push_back({"gate", check.name, check.passed ? passed : failed, check.summary});
   }
   for (const analysis::Shift& shift : since ? since->shifts : std::vector<analysis::Shift>()) {
-    cases.push_back({"baseline." + name_of(shift.cell.client),
-                     fmt::format("{} on {}", shift.cell.workload, shift.cell.side),
-                     shift.verdict == stats::Verdict::worse ? failed
-                     : shift.ratio.ci95                     ? passed
-                                                            : skipped,
-                     fmt::format("From {} to {}: {}{}, {}.", result_text(shift.metric, shift.before),
-                                 result_text(shift.metric, shift.after), ratio_text(shift.ratio.estimate),
-                                 shift.ratio.ci95 ? fmt::format(" ({})", interval_text(shift.ratio.ci95)) : "",
-                                 name_of(shift.verdict))});
+    cases.push_back(
+        {"baseline." + name_of(shift.cell.client), fmt::format("{} on {}", shift.cell.workload, shift.cell.side),
+         shift.verdict == stats::Verdict::worse ? failed
+         : shift.ratio.ci95                     ? passed
+                                                : skipped,
+         fmt::format("From {} to {}: {}{}, {}.", result_text(shift.metric, shift.before),
+                     result_text(shift.metric, shift.after), ratio_text(shift.ratio.estimate),
+                     shift.ratio.ci95 ? fmt::format(" ({})", interval_text(record::low_and_high(shift.ratio))) : "",
+                     name_of(shift.verdict))});
   }
   if (since && since->exit_status() == Exit::cannot_test) {
     cases.push_back({"baseline", "comparable", failed, "Some or all results lack two proved trials in each run."});

@@ -5,24 +5,57 @@
 #include <fmt/core.h>
 
 #include "base/enum.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace nfsordma::report {
 namespace {
 
-std::string ratio_digits(double ratio) {
-  return ratio >= 1000 ? ">999" : fmt::format("{:.{}f}", ratio, ratio >= 100 ? 0 : ratio >= 10 ? 1 : 2);
+// Three significant digits, or two below 1.
+std::string ratio_digits(double ratio, int more_decimals = 0) {
+  if (ratio >= 1000) {
+    return ">999";
+  }
+  const auto decimals = count_if(std::array{100.0, 10.0, 0.1, 0.01}, [&](double limit) { return ratio < limit; });
+  return fmt::format("{:.{}f}", ratio, static_cast<int>(decimals) + more_decimals);
+}
+
+std::string without_proto(std::string options) {
+  const std::string_view prefix = "proto=";
+  const std::size_t at = ("," + options).find(",proto=");
+  return at == std::string::npos ? options : options.erase(at, prefix.size());
+}
+
+// Empty if its options have no short form.
+std::string short_name_of(const record::Side& side) {
+  if (side.name == fmt::format("proto={},nconnect={}", name_of(side.transport), side.connections)) {
+    return fmt::format("{} x{}", name_of(side.transport), side.connections);
+  }
+  const std::string name = without_proto(side.name);
+  return name.size() <= record::longest_side_name && !mentions(name, {"#"}) ? name : "";
 }
 
 }  // namespace
 
 std::string label_of(const record::Record& record, const std::string& side) {
-  if (record.side(side).is_tuned) {
-    return fmt::format("tcp x{}", record.side(side).connections);
+  std::string name = short_name_of(record.side(side));
+  const std::size_t index = series_of(record, side);
+  const auto has_it = [&](const record::Side& earlier) { return short_name_of(earlier) == name; };
+  if (name.empty() || any_of(std::span(record.sides).first(index), has_it)) {
+    return fmt::format("{} #{}", name_of(record.side(side).transport), index + 1);
   }
-  const std::string_view prefix = "proto=";
-  const std::size_t at = ("," + side).find(",proto=");
-  return at == std::string::npos ? side : std::string(side).erase(at, prefix.size());
+  return name;
+}
+
+std::vector<std::string> explain_labels(const record::Record& record) {
+  std::vector<std::string> sentences;
+  for (const record::Side& side : record.sides) {
+    if (const std::string label = label_of(record, side.name);
+        !side.options.empty() && label != without_proto(side.options)) {
+      sentences.push_back(fmt::format("{} is {}.", label, side.options));
+    }
+  }
+  return sentences;
 }
 
 std::string label_of(const record::Workload& workload) {
@@ -54,17 +87,18 @@ std::string full_label_of(const record::Workload& workload) {
 
 std::string ratio_text(double ratio) { return ratio_digits(ratio) + "x"; }
 
-std::string interval_text(const std::optional<stats::Interval>& range) {
-  return range ? ratio_digits(range->low) + "-" + ratio_digits(range->high) : "";
-}
-
+// With as many digits as tell its ends from each other, and from 1, on which the verdict turns.
 std::string interval_text(const std::optional<std::vector<double>>& low_and_high) {
-  return low_and_high ? interval_text(stats::Interval{low_and_high->front(), low_and_high->back()}) : "";
-}
-
-std::optional<stats::Interval> interval_of(const record::Comparison& comparison) {
-  return comparison.ci95 ? std::optional(stats::Interval{comparison.ci95->front(), comparison.ci95->back()})
-                         : std::nullopt;
+  if (!low_and_high) {
+    return "";
+  }
+  for (int more = 0;; ++more) {
+    const std::string low = ratio_digits(low_and_high->front(), more);
+    const std::string high = ratio_digits(low_and_high->back(), more);
+    if (const std::string one = ratio_digits(1, more); more == 2 || (low != high && low != one && high != one)) {
+      return low == high ? low : fmt::format("{}-{}", low, high);
+    }
+  }
 }
 
 std::string result_text(record::Metric metric, double value) {

@@ -8,8 +8,11 @@
 // The words that every view of a run shares.
 namespace nfsordma::report {
 
-// "proto=rdma,nconnect=4" reads as "rdma,nconnect=4".
+// Short enough for a table: the name that the admin gave it, "rdma", "rdma x4" for nconnect=4, or "rdma #3".
 std::string label_of(const record::Record& record, const std::string& side);
+// "rdma #3 is proto=rdma,rsize=65536.", for each label that does not spell out its options.
+std::vector<std::string> explain_labels(const record::Record& record);
+
 std::string label_of(const record::Workload& workload);  // "4 KiB randread"
 std::string label_of(analysis::Rung rung, const record::Record& record);
 
@@ -19,10 +22,8 @@ std::size_t series_of(const record::Record& record, const std::string& side);
 // With its depth, where only that tells it from another.
 std::string full_label_of(const record::Workload& workload);
 
-std::string ratio_text(double ratio);                                    // "1.25x"
-std::string interval_text(const std::optional<stats::Interval>& range);  // "1.10-1.42"
-std::string interval_text(const std::optional<std::vector<double>>& low_and_high);
-std::optional<stats::Interval> interval_of(const record::Comparison& comparison);
+std::string ratio_text(double ratio);                                               // "1.25x"
+std::string interval_text(const std::optional<std::vector<double>>& low_and_high);  // "1.10-1.42"
 
 // A result of that metric, with its unit.
 std::string result_text(record::Metric metric, double value);

@@ -138,11 +138,11 @@ Charts ratio_charts(const Record& record, target::ClientKind client) {
           true};
       for (const Workload& workload : record.workloads) {
         if (const auto* found = analysis::find_comparison(record, {workload.name, client, side.name}, baseline.name)) {
-          const auto range = interval_of(*found);
+          const auto& range = found->ci95;
           chart.bars.push_back({"", full_label_of(workload) + (is_throughput(workload.metric) ? "" : ", latency"),
                                 found->ratio, fmt::format("{} {}", ratio_text(found->ratio), name_of(found->verdict)),
                                 series_of(record, side.name),
-                                range ? std::optional(std::pair{range->low, range->high}) : std::nullopt,
+                                range ? std::optional(std::pair{range->front(), range->back()}) : std::nullopt,
                                 found->verdict == stats::Verdict::unclear});
         }
       }

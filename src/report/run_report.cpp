@@ -224,8 +224,8 @@ std::string method(const Record& record) {
   if (any_of(record.workloads, [](const auto& each) { return each.job.one_pass; })) {
     text += " Buffered I/O makes one pass, and read-ahead can cap it on both transports.";
   }
-  if (const auto* tuned = first_of(record.sides, [](const auto& each) { return each.is_tuned; })) {
-    text += fmt::format(" {} is {}.", label_of(record, tuned->name), tuned->name);
+  for (const std::string& sentence : explain_labels(record)) {
+    text += " " + sentence;
   }
   return text + (any_of(record.workloads, [](const auto& each) { return each.is_cached.value_or(false); })
                      ? " * Cached: the files fit in the server's memory, so these reads need not touch its disks."

@@ -29,9 +29,9 @@ Row lead_of(const Record& record, const Cell& cell, std::string& previous) {
 }
 
 Row ratio_cells(const record::Comparison* comparison) {
-  return comparison == nullptr ? Row()
-                               : Row{ratio_text(comparison->ratio), interval_text(interval_of(*comparison)),
-                                     name_of(comparison->verdict)};
+  return comparison == nullptr
+             ? Row()
+             : Row{ratio_text(comparison->ratio), interval_text(comparison->ci95), name_of(comparison->verdict)};
 }
 
 Row result_cells(const analysis::Summary& summary) {
@@ -87,29 +87,15 @@ Row host_column(const host::HostFacts& facts) {
 }  // namespace
 
 Table ladder_table(const Record& record, const std::vector<analysis::Ladder>& ladders) {
-  Table table{{{"Workload"}, {"Step"}}};
-  std::vector<analysis::Rung> rungs;
-  for (std::size_t index = 0; index < names(analysis::Rung{}).size(); ++index) {
-    if (const auto rung = static_cast<analysis::Rung>(index);
-        any_of(ladders, [&](const auto& each) { return each.rate_of(rung).has_value(); })) {
-      rungs.push_back(rung);
-    }
-  }
-  for (const record::Side& side : record.sides) {
-    append(table.columns, {{label_of(record, side.name), numeric}, {"Keeps", numeric}});
-  }
-  for (const record::Workload* workload : record.bulk_workloads()) {
-    std::string lead = label_of(*workload);
-    for (const analysis::Rung rung : rungs) {
-      Row& row = table.rows.emplace_back(Row{std::exchange(lead, ""), label_of(rung, record)});
-      for (const record::Side& side : record.sides) {
-        const auto* ladder = first_of(
-            ladders, [&](const auto& each) { return each.workload == workload->name && each.side == side.name; });
-        const auto* step =
-            ladder == nullptr ? nullptr : first_of(ladder->steps, [&](const auto& each) { return each.rung == rung; });
-        append(row, {step == nullptr ? "" : format_byte_rate(step->bytes_per_second),
-                     step != nullptr && step->kept ? fmt::format("{:.0f}%", 100 * *step->kept) : ""});
-      }
+  Table table{{{"Workload"}, {"Side"}, {"Step"}, {"Throughput", numeric}, {"Keeps", numeric}}};
+  std::string previous;
+  for (const analysis::Ladder& ladder : ladders) {
+    const bool is_same = std::exchange(previous, ladder.workload) == ladder.workload;
+    Row lead{is_same ? "" : label_of(record.workload(ladder.workload)), label_of(record, ladder.side)};
+    for (const analysis::LadderStep& step : ladder.steps) {
+      append(table.rows.emplace_back(std::exchange(lead, {"", ""})),
+             {label_of(step.rung, record), format_byte_rate(step.bytes_per_second),
+              step.kept ? fmt::format("{:.0f}%", 100 * *step.kept) : ""});
     }
   }
   return table;
@@ -227,9 +213,10 @@ Table shifts_table(const Record& record, const analysis::SinceBaseline& since) {
                {"Verdict"}}};
   std::string previous;
   for (const analysis::Shift& shift : since.shifts) {
-    append(table.rows.emplace_back(lead_of(record, shift.cell, previous)),
-           {name_of(shift.cell.client), result_text(shift.metric, shift.before), result_text(shift.metric, shift.after),
-            ratio_text(shift.ratio.estimate), interval_text(shift.ratio.ci95), name_of(shift.verdict)});
+    append(
+        table.rows.emplace_back(lead_of(record, shift.cell, previous)),
+        {name_of(shift.cell.client), result_text(shift.metric, shift.before), result_text(shift.metric, shift.after),
+         ratio_text(shift.ratio.estimate), interval_text(record::low_and_high(shift.ratio)), name_of(shift.verdict)});
   }
   return table;
 }
