@@ -12,17 +12,31 @@ constexpr std::array all_metrics{Metric::bytes_per_second, Metric::ops_per_secon
 
 bool counts(const Trial& trial) { return trial.outcome.is_proved() && trial.outcome.measured.ops_per_second() > 0; }
 
-std::optional<record::Comparison> compare_cell(const Record& record, const Cell& cell, const std::string& baseline,
-                                               Metric metric) {
+// From each round in which both sides were proved, and have that value.
+std::vector<stats::Pair> pairs_of(const Record& record, const Cell& cell, const std::string& baseline,
+                                  const std::function<std::optional<double>(const trial::TrialResult&)>& value) {
   std::vector<stats::Pair> pairs;
   const auto baseline_trials = trials_of(record, {cell.workload, cell.client, baseline});
   for (const Trial* ours : trials_of(record, cell)) {
     for (const Trial* theirs : baseline_trials) {
-      if (ours->round == theirs->round && counts(*ours) && counts(*theirs)) {
-        pairs.push_back({value_of(metric, ours->outcome.measured), value_of(metric, theirs->outcome.measured)});
+      if (ours->round != theirs->round || !counts(*ours) || !counts(*theirs)) {
+        continue;
+      }
+      if (const auto side = value(ours->outcome), other = value(theirs->outcome); side && other) {
+        pairs.push_back({*side, *other});
       }
     }
   }
+  return pairs;
+}
+
+std::optional<record::Comparison> compare_cell(const Record& record, const Cell& cell, const std::string& baseline,
+                                               Metric metric) {
+  if (record.workload(cell.workload).job.rate && record::is_throughput(metric)) {
+    return std::nullopt;  // Under a cap, every side moves the same.
+  }
+  const auto pairs =
+      pairs_of(record, cell, baseline, [&](const auto& each) { return value_of(metric, each.measured); });
   const auto ratio = stats::paired_ratio(pairs);
   if (!ratio) {
     return std::nullopt;
@@ -151,11 +165,11 @@ std::vector<record::Comparison> compare_sides(const Record& record) {
   std::vector<record::Comparison> comparisons;
   for (const Side& baseline : record.sides) {
     for (const Cell& cell : cells_of(record)) {
+      if (!record.compares(cell.side, baseline)) {
+        continue;
+      }
       for (const Metric metric : all_metrics) {
-        const bool is_capped = record.workload(cell.workload).job.rate && record::is_throughput(metric);
-        if (const auto comparison = record.compares(cell.side, baseline) && !is_capped
-                                        ? compare_cell(record, cell, baseline.name, metric)
-                                        : std::nullopt) {
+        if (const auto comparison = compare_cell(record, cell, baseline.name, metric)) {
           comparisons.push_back(*comparison);
         }
       }
@@ -170,6 +184,17 @@ const record::Comparison* find_comparison(const Record& record, const Cell& cell
     return each.metric == metric && each.client == cell.client && each.workload == cell.workload &&
            each.side == cell.side && each.baseline == baseline;
   });
+}
+
+std::optional<stats::Ratio> cpu_ratio(const Record& record, const Cell& cell, const std::string& baseline,
+                                      std::optional<counters::HostUsage> trial::TrialResult::*host) {
+  const auto per_operation = [&](const trial::TrialResult& each) -> std::optional<double> {
+    if (!(each.*host)) {
+      return std::nullopt;
+    }
+    return to_seconds((each.*host)->busy()) / static_cast<double>(each.measured.operations);
+  };
+  return stats::paired_ratio(pairs_of(record, cell, baseline, per_operation));
 }
 
 }  // namespace nfsordma::analysis

@@ -68,4 +68,8 @@ std::vector<record::Comparison> compare_sides(const Record& record);
 // On the workload's own metric. Null if there is none.
 const record::Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline);
 
+// One host's CPU time for each operation, side over baseline. Nothing if it was not measured.
+std::optional<stats::Ratio> cpu_ratio(const Record& record, const Cell& cell, const std::string& baseline,
+                                      std::optional<counters::HostUsage> trial::TrialResult::*host);
+
 }  // namespace nfsordma::analysis

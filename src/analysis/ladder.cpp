@@ -142,7 +142,7 @@ class LadderJudge {
                                              : "the link and the server's storage";
     return {Bottleneck::unknown,
             (knows_link && knows_storage ? "match the limit of neither the link, the storage nor the CPUs"
-                                         : fmt::format("cannot be held against {}", unmeasured)) +
+                                         : fmt::format("could not be compared with {}", unmeasured)) +
                 ", so the data cannot tell what holds them back"};
   }
 

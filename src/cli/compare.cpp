@@ -116,11 +116,11 @@ Exit run_compare(const Arguments& arguments, Console& console) {
   OutDirectory out(arguments.text("out"));
   const auto record = compare::run_experiment(request, arguments.command_line(), console.observer(),
                                               [&](const record::Record& so_far) { out.save(so_far); });
-  const report::Document document = report::describe_run(record);
-  console.print(console.wants_json() ? analysis::to_json_text(record)
-                                     : report::render_text(document, console.wants_colour()));
-  write_atomically(out.path() + "/report.html", report::render_html(document));
-  console.say(fmt::format("Saved {0}/run.json and {0}/report.html", out.path()));
+  const report::Document whole = report::describe_run(record);
+  console.show(arguments.has("details") ? whole : report::summarize_run(record), analysis::json_of(record));
+  write_atomically(out.path() + "/report.html", report::render_html(whole));
+  console.say(fmt::format("Saved {0}/run.json and {0}/report.html. To see all of it: nfsordma report {1} --details",
+                          out.path(), shell_word(out.path())));
   return analysis::exit_status(record);
 }
 
@@ -149,6 +149,7 @@ HOST must be the address of the server's RDMA port.
               {"profile", "PROFILE",
                "quick: 2 minutes, 64 MiB; standard (default): 25 minutes, 1 GiB; thorough: 2 hours, 8 GiB"},
               hosts_option("load the server from these clients at once instead of this host"),
+              {"details", "", "print the whole report, as report.html has it"},
               {"dry-run", "", "only say what load, time and space it needs"},
               {"rounds", "N", "instead of the profile's"},
               {"time", "TIME", "of each trial, instead of the profile's"},

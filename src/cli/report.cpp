@@ -20,7 +20,8 @@ record::Record open_run(const std::string& path) {
   return record::load_record(is_directory(path) ? path + "/run.json" : path);
 }
 
-std::string render_as(Format format, const record::Record& record, const report::Since& since, bool colour) {
+std::string render_as(Format format, const record::Record& record, const report::Since& since, bool details,
+                      bool colour) {
   switch (format) {
     case Format::html:
       return report::render_html(report::describe_run(record, since));
@@ -33,7 +34,8 @@ std::string render_as(Format format, const record::Record& record, const report:
     case Format::text:
       break;
   }
-  return report::render_text(report::describe_run(record, since), colour);
+  return report::render_text(details ? report::describe_run(record, since) : report::summarize_run(record, since),
+                             colour);
 }
 
 Exit run_report(const Arguments& arguments, Console& console) {
@@ -52,7 +54,7 @@ Exit run_report(const Arguments& arguments, Console& console) {
     json.update(since ? Json{{"since_baseline", encode(*since)}} : Json::object());
     console.print(pretty_json(json));
   } else {
-    console.print(render_as(format, record, since, console.wants_colour()));
+    console.print(render_as(format, record, since, arguments.has("details"), console.wants_colour()));
   }
   return analysis::exit_status(record) == Exit::ok && since ? since->exit_status() : analysis::exit_status(record);
 }
@@ -61,13 +63,14 @@ Exit run_report(const Arguments& arguments, Console& console) {
 
 Command report_command() {
   return {.name = "report",
-          .summary = "print a saved comparison again, or hold it against an earlier one",
+          .summary = "print a saved comparison again, or compare it with an earlier run",
           .usages = {"report RUN.json [--format FORMAT] [--baseline OLD.json]"},
           .description = R"(
 Renders a run that `compare` saved, from that file alone, to standard output. The run's directory
 will do as well. It exits with 1 if the run has a void trial or a failed gate, or has regressed.
 )",
           .options = {{"format", "FORMAT", choices<Format>() + " (default: text)"},
+                      {"details", "", "print the whole report as text; HTML and Markdown always have all of it"},
                       {"baseline", "OLD.json", "show what has changed since that run, and fail on a regression"},
                       {"tolerance", "PERCENT", "how much worse a result may be, beyond the noise (default: 5)"}},
           .examples = R"(

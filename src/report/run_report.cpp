@@ -4,12 +4,12 @@
 
 #include <fmt/core.h>
 
-#include "base/enum.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "report/caveats.h"
 #include "report/labels.h"
 #include "report/link_report.h"
+#include "report/run_answer.h"
 #include "report/run_charts.h"
 #include "report/run_tables.h"
 #include "report/scaling_report.h"
@@ -18,10 +18,16 @@ namespace nfsordma::report {
 namespace {
 
 using record::Record;
+using target::ClientKind;
 
 constexpr std::size_t command_width = 96;
 
-Paragraph notice(std::string text) { return {std::move(text), Paragraph::Tone::notice}; }
+// What the summary of a quick run may take: one screen.
+constexpr std::size_t summary_lines = 45;
+
+Paragraph notice(std::string text, bool continues = false) {
+  return {std::move(text), Paragraph::Tone::notice, continues};
+}
 
 void add_table(Document& document, Table table) {
   if (!table.rows.empty()) {
@@ -29,84 +35,27 @@ void add_table(Document& document, Table table) {
   }
 }
 
-std::string verdict_on(const Record& record, target::ClientKind client, const record::Side& side,
-                       const record::Side& baseline) {
-  std::map<std::string, unsigned> tally;
-  std::vector<double> ratios;
-  std::size_t workloads = 0;
-  for (const analysis::Cell& cell : cells_through(record, client)) {
-    if (cell.side == side.name && record.runs(client, baseline.name)) {
-      const auto* comparison = analysis::find_comparison(record, cell, baseline.name);
-      ++workloads;
-      ++tally[comparison == nullptr ? "without a result" : name_of(comparison->verdict)];
-      append(ratios, comparison == nullptr ? std::vector<double>() : std::vector{comparison->ratio});
-    }
-  }
-  std::vector<std::string> parts;
-  for (const char* outcome : {"better", "worse", "unclear", "without a result"}) {
-    if (tally[outcome] > 0) {
-      parts.push_back(fmt::format("{} on {}", outcome, tally[outcome]));
-    }
-  }
-  std::sort(ratios.begin(), ratios.end());
-  const std::string range = ratios.empty() ? ""
-                            : ratios.size() == 1
-                                ? ": " + ratio_text(ratios[0])
-                                : fmt::format(": from {} to {}", ratio_text(ratios.front()), ratio_text(ratios.back()));
-  return workloads == 0 ? ""
-                        : fmt::format("Of {} with the {} client, {} against {} is {}{}.",
-                                      count_of(workloads, "workload"), name_of(client), label_of(record, side.name),
-                                      label_of(record, baseline.name), join(parts, ", "), range);
+// The client that the answer speaks of. The first has no workload if a fio job uses only our engine.
+ClientKind lead_client(const Record& record) {
+  const ClientKind* found =
+      first_of(record.clients, [&](ClientKind each) { return !cells_through(record, each).empty(); });
+  return found == nullptr ? record.clients.front() : *found;
 }
 
-std::vector<std::string> verdicts_on(const Record& record, target::ClientKind client) {
-  std::vector<std::string> verdicts;
-  for (const record::Side& baseline : record.sides) {
-    for (const record::Side& side : record.sides) {
-      verdicts.push_back(
-          record.compares(side.name, baseline) && !side.is_tuned ? verdict_on(record, client, side, baseline) : "");
-    }
-  }
-  std::erase(verdicts, "");
-  return verdicts;
-}
+std::string with_client(ClientKind client) { return fmt::format("With the {} client, ", name_of(client)); }
 
-std::string verdict_since(const analysis::SinceBaseline& since) {
-  if (since.regressions() > 0) {
-    return fmt::format("Regression: {} of {} fell behind the run of {}.", since.regressions(),
-                       count_of(since.shifts.size(), "result"), since.started);
-  }
-  if (!since.lost.empty()) {
-    return fmt::format("No verdict on regression: this run lacks two proved trials for {} that the baseline has.",
-                       count_of(since.lost.size(), "result"));
-  }
-  if (since.exit_status() == Exit::cannot_test) {
-    return "Nothing can be held against the baseline: that takes two proved trials of the same workload and side in "
-           "each run.";
-  }
-  return fmt::format("No regression is shown since the run of {}.", since.started) +
-         (since.suspects() == 0
-              ? ""
-              : fmt::format(" {} of {} fell by more than the tolerance but within the noise: add rounds to tell.",
-                            since.suspects(), count_of(since.shifts.size(), "result")));
-}
-
-void add_verdicts(Document& document, const Record& record, const std::vector<analysis::Check>& checks,
-                  const Since& since) {
+void add_answers(Document& document, const Record& record, const std::vector<analysis::Check>& checks,
+                 const Since& since) {
+  const auto add = [&](const std::string& text) { document.add(Paragraph{text, Paragraph::Tone::verdict, true}); };
   if (since) {
-    document.add(Paragraph{verdict_since(*since), Paragraph::Tone::verdict});
+    add(answer_since(*since));
   }
-  if (const auto failed = std::count_if(checks.begin(), checks.end(), [](const auto& each) { return !each.passed; });
-      !checks.empty()) {
-    document.add(Paragraph{
-        failed == 0 ? "Every gate passed." : fmt::format("{} of {} failed.", failed, count_of(checks.size(), "gate")),
-        Paragraph::Tone::verdict});
+  if (const std::size_t failed = count_if(checks, [](const auto& each) { return !each.passed; }); !checks.empty()) {
+    add(failed == 0 ? "Every gate passed." : fmt::format("{} of {} failed.", failed, count_of(checks.size(), "gate")));
   }
-  for (const target::ClientKind client : record.clients) {
-    if (const auto verdicts = verdicts_on(record, client); !verdicts.empty()) {
-      document.add(Paragraph{join(verdicts, " "), Paragraph::Tone::verdict});
-      break;
-    }
+  const ClientKind client = lead_client(record);
+  for (const std::string& answer : answers_for(record, client)) {
+    add(client == ClientKind::kernel ? answer : with_client(client) + answer);
   }
 }
 
@@ -144,7 +93,7 @@ void add_since(Document& document, const Record& record, const analysis::SinceBa
   for (const analysis::Difference& each : since.differences) {
     changed.rows.push_back({each.what, each.before.empty() ? "-" : each.before, each.after.empty() ? "-" : each.after});
   }
-  document.add(Heading{"Since the baseline"});
+  document.add(Heading{"Since the earlier run"});
   document.add(changed.rows.empty()
                    ? Block(Paragraph{"Nothing that both runs recorded of the hosts or the settings has changed."})
                    : changed);
@@ -160,108 +109,138 @@ void add_since(Document& document, const Record& record, const analysis::SinceBa
                             100 * since.tolerance)});
 }
 
+// Sides that have the same limit share a sentence.
+void add_limits(Document& document, const Record& record, const std::vector<analysis::Ladder>& ladders) {
+  std::vector<std::string> sentences;
+  for (const analysis::Ladder& ladder : ladders) {
+    std::vector<std::string> sides;
+    for (const analysis::Ladder& other : ladders) {
+      if (other.direction == ladder.direction && other.summary == ladder.summary) {
+        sides.push_back(label_of(record, other.side));
+      }
+    }
+    add_once(sentences, fmt::format("{} on {} {}.", ladder.direction == workload::Pattern::read ? "Reads" : "Writes",
+                                    join(sides, sides.size() == 2 ? " and " : ", "), ladder.summary));
+  }
+  if (!sentences.empty()) {
+    document.add(Heading{"What limits each side"});
+  }
+  for (const std::string& sentence : sentences) {
+    document.add(Paragraph{sentence, Paragraph::Tone::plain, true});
+  }
+}
+
 void add_ladders(Document& document, const Record& record, const std::vector<analysis::Ladder>& ladders) {
   if (ladders.empty()) {
     return;
   }
-  document.add(Heading{"What holds it back"});
-  for (const analysis::Ladder& ladder : ladders) {
-    document.add(Paragraph{fmt::format("{} on {} {}.", ladder.direction == workload::Pattern::read ? "Reads" : "Writes",
-                                       label_of(record, ladder.side), ladder.summary),
-                           Paragraph::Tone::plain, true});
-  }
   document.add(ladder_charts(record, ladders));
   document.add(ladder_table(record, ladders));
-  document.add(Paragraph{
-      "Each step keeps a share of the one above it, which can pass 100%: they are measured apart, and the raw link "
-      "only once. It is one connection: TCP, or for RDMA the server's RDMA Write for reads and its RDMA Read for "
-      "writes. Reads from the server's cache do not pass its storage." +
-      (record.disk.not_measured ? fmt::format(" The server's storage was not measured: {}.", *record.disk.not_measured)
-                                : "")});
+  std::string text =
+      "Each step keeps a share of the one above it. A share can pass 100%, because the steps are measured apart, and "
+      "the raw link only once. The raw link is one connection: TCP, or the server's RDMA Write for reads and its RDMA "
+      "Read for writes. Reads from the server's cache do not pass its storage.";
+  if (record.disk.not_measured) {
+    text += fmt::format(" The server's storage was not measured: {}.", *record.disk.not_measured);
+  }
+  document.add(Paragraph{text});
+}
+
+void add_not_run(Document& document, const Record& record) {
+  for (const record::NotRun& missing : record.not_run) {
+    document.add(Paragraph{fmt::format("The {} client did not run on {}: {}.", name_of(missing.client),
+                                       label_of(record, missing.side), missing.reason)});
+  }
 }
 
 // A section for each client: between clients, far more than the transport differs.
-void add_files(Document& document, const Record& record, target::ClientKind client) {
-  const bool is_idle = cells_through(record, client).empty() &&
-                       !any_of(record.not_run, [&](const auto& each) { return each.client == client; });
-  if (is_idle) {
+void add_files(Document& document, const Record& record, ClientKind client) {
+  if (cells_through(record, client).empty()) {
     return;
   }
   document.add(Heading{fmt::format("Files, through the {} client{}", name_of(client),
                                    target::is_user_space(client) ? " (user space)" : "")});
-  if (const auto verdicts = verdicts_on(record, client); !verdicts.empty() && client != record.clients.front()) {
-    document.add(Paragraph{join(verdicts, " ")});
+  if (const auto answers = answers_for(record, client); !answers.empty() && client != lead_client(record)) {
+    document.add(Paragraph{join(answers, " ")});
   }
   document.add(ratio_charts(record, client));
-  add_table(document, results_table(record, client));
+  document.add(results_table(record, client));
   for (const record::Side& side : record.sides) {
-    add_table(document, side.is_tuned ? ratios_table(record, client, side) : Table{});
-  }
-  for (const record::NotRun& missing : record.not_run) {
-    if (missing.client == client) {
-      document.add(Paragraph{fmt::format("Not run on {}: {}.", label_of(record, missing.side), missing.reason)});
+    if (side.is_tuned) {
+      add_table(document, ratios_table(record, client, side));
     }
   }
-  document.add(client == record.clients.front() ? block_size_charts(record, client) : Charts{});
+  if (client == lead_client(record)) {
+    document.add(block_size_charts(record, client));
+  }
+}
+
+// What a reader of the table of results needs.
+std::vector<std::string> legend_of(const Record& record) {
+  std::vector<std::string> sentences = explain_labels(record);
+  if (record.sides.size() > 1) {
+    sentences.push_back(fmt::format("Ratios are over {}, with 95% intervals from {}.",
+                                    label_of(record, record.sides.front().name), count_of(record.rounds, "round")));
+  }
+  if (!record.hosts.empty()) {
+    sentences.emplace_back("After @ is the number of hosts.");
+  }
+  if (any_of(record.workloads, [](const auto& each) { return each.is_cached == true; })) {
+    sentences.emplace_back("Reads marked * fit in the server's cache.");
+  } else if (!record.server) {
+    sentences.emplace_back("Reads can come from the server's cache.");
+  }
+  return sentences;
 }
 
 std::string method(const Record& record) {
-  std::string text =
-      fmt::format("Each ratio is over {} with the same client, paired by round, with its 95% interval from {}.",
-                  label_of(record, record.sides.front().name), count_of(record.rounds, "round"));
+  std::vector<std::string> sentences = legend_of(record);
+  sentences.emplace_back("Trials are paired by client and round.");
   if (const auto* io =
           first_of(record.workloads, [](const auto& each) { return each.kind == record::WorkloadKind::io; })) {
-    text += fmt::format(
-        " Trials last {}, on files of {}, with direct I/O unless marked. Writes are timed until the server calls them "
-        "stable.",
-        format_duration(io->job.time), format_bytes(io->job.file_size));
+    sentences.push_back(
+        fmt::format("Each lasts {}, on files of {}, with direct I/O unless marked. Writes are timed until the server "
+                    "calls them stable.",
+                    format_duration(io->job.time), format_bytes(io->job.file_size)));
   }
   if (!record.hosts.empty()) {
-    text +=
-        " After @ is the number of hosts. fio ran on each, with that depth and files of its own. The client's cost is "
-        "that of all together.";
+    sentences.emplace_back(
+        "fio ran on each host, with that depth and files of its own. The client's CPU time is that of all hosts "
+        "together.");
   }
   if (any_of(record.workloads, [](const auto& each) { return each.job.one_pass; })) {
-    text += " Buffered I/O makes one pass, and read-ahead can cap it on both transports.";
+    sentences.emplace_back("Buffered I/O makes one pass, and read-ahead can cap it on both transports.");
   }
-  for (const std::string& sentence : explain_labels(record)) {
-    text += " " + sentence;
-  }
-  return text + (any_of(record.workloads, [](const auto& each) { return each.is_cached.value_or(false); })
-                     ? " * Cached: the files fit in the server's memory, so these reads need not touch its disks."
-                 : any_of(record.workloads, [](const auto& each) { return each.is_cached.has_value(); })
-                     ? ""
-                     : " Reads can come from the server's memory.");
+  return join(sentences, " ");
 }
 
 void add_latency(Document& document, const Record& record) {
-  if (Charts charts = latency_charts(record, record.clients.front()); !charts.charts.empty()) {
+  if (Charts charts = latency_charts(record, lead_client(record)); !charts.charts.empty()) {
     charts.title = "Latency: the share of requests done within a time";
     document.add(charts);
   }
 }
 
 void add_cost(Document& document, const Record& record) {
-  bool is_explained = false;
-  for (const target::ClientKind client : record.clients) {
-    if (const Table table = cost_table(record, client); !table.rows.empty()) {
-      document.add(Heading{fmt::format("Cost, with the {} client", name_of(client))});
-      document.add(is_explained ? Charts{} : cost_charts(record, client));
-      document.add(table);
-      if (!std::exchange(is_explained, true)) {
-        document.add(
-            Paragraph{"CPU time is that of the whole host, kernel threads and interrupts included. Queued is how long "
-                      "a call waits in the client, "
-                      "and RTT how long it then takes." +
-                      std::string(record.server ? "" : " The server's cost needs --ssh.")});
-      }
+  for (const ClientKind client : record.clients) {
+    const Table table = cost_table(record, client);
+    if (table.rows.empty()) {
+      continue;
+    }
+    const bool is_lead = client == lead_client(record);
+    document.add(Heading{fmt::format("Cost, with the {} client", name_of(client))});
+    document.add(is_lead ? cost_charts(record, client) : Charts{});
+    document.add(table);
+    if (is_lead) {
+      document.add(
+          Paragraph{fmt::format("CPU time is that of the whole host, kernel threads and interrupts included. Queued is "
+                                "how long a call waits in the client, and RTT how long it then takes.{}",
+                                record.server ? "" : " The server's cost needs --ssh.")});
     }
   }
 }
 
-void add_proof(Document& document, const Record& record) {
-  document.add(Heading{"Proof"});
-  document.add(proof_table(record));
+void add_left_out(Document& document, const Record& record) {
   std::map<std::array<std::string, 3>, std::size_t> left_out;
   for (const record::Trial& trial : record.trials) {
     if (!trial.outcome.is_proved()) {
@@ -275,16 +254,32 @@ void add_proof(Document& document, const Record& record) {
   }
 }
 
-void add_run_findings(Document& document, const Record& record, const std::vector<record::RunFinding>& findings) {
-  document.add(Heading{"Findings"});
+// A document that can still end within `most_lines` only names the findings that would take it further.
+void add_run_findings(Document& document, const Record& record, const std::vector<record::RunFinding>& findings,
+                      std::size_t most_lines = 0) {
+  std::vector<record::RunFinding> all;
   for (const std::string& warning : record.warnings) {
-    document.add(notice(warning));
+    all.push_back({"warnings", warning});
   }
-  for (const record::RunFinding& finding : findings) {
-    document.add(notice(finding.summary));
-  }
-  if (findings.empty() && record.warnings.empty()) {
+  append(all, findings);
+  document.add(Heading{"Findings"});
+  if (all.empty()) {
     document.add(Paragraph{"No difference between the sides was found beyond what was asked for."});
+  }
+  const auto has_spare_line = [&] {
+    return count_if(render_text(document, false), [](char each) { return each == '\n'; }) < most_lines;
+  };
+  const bool can_fit = has_spare_line();
+  std::vector<std::string> unshown;
+  for (const auto& [id, summary] : all) {
+    document.add(notice(summary, true));
+    if (can_fit && !has_spare_line()) {
+      document.blocks.pop_back();
+      add_once(unshown, id);
+    }
+  }
+  if (!unshown.empty()) {
+    document.add(notice(fmt::format("--details has more: {}.", join(unshown, ", ")), true));
   }
 }
 
@@ -301,12 +296,16 @@ void add_link(Document& document, const record::LinkBaseline& link) {
 // With the same order of trials, and without --out, since a run is never saved over another.
 void add_command(Document& document, const Record& record) {
   std::vector<std::string> arguments;
-  for (auto word = record.command.begin(); word != record.command.end(); ++word) {
-    const bool is_dropped = is_one_of(split_once(*word, '=').first, {"--out", "--seed"}) ||
-                            (word != record.command.begin() && is_one_of(word[-1], {"--out", "--seed"}));
-    append(arguments, is_dropped ? std::vector<std::string>() : std::vector{shell_word(*word)});
+  std::string_view previous;
+  for (const std::string& word : record.command) {
+    if (!is_one_of(split_once(word, '=').first, {"--out", "--seed"}) && !is_one_of(previous, {"--out", "--seed"})) {
+      arguments.push_back(shell_word(word));
+    }
+    previous = word;
   }
-  append(arguments, record.seed ? std::vector{fmt::format("--seed {}", *record.seed)} : std::vector<std::string>());
+  if (record.seed) {
+    arguments.push_back(fmt::format("--seed {}", *record.seed));
+  }
   document.add(Paragraph{fmt::format("Run by nfsordma {} at {}. To repeat it:", record.version, record.started)});
   std::string line;
   for (const std::string& argument : arguments) {
@@ -318,26 +317,67 @@ void add_command(Document& document, const Record& record) {
   document.add(Code{line});
 }
 
-}  // namespace
-
-Document describe_run(const Record& record, const Since& since) {
-  const analysis::Assessment assessment = analysis::assess(record);
+// What comes first in both forms.
+Document begin_report(const Record& record, const analysis::Assessment& assessment, const Since& since) {
   Document document{"NFS transports compared on " + record.export_name.text()};
-  add_verdicts(document, record, assessment.checks, since);
+  add_answers(document, record, assessment.checks, since);
   add_caveats(document, record);
   add_gates(document, assessment.checks);
   if (since) {
     add_since(document, record, *since);
   }
+  return document;
+}
+
+}  // namespace
+
+Document summarize_run(const Record& record, const Since& since) {
+  const analysis::Assessment assessment = analysis::assess(record);
+  Document document = begin_report(record, assessment, since);
+  const ClientKind lead = lead_client(record);
+  add_table(document, results_table(record, lead));
+  std::vector<std::string> notes = legend_of(record);
+  for (const ClientKind client : record.clients) {
+    if (client == lead) {
+      continue;
+    }
+    // A fio job's sections can run through a client of their own, and are then in no other table.
+    if (any_of(record.workloads,
+               [&](const auto& each) { return each.runs_through(client) && !each.runs_through(lead); })) {
+      add_files(document, record, client);
+    } else if (const auto answers = answers_for(record, client, true); !answers.empty()) {
+      notes.push_back(with_client(client) + join(answers, " "));
+    }
+  }
+  notes.push_back(fmt::format("{} of {} proved. --details shows more.",
+                              count_if(record.trials, [](const auto& each) { return each.outcome.is_proved(); }),
+                              count_of(record.trials.size(), "trial")));
+  document.add(Paragraph{join(notes, " ")});
+  add_not_run(document, record);
+  add_left_out(document, record);
+  add_growth(document, record, assessment.scaling);
+  add_limits(document, record, assessment.ladders);
+  add_run_findings(document, record, assessment.findings, summary_lines);
+  return document;
+}
+
+Document describe_run(const Record& record, const Since& since) {
+  const analysis::Assessment assessment = analysis::assess(record);
+  Document document = begin_report(record, assessment, since);
+  add_limits(document, record, assessment.ladders);
   add_ladders(document, record, assessment.ladders);
-  add_scaling(document, record, assessment.scaling);
-  for (const target::ClientKind client : record.clients) {
+  add_growth(document, record, assessment.scaling);
+  add_shares(document, record, assessment.scaling);
+  for (const ClientKind client : record.clients) {
     add_files(document, record, client);
   }
+  add_not_run(document, record);
   document.add(Paragraph{method(record)});
   add_latency(document, record);
   add_cost(document, record);
-  add_proof(document, record);
+  document.add(Heading{"Proof"});
+  document.add(proof_table(record));
+  add_left_out(document, record);
   add_run_findings(document, record, assessment.findings);
   add_link(document, record.link);
   document.add(Heading{"Hosts"});

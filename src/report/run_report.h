@@ -8,6 +8,10 @@ namespace nfsordma::report {
 
 using Since = std::optional<analysis::SinceBaseline>;
 
+// The answer, the table of results, what limits each side, and the findings.
+Document summarize_run(const record::Record& record, const Since& since = {});
+
+// Everything.
 Document describe_run(const record::Record& record, const Since& since = {});
 
 // A row for each cell and baseline, with unrounded results.

@@ -116,7 +116,7 @@ std::string stragglers_in(const record::Record& record, const std::vector<Scalin
 
 }  // namespace
 
-void add_scaling(Document& document, const record::Record& record, const std::vector<Scaling>& all) {
+void add_growth(Document& document, const record::Record& record, const std::vector<Scaling>& all) {
   if (all.empty()) {
     return;
   }
@@ -125,15 +125,20 @@ void add_scaling(Document& document, const record::Record& record, const std::ve
   document.add(growth_table(record, all));
   document.add(
       Paragraph{"Each gain is over the row above, paired by round. Near 1.00x, the added hosts got the server no "
-                "further. A total "
-                "is timed from the first host's start to the last one's end."});
+                "further. A total is timed from the first host's start to the last one's end."});
+  if (record.hosts.size() > 1) {
+    document.add(Paragraph{stragglers_in(record, all)});
+  }
+}
+
+void add_shares(Document& document, const record::Record& record, const std::vector<Scaling>& all) {
   if (const Table shares = shares_table(record, all); record.hosts.size() > 1 && !shares.rows.empty()) {
     document.add(Heading{fmt::format("Each host's share, with all {} at work", record.hosts.size())});
-    document.add(Paragraph{stragglers_in(record, all)});
     document.add(shares);
-    document.add(Paragraph{fmt::format(
-        "A straggler gets under {:.0f}% of the other hosts' median, and less than they do beyond the noise.",
-        100 * analysis::straggler_limit)});
+    document.add(
+        Paragraph{fmt::format("A straggler gets under {:.0f}% of the other hosts' median, and the whole 95% interval "
+                              "of that ratio is below 1.",
+                              100 * analysis::straggler_limit)});
   }
 }
 

@@ -5,8 +5,9 @@
 
 namespace nfsordma::report {
 
-// The growth, the shares and the stragglers of a run with --hosts.
-void add_scaling(Document& document, const record::Record& record, const std::vector<analysis::Scaling>& all);
+// Of a run with --hosts: how the total grows and who lags, and what each host got.
+void add_growth(Document& document, const record::Record& record, const std::vector<analysis::Scaling>& all);
+void add_shares(Document& document, const record::Record& record, const std::vector<analysis::Scaling>& all);
 
 // A row for each of its hosts.
 Table load_hosts_table(const record::Record& record);

@@ -91,5 +91,19 @@ TEST(Plan, TheSameOptionsTwiceAreTwoSides) {
   EXPECT_EQ(plan.sides.at(2).spec.version, "3");
 }
 
+TEST(Plan, ASideCanHaveAShortName) {
+  const Plan plan = make_plan({.mounts = {"name=today,nconnect=8", "proto=rdma"}}, 1);
+  EXPECT_EQ(plan.sides[0].name, "today");
+  EXPECT_EQ(plan.sides[0].spec.options.text(), "nconnect=8");
+  EXPECT_EQ(plan.sides[1].name, "proto=rdma");
+  EXPECT_THAT(error_of([] {
+                make_plan({.mounts = {"name=a", "name=a,proto=rdma"}}, 1);
+              }),
+              HasSubstr("exit 2: two sides"));
+  for (const char* bad : {"name", "name=", "name=a;b", "name=thirteen-char"}) {
+    EXPECT_THAT(error_of([&] { make_plan({.mounts = {bad}}, 1); }), HasSubstr("cannot be the name of a side")) << bad;
+  }
+}
+
 }  // namespace
 }  // namespace nfsordma::compare

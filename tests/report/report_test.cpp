@@ -9,16 +9,14 @@ namespace {
 
 class RunReport : public testing::Test {
  protected:
-  std::string text() const { return render_text(describe_run(record_), false); }
+  std::string text() const { return render_text(summarize_run(record_), false); }
 
   record::Record record_ = record::load_record(fixture_path("records/schema-1.json"));
 };
 
 TEST_F(RunReport, TheVerdictAndSoftwareRdmaComeFirst) {
-  const std::string whole = text();
-  const auto lines = split(whole, '\n');
-  EXPECT_THAT(std::string(lines.at(2)), HasSubstr("rdma against tcp is"));
-  EXPECT_THAT(std::string(lines.at(4)) + std::string(lines.at(5)), HasSubstr("Software RDMA (rxe) under emulation"));
+  EXPECT_THAT(text(), testing::ContainsRegex(
+                          "^[^\n]*\ntcp is 1.8 times as fast as rdma[^\n]*\n\nSoftware RDMA .rxe. under emulation"));
   for (host::HostFacts* facts : {&record_.client, &*record_.server}) {
     facts->emulated = false;
     facts->rdma = {.device = "mlx5_0", .driver = "mlx5_core"};
@@ -40,9 +38,9 @@ TEST_F(RunReport, AVoidSideShowsItsReasonAndNoResult) {
     }
   }
   record_.comparisons = analysis::compare_sides(record_);
-  EXPECT_THAT(text(),
-              AllOf(testing::ContainsRegex("rdma +void\n"),
-                    HasSubstr("4 void trials on rdma: it ran over tcp, not rdma"), HasSubstr("without a result on 2")));
+  EXPECT_THAT(text(), AllOf(testing::ContainsRegex("rdma +void\n"),
+                            HasSubstr("4 void trials on rdma: it ran over tcp, not rdma"),
+                            HasSubstr("no pair of proved trials on 2 workloads")));
 }
 
 TEST_F(RunReport, AnInterruptedRunIsMarkedPartial) {
@@ -56,7 +54,7 @@ TEST_F(RunReport, NamesStayText) {
   record_.client.name = "\x1b[2J";
   EXPECT_THAT(render_html(describe_run(record_)),
               AllOf(Not(HasSubstr("<script")), HasSubstr("&#60;script&#62;alert(&#39;&#38;&#39;)")));
-  EXPECT_THAT(text(), AllOf(Not(HasSubstr("\x1b")), HasSubstr("\\x1b[2J")));
+  EXPECT_THAT(render_text(describe_run(record_), false), AllOf(Not(HasSubstr("\x1b")), HasSubstr("\\x1b[2J")));
 }
 
 // What other programs' parsers make of each format.
