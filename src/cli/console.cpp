@@ -73,6 +73,11 @@ Observer Console::observer() {
           .warn = [this](const std::string& line) { log("warning: " + line); }};
 }
 
+Observer Console::passing_observer() {
+  const Observer all = observer();
+  return bar_ ? all : Observer{.say = all.say, .warn = all.warn};
+}
+
 void Console::progress(const std::string& activity, double fraction_done) {
   if (bar_) {
     const auto filled = static_cast<std::size_t>(std::clamp(fraction_done, 0.0, 1.0) * bar_width);

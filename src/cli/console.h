@@ -27,6 +27,8 @@ class Console : NonMovable {
   void fail(const Error& error);
 
   Observer observer();
+  // For work whose result lists each step. Its progress shows only as a bar, which goes away again.
+  Observer passing_observer();
 
  private:
   void progress(const std::string& activity, double fraction_done);

@@ -101,7 +101,7 @@ Exit run_plan(const Arguments& arguments, Console& console, const MakePlan& make
   require_clear_way(arguments, plan.obstacle);
   if (!arguments.has("dry-run")) {
     show_warnings(console, plan);
-    show_plan(console, plan, false, setup::apply(plan, arguments.command_line(), journal, console.observer()));
+    show_plan(console, plan, false, setup::apply(plan, arguments.command_line(), journal, console.passing_observer()));
   }
   return Exit::ok;
 }
@@ -119,7 +119,7 @@ Exit run_undo(const Arguments& arguments, Console& console) {
   const bool dry_run = arguments.has("dry-run");
   if (!dry_run) {
     require_clear_way(arguments, plan.obstacle);
-    setup::undo(plan, journal, console.observer());
+    setup::undo(plan, journal, console.passing_observer());
   }
   console.show(report::describe_undo(plan, dry_run),
                with_obstacle({{"dry_run", dry_run}, {"changes", encode(plan.reversals)}}, plan.obstacle));

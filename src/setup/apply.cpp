@@ -4,6 +4,7 @@
 
 #include "base/interrupt.h"
 #include "base/ranges.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "base/version.h"
 
@@ -30,6 +31,14 @@ void roll_back(Entry& entry, const Journal& journal, const Observer& observer) {
   };
   const bool reloads =
       any_of(entry.changes, [&](const Change& each) { return is_ours(each) && touches_units(each.step); });
+  std::vector<std::string> made;
+  bool has_loaded = false;
+  for (const Change& change : entry.changes) {
+    has_loaded = has_loaded || (is_ours(change) && std::holds_alternative<LoadModule>(change.step));
+    if (change.state == StepState::done && change.is_held()) {
+      made.push_back(subject_of(change.step));
+    }
+  }
   for (auto each = entry.changes.rbegin(); each != entry.changes.rend(); ++each) {
     attempt(each->step, [&] {
       if (is_ours(*each) && !needs_restart_to_revert(*each)) {
@@ -43,10 +52,16 @@ void roll_back(Entry& entry, const Journal& journal, const Observer& observer) {
     attempt(ReloadUnits{}, ReloadUnits::apply);
   }
   if (any_of(entry.changes, is_ours)) {
-    observer.warn(fmt::format("Some of it is still in place. See `nfsordma setup undo {} --dry-run`.", entry.id));
-  } else {
-    journal.remove(entry);
+    observer.warn(
+        fmt::format("Setup failed, and could not roll back all of its changes. To see what remains, run: nfsordma "
+                    "setup undo {} --dry-run",
+                    entry.id));
+    return;
   }
+  journal.remove(entry);
+  const std::string changes =
+      made.empty() ? "had nothing to roll back" : "rolled back its changes: " + join(made, "; ");
+  observer.say(fmt::format("Setup failed, and {}.{}", changes, has_loaded ? " Kernel modules stay loaded." : ""));
 }
 
 std::vector<Entry> finished_by(const Plan& plan, std::vector<Entry> entries) {

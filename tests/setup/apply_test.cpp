@@ -42,7 +42,16 @@ TEST_F(Apply, JournalsAsItGoes) {
 }
 
 TEST_F(Apply, AFailureTakesBackTheEarlierChanges) {
-  EXPECT_THAT(error_of([&] { apply(making({"a", "a/b", "no/way"}), {}, journal_, {}); }), HasSubstr("No such file"));
+  std::string said;
+  const Observer observer{.say = [&](const std::string& line) { said = line; }};
+  EXPECT_THAT(error_of([&] { apply(making({"no/way"}), {}, journal_, observer); }), HasSubstr("No such file"));
+  EXPECT_EQ(said, "Setup failed, and had nothing to roll back.");
+  EXPECT_THAT(error_of([&] {
+                apply(making({"a", "a/b", "no/way"}), {}, journal_, observer);
+              }),
+              HasSubstr("No such file"));
+  EXPECT_EQ(said, "Setup failed, and rolled back its changes: directory " + directory_ / "a" + "; directory " +
+                      directory_ / "a/b.");
   EXPECT_THAT(list_directory(directory_.path()), ElementsAre("journal"));
   EXPECT_THAT(journal_.entries(), IsEmpty());
 }
@@ -54,7 +63,7 @@ TEST_F(Apply, WhatCannotBeTakenBackStaysInTheJournal) {
                       double /*done*/) { directory_.write(reason == "a" ? "other" : "a/theirs", ""); },
       .warn = [&](const std::string& text) { warning += text; }};
   EXPECT_THAT(error_of([&] { apply(making({"a", "no/way"}), {}, journal_, observer); }), HasSubstr("No such file"));
-  EXPECT_THAT(warning, HasSubstr("Directory not empty"));
+  EXPECT_THAT(warning, AllOf(HasSubstr("Directory not empty"), HasSubstr("could not roll back all")));
   EXPECT_THAT(journalled_states(), ElementsAre("done", "reverted"));
 }
 
