@@ -144,6 +144,43 @@ void note_if_unwritable(Planner& planner, const AddExport& step) {
   }
 }
 
+// A directory that is missing may only be on a disk that is not mounted. Exporting an empty one would hide that.
+void require_no_missing_disk(const Planner& planner, const std::string& path) {
+  const auto is_missing = [&](std::string_view line) {
+    const auto entry = host::parse_fstab_line(std::string(line));
+    return entry && entry->path.starts_with('/') && lies_within(path, resolve_path(entry->path)) &&
+           !host::mount_at(*planner.host().mount_table, resolve_path(entry->path));
+  };
+  if (const auto lines = planner.tree().grep("/etc/fstab", is_missing); !lines.empty()) {
+    throw bad_input(fmt::format("there is no directory {}, and the file system that {} puts there is not mounted", path,
+                                lines.front().where()),
+                    "Mount it, and run setup again.");
+  }
+  const Export* written =
+      first_of(planner.host().export_files.or_empty().exports, [&](const Export& each) { return each.path == path; });
+  if (written != nullptr && planner.earlier(MakeDirectory{path}) == nullptr) {
+    throw bad_input(fmt::format("there is no directory {}, although {} exports it", path, written->line.where()),
+                    "Mount the file system that holds it, or make it, and run setup again.");
+  }
+}
+
+// It belongs to whom a client's root counts as, so that `compare` can write there and ordinary users cannot.
+void make_directory(Planner& planner, const AddExport& step) {
+  const config::ExportOptions options(step.options);
+  const auto anonymous = [&](const char* option) {
+    constexpr std::uint32_t nobody = 65534;  // exports(5)
+    return static_cast<std::uint32_t>(parse_number(options.value(option).value_or("")).value_or(nobody));
+  };
+  MakeDirectory directory{step.path};
+  std::string reason = "Make the directory to export";
+  if (options.has("rw") && (options.has("root_squash") || options.has("all_squash"))) {
+    directory.owner = {anonymous("anonuid"), anonymous("anongid")};
+    reason += ", owned by the user that a client's root counts as";
+  }
+  planner.ensure_directory(parent_of(step.path), "Make a directory above the export");
+  planner.ensure(directory, reason);
+}
+
 }  // namespace
 
 std::string plan_export(Planner& planner, const ExportRequest& request) {
@@ -152,11 +189,18 @@ std::string plan_export(Planner& planner, const ExportRequest& request) {
   if (printable(step.path) != step.path || mentions(step.path, {"\\"})) {
     throw bad_input(fmt::format("the path {} holds a backslash or a control character, or is not UTF-8", step.path));
   }
-  if (request.path.empty() || !is_directory(step.path)) {
-    throw bad_input(fmt::format("there is no directory {} to export", request.path.empty() ? "''" : step.path),
-                    "Make it first, and let the clients' users write to it.");
+  const bool exists = is_directory(step.path);
+  if (request.path.empty() || (!exists && planner.tree().shows(step.path))) {
+    throw bad_input(fmt::format("'{}' is not a directory, so it cannot be exported", request.path));
   }
   std::string outcome = fmt::format("It exports {} to {}.", step.path, step.clients);
+  if (!exists) {
+    require_no_missing_disk(planner, step.path);
+    make_directory(planner, step);
+  }
+  for (std::string path = step.path; path != "/"; path = parent_of(path)) {
+    planner.rely_on(MakeDirectory{path});
+  }
   if (keep_existing_export(planner, step, !request.options.empty())) {
     return outcome;
   }

@@ -67,7 +67,11 @@ void LoadModule::apply() const {
   }
 }
 
-std::string MakeDirectory::command() const { return shell_command({"mkdir", path}); }
+std::string MakeDirectory::command() const {
+  return owner ? fmt::format("install -d -o {} -g {} {}", owner->uid, owner->gid, shell_word(path))
+               : shell_command({"mkdir", path});
+}
+
 std::string MakeDirectory::undo_command() const { return shell_command({"rmdir", path}); }
 
 // By its name in the directory above, since a mount on it may be hung.
@@ -77,6 +81,9 @@ Standing MakeDirectory::check(const host::Tree& tree) const {
 
 void MakeDirectory::apply() const {
   nfsordma::check(::mkdir(path.c_str(), 0755), "make the directory", path);
+  if (owner) {
+    nfsordma::check(::lchown(path.c_str(), owner->uid, owner->gid), "change the owner of", path);
+  }
   sync_directory(parent_of(path));
 }
 

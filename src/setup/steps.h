@@ -48,6 +48,7 @@ struct LoadModule {
 struct MakeDirectory {
   static constexpr const char* kind = "make_folder";
   std::string path;
+  std::optional<Identity> owner;  // Else root.
 
   std::string subject() const { return "directory " + path; }
   std::string command() const;
@@ -56,7 +57,10 @@ struct MakeDirectory {
   void apply() const;
   void revert() const;
 
-  static void fields(auto& self, auto& field) { field("path", self.path); }
+  static void fields(auto& self, auto& field) {
+    field("path", self.path);
+    field.added("owner", self.owner);
+  }
 };
 
 // Only ever one of setup's own files.

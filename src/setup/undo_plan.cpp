@@ -202,6 +202,14 @@ class UndoPlanner {
     if (mounted && goes(MountExport{.path = step.path}.subject())) {
       return;
     }
+    const auto exports = Fact<std::vector<config::Export>>::from([&] { return config::read_active_exports(tree()); });
+    const bool is_exported = any_of(exports.or_empty(), [&](const config::Export& each) {
+      return each.path == step.path && !goes(AddExport{each.path, each.client}.subject());
+    });
+    if (is_exported) {
+      leave(reversal, plan_.has(Fate::changed) ? Fate::changed : Fate::kept, "it is still exported");
+      return;
+    }
     const auto stays = [&](const std::string& name) {
       const std::string path = step.path + "/" + name;
       return !is_draft(name) && !goes(WriteFile{path}.subject()) && !goes(EnableUnit{path}.subject()) &&

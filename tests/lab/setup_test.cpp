@@ -14,7 +14,6 @@ const std::string host_state =
 TEST_F(SetupOnStock, ThreeCommandsGiveAMountOnRdma) {
   const std::string export_it = "nfsordma setup server '/srv/my données' --clients 192.0.2.0/24 --temporary";
   const std::string mount_it = "nfsordma setup client '192.0.2.1:/srv/my données' '/mnt/new/a b' --temporary";
-  server("mkdir -m 777 '/srv/my données'");
 
   const std::string stock = server(host_state + "; lsmod");
   EXPECT_THAT(server("nfsordma setup rxe eth1 --temporary --dry-run"),
@@ -27,7 +26,8 @@ TEST_F(SetupOnStock, ThreeCommandsGiveAMountOnRdma) {
   // The GID is there the moment the command returns.
   EXPECT_EQ(server("nfsordma setup rxe eth1 --temporary >&2 && ibv_devinfo -v | grep -c '::ffff:192.0.2.1'"), "1");
   client("nfsordma setup rxe eth1 --temporary");
-  server(export_it);
+  const std::string said = server(export_it + " 2>&1");
+  EXPECT_THAT(said, AllOf(HasSubstr("Listen on RDMA port"), Not(testing::ContainsRegex("Listen on.*Listen on"))));
   EXPECT_EQ(server("sort -u /proc/fs/nfsd/portlist"), "rdma 20049\ntcp 2049");
   EXPECT_THAT(server("cat /run/nfsordma/journal/2.json"), HasSubstr("\"add_listener\""));
   client(mount_it);
@@ -74,8 +74,9 @@ TEST_F(SetupOnStock, SlowEachMissingPieceIsNamedInTurn) {
 
 TEST_F(SetupWhenReady, SlowAFailureLeavesTheHostAsItWas) {
   const std::string before = server(host_state) + client(host_state);
-  EXPECT_TRUE(refused(on_client("nfsordma setup client 192.0.2.1:/srv/missing /mnt/new/deep --temporary"), 2,
-                      "does not export that path"));
+  const Ran missing = on_client("nfsordma setup client 192.0.2.1:/srv/missing /mnt/new/deep --temporary");
+  EXPECT_TRUE(refused(missing, 2, "does not export that path"));
+  EXPECT_THAT(missing.err, HasSubstr("rolled back its changes: directory /mnt/new; directory /mnt/new/deep."));
   EXPECT_TRUE(
       refused(on_client("nfsordma setup client " + the_export + " /etc --temporary"), 2, "not an empty directory"));
   EXPECT_TRUE(refused(on_server("nfsordma setup server /srv --clients 192.0.2.2 --options rdma --temporary"), 2,
@@ -83,6 +84,23 @@ TEST_F(SetupWhenReady, SlowAFailureLeavesTheHostAsItWas) {
   EXPECT_TRUE(refused(on_server("nfsordma setup server /proc --clients 192.0.2.2 --temporary"), 3,
                       "does not support NFS export"));
   EXPECT_EQ(server(host_state) + client(host_state), before);
+}
+
+TEST_F(SetupWhenReady, SlowUndoRemovesAnExportsDirectoryOnlyIfNothingIsLost) {
+  const std::string export_it = "nfsordma setup server /srv/new/deep --clients 192.0.2.2 --temporary --json";
+  const auto undo = [](const Ran& setup) { return server("nfsordma setup undo " + setup.json()["id"].dump()); };
+  undo(on_server(export_it));
+  EXPECT_EQ(server("ls /srv"), "export");
+
+  const Ran with_data = on_server(export_it);
+  server("touch /srv/new/deep/data");
+  EXPECT_THAT(undo(with_data), HasSubstr("The directory /srv/new/deep stays: it is not empty."));
+  server("rm /srv/new/deep/data && rmdir /srv/new/deep /srv/new");
+
+  const Ran shared = on_server(export_it);
+  change_server("exportfs 192.0.2.3:/srv/new/deep",
+                "exportfs -u 192.0.2.3:/srv/new/deep && rmdir /srv/new/deep /srv/new");
+  EXPECT_THAT(undo(shared), HasSubstr("The directory /srv/new/deep stays: it is still exported."));
 }
 
 TEST_F(SetupWhenReady, SlowAnExistingExportIsNeverOverridden) {

@@ -17,27 +17,32 @@ std::vector<std::string> saved_files(const std::string& prefix) {
   return paths;
 }
 
+// A later release may add keys.
+void expect_all_kept(const std::string& again, const nlohmann::json& saved, const std::string& path) {
+  const nlohmann::json now = nlohmann::json::parse(again).flatten();
+  const nlohmann::json then = saved.flatten();
+  for (const auto& [key, value] : then.items()) {
+    EXPECT_EQ(now.value(key, nlohmann::json("missing")), value) << path << ": " << key;
+  }
+}
+
 TEST(Released, EachRunRecordOpensWhole) {
   const TemporaryDirectory out;
   for (const std::string& path : saved_files("schema-")) {
     const std::string saved = run({"gzip", "-dcf", path}).out;
-    const Ran ran = run_nfsordma({"report", out.write("run.json", saved), "--json"});
-    const nlohmann::json again = nlohmann::json::parse(ran.out).flatten();
     nlohmann::json original = nlohmann::json::parse(saved);
     for (const char* worked_out_anew : {"ladders", "findings", "checks"}) {
       original.erase(worked_out_anew);
     }
-    original = original.flatten();
-    for (const auto& [key, value] : original.items()) {
-      EXPECT_EQ(again.value(key, nlohmann::json("missing")), value) << path << ": " << key;
-    }
+    expect_all_kept(run_nfsordma({"report", out.write("run.json", saved), "--json"}).out, original, path);
   }
 }
 
 TEST(Released, EachJournalEntryOpensWhole) {
   for (const std::string& path : saved_files("journal-")) {
-    const Json saved = parse_json(read_file(path));
-    EXPECT_EQ(with_schema(encode(decode<setup::Entry>(saved))), saved) << path;
+    const std::string saved = read_file(path);
+    expect_all_kept(with_schema(encode(decode<setup::Entry>(parse_json(saved)))).dump(), nlohmann::json::parse(saved),
+                    path);
   }
 }
 

@@ -37,6 +37,27 @@ class Planning : public testing::Test {
   FakeHost host_;
 };
 
+TEST_F(Planning, MakesAMissingExportForTheSquashedRoot) {
+  const std::string path = host_.root() + "/new/export";
+  const auto with = [&](const std::string& options) { return server({ExportRequest{path, "192.0.2.0/24", options}}); };
+  EXPECT_THAT(with(""),
+              HasSubstr("mkdir " + host_.root() + "/new\ninstall -d -o 65534 -g 65534 " + path + "\nexportfs"));
+  EXPECT_THAT(with("anonuid=7,anongid=8"), HasSubstr("install -d -o 7 -g 8 "));
+  EXPECT_THAT(with("ro"), HasSubstr("mkdir " + path + "\n"));
+  EXPECT_THAT(server(exporting()), Not(HasSubstr("install -d")));
+
+  host_.file("/etc/exports", path + " 198.51.100.0/24(rw)\n");
+  EXPECT_THAT(error_of([&] { with(""); }), AllOf(HasSubstr("exit 2"), HasSubstr("although /etc/exports:1 exports it")));
+  host_.file("/etc/fstab", "/dev/vda / ext4 defaults\n/dev/sdb " + host_.root() + "/new xfs defaults\n");
+  EXPECT_THAT(error_of([&] { with(""); }),
+              AllOf(HasSubstr("exit 2"), HasSubstr("/etc/fstab:2 puts there is not mounted")));
+  host_.link("/dangling", "nowhere");
+  EXPECT_THAT(error_of([&] {
+                plan_server({}, {ExportRequest{host_.root() + "/dangling", "192.0.2.0/24"}});
+              }),
+              HasSubstr("is not a directory"));
+}
+
 TEST_F(Planning, NeverPutsASoftDeviceOnACard) {
   host_.with_sysfs("mlx5-roce-vlan-hole-x4")
       .with_interface("enp1s0f0np0")
