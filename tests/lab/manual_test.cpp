@@ -34,12 +34,32 @@ void run_commands_of(const std::string& page) {
   }
 }
 
+TEST_F(Manual, SlowTheRecipeForRealHostsWorksAsPasted) {
+  const std::vector<std::string> lines = code_in("README.md");
+  const auto recipe =
+      std::find_if(lines.begin(), lines.end(), [](const auto& line) { return !line.starts_with("scripts/"); });
+  // As when it is pasted, a command that reads its standard input would swallow those after it.
+  const Ran ran = run({"sh", "-c", R"(printf '%s\n' "$1" | "$0" ssh client bash -e)", source_path("scripts/lab"),
+                       join({recipe, lines.end()}, "\n")},
+                      15min);
+  ASSERT_TRUE(succeeded(ran));
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("0 failed, 0 warnings"), HasSubstr("Verified 1 mount"),
+                             testing::ContainsRegex("96.of.96.trials")));
+  EXPECT_LE(split(trim(ran.out.substr(ran.out.find("NFS transports compared"))), '\n').size(), 45U);
+  EXPECT_THAT(server("nfsordma doctor"), HasSubstr("0 failed, 0 warnings"));
+
+  client("nfsordma setup undo");
+  server("nfsordma setup undo --restart");
+  EXPECT_EQ(server("ls /srv; rdma link") + client("ls /mnt; rdma link"), "");
+}
+
 // Those of the other pages have tests of their own, since they take a build, an image, or minutes.
 TEST_F(Manual, SlowItsCommandsRun) {
-  on_both("nfsordma setup rxe eth1 && install -d -o nobody /srv/export", "nfsordma setup rxe eth1");
+  on_both("nfsordma setup rxe eth1 && nfsordma setup server /srv/export --clients 192.0.2.0/24",
+          "nfsordma setup rxe eth1");
+  client("nfsordma setup client " + the_export + " /mnt/data");
   client("echo " + shell_word(replace_all(join(code_in("docs/fio-engine.md", "ini"), "\n"), "size=1g", "size=1m")) +
          " >/root/read.fio");
-  run_commands_of("README.md");
   for (const char* page : {"fabrics", "doctor", "measuring", "link", "reports", "fio-engine"}) {
     run_commands_of(std::string("docs/") + page + ".md");
   }
