@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include <fmt/core.h>
+#include <gtest/gtest.h>
 
 #include "base/ranges.h"
 #include "base/text.h"
@@ -37,6 +38,7 @@ void print_ratio(const Target& target, const std::vector<std::vector<Sample>>& r
              format_count(std::exp(log_peer)), fmt::format("{:.2f}", ratio.estimate),
              fmt::format("{:.2f}-{:.2f}", low, high), fmt::format("{} {:.2f}", is_cost ? "≤" : "≥", target.ratio),
              std::array{"met", "missed", "within noise"}.at(static_cast<std::size_t>(verdict))});
+  EXPECT_TRUE(verdict != stats::Verdict::worse) << "missed: " << target.name << ", " << target.unit;
 }
 
 }  // namespace
@@ -60,6 +62,7 @@ void hold_contest(const std::vector<std::function<Sample()>>& contenders, const 
 
 void print_limit(const std::string& name, const std::string& unit, double ours, double most) {
   print_row({name, unit, format_count(ours), "", "", "", "≤ " + format_count(most), ours <= most ? "met" : "missed"});
+  EXPECT_LE(ours, most) << "missed: " << name << ", " << unit;
 }
 
 double fio_total(const Json& output, const char* key) {

@@ -34,7 +34,7 @@ Timed fio(const std::string& arguments) {
   return timed("fio", "--name=job --thread --output-format=json " + arguments);
 }
 
-double our_figure(const Timed& ours, const char* key) { return ours.output.at("results").at(0).at(key); }
+double our_result(const Timed& ours, const char* key) { return ours.output.at("results").at(0).at(key); }
 
 // The quickest settings that still record latency.
 const std::string batched_reads =
@@ -43,7 +43,7 @@ const std::string batched_reads =
 
 TEST(OwnCost, NullClient) {
   hold_contest(
-      {[] { return Sample{our_figure(io("--client null --depth 32 --time 2s"), "ops_per_second") / 1e6}; },
+      {[] { return Sample{our_result(io("--client null --depth 32 --time 2s"), "ops_per_second") / 1e6}; },
        [] { return Sample{fio_total(fio(batched_reads + "--ioengine=null --size=1g").output, "iops") / 1e6}; }},
       {{"`io --client null` / fio null, batched", "million IOPS", &Sample::speed, 3}});
 }
@@ -55,7 +55,7 @@ TEST(OwnCost, PageCache) {
   const std::string file = directory.write("file", content);
   const auto ours = [&] {
     read_file(file);
-    return Sample{our_figure(io(file + " --buffered --depth 32 --time 2s"), "ops_per_second") / 1e3};
+    return Sample{our_result(io(file + " --buffered --depth 32 --time 2s"), "ops_per_second") / 1e3};
   };
   const auto peer = [&] {
     read_file(file);
@@ -70,7 +70,7 @@ TEST(OwnCost, Verify) {
   const TemporaryDirectory directory;
   const auto seconds_a_byte = [&](const std::string& way) {
     const Timed used = io(directory.path() + " --verify --bs 1m --depth 4 --size 64m --time 1s --rw " + way);
-    return used.cpu_seconds / our_figure(used, "bytes");
+    return used.cpu_seconds / our_result(used, "bytes");
   };
   // fio checks a file only once, so it gets one large enough to hide its start.
   const auto peer = [&] {
@@ -81,7 +81,7 @@ TEST(OwnCost, Verify) {
     return Sample{fio_total(used.output, "io_bytes") / 2 / 1_MiB / used.cpu_seconds};
   };
   hold_contest({[&] { return Sample{1 / (seconds_a_byte("write") + seconds_a_byte("read")) / 1_MiB}; }, peer},
-               {{"`io --verify` / fio crc32c", "MiB a CPU second", &Sample::speed, 2}});
+               {{"`io --verify` / fio crc32c", "MiB per CPU second", &Sample::speed, 2}});
 }
 
 TEST(OwnCost, Memory) {
@@ -96,7 +96,7 @@ TEST(OwnCost, Memory) {
   hold_contest({[&] { return peak("--size 640m --time 10s"); }, [&] { return peak("--size 64m --time 1s"); }},
                {{name, "MiB resident", &Sample::cost, 1.05}});
   if (is_picked(name)) {
-    print_limit("The same, the largest of all", "MiB resident", largest, 32);
+    print_limit("`io --verify`, the largest of all those measurements", "MiB resident", largest, 32);
   }
 }
 
