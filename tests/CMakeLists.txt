@@ -8,8 +8,10 @@ target_compile_definitions(support PUBLIC
 
 file(GLOB unit_sources CONFIGURE_DEPENDS */*_test.cpp)
 list(FILTER unit_sources EXCLUDE REGEX "/tests/lab/")
+# Their functions take the place of those of libibverbs and librdmacm.
+file(GLOB fake_verbs_sources CONFIGURE_DEPENDS support/fake_verbs/*.cpp)
 add_executable(unit_tests ${unit_sources} fuzz/text_targets.cpp fuzz/wire_targets.cpp nfs/scripted_server.cpp
-  support/fake_host.cpp)
+  rpc/rdma_server.cpp support/fake_host.cpp ${fake_verbs_sources})
 target_link_libraries(unit_tests PRIVATE cli support)
 add_dependencies(unit_tests product)
 add_test(NAME unit COMMAND unit_tests)
