@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "doctor/rule.h"
 
 namespace nfsordma::doctor {
@@ -186,6 +187,18 @@ std::vector<host::Packet> packets_needed(const Case& about) {
   return packets;
 }
 
+// A saved ruleset can be valid JSON and still have a shape that nft never prints.
+host::Verdict firewall_verdict(const Case& about, const host::Packet& packet) {
+  constexpr const char* malformed = "the ruleset is not in the form that `nft -j list ruleset` prints";
+  try {
+    return about.host.firewall->judge(packet);
+  } catch (const Json::type_error&) {
+    throw cannot_test(malformed);
+  } catch (const std::out_of_range&) {
+    throw cannot_test(malformed);
+  }
+}
+
 void check_firewall_rules(const Case& about, Findings& out) {
   using Kind = host::Verdict::Kind;
   for (const host::Packet& packet : packets_needed(about)) {
@@ -193,7 +206,7 @@ void check_firewall_rules(const Case& about, Findings& out) {
         fmt::format("{} port {} on {}", packet.protocol == "udp" ? "UDP" : "TCP", packet.port, packet.netdev);
     if (about.probe != nullptr && about.probe->rdma.attempt.worked()) {
       out.pass("The firewall lets in {}.", what).seen("RPC NULL over RDMA", "answered");
-    } else if (const host::Verdict verdict = about.host.firewall->judge(packet); verdict.kind == Kind::accepted) {
+    } else if (const host::Verdict verdict = firewall_verdict(about, packet); verdict.kind == Kind::accepted) {
       out.pass("The firewall lets in {}.", what).seen("nft list ruleset", "no rule drops it");
     } else {
       (verdict.kind == Kind::dropped
