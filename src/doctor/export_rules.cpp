@@ -206,7 +206,7 @@ void check_access(const Case& about, Findings& out) {
   // NFSv4 also opens the directories above an export, read-only and empty. A tree that starts at fsid=0 is listed
   // otherwise.
   const bool is_only_above =
-      opened && clients.empty() && *probe.path != "/" &&
+      opened && clients.empty() && probe.path.value_or("/") != "/" &&
       any_of(listed.or_empty(), [&](const auto& entry) { return lies_within(entry.path, *probe.path); });
   if (!opened && !refused) {
     listed.require();
