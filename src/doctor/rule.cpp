@@ -1,5 +1,7 @@
 #include "doctor/rule.h"
 
+#include "base/interrupt.h"
+
 namespace nfsordma::doctor {
 namespace {
 
@@ -22,8 +24,13 @@ std::vector<Finding> apply_rule(const Rule& rule, const Case& about) {
   Findings found;
   try {
     rule.check(about, found);
-  } catch (const std::exception& missing) {
-    found.unknown("Could not check {}: {}.", rule.subject, std::string(missing.what()));
+  } catch (const Error& missing) {
+    found.unknown("Could not check {}: {}.", rule.subject, missing.what());
+  } catch (const Interrupted&) {
+    throw;
+  } catch (const std::exception& bug) {
+    // Not an Error, which callers would take for a fault of the host, and quote or work around.
+    throw std::logic_error(fmt::format("internal error in rule {}: {}", rule.id, as_error(bug).what()));
   }
   std::vector<Finding> findings = found.take(rule.id);
   for (Finding& finding : findings) {

@@ -49,7 +49,8 @@ struct Case {
   bool asks_about(const std::string& mount_point) const { return !only_mounts || only_mounts->contains(mount_point); }
 };
 
-// A pure function of the case. It finds nothing where it does not apply, and throws the reason if a fact is missing.
+// A pure function of the case. It finds nothing where it does not apply, and throws an Error if a fact is missing.
+// Any other exception is a bug in the rule, and ends the command.
 struct Rule {
   enum class For { any, server, client, probe, container };
 

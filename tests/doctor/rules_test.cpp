@@ -10,8 +10,6 @@ namespace {
 
 using Spoil = std::function<void(FakeHost&)>;
 
-const std::string rxe_port = "/sys/class/infiniband/rxe0/ports/1";
-const std::string rdma_xprt = "\txprt:\trdma 0 0 1 0 0 7 7 0 7 0 0 0 0 0 0 0 0 0 0 0 0 0 0 11 0 0 0\n";
 const std::string vendor_index = "updates/dkms/ib_core.ko:\nkernel/net/rpcrdma.ko:\n";
 
 std::vector<Finding> findings_of(const FakeHost& host, std::optional<Role> role = {}) {
@@ -29,23 +27,6 @@ std::vector<std::string> complaints(const FakeHost& host, std::optional<Role> ro
   return lines;
 }
 
-// Both a server and a client, with all that looks odd and is healthy.
-void make_healthy(FakeHost& host) {
-  const std::string exported = "/srv/a 192.0.2.0/24(rw,insecure)\n";
-  host.as_stock()
-      .with_sysfs("rxe")
-      .file("/sys/class/infiniband/rxe0/parent", "eth1\n")
-      .file(rxe_port + "/gid_attrs/ndevs/0", "eth1\n")
-      .file(rxe_port + "/gid_attrs/ndevs/1", "eth1\n")
-      .file("/etc/rc.local", "rdma link add rxe0 type rxe netdev eth1\n")
-      .file("/etc/nfs.conf", "[nfsd]\nrdma=y\nrdma-port=20049\n")
-      .copy("portlist/dual-stack", "/proc/fs/nfsd/portlist")
-      .file("/etc/exports", exported)
-      .file("/var/lib/nfs/etab", exported)
-      .file("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs vers=3,proto=rdma,mountproto=tcp,nofail\n")
-      .with_mount("/mnt/a", "rw,vers=3,rsize=262144,proto=rdma,port=20049,mountproto=tcp", rdma_xprt);
-}
-
 Spoil writing(const std::string& path, const std::string& content) {
   return [=](FakeHost& host) { host.file(path, content); };
 }
@@ -60,7 +41,7 @@ Spoil exporting(const std::string& content) {
 
 TEST(Rules, AHealthyHostGetsNoComplaint) {
   FakeHost host;
-  make_healthy(host);
+  host.as_healthy();
   EXPECT_THAT(complaints(host), IsEmpty());
   EXPECT_GT(findings_of(host).size(), 20U);
 }
@@ -182,7 +163,7 @@ TEST(Rules, EachFaultIsTheFirstFinding) {
   };
   for (const auto& [finding, text, spoil] : cases) {
     FakeHost host;
-    make_healthy(host);
+    host.as_healthy();
     spoil(host);
     const auto all = complaints(host);
     EXPECT_THAT(all.empty() ? "nothing" : all.front(), AllOf(testing::StartsWith(finding), HasSubstr(text)));
@@ -204,7 +185,7 @@ TEST(Rules, WhatOnlyLooksWrongGetsNoComplaint) {
       exporting("/srv/a 192.0.2.0/24(rw,all_squash)\n")};
   for (const Spoil& change : outliers) {
     FakeHost host;
-    make_healthy(host);
+    host.as_healthy();
     change(host);
     EXPECT_THAT(complaints(host), IsEmpty());
   }
@@ -221,7 +202,7 @@ TEST(Rules, NoFixWouldExportToEveryone) {
 
 TEST(SavedTree, HoldsNoSecret) {
   FakeHost host;
-  make_healthy(host);
+  host.as_healthy();
   host.file("/etc/fstab", "//nas/x /mnt/x cifs password=hunter2 0 0 # was nfs\n")
       .file("/etc/systemd/system/mnt-x.mount", "[Mount]\nType=cifs\n")
       .file("/etc/systemd/system/mnt-x.mount.d/o.conf", "Options=user=bob,pass=hunter2\n")
@@ -325,7 +306,7 @@ TEST(Rules, AFixKeepsAFilesTextAsText) {
 TEST(Rules, AContainerIsToldWhatItLacks) {
   const auto in_container = [](const std::string& memlock, const std::string& closed, bool is_capable) {
     FakeHost host;
-    make_healthy(host);
+    host.as_healthy();
     host.file("/run/.containerenv", "")
         .file("/nfsordma/user-space.json",
               fmt::format(R"({{"has_providers": true, "memlock_bytes": {}, "access": {{"closed_device": "{}",
@@ -341,7 +322,7 @@ TEST(Rules, AContainerIsToldWhatItLacks) {
 
 TEST(Rules, AContainerLeavesItsDevicesAndVolumesToItsHost) {
   FakeHost host;
-  make_healthy(host);
+  host.as_healthy();
   host.file("/run/.containerenv", "")
       .remove("/etc/rc.local")
       .with_mount("/data", "vers=4.2,proto=tcp,port=20049", "\txprt:\ttcp 0 0 2 0 0 75 75 0 82 0 2 0 7\n");
@@ -366,7 +347,7 @@ TEST(SavedTree, GivesTheFindingsOfTheHostThatItCameFrom) {
 
 TEST(SavedTree, KeepsAnEnabledMountUnit) {
   FakeHost host;
-  make_healthy(host);
+  host.as_healthy();
   host.file("/etc/systemd/system/mnt-b.mount", "[Mount]\nWhat=nas:/b\nWhere=/mnt/b\nOptions=proto=rdma,port=2049\n")
       .link("/etc/systemd/system/remote-fs.target.wants/mnt-b.mount", "../mnt-b.mount");
   const TemporaryDirectory out;

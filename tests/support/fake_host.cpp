@@ -72,6 +72,34 @@ FakeHost& FakeHost::as_stock() {
       .with_interface("eth1");
 }
 
+FakeHost& FakeHost::as_healthy() {
+  const std::string exported = "/srv/a 192.0.2.0/24(rw,insecure)\n";
+  return as_stock()
+      .with_sysfs("rxe")
+      .file("/sys/class/infiniband/rxe0/parent", "eth1\n")
+      .file(rxe_port + "/gid_attrs/ndevs/0", "eth1\n")
+      .file(rxe_port + "/gid_attrs/ndevs/1", "eth1\n")
+      .file("/etc/rc.local", "rdma link add rxe0 type rxe netdev eth1\n")
+      .file("/etc/nfs.conf", "[nfsd]\nrdma=y\nrdma-port=20049\n")
+      .copy("portlist/dual-stack", "/proc/fs/nfsd/portlist")
+      .file("/etc/exports", exported)
+      .file("/var/lib/nfs/etab", exported)
+      .file("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs vers=3,proto=rdma,mountproto=tcp,nofail\n")
+      .with_mount("/mnt/a", "rw,vers=3,rsize=262144,proto=rdma,port=20049,mountproto=tcp", rdma_xprt);
+}
+
+FakeHost& FakeHost::with_probe(const std::function<void(survey::Probe&)>& change) {
+  survey::Probe probe{.route = {"nas", "192.0.2.20", "192.0.2.20", "eth1"},
+                      .path = "/srv/a",
+                      .tcp = {2049, {}, {"3", "4.1"}},
+                      .rdma = {20049, {}, {"3", "4.1"}},
+                      .sweep = survey::SizeSweep{64_KiB},
+                      .exports = {{"/srv/a", {"192.0.2.0/24"}}}};
+  change(probe);
+  return file("/nfsordma/visit.json",
+              compact_json({{"probe", encode(probe)}, {"why_no_server", ""}, {"mount_answers", Json::array()}}));
+}
+
 FakeHost& FakeHost::with_mount(const std::string& path, const std::string& options, const std::string& more) {
   mountstats_ += "device 192.0.2.10:/srv/a mounted on " + path + " with fstype nfs statvers=1.1\n\topts:\t" + options +
                  "\n" + more;

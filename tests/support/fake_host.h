@@ -2,6 +2,7 @@
 
 #include "host/tree.h"
 #include "support/support.h"
+#include "survey/probe.h"
 
 namespace nfsordma {
 
@@ -18,6 +19,10 @@ class FakeHost {
   FakeHost& with_interface(const std::string& name, const std::string& kind = "");
   // Debian 12 with a running NFS server, eth1 at 192.0.2.20, and no RDMA device.
   FakeHost& as_stock();
+  // Both a server and a client host over Soft-RoCE, with all that looks odd and is healthy.
+  FakeHost& as_healthy();
+  // What `doctor 192.0.2.20:/srv/a` learns from a healthy server, after a change.
+  FakeHost& with_probe(const std::function<void(survey::Probe&)>& change = [](survey::Probe& /*healthy*/) {});
   // One line of mountstats' opts, and its xprt lines.
   FakeHost& with_mount(const std::string& path, const std::string& options, const std::string& more);
 
@@ -28,5 +33,8 @@ class FakeHost {
   TemporaryDirectory root_;
   std::string mountstats_;
 };
+
+inline const std::string rxe_port = "/sys/class/infiniband/rxe0/ports/1";
+inline const std::string rdma_xprt = "\txprt:\trdma 0 0 1 0 0 7 7 0 7 0 0 0 0 0 0 0 0 0 0 0 0 0 0 11 0 0 0\n";
 
 }  // namespace nfsordma
