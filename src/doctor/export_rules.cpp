@@ -239,16 +239,47 @@ void check_access(const Case& about, Findings& out) {
   }
 }
 
+// Why the admin should act on an export that depends on `secure`. Empty if there is no reason to.
+std::string risk_of(const Export& entry, const PathIndex<Export>& in_files) {
+  if (entry.options.has("no_root_squash")) {
+    return "These exports have no_root_squash, so any user of a client host can act as root";
+  }
+  if (config::covers(entry.client, "0.0.0.0/0") == true || config::covers(entry.client, "::/0") == true) {
+    return "These exports are open to everyone, so any user on the RDMA network can act as another user";
+  }
+  // etab spells out every default, so only a file shows what the admin wrote.
+  const bool says_secure = any_of(in_files.at(entry.path), [&](const Export* written) {
+    return (written->client == entry.client || (is_name(written->client) && is_name(entry.client))) &&
+           contains(split(written->options.text(), ','), "secure");
+  });
+  return says_secure ? "These exports say `secure` explicitly, but any user of a client host can act as another user"
+                     : "";
+}
+
 void check_secure(const Case& about, Findings& out) {
-  std::vector<Export> concerned = exports_of(about);
-  std::erase_if(concerned, [](const Export& entry) { return !entry.options.relies_on_secure_ports(); });
-  if (!concerned.empty() &&
-      (!about.host.server.or_empty().ports("rdma").empty() || about.host.listener.or_empty().port)) {
-    list_exports(
-        out.warn("Linux takes every RDMA request as coming from a privileged port, so `secure` does not hold back the "
-                 "ordinary users of these exports' clients.")
-            .advise("If they are not all trusted, use sec=krb5 or all_squash, or keep them from /dev/infiniband."),
-        concerned);
+  constexpr const char* limit =
+      "`secure` has no effect over RDMA: Linux treats every RDMA request as coming from a privileged port";
+  const bool has_listener = !about.host.server.or_empty().ports("rdma").empty() || about.host.listener.or_empty().port;
+  const PathIndex in_files(about.host.export_files.or_empty().exports);
+  std::map<std::string, std::vector<Export>, std::greater<>> by_risk;  // Those with no risk come last.
+  for (const Export& entry : exports_of(about)) {
+    if (has_listener && entry.options.relies_on_secure_ports()) {
+      by_risk[risk_of(entry, in_files)].push_back(entry);
+    }
+  }
+  for (const auto& [risk, exports] : by_risk) {
+    if (risk.empty()) {
+      about.host.export_files.require();
+      list_exports(out.pass("These exports squash root and name their client hosts. A user of such a host can still "
+                            "act as any user but root, because {}.",
+                            limit),
+                   exports);
+    } else {
+      list_exports(out.warn("{}. {}.", risk, limit)
+                       .advise("Unless you trust all those users, export with sec=krb5 or all_squash, or deny them "
+                               "access to /dev/infiniband."),
+                   exports);
+    }
   }
 }
 

@@ -77,6 +77,10 @@ std::vector<Rule> all_rules();
 // Each rule on each case, with the first broken layer first.
 std::vector<Finding> apply_rules(const std::vector<Rule>& rules, const std::vector<Case>& cases);
 
+// Whether an export's client is a host name, a pattern or a netgroup. etab has a host under its full name, which only
+// the server's resolver can match with the name in a file.
+inline bool is_name(const std::string& client) { return client != "*" && !Subnet::parse(client); }
+
 // The command that gives a host its RDMA listener, now and at boot.
 std::string listener_command(std::uint16_t port);
 

@@ -118,7 +118,15 @@ TEST(Rules, EachFaultIsTheFirstFinding) {
       {"fail export.fsid",
        "requires fsid=", writing("/proc/self/mountinfo", "1 0 0:40 / /srv/a rw - fuse.mergerfs x rw\n")},
       {"warn export.active", "exportfs -a", writing("/etc/exports", "/srv/a 192.0.2.0/24(ro,insecure)\n")},
-      {"warn export.secure", "privileged port", exporting("/srv/a 192.0.2.0/24(rw)\n")},
+      {"warn export.secure", "can act as root", exporting("/srv/a 192.0.2.0/24(rw,no_root_squash)\n")},
+      {"warn export.secure", "open to everyone", exporting("/srv/a *(rw)\n")},
+      {"warn export.secure", "open to everyone", exporting("/srv/a 0.0.0.0/0(rw)\n")},
+      {"warn export.secure", "say `secure` explicitly", exporting("/srv/a 192.0.2.0/24(rw,secure)\n")},
+      {"warn export.secure", "say `secure` explicitly",
+       [](FakeHost& host) {
+         host.file("/etc/exports", "/srv/a -secure node1(rw)\n")
+             .file("/var/lib/nfs/etab", "/srv/a node1.example.org(rw,secure)\n");
+       }},
       {"fail mount.options", "TLS", writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma,xprtsec=tls\n")},
       {"fail mount.options", "address family", writing("/etc/fstab", "[2001:db8::1]:/srv/a /mnt/a nfs proto=rdma\n")},
       {"fail mount.options", "`port=2O049`", writing("/etc/fstab", "nas:/a /mnt/b nfs rdma,port=2O049\n")},
@@ -189,6 +197,22 @@ TEST(Rules, WhatOnlyLooksWrongGetsNoComplaint) {
     change(host);
     EXPECT_THAT(complaints(host), IsEmpty());
   }
+}
+
+TEST(Rules, TheExportThatSetupMakesPassesAndIsToldTheLimitOfSecure) {
+  FakeHost host;
+  host.as_healthy()
+      .file("/etc/exports", "/srv/a 192.0.2.0/24(rw,sync,root_squash,no_subtree_check)\n")
+      .file("/var/lib/nfs/etab", "/srv/a\t192.0.2.0/24(rw,sync,secure,root_squash,secure_locks,sec=sys,rw,secure)\n");
+  const auto secure = [&] {
+    const auto all = findings_of(host);
+    const Finding* found = first_of(all, [](const Finding& each) { return each.id == "export.secure"; });
+    return found == nullptr ? "nothing" : name_of(found->status) + " " + found->summary;
+  };
+  EXPECT_THAT(complaints(host), IsEmpty());
+  EXPECT_THAT(secure(), AllOf(testing::StartsWith("pass"), HasSubstr("`secure` has no effect over RDMA")));
+  host.remove("/etc/exports");
+  EXPECT_THAT(secure(), testing::StartsWith("unknown"));
 }
 
 TEST(Rules, NoFixWouldExportToEveryone) {

@@ -28,6 +28,7 @@ TEST_F(Doctor, SlowASavedTreeGivesTheSameFindingsElsewhereAndHoldsNoSecret) {
   EXPECT_TRUE(succeeded(live));
   EXPECT_EQ(client(unchanged), before);
   EXPECT_EQ(finding_in(live, "export.secure")["host"], "server");
+  EXPECT_EQ(finding_in(live, "export.secure")["status"], "pass");
   EXPECT_EQ(client("grep -rlE 'hunter2|PRIVATE KEY' /root/work/case; true"), "");
 
   const TemporaryDirectory here;

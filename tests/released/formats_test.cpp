@@ -55,6 +55,15 @@ std::vector<std::string> conclusions_in(const Json& diagnosis) {
   return conclusions;
 }
 
+// The one result that is meant to differ. These trees hold the default export of `setup server`, for which their
+// releases wrongly gave a warning.
+std::vector<std::string> with_default_export_passing(std::vector<std::string> conclusions) {
+  const std::string then = R"(["export.secure","server","warn"])";
+  const std::string now = R"(["export.secure","server","pass"])";
+  std::replace(conclusions.begin(), conclusions.end(), then, now);
+  return conclusions;
+}
+
 TEST(Released, EachSavedTreeOpensWhole) {
   for (const std::string& path : saved_files("tree-")) {
     const TemporaryDirectory out;
@@ -62,7 +71,7 @@ TEST(Released, EachSavedTreeOpensWhole) {
     const Json now = run_nfsordma({"doctor", "--root", out / "tree", "--json"}).json();
     const Json then = parse_json(read_file(out / "findings.json"));
     ASSERT_GT(then["findings"].size(), 40U);
-    EXPECT_THAT(conclusions_in(now), testing::IsSupersetOf(conclusions_in(then))) << path;
+    EXPECT_THAT(conclusions_in(now), testing::IsSupersetOf(with_default_export_passing(conclusions_in(then)))) << path;
     EXPECT_EQ(now["ends"], then["ends"]) << path;
   }
 }
