@@ -138,7 +138,7 @@ Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
   }
   if (const std::string& why = visit.or_empty().why_no_server; !why.empty()) {
     diagnosis.findings.push_back(
-        {"server.ssh", Status::warn, End::local, fmt::format("The server's side is missing: {}.", why)});
+        {server_ssh_id, Status::warn, End::local, fmt::format("The server's side is missing: {}.", why)});
     sort_by_status(diagnosis.findings);
   }
   diagnosis.probe_was_blind = probe != nullptr && !probe->rdma.attempt.worked();

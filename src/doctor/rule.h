@@ -74,6 +74,11 @@ std::vector<Rule> boot_rules();
 
 std::vector<Rule> all_rules();
 
+// The findings that no Rule raises, because they report an action and not a survey.
+inline constexpr const char* server_ssh_id = "server.ssh";
+inline constexpr const char* mount_present_id = "mount.present";
+inline constexpr const char* mount_data_id = "mount.data";
+
 // Each rule on each case, with the first broken layer first.
 std::vector<Finding> apply_rules(const std::vector<Rule>& rules, const std::vector<Case>& cases);
 

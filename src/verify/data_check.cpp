@@ -9,6 +9,7 @@
 #include "base/random.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "doctor/rule.h"
 #include "target/fault.h"
 #include "target/open_target.h"
 #include "target/scratch.h"
@@ -166,7 +167,7 @@ std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, target::Ta
             "Could not check the data of {}: {}.", mount.path(), std::string(error.what()))
         .advise(error.fix());
   }
-  return out.take("mount.data");
+  return out.take(doctor::mount_data_id);
 }
 
 }  // namespace

@@ -14,9 +14,9 @@ namespace {
 constexpr Duration call_timeout = 5s;
 
 // A path that is a mount point as it is spelled needs no lookup, which a dead server would hold up.
-std::vector<std::string> open_paths(const std::vector<std::string>& given) {
-  const auto mounts = mount::read_nfs_mounts();
-  const std::string here = host::Tree().link_target("/proc/self/cwd");
+std::vector<std::string> open_paths(const std::vector<std::string>& given, const host::Tree& tree) {
+  const auto mounts = mount::read_nfs_mounts(tree);
+  const std::string here = tree.link_target("/proc/self/cwd");
   std::vector<std::string> paths = given;
   for (std::string& path : paths) {
     path = normal_path(path.starts_with('/') ? path : fmt::format("{}/{}", here, path));
@@ -76,14 +76,14 @@ Exit Verification::exit_status() const {
   const Exit exit = doctor::exit_status(findings);
   const bool unproved = any_of(findings, [](const doctor::Finding& each) {
     return each.status == doctor::Status::unknown &&
-           is_one_of(each.id, {"mount.transport", "mount.answers", "mount.data"});
+           is_one_of(each.id, {"mount.transport", "mount.answers", doctor::mount_data_id});
   });
   return mounts.empty() || (exit == Exit::ok && unproved) ? Exit::cannot_test : exit;
 }
 
-Verification verify(const std::vector<std::string>& paths, std::optional<Transport> expected) {
-  const std::vector<std::string> named = open_paths(paths);
-  const survey::Survey host = survey::survey_mounts({});
+Verification verify(const std::vector<std::string>& paths, std::optional<Transport> expected, const host::Tree& tree) {
+  const std::vector<std::string> named = open_paths(paths, tree);
+  const survey::Survey host = survey::survey_mounts(tree);
   doctor::Findings not_nfs;
   const auto named_in = paths_by_mount(named, host, not_nfs);
   std::set<std::string> asked_about(named.begin(), named.end());
@@ -116,7 +116,7 @@ Verification verify(const std::vector<std::string>& paths, std::optional<Transpo
   }
   std::vector<doctor::Rule> rules = doctor::mount_rules();
   append(rules, doctor::request_rules());
-  result.findings = not_nfs.take("mount.present");
+  result.findings = not_nfs.take(doctor::mount_present_id);
   append(result.findings, doctor::apply_rules(rules, {about}));
   return result;
 }

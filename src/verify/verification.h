@@ -46,6 +46,7 @@ struct Verification {
 
 // The mounts that hold these paths and those beneath them, or with no path all NFS mounts. It writes nothing, and
 // triggers no automount but those named.
-Verification verify(const std::vector<std::string>& paths, std::optional<Transport> expected);
+Verification verify(const std::vector<std::string>& paths, std::optional<Transport> expected,
+                    const host::Tree& tree = {});
 
 }  // namespace nfsordma::verify
