@@ -1,181 +1,16 @@
 #include <fmt/core.h>
 
 #include "base/files.h"
-#include "doctor/diagnosis.h"
-#include "doctor/rule.h"
-#include "support/fake_host.h"
+#include "doctor/cases.h"
 
 namespace nfsordma::doctor {
 namespace {
-
-using Spoil = std::function<void(FakeHost&)>;
-
-const std::string vendor_index = "updates/dkms/ib_core.ko:\nkernel/net/rpcrdma.ko:\n";
-
-std::vector<Finding> findings_of(const FakeHost& host, std::optional<Role> role = {}) {
-  return diagnose(host.tree(), {.role = role}).findings;
-}
-
-// "fail port.state: ...", for all that are no pass and not unknown.
-std::vector<std::string> complaints(const FakeHost& host, std::optional<Role> role = {}) {
-  std::vector<std::string> lines;
-  for (const Finding& each : findings_of(host, role)) {
-    if (each.status < Status::unknown) {
-      lines.push_back(fmt::format("{} {}: {} {}", name_of(each.status), each.id, each.summary, each.fix()));
-    }
-  }
-  return lines;
-}
-
-Spoil writing(const std::string& path, const std::string& content) {
-  return [=](FakeHost& host) { host.file(path, content); };
-}
-
-Spoil removing(const std::string& path) {
-  return [=](FakeHost& host) { host.remove(path); };
-}
-
-Spoil exporting(const std::string& content) {
-  return [=](FakeHost& host) { host.file("/etc/exports", content).file("/var/lib/nfs/etab", content); };
-}
 
 TEST(Rules, AHealthyHostGetsNoComplaint) {
   FakeHost host;
   host.as_healthy();
   EXPECT_THAT(complaints(host), IsEmpty());
   EXPECT_GT(findings_of(host).size(), 20U);
-}
-
-TEST(Rules, EachFaultIsTheFirstFinding) {
-  const std::string card = "/sys/bus/pci/devices/0000:3b:00.0";
-  const std::vector<std::tuple<std::string, std::string, Spoil>> cases{
-      {"fail module.rpcrdma", "apt-get install --reinstall linux-image-6.1.0",
-       writing("/lib/modules/6.1.0/modules.dep", "")},
-      {"fail module.rpcrdma", "dnf install kernel-modules-6.1.0",
-       [](FakeHost& host) {
-         host.file("/lib/modules/6.1.0/modules.dep", "")
-             .file("/etc/os-release", "ID=\"rocky\"\nID_LIKE=\"rhel centos\"\n");
-       }},
-      {"fail module.rpcrdma", "kernel's command line", writing("/proc/cmdline", "ro module_blacklist=a,rpcrdma\n")},
-      {"fail module.vendor-stack", "mlnx-nfsrdma-dkms", writing("/lib/modules/6.1.0/modules.dep", vendor_index)},
-      {"fail module.vendor-stack", "stub", writing("/sys/module/svcrdma/version", "2.0.1\n")},
-      {"fail module.vendor-stack", "does not fit",
-       writing("/nfsordma/kernel-log", "rpcrdma: Unknown symbol ib_alloc_cq (err 0)\n")},
-      {"warn module.next-kernel", "6.2.0", writing("/lib/modules/6.2.0/modules.dep", vendor_index)},
-      {"warn module.operator", "UNLOAD_STORAGE_MODULES",
-       [](FakeHost& host) { host.directory("/run/mellanox/drivers").file("/sys/module/rpcrdma/refcnt", "2\n"); }},
-      {"warn module.gpudirect", "not affected",
-       writing("/nfsordma/kernel-log", "failing symbol_get of non-GPLONLY symbol rpcrdma_register_nvfs_dma_ops\n")},
-      {"fail module.log", "registration",
-       writing("/nfsordma/kernel-log", "rpcrdma: 'frwr' mode is not supported by device x\n")},
-      {"warn module.nfs-utils", "apt-get install nfs-common", removing("/usr/sbin/mount.nfs")},
-      {"fail device.present", "setup rxe eth1", removing("/sys/class/infiniband/rxe0")},
-      {"fail device.present", "modprobe mlx5_ib",
-       [&](FakeHost& host) {
-         host.remove("/sys/class/infiniband/rxe0")
-             .file(card + "/vendor", "0x15b3\n")
-             .file(card + "/class", "0x020000\n");
-       }},
-      {"warn device.namespace", "host networking",
-       [](FakeHost& host) { host.link("/proc/1/ns/net", "net:[1]").link("/proc/self/ns/net", "net:[2]"); }},
-      {"warn device.user-space", "ibverbs-providers",
-       writing("/nfsordma/user-space.json", R"({"has_providers": false})")},
-      {"fail port.state", "cable", writing(rxe_port + "/state", "1: DOWN\n")},
-      {"fail port.bridge", "setup rxe vmbr0",
-       [](FakeHost& host) { host.with_interface("vmbr0", "bridge").link("/sys/class/net/eth1/master", "../vmbr0"); }},
-      {"warn gid.default", "--link-local", writing("/nfsordma/addresses", "eth1 192.0.2.20/24\n")},
-      {"fail route.device", "Protocol error",
-       writing("/nfsordma/routes.json",
-               R"([{"host": "nas", "address": "198.51.100.1", "source": "198.51.100.2", "netdev": "eth0"}])")},
-      {"warn route.subnets", "arp_ignore",
-       [](FakeHost& host) {
-         host.file(rxe_port + "/gid_attrs/ndevs/1", "eth2\n")
-             .file("/proc/sys/net/ipv4/conf/all/arp_ignore", "0\n")
-             .file("/proc/sys/net/ipv4/conf/all/arp_filter", "0\n")
-             .file("/nfsordma/addresses", "eth1 192.0.2.20/24\neth1 fe80::200:5eff:fe00:5301/64\neth2 192.0.2.20/24\n");
-       }},
-      {"fail firewall.rules", "udp dport 4791 accept",
-       writing(
-           "/nfsordma/nft-ruleset.json",
-           R"({"nftables": [{"chain": {"family": "inet", "table": "t", "name": "c", "type": "filter", "hook": "input", "policy": "drop"}}]})")},
-      {"warn fabric.errors", "PFC", writing(rxe_port + "/hw_counters/retry_exceeded_err", "4000\n")},
-      {"warn listener.hook", "/etc/cron.d/nfs:1",
-       writing("/etc/cron.d/nfs", "@reboot root echo rdma 20049 >/proc/fs/nfsd/portlist\n")},
-      {"fail listener.rdma", "not on a reload", writing("/proc/fs/nfsd/portlist", "tcp 2049\n")},
-      {"warn listener.rdma", "Ganesha",
-       [](FakeHost& host) { host.file("/proc/fs/nfsd/portlist", "").file("/run/ganesha/ganesha.pid", "1"); }},
-      {"warn listener.config", "nfsdctl",
-       [](FakeHost& host) {
-         host.file("/etc/nfs.conf", "[nfsd]\nrdma=20049\n")
-             .file("/usr/lib/systemd/system/nfs-server.service",
-                   "ExecStart=/bin/sh -c 'nfsdctl autostart || rpc.nfsd'\n");
-       }},
-      {"warn export.syntax", "never edit the file that ZFS makes",
-       [](FakeHost& host) { host.copy("exports/zfs-style.exports", "/etc/exports.d/zfs.exports"); }},
-      {"fail export.folder", "/srv/a does not exist",
-       writing("/nfsordma/export-directories.json", R"([{"path": "/srv/a"}])")},
-      {"fail export.fsid", "both have fsid=1", exporting("/srv/a *(fsid=1,insecure)\n/srv/b *(fsid=1,insecure)\n")},
-      {"fail export.fsid",
-       "requires fsid=", writing("/proc/self/mountinfo", "1 0 0:40 / /srv/a rw - fuse.mergerfs x rw\n")},
-      {"warn export.active", "exportfs -a", writing("/etc/exports", "/srv/a 192.0.2.0/24(ro,insecure)\n")},
-      {"warn export.secure", "can act as root", exporting("/srv/a 192.0.2.0/24(rw,no_root_squash)\n")},
-      {"warn export.secure", "open to everyone", exporting("/srv/a *(rw)\n")},
-      {"warn export.secure", "open to everyone", exporting("/srv/a 0.0.0.0/0(rw)\n")},
-      {"warn export.secure", "say `secure` explicitly", exporting("/srv/a 192.0.2.0/24(rw,secure)\n")},
-      {"warn export.secure", "say `secure` explicitly",
-       [](FakeHost& host) {
-         host.file("/etc/exports", "/srv/a -secure node1(rw)\n")
-             .file("/var/lib/nfs/etab", "/srv/a node1.example.org(rw,secure)\n");
-       }},
-      {"fail mount.options", "TLS", writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma,xprtsec=tls\n")},
-      {"fail mount.options", "address family", writing("/etc/fstab", "[2001:db8::1]:/srv/a /mnt/a nfs proto=rdma\n")},
-      {"fail mount.options", "`port=2O049`", writing("/etc/fstab", "nas:/a /mnt/b nfs rdma,port=2O049\n")},
-      {"fail mount.options", "`tcp` wins",
-       [](FakeHost& host) {
-         host.file("/etc/auto.master", "/auto /etc/map\n").file("/etc/map", "a -rdma,tcp \\\n nas:/compass # new\n");
-       }},
-      {"fail mount.ignored-line", "put 0 0 before it", writing("/etc/fstab", "nas:/a /mnt/a nfs rdma # fast, new\n")},
-      {"fail mount.transport", "-o proto=rdma,vers=4.2,ro,sec=krb5p",
-       [](FakeHost& host) {
-         host.with_mount("/mnt/b", "ro,vers=4.2,proto=tcp,sec=krb5p", "\txprt:\ttcp 0 0 2 0 0 75 75 0 82 0 2 0 7\n")
-             .file("/run/mount/utab",
-                   "SRC=192.0.2.10:/compass TARGET=/mnt/b ROOT=/ ATTRS=proto=rdma,addr=192.0.2.10\n");
-       }},
-      {"fail export.syntax", "no host and no network", writing("/etc/exports", "/srv/a 192.0.2.0/33(rw)\n")},
-      {"warn boot.exports", "exportfs -u '*:/srv/a'",
-       writing("/var/lib/nfs/etab", "/srv/a 192.0.2.0/24(rw,insecure)\n/srv/a *(rw,insecure)\n")},
-      {"warn mount.rivals", "whichever is mounted first",
-       writing("/etc/fstab", "nas:/a /mnt/a nfs rdma,nofail\nnas:/b /mnt/b nfs vers=4.2\n")},
-      {"warn mount.missing", "mount /mnt/a", writing("/proc/self/mountstats", "")},
-      {"warn mount.transport", "/mnt/a/ref uses TCP",
-       [](FakeHost& host) {
-         host.with_mount("/mnt/a/ref", "vers=3,proto=tcp", "\txprt:\ttcp 0 0 2 0 0 75 75 0 82 0 2 0 7\n");
-       }},
-      {"fail mount.answers", "no longer knows",
-       writing(
-           "/nfsordma/visit.json",
-           R"({"why_no_server": "", "mount_answers": [{"path": "/mnt/a", "errno": 116, "calls": 1, "replies": 1}]})")},
-      {"warn mount.nconnect", "nconnect=4",
-       writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma,nconnect=4,nofail\n")},
-      {"warn mount.size", "--max-block-size",
-       writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma,rsize=1048576,nofail\n")},
-      {"warn mount.reconnects", "5808 times",
-       [](FakeHost& host) {
-         host.with_mount("/mnt/a", "vers=3,proto=rdma", replace_all(rdma_xprt, "rdma 0 0 1", "rdma 0 0 5808"));
-       }},
-      {"warn boot.device", "setup rxe eth1", writing("/etc/rc.local", "rdma link add rxe1 type rxe netdev eth10\n")},
-      {"warn boot.listener", "gone after a restart", writing("/etc/nfs.conf", "")},
-      {"warn boot.server", "systemctl enable", removing("/etc/systemd/system/multi-user.target.wants")},
-      {"warn boot.exports", "in no file", writing("/etc/exports", "")},
-      {"warn boot.mounts", "The boot waits", writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma\n")},
-  };
-  for (const auto& [finding, text, spoil] : cases) {
-    FakeHost host;
-    host.as_healthy();
-    spoil(host);
-    const auto all = complaints(host);
-    EXPECT_THAT(all.empty() ? "nothing" : all.front(), AllOf(testing::StartsWith(finding), HasSubstr(text)));
-  }
 }
 
 TEST(Rules, WhatOnlyLooksWrongGetsNoComplaint) {
@@ -327,21 +162,13 @@ TEST(Rules, AFixKeepsAFilesTextAsText) {
   EXPECT_THAT(list_directory(host.root()), ElementsAre("etc"));
 }
 
-TEST(Rules, AContainerIsToldWhatItLacks) {
-  const auto in_container = [](const std::string& memlock, const std::string& closed, bool is_capable) {
-    FakeHost host;
-    host.as_healthy();
-    host.file("/run/.containerenv", "")
-        .file("/nfsordma/user-space.json",
-              fmt::format(R"({{"has_providers": true, "memlock_bytes": {}, "access": {{"closed_device": "{}",
-                              "may_mount": {}, "may_bind_reserved_ports": true}}}})",
-                          memlock, closed, is_capable));
-    return complaints(host);
-  };
-  EXPECT_THAT(in_container("null", "", true), IsEmpty());
-  EXPECT_THAT(in_container("null", "absent", true), ElementsAre(HasSubstr("--device /dev/infiniband")));
-  EXPECT_THAT(in_container("65536", "", true), ElementsAre(HasSubstr("--cap-add IPC_LOCK")));
-  EXPECT_THAT(in_container("null", "", false), ElementsAre(HasSubstr("--cap-add SYS_ADMIN")));
+TEST(Rules, AContainerWithAllThatItNeedsGetsNoComplaint) {
+  FakeHost host;
+  host.as_healthy().file("/run/.containerenv", "").file("/nfsordma/user-space.json", R"({"has_providers": true,
+      "access": {"closed_device": "", "may_mount": true, "may_bind_reserved_ports": true}})");
+  EXPECT_THAT(complaints(host), IsEmpty());
+  host.file("/nfsordma/user-space.json", R"({"has_providers": true, "memlock_bytes": 65536})");
+  EXPECT_THAT(complaints(host), ElementsAre(HasSubstr("container.memlock"))) << "and not device.user-space as well";
 }
 
 TEST(Rules, AContainerLeavesItsDevicesAndVolumesToItsHost) {
@@ -356,8 +183,8 @@ TEST(Rules, AContainerLeavesItsDevicesAndVolumesToItsHost) {
 
 TEST(Rules, EachIsInTheManual) {
   const std::string page = read_file(source_path("docs/rules.md"));
-  for (const Rule& rule : all_rules()) {
-    EXPECT_THAT(page, HasSubstr(fmt::format("| `{}` |", rule.id)));
+  for (const std::string& id : all_finding_ids()) {
+    EXPECT_THAT(page, HasSubstr(fmt::format("| `{}` |", id)));
   }
 }
 

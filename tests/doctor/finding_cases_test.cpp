@@ -1,0 +1,334 @@
+#include <filesystem>
+
+#include "doctor/cases.h"
+#include "verify/verification.h"
+
+// Every finding id of doctor and verify has a case here that raises it, and one that does not.
+namespace nfsordma::doctor {
+namespace {
+
+using enum Status;
+using ProbeChange = std::function<void(survey::Probe&)>;
+
+void unchanged(FakeHost& /*healthy*/) {}
+
+std::vector<Finding> run_doctor(const FakeHost& host) { return findings_of(host); }
+
+// On a directory that exists, since verify opens it.
+std::vector<Finding> run_verify(const FakeHost& host) {
+  return verify::verify({resolve_path(host.root())}, std::nullopt, host.tree()).findings;
+}
+
+struct FindingCase {
+  std::string id;
+  Status status;
+  std::string text;  // In the summary or the fix.
+  Spoil raising;     // These two change a healthy host.
+  Spoil sparing = unchanged;
+  std::vector<Finding> (*command)(const FakeHost&) = run_doctor;
+};
+
+// For an id that needs a real mount: tests of tests/lab/doctor_test.cpp.
+struct LabCase {
+  std::string id;
+  std::string raising;
+  std::string sparing;
+};
+
+const std::string card = "/sys/bus/pci/devices/0000:3b:00.0";
+const std::string vendor_index = "updates/dkms/ib_core.ko:\nkernel/net/rpcrdma.ko:\n";
+
+Spoil in_container(const std::string& key = "/has_providers", const Json& value = true) {
+  Json user = parse_json(R"({"access": {"closed_device": "", "may_mount": true, "may_bind_reserved_ports": true}})");
+  user["has_providers"] = true;
+  user[Json::json_pointer(key)] = value;
+  return [text = compact_json(user)](FakeHost& host) {
+    host.file("/run/.containerenv", "").file("/nfsordma/user-space.json", text);
+  };
+}
+
+Spoil with_card(const std::string& lanes) {
+  return [=](FakeHost& host) {
+    host.with_sysfs("mlx5-roce-vlan-hole-x4").file("/sys/class/infiniband/rocep1s0f0/device/current_link_width", lanes);
+  };
+}
+
+Spoil with_bond(const std::string& mode) {
+  return [=](FakeHost& host) {
+    with_card("16")(host);
+    host.with_interface("bond0", "bond")
+        .file("/sys/class/net/bond0/bonding/mode", mode)
+        .link("/sys/class/net/bond0/lower_enp1s0f0np0", "../enp1s0f0np0");
+  };
+}
+
+void with_infiniband(FakeHost& host) {
+  host.with_sysfs("mlx5-ib").file("/sys/class/infiniband/ibp59s0f0/ports/1/gids/0",
+                                  "fe80:0000:0000:0000:0000:5eff:fe00:5302\n");
+}
+
+void with_ipoib(FakeHost& host) {
+  with_infiniband(host);
+  host.with_interface("ib0")
+      .file("/sys/class/net/ib0/address", "00:00:10:49:fe:80:00:00:00:00:00:00:00:00:5e:ff:fe:00:53:02\n")
+      .file("/sys/class/net/ib0/mode", "connected\n");
+}
+
+void with_roce_v1(FakeHost& host) {
+  host.file(rxe_port + "/gid_attrs/types/0", "IB/RoCE v1\n").file(rxe_port + "/gid_attrs/types/1", "IB/RoCE v1\n");
+}
+
+void answering(survey::Probe& /*healthy*/) {}
+void silent_over_rdma(survey::Probe& probe) { probe.rdma = {20049, {"no answer", ETIMEDOUT}}; }
+
+Spoil probing(const ProbeChange& change) {
+  return [=](FakeHost& host) { host.with_probe(change); };
+}
+
+// As with --ssh.
+Spoil with_server(const Spoil& change, const ProbeChange& probe = answering) {
+  return [=](FakeHost& host) {
+    using std::filesystem::copy_options;
+    FakeHost server;
+    change(server.as_healthy());
+    std::filesystem::copy(server.root(), host.root() + "/server",
+                          copy_options::recursive | copy_options::copy_symlinks);
+    host.with_probe(probe);
+  };
+}
+
+void with_root_on_nfs(FakeHost& host) {
+  host.file("/proc/self/mountinfo", "1 0 0:40 / / rw - nfs 192.0.2.10:/srv/a rw\n");
+}
+
+std::vector<FindingCase> finding_cases() {
+  return {
+      {"container.device", warn, "--device /dev/infiniband", in_container("/access/closed_device", "absent"),
+       in_container()},
+      {"container.network", warn, "--network host",
+       [](FakeHost& host) { in_container()(host.remove("/sys/class/net/eth1").with_interface("eth0")); },
+       in_container()},
+      {"container.memlock", warn, "--cap-add IPC_LOCK", in_container("/memlock_bytes", 65536), in_container()},
+      {"container.capability", warn, "--cap-add SYS_ADMIN", in_container("/access/may_mount", false), in_container()},
+      {"module.rpcrdma", fail, "apt-get install --reinstall linux-image-6.1.0",
+       writing("/lib/modules/6.1.0/modules.dep", "")},
+      {"module.rpcrdma", fail, "dnf install kernel-modules-6.1.0",
+       [](FakeHost& host) {
+         host.file("/lib/modules/6.1.0/modules.dep", "")
+             .file("/etc/os-release", "ID=\"rocky\"\nID_LIKE=\"rhel centos\"\n");
+       }},
+      {"module.rpcrdma", fail, "kernel's command line", writing("/proc/cmdline", "ro module_blacklist=a,rpcrdma\n")},
+      {"module.vendor-stack", fail, "mlnx-nfsrdma-dkms", writing("/lib/modules/6.1.0/modules.dep", vendor_index)},
+      {"module.vendor-stack", fail, "stub", writing("/sys/module/svcrdma/version", "2.0.1\n")},
+      {"module.vendor-stack", fail, "does not fit",
+       writing("/nfsordma/kernel-log", "rpcrdma: Unknown symbol ib_alloc_cq (err 0)\n")},
+      {"module.next-kernel", warn, "6.2.0", writing("/lib/modules/6.2.0/modules.dep", vendor_index)},
+      {"module.operator", warn, "UNLOAD_STORAGE_MODULES",
+       [](FakeHost& host) { host.directory("/run/mellanox/drivers").file("/sys/module/rpcrdma/refcnt", "2\n"); }},
+      {"module.gpudirect", warn, "not affected",
+       writing("/nfsordma/kernel-log", "failing symbol_get of non-GPLONLY symbol rpcrdma_register_nvfs_dma_ops\n")},
+      {"module.log", fail, "registration",
+       writing("/nfsordma/kernel-log", "rpcrdma: 'frwr' mode is not supported by device x\n")},
+      {"module.nfs-utils", warn, "apt-get install nfs-common", removing("/usr/sbin/mount.nfs")},
+      {"device.present", fail, "setup rxe eth1", removing("/sys/class/infiniband/rxe0")},
+      {"device.present", fail, "modprobe mlx5_ib",
+       [](FakeHost& host) {
+         host.remove("/sys/class/infiniband/rxe0")
+             .file(card + "/vendor", "0x15b3\n")
+             .file(card + "/class", "0x020000\n");
+       }},
+      {"device.namespace", warn, "host networking",
+       [](FakeHost& host) { host.link("/proc/1/ns/net", "net:[1]").link("/proc/self/ns/net", "net:[2]"); }},
+      {"device.user-space", warn, "ibverbs-providers",
+       writing("/nfsordma/user-space.json", R"({"has_providers": false})")},
+      {"pcie.link", fail, "near 31 Gb/s", with_card("4"), with_card("16")},
+      {"port.subnet-manager", fail, "opensm",
+       [](FakeHost& host) {
+         host.file(rxe_port + "/link_layer", "InfiniBand\n").file(rxe_port + "/state", "2: INIT\n");
+       },
+       with_infiniband},
+      {"port.bond", warn, "bond0", with_bond("balance-rr 0\n"), with_bond("active-backup 1\n")},
+      {"port.ipoib", pass, "ib0 is IPoIB in connected mode at MTU 9000", with_ipoib, with_infiniband},
+      {"gid.address", fail, "no GID for any IP address",
+       [](FakeHost& host) { host.remove(rxe_port + "/gids/1").file("/nfsordma/addresses", ""); }},
+      {"gid.ends", fail, "RoCE v2 and the server RoCE v1", with_server(with_roce_v1, silent_over_rdma),
+       with_server(unchanged, silent_over_rdma)},
+      {"gid.roce-version", warn, "only RoCE v1", with_roce_v1},
+      {"port.state", fail, "cable", writing(rxe_port + "/state", "1: DOWN\n")},
+      {"port.bridge", fail, "setup rxe vmbr0",
+       [](FakeHost& host) { host.with_interface("vmbr0", "bridge").link("/sys/class/net/eth1/master", "../vmbr0"); }},
+      {"gid.default", warn, "--link-local", writing("/nfsordma/addresses", "eth1 192.0.2.20/24\n")},
+      {"route.device", fail, "Protocol error",
+       writing("/nfsordma/routes.json",
+               R"([{"host": "nas", "address": "198.51.100.1", "source": "198.51.100.2", "netdev": "eth0"}])")},
+      {"route.subnets", warn, "arp_ignore",
+       [](FakeHost& host) {
+         host.file(rxe_port + "/gid_attrs/ndevs/1", "eth2\n")
+             .file("/proc/sys/net/ipv4/conf/all/arp_ignore", "0\n")
+             .file("/proc/sys/net/ipv4/conf/all/arp_filter", "0\n")
+             .file("/nfsordma/addresses", "eth1 192.0.2.20/24\neth1 fe80::200:5eff:fe00:5301/64\neth2 192.0.2.20/24\n");
+       }},
+      {"firewall.rules", fail, "udp dport 4791 accept",
+       writing(
+           "/nfsordma/nft-ruleset.json",
+           R"({"nftables": [{"chain": {"family": "inet", "table": "t", "name": "c", "type": "filter", "hook": "input", "policy": "drop"}}]})")},
+      {"mtu.ends", warn, "MTU 9000 and the server 1500", with_server(writing("/sys/class/net/eth1/mtu", "1500\n")),
+       with_server(unchanged)},
+      {"mtu.path", fail, "ip link set eth1 mtu 1500", probing([](survey::Probe& probe) {
+         probe.sweep = {1100, 1800};
+       }),
+       probing(answering)},
+      {"route.reachable", fail, "does not answer at all", probing([](survey::Probe& probe) {
+         probe.listing = probe.tcp.attempt = probe.rdma.attempt = {"no answer", ETIMEDOUT};
+       }),
+       probing(silent_over_rdma)},
+      {"firewall.dropped", fail, "UDP port 4791", probing(silent_over_rdma), probing(answering)},
+      {"fabric.errors", warn, "PFC", writing(rxe_port + "/hw_counters/retry_exceeded_err", "4000\n")},
+      {"listener.ignored-line", warn, "/etc/nfs.conf:4",
+       writing("/etc/nfs.conf", "[nfsd]\nrdma=y\nrdma-port=20049\nrdma_port=1\n")},
+      {"listener.block-size", pass, "at most 256 KiB", unchanged, removing("/proc/fs/nfsd/max_block_size")},
+      {"listener.answers", fail, "nfsordma setup server", probing([](survey::Probe& probe) {
+         probe.rdma.attempt = {"refused", ECONNREFUSED};
+       }),
+       probing(answering)},
+      {"listener.versions", warn, "vers=4.1", probing([](survey::Probe& probe) { probe.rdma.versions = {"4.1"}; }),
+       probing(answering)},
+      {"listener.tcp", warn, "rpc.mountd", probing([](survey::Probe& probe) {
+         probe.listing = {"refused", ECONNREFUSED};
+       }),
+       probing(answering)},
+      {"listener.hook", warn, "/etc/cron.d/nfs:1",
+       writing("/etc/cron.d/nfs", "@reboot root echo rdma 20049 >/proc/fs/nfsd/portlist\n")},
+      {"listener.rdma", fail, "not on a reload", writing("/proc/fs/nfsd/portlist", "tcp 2049\n")},
+      {"listener.rdma", warn, "Ganesha",
+       [](FakeHost& host) { host.file("/proc/fs/nfsd/portlist", "").file("/run/ganesha/ganesha.pid", "1"); }},
+      {"listener.config", warn, "nfsdctl",
+       [](FakeHost& host) {
+         host.file("/etc/nfs.conf", "[nfsd]\nrdma=20049\n")
+             .file("/usr/lib/systemd/system/nfs-server.service",
+                   "ExecStart=/bin/sh -c 'nfsdctl autostart || rpc.nfsd'\n");
+       }},
+      {"export.syntax", warn, "never edit the file that ZFS makes",
+       [](FakeHost& host) { host.copy("exports/zfs-style.exports", "/etc/exports.d/zfs.exports"); }},
+      {"export.folder", fail, "/srv/a does not exist",
+       writing("/nfsordma/export-directories.json", R"([{"path": "/srv/a"}])")},
+      {"export.fsid", fail, "both have fsid=1", exporting("/srv/a *(fsid=1,insecure)\n/srv/b *(fsid=1,insecure)\n")},
+      {"export.fsid", fail,
+       "requires fsid=", writing("/proc/self/mountinfo", "1 0 0:40 / /srv/a rw - fuse.mergerfs x rw\n")},
+      {"export.access", fail, "--clients 192.0.2.20",
+       probing([](survey::Probe& probe) { probe.exports[0].clients = {"10.0.0.0/8"}; }), probing(answering)},
+      {"server.ssh", warn, "ssh timed out",
+       writing("/nfsordma/visit.json", R"({"why_no_server": "ssh timed out", "mount_answers": []})"),
+       with_server(unchanged)},
+      {"export.active", warn, "exportfs -a", writing("/etc/exports", "/srv/a 192.0.2.0/24(ro,insecure)\n")},
+      {"export.secure", warn, "can act as root", exporting("/srv/a 192.0.2.0/24(rw,no_root_squash)\n")},
+      {"export.secure", warn, "open to everyone", exporting("/srv/a *(rw)\n")},
+      {"export.secure", warn, "open to everyone", exporting("/srv/a 0.0.0.0/0(rw)\n")},
+      {"export.secure", warn, "say `secure` explicitly", exporting("/srv/a 192.0.2.0/24(rw,secure)\n")},
+      {"export.secure", warn, "say `secure` explicitly",
+       [](FakeHost& host) {
+         host.file("/etc/exports", "/srv/a -secure node1(rw)\n")
+             .file("/var/lib/nfs/etab", "/srv/a node1.example.org(rw,secure)\n");
+       }},
+      {"mount.options", fail, "TLS", writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma,xprtsec=tls\n")},
+      {"mount.options", fail, "address family", writing("/etc/fstab", "[2001:db8::1]:/srv/a /mnt/a nfs proto=rdma\n")},
+      {"mount.options", fail, "`port=2O049`", writing("/etc/fstab", "nas:/a /mnt/b nfs rdma,port=2O049\n")},
+      {"mount.options", fail, "`tcp` wins",
+       [](FakeHost& host) {
+         host.file("/etc/auto.master", "/auto /etc/map\n").file("/etc/map", "a -rdma,tcp \\\n nas:/compass # new\n");
+       }},
+      {"mount.ignored-line", fail, "put 0 0 before it", writing("/etc/fstab", "nas:/a /mnt/a nfs rdma # fast, new\n")},
+      {"mount.transport", fail, "-o proto=rdma,vers=4.2,ro,sec=krb5p",
+       [](FakeHost& host) {
+         host.with_mount("/mnt/b", "ro,vers=4.2,proto=tcp,sec=krb5p", "\txprt:\ttcp 0 0 2 0 0 75 75 0 82 0 2 0 7\n")
+             .file("/run/mount/utab",
+                   "SRC=192.0.2.10:/compass TARGET=/mnt/b ROOT=/ ATTRS=proto=rdma,addr=192.0.2.10\n");
+       }},
+      {"export.syntax", fail, "no host and no network", writing("/etc/exports", "/srv/a 192.0.2.0/33(rw)\n")},
+      {"boot.exports", warn, "exportfs -u '*:/srv/a'",
+       writing("/var/lib/nfs/etab", "/srv/a 192.0.2.0/24(rw,insecure)\n/srv/a *(rw,insecure)\n")},
+      {"mount.present", fail, "is not an NFS mount", unchanged, with_root_on_nfs, run_verify},
+      {"mount.rivals", warn, "whichever is mounted first",
+       writing("/etc/fstab", "nas:/a /mnt/a nfs rdma,nofail\nnas:/b /mnt/b nfs vers=4.2\n")},
+      {"mount.missing", warn, "mount /mnt/a", writing("/proc/self/mountstats", "")},
+      {"mount.transport", warn, "/mnt/a/ref uses TCP",
+       [](FakeHost& host) {
+         host.with_mount("/mnt/a/ref", "vers=3,proto=tcp", "\txprt:\ttcp 0 0 2 0 0 75 75 0 82 0 2 0 7\n");
+       }},
+      {"mount.answers", fail, "no longer knows",
+       writing(
+           "/nfsordma/visit.json",
+           R"({"why_no_server": "", "mount_answers": [{"path": "/mnt/a", "errno": 116, "calls": 1, "replies": 1}]})")},
+      {"mount.nconnect", warn, "nconnect=4",
+       writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma,nconnect=4,nofail\n")},
+      {"mount.size", warn, "--max-block-size",
+       writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma,rsize=1048576,nofail\n")},
+      {"mount.reconnects", warn, "5808 times",
+       [](FakeHost& host) {
+         host.with_mount("/mnt/a", "vers=3,proto=rdma", replace_all(rdma_xprt, "rdma 0 0 1", "rdma 0 0 5808"));
+       }},
+      {"boot.device", warn, "setup rxe eth1", writing("/etc/rc.local", "rdma link add rxe1 type rxe netdev eth10\n")},
+      {"boot.listener", warn, "gone after a restart", writing("/etc/nfs.conf", "")},
+      {"boot.server", warn, "systemctl enable", removing("/etc/systemd/system/multi-user.target.wants")},
+      {"boot.exports", warn, "in no file", writing("/etc/exports", "")},
+      {"boot.mounts", warn, "The boot waits", writing("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs rdma\n")},
+  };
+}
+
+std::vector<LabCase> lab_cases() {
+  return {{"mount.data", "Verify, SlowFindsWhereDataIsDamaged", "Verify, TellsWhatEachMountUsesAndTouchesNoOther"}};
+}
+
+// Those with the case's status or a worse one.
+std::vector<std::string> findings_after(const Spoil& change, const FindingCase& each) {
+  FakeHost host;
+  change(host.as_healthy());
+  std::vector<std::string> lines;
+  for (const Finding& found : each.command(host)) {
+    if (found.status <= each.status) {
+      lines.push_back(line_of(found));
+    }
+  }
+  return lines;
+}
+
+TEST(FindingCases, EachRaisesItsFindingAndAFaultComesFirst) {
+  for (const FindingCase& each : finding_cases()) {
+    auto lines = findings_after(each.raising, each);
+    if (each.status != pass) {
+      lines.resize(1);
+    }
+    EXPECT_THAT(lines, Contains(AllOf(testing::StartsWith(fmt::format("{} {}:", name_of(each.status), each.id)),
+                                      HasSubstr(each.text))));
+  }
+}
+
+TEST(FindingCases, EachHasACounterpartThatDoesNotRaiseIt) {
+  for (const FindingCase& each : finding_cases()) {
+    EXPECT_THAT(findings_after(each.sparing, each), Not(Contains(HasSubstr(" " + each.id + ":"))));
+  }
+}
+
+TEST(FindingCases, EachLabCaseExists) {
+  const std::string tests = read_file(source_path("tests/lab/doctor_test.cpp"));
+  for (const LabCase& each : lab_cases()) {
+    for (const std::string& text :
+         {"TEST_F(" + each.raising + ")", "TEST_F(" + each.sparing + ")", '"' + each.id + '"'}) {
+      EXPECT_TRUE(mentions(tests, {text})) << text;
+    }
+  }
+}
+
+TEST(FindingCases, EveryIdHasOne) {
+  std::set<std::string> ids;
+  for (const FindingCase& each : finding_cases()) {
+    ids.insert(each.id);
+  }
+  for (const LabCase& each : lab_cases()) {
+    ids.insert(each.id);
+  }
+  EXPECT_THAT(ids, testing::ContainerEq(all_finding_ids()));
+}
+
+}  // namespace
+}  // namespace nfsordma::doctor
