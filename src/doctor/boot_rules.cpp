@@ -41,7 +41,7 @@ void check_listener_lasts(const Case& about, Findings& out) {
   } else if (hook != nullptr) {
     out.warn("The listener depends on {}, and not on nfs.conf.", hook->where())
         .seen(*hook)
-        .advise(fmt::format("Take that out, and then run `{}`.", listener_command(ports.front())));
+        .advise("Take that out, and then run `{}`.", listener_command(ports.front()));
   } else if (listener.is_certain) {
     out.warn("The listener is gone after a restart of the server, and hard mounts then hang.")
         .seen("/etc/nfs.conf", "no working rdma=y and rdma-port")
@@ -74,9 +74,8 @@ void check_exports_last(const Case& about, Findings& out) {
         out.warn("{} is exported to {}, though the files name only other clients. `exportfs -a` never takes one away.",
                  active.path, active.client)
             .seen(active.line.where(), active.path + " " + active.client)
-            .advise(
-                fmt::format("If it is left over, run `{}`. If not, add it to a file.",
-                            shell_command({"exportfs", "-u", config::exportfs_argument(active.client, active.path)})));
+            .advise("If it is left over, run `{}`. If not, add it to a file.",
+                    shell_command({"exportfs", "-u", config::exportfs_argument(active.client, active.path)}));
       } else {
         loose.push_back({active.line.where(), active.path + " " + active.client});
       }

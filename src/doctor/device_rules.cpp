@@ -50,9 +50,9 @@ void check_device(const Case& about, Findings& out) {
             "The ConnectX card at {} has no RDMA device.", card.address)
         .seen("/sys/bus/pci/devices/" + card.address + "/infiniband", "absent")
         .advise(
-            fmt::format("If loading its driver does not help, check `devlink dev param show pci/{} name enable_roce`, "
-                        "and then the firmware.",
-                        card.address))
+            "If loading its driver does not help, check `devlink dev param show pci/{} name enable_roce`, and then the "
+            "firmware.",
+            card.address)
         .run({"modprobe", card.rdma_module()});
   }
   if (has_none && out.empty()) {
@@ -116,8 +116,8 @@ void check_pcie(const Case& about, Findings& out) {
                         std::floor(link.gigabits()), rate);
     finding.seen(link.path + "/current_link_{speed,width}", link.text()).seen(port.path() + "/rate", port.rate);
     if (caps && (link.lanes < link.most_lanes || link.transfers < link.most_transfers)) {
-      finding.advise(fmt::format("It could run at {:g} GT/s x{}. Use another slot, or check the BIOS's lane splitting.",
-                                 link.most_transfers, link.most_lanes));
+      finding.advise("It could run at {:g} GT/s x{}. Use another slot, or check the BIOS's lane splitting.",
+                     link.most_transfers, link.most_lanes);
     } else if (caps) {
       finding.status = Status::warn;
       finding.advise("That link can go no faster, so only other hardware would help.");

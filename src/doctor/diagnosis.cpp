@@ -1,6 +1,5 @@
 #include "doctor/diagnosis.h"
 
-#include "base/json.h"
 #include "doctor/rule.h"
 
 namespace nfsordma::doctor {
@@ -47,7 +46,7 @@ std::vector<Role> guess_roles(const survey::Survey& host) {
   // Upstream's stock nfs.conf has rdma=y, on clients too.
   const bool may_run = !host.server || host.server->is_running;
   const bool serves =
-      !host.server.or_empty().ports("rdma").empty() ||
+      !host.rdma_listeners().empty() ||
       (exports ? !mounts_rdma || speaks_of_rdma || !files.remarks.empty() : speaks_of_rdma && may_run && !mounts);
   const bool knows_it_exports_nothing = !exports && host.export_files && host.active_exports;
   if (serves != mounts) {
@@ -113,11 +112,7 @@ Exit Diagnosis::exit_status() const {
 
 Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
   const survey::Survey host = survey::survey(tree);
-  const auto visit = Fact<Visit>::from([&] {
-    return decode<Visit>(
-        parse_json(tree.ask("visit.json", [&] { return pretty_json(encode(make_visit(host, inquiry))); })),
-        "visit.json");
-  });
+  const auto visit = survey::ask_json<Visit>(tree, "visit.json", [&] { return make_visit(host, inquiry); });
   const survey::Probe* probe = visit && visit->probe ? &*visit->probe : nullptr;
   const auto role = inquiry.role ? inquiry.role : visit.or_empty().role;
   Diagnosis diagnosis{.roles = role               ? std::vector{*role}

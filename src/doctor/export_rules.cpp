@@ -115,7 +115,7 @@ void report_no_fsid(const Export& entry, const host::Line& line, const host::Mou
   if (name_of_file(line.file) != "etab" && std::count(line.text.begin(), line.text.end(), ')') > 0) {
     finding.rewrite(line, replace_all(line.text, ")", "," + option + ")")).run("exportfs -a");
   } else {
-    finding.advise(fmt::format("Export it with {}.", option));
+    finding.advise("Export it with {}.", option);
   }
 }
 
@@ -138,8 +138,7 @@ void check_fsids(const Case& about, Findings& out) {
       out.fail("{} and {} both have fsid={}, so clients get one for the other.", owner->path, entry.path, *fsid)
           .seen(origin_of(*owner))
           .seen(origin_of(entry))
-          .advise(fmt::format("Give the newer one fsid={}. Its clients must then mount it again.",
-                              fsids.choose(entry.path + "/")));
+          .advise("Give the newer one fsid={}. Its clients must then mount it again.", fsids.choose(entry.path + "/"));
     } else if (!fsid && holder != nullptr && !entry.options.value("refer") &&
                config::lacks_uuid(*holder, about.host.distribution.kernel_release)) {
       report_no_fsid(entry, origin_of(entry), *holder, fsids, out);
@@ -217,21 +216,19 @@ void check_access(const Case& about, Findings& out) {
         .seen("NFS 4.1 over RDMA", probe.opening->error)
         .advise(
             "Check that the directory exists. If an export has fsid=0, NFSv4 paths start there. A sec= without sys "
-            "needs "
-            "Kerberos.");
+            "needs Kerberos.");
   } else if (covered == true) {
     out.pass("The server exports {} to {}.", probe.path.value_or("something"), source).evidence = evidence;
   } else if (covered == false || refused) {
     Finding& finding = out.fail(
                               "The server does not export {} to {}, this host's address on the way there, so mount "
-                              "says \"access denied\" or "
-                              "\"No such file or directory\".",
+                              "says \"access denied\" or \"No such file or directory\".",
                               what, source)
                            .on_server();
     finding.evidence = evidence;
     probe.path ? finding.advise("If the path is right and the directory exists:")
                      .run({"nfsordma", "setup", "server", *probe.path, "--clients", source})
-               : finding.advise(fmt::format("Run `nfsordma setup server PATH --clients {}`.", source));
+               : finding.advise("Run `nfsordma setup server PATH --clients {}`.", source);
   } else {
     out.unknown("The server exports {} to names or netgroups, and only it can tell whether they cover {}.",
                 probe.path.value_or("only"), source)
@@ -259,7 +256,7 @@ std::string risk_of(const Export& entry, const PathIndex<Export>& in_files) {
 void check_secure(const Case& about, Findings& out) {
   constexpr const char* limit =
       "`secure` has no effect over RDMA: Linux treats every RDMA request as coming from a privileged port";
-  const bool has_listener = !about.host.server.or_empty().ports("rdma").empty() || about.host.listener.or_empty().port;
+  const bool has_listener = !about.host.rdma_listeners().empty() || about.host.listener.or_empty().port;
   const PathIndex in_files(about.host.export_files.or_empty().exports);
   std::map<std::string, std::vector<Export>, std::greater<>> by_risk;  // Those with no risk come last.
   for (const Export& entry : exports_of(about)) {

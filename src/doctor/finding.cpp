@@ -5,8 +5,8 @@
 
 namespace nfsordma::doctor {
 
-Finding& Finding::seen(const std::string& source, const std::string& value) {
-  evidence.push_back({source, value});
+Finding& Finding::seen(const Evidence& one) {
+  evidence.push_back(one);
   return *this;
 }
 

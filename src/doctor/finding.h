@@ -38,9 +38,14 @@ struct Finding {
   std::string advice;
   std::vector<std::string> commands;
 
-  Finding& seen(const std::string& source, const std::string& value);
+  Finding& seen(const Evidence& one);
+  Finding& seen(const std::string& source, const std::string& value) { return seen(Evidence{source, value}); }
   Finding& seen(const host::Line& line);
   Finding& advise(const std::string& sentences);
+  template <class First, class... More>
+  Finding& advise(fmt::format_string<const First&, const More&...> format, const First& first, const More&... more) {
+    return advise(fmt::format(format, first, more...));
+  }
   Finding& run(const std::string& command);
   Finding& run(std::initializer_list<std::string> arguments);
   Finding& rewrite(const host::Line& line, const std::string& text);  // A command that does.

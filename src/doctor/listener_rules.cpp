@@ -6,7 +6,7 @@ namespace {
 
 using host::Line;
 
-bool listens(const Case& about) { return !about.host.server.or_empty().ports("rdma").empty(); }
+bool listens(const Case& about) { return !about.host.rdma_listeners().empty(); }
 
 const Line* boot_command(const Case& about, std::string_view word) {
   return first_of(about.host.boot_commands, [&](const Line& line) { return mentions(line.text, {word}); });
@@ -85,11 +85,10 @@ Finding& judge_config(const Case& about, Findings& out) {
         listener.service);
   }
   if (!listener.port) {
-    return out.add(
-        severity,
-        "nfs.conf asks for the port named {0}, which /etc/services lacks, so rpc.nfsd logs \"unable to interpret port "
-        "name {0}\" and starts without RDMA.",
-        listener.service);
+    return out.add(severity,
+                   "nfs.conf asks for the port named {0}, which /etc/services lacks, so rpc.nfsd logs \"unable to "
+                   "interpret port name {0}\" and starts without RDMA.",
+                   listener.service);
   }
   if (listener.is_legacy() && boot_command(about, "nfsdctl") != nullptr) {
     return out.add(listens(about) ? Status::warn : Status::fail,
@@ -148,7 +147,7 @@ void check_listener(const Case& about, Findings& out) {
   } else if (!ports.empty()) {
     out.fail("The NFS server listens on RDMA port {}, not {}.", ports.front(), about.rdma_port())
         .seen(host::portlist_path, listed)
-        .advise(fmt::format("Mount with port={0}, and give doctor --port {0}.", ports.front()));
+        .advise("Mount with port={0}, and give doctor --port {0}.", ports.front());
   } else {
     (about.host.listener.or_empty().port
          ? out.fail("nfs.conf asks for RDMA, but the server has no such listener. It reads that file only when it "
@@ -200,7 +199,7 @@ void check_versions(const Case& about, Findings& out) {
     (probe.rdma.versions.empty()
          ? out.fail("The server offers no NFS version over RDMA.")
          : out.warn("The server offers NFS {} over TCP, but not over RDMA.", join(missing, ", "))
-               .advise(fmt::format("Mount with vers={}.", probe.rdma.versions.back())))
+               .advise("Mount with vers={}.", probe.rdma.versions.back()))
         .seen("over TCP", join(probe.tcp.versions, ", "))
         .seen("over RDMA", join(probe.rdma.versions, ", "));
   }

@@ -26,11 +26,12 @@ void check_vendor_stack(const Case& about, Findings& out) {
                                     .seen("/sys/module/svcrdma", "present")
                                     .seen("/proc/sys/sunrpc/svc_rdma", "absent"));
   } else if (host.modules->mixes_stacks()) {
-    advise_vendor_module(about,
-                         out.fail("The RDMA core is a vendor's (OFED or DOCA) and rpcrdma is the distribution's, "
-                                  "which cannot load on it.")
-                             .seen(host.modules->index, host.modules->file_of("ib_core"))
-                             .seen(host.modules->index, host.modules->file_of("rpcrdma")));
+    advise_vendor_module(
+        about,
+        out.fail(
+               "The RDMA core is a vendor's (OFED or DOCA) and rpcrdma is the distribution's, which cannot load on it.")
+            .seen(host.modules->index, host.modules->file_of("ib_core"))
+            .seen(host.modules->index, host.modules->file_of("rpcrdma")));
   } else {
     out.pass("No vendor stack conflicts with rpcrdma.").seen(host.modules->index, host.modules->file_of("ib_core"));
   }

@@ -82,10 +82,10 @@ void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, 
   }
   options.set_version(!is_captured ? mount.version() : mount.version() == "4.1" ? "4.2" : "4.1");
   if (is_captured) {
-    finding.advise(fmt::format(
-        "Unmount every mount of that server and version, in containers too, and mount this one first. Or use "
-        "another version, as here, and write vers={} into its entry.",
-        *options.version()));
+    finding.advise(
+        "Unmount every mount of that server and version, in containers too, and mount this one first. Or use another "
+        "version, as here, and write vers={} into its entry.",
+        *options.version());
   }
   advise_remount(mount, options, finding);
 }
@@ -99,17 +99,17 @@ void report_wrong_transport(const Case& about, const NfsMount& mount, const Wish
                      : fmt::format(" It shares its connection with {}.", mount.sharers_text());
   Finding& finding = out.add(wish.if_unmet, "{} uses {}, though {} was asked for.{}", mount.path(),
                              title(mount.transport()), title(wish.transport), cause)
-                         .seen(wish.evidence.source, wish.evidence.value)
+                         .seen(wish.evidence)
                          .seen(stats_of(mount), "xprt: " + mount.transport());
   if (const NfsMount* parent = parent_mount(about, mount);
       parent != nullptr && request_for(about, mount) == nullptr && parent->address() != mount.address()) {
-    finding.advise(fmt::format("A referral falls back to TCP. Turn RDMA on at {}.", mount.address()));
+    finding.advise("A referral falls back to TCP. Turn RDMA on at {}.", mount.address());
     return;
   }
   if (about.host.in_container && request_for(about, mount) == nullptr) {
     finding.advise(
-        "A volume is mounted by the container's host, where another mount of that server may hold the connection. "
-        "Run `nfsordma verify` there.");
+        "A volume is mounted by the container's host, where another mount of that server may hold the connection. Run "
+        "`nfsordma verify` there.");
     return;
   }
   if (!is_captured && mount.version() != "3" && !about.expected) {
@@ -177,7 +177,7 @@ void check_connections(const Case& about, Findings& out) {
         out.warn("{} has {}, though nconnect={} was asked for.", mount.path(), count_of(made, "connection"), wanted)
             .seen(stats_of(mount), count_of(made, "xprt: line"));
     if (mount.sharers > 0) {
-      finding.advise(fmt::format("The first mount fixes the number, and it is shared with {}.", mount.sharers_text()));
+      finding.advise("The first mount fixes the number, and it is shared with {}.", mount.sharers_text());
     } else if (mount.is_rdma() && mount.version() != "3") {
       host::MountOptions options = asked;
       options.set_version("3");

@@ -158,12 +158,11 @@ void check_fabric_errors(const Case& about, Findings& out) {
     if (!port.errors.empty()) {
       const bool are_many =
           any_of(port.errors, [](const host::Line& line) { return parse_number(line.text) > unremarkable_errors; });
-      Finding& finding =
-          are_many ? out.warn("{} has lost or repeated many packets since it came up.", port.name())
-                         .advise(
-                             "It matters if these rise under load. Then check the MTU, and that PFC and ECN are "
-                             "in effect for RoCE's priority on hosts and switches.")
-                   : out.pass("{} has lost or repeated few packets since it came up.", port.name());
+      Finding& finding = are_many ? out.warn("{} has lost or repeated many packets since it came up.", port.name())
+                                        .advise(
+                                            "It matters if these rise under load. Then check the MTU, and that PFC and "
+                                            "ECN are in effect for RoCE's priority on hosts and switches.")
+                                  : out.pass("{} has lost or repeated few packets since it came up.", port.name());
       std::for_each(port.errors.begin(), port.errors.end(), [&](const host::Line& line) { finding.seen(line); });
     }
   }
@@ -179,7 +178,7 @@ std::vector<host::Packet> packets_needed(const Case& about) {
     if (port.driver == "rxe") {
       packets.push_back({"udp", host::roce_udp_port, netdev, about.other_address(), about.own_address()});
     } else if (port.driver == "siw" && about.is_server) {
-      for (const std::uint16_t listening : about.host.server.or_empty().ports("rdma")) {
+      for (const std::uint16_t listening : about.host.rdma_listeners()) {
         packets.push_back({"tcp", listening, netdev, about.other_address(), about.own_address()});
       }
     }
@@ -230,8 +229,7 @@ void check_dropped(const Case& about, Findings& out) {
                     ? fmt::format("Check that the server has an iWARP device on that address, and TCP port {} open.",
                                   probe.rdma.port)
                     : "Check that the server has an RDMA device of the same kind on that address, and that UDP port "
-                      "4791 passes "
-                      "both hosts' firewalls and the switches.")
+                      "4791 passes both hosts' firewalls and the switches.")
         .advise(about.other == nullptr ? "`nfsordma doctor` with --ssh tells which." : "");
   }
 }

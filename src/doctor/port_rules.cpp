@@ -84,12 +84,12 @@ void check_bonds(const Case& about, Findings& out) {
         all_of(bond.lowers, [&](const auto& each) { return card_of(about, each) == card_of(about, bond.lowers[0]); });
     const bool follows =
         mode == "active-backup" || (port->is_roce() && one_card && is_one_of(mode, {"balance-xor", "802.3ad"}));
-    Finding& finding =
-        follows ? out.pass("RDMA can follow {}.", bond.name)
-                : out.warn("RDMA cannot follow {}, so it fails or uses one port while TCP works.", bond.name)
-                      .advise(
-                          "Bond the ports of one card in mode 1, 2 or 4 (IPoIB: only 1), or give each port a "
-                          "subnet of its own.");
+    Finding& finding = follows
+                           ? out.pass("RDMA can follow {}.", bond.name)
+                           : out.warn("RDMA cannot follow {}, so it fails or uses one port while TCP works.", bond.name)
+                                 .advise(
+                                     "Bond the ports of one card in mode 1, 2 or 4 (IPoIB: only 1), or give each port "
+                                     "a subnet of its own.");
     finding.seen(bond.path() + "/bonding/mode", bond.mode)
         .seen(bond.path() + "/bonding/slaves", join(bond.lowers, " "));
   }
@@ -159,7 +159,7 @@ void check_gid_addresses(const Case& about, Findings& out) {
           port.netdevs.empty() ? "its IPoIB interface (modprobe ib_ipoib)" : port.netdevs.front();
       out.fail("{} is active but has no GID for any IP address, and NFS finds a port by its address.", port.name())
           .seen(port.path() + "/gids", "only link-local entries")
-          .advise(fmt::format("Give {} an address, or a VLAN on it.", netdev));
+          .advise("Give {} an address, or a VLAN on it.", netdev);
     }
   }
 }
@@ -179,13 +179,12 @@ void check_default_gid(const Case& about, Findings& out) {
       const auto value = [&](const char* name) {
         return about.host.sysctls.contains(settings + name) ? about.host.sysctls.at(settings + name) : "";
       };
-      Finding& finding =
-          out.warn(
-                 "GID 0 of {} is no address of {}, so tools that use it say \"Failed to modify QP to RTR\". NFS "
-                 "is not affected.",
-                 port.name(), gid.netdev)
-              .seen(port.path() + "/gids/0", gid.value)
-              .seen(settings + "/addr_gen_mode", value("/addr_gen_mode") + " (EUI-64 is 0)");
+      Finding& finding = out.warn(
+                                "GID 0 of {} is no address of {}, so tools that use it say \"Failed to modify QP to "
+                                "RTR\". NFS is not affected.",
+                                port.name(), gid.netdev)
+                             .seen(port.path() + "/gids/0", gid.value)
+                             .seen(settings + "/addr_gen_mode", value("/addr_gen_mode") + " (EUI-64 is 0)");
       value("/disable_ipv6") == "1"
           ? finding.advise("IPv6 is off there, so give those tools -R or the index of the IPv4 GID.")
           : finding.run({"nfsordma", "setup", "rxe", gid.netdev, "--link-local"});

@@ -83,7 +83,8 @@ class RequestLint {
   }
 
   bool is_ipv6() const {
-    const host::Route* route = about_.host.route_to(request_.source.host);
+    const host::Route* route =
+        first_of(about_.host.routes, [&](const auto& each) { return each.host == request_.source.host; });
     return mentions(route == nullptr ? request_.source.host : route->address, {":"});
   }
 

@@ -20,11 +20,6 @@ void fill(Fact<Value>& fact, const auto& read) {
   fact = Fact<Value>::from(read);
 }
 
-template <class Value>
-Value ask_json(const host::Tree& tree, const std::string& name, const auto& find_out) {
-  return decode<Value>(parse_json(tree.ask(name, [&] { return pretty_json(encode(find_out())); })), name);
-}
-
 void add_modules(const host::Tree& tree, Survey& host) {
   fill(host.rpcrdma_is_loaded, [&] {
     const bool loaded = tree.shows("/sys/module/rpcrdma") || tree.shows("/proc/sys/sunrpc/svc_rdma");
@@ -74,10 +69,8 @@ void add_fabric(const host::Tree& tree, Survey& host) {
   });
   host.idle_cards = host::read_idle_cards(tree);
   host.in_container = host::is_container(tree);
-  fill(host.user_space, [&] {
-    return ask_json<host::UserSpace>(tree, "user-space.json",
-                                     [&] { return host::examine_user_space(host.in_container); });
-  });
+  host.user_space =
+      ask_json<host::UserSpace>(tree, "user-space.json", [&] { return host::examine_user_space(host.in_container); });
   const std::string first = tree.link_target("/proc/1/ns/net");
   // A container has a process 1 of its own. Its eth0 is then one end of a veth pair.
   host.in_other_network_namespace = (!first.empty() && first != tree.link_target("/proc/self/ns/net")) ||
@@ -148,10 +141,8 @@ std::vector<ExportDirectory> look_at_directories(const std::vector<config::Expor
 
 config::ExportFiles read_resolved_exports(const host::Tree& tree, Survey& host) {
   config::ExportFiles files = config::read_export_files(tree);
-  const auto directories = Fact<std::vector<ExportDirectory>>::from([&] {
-    return ask_json<std::vector<ExportDirectory>>(tree, "export-directories.json",
-                                                  [&] { return look_at_directories(files.exports); });
-  });
+  const auto directories = ask_json<std::vector<ExportDirectory>>(tree, "export-directories.json",
+                                                                  [&] { return look_at_directories(files.exports); });
   const PathIndex looked_at(directories.or_empty());
   for (config::Export& entry : files.exports) {
     if (const ExportDirectory* directory = looked_at.last_at(entry.path); directory != nullptr && directory->resolved) {
@@ -179,6 +170,13 @@ void add_server(const host::Tree& tree, Survey& host) {
 
 }  // namespace
 
+std::string SurveyedPort::protocol() const {
+  if (is_iwarp) {
+    return "iWARP";
+  }
+  return is_roce() ? "RoCE" : link_layer;
+}
+
 const SurveyedPort* Survey::port_of(const std::string& netdev) const {
   return first_of(ports.or_empty(), [&](const SurveyedPort& port) { return contains(port.netdevs, netdev); });
 }
@@ -192,10 +190,6 @@ std::vector<host::InterfaceAddress> Survey::addresses_of(const std::string& netd
   std::erase_if(found,
                 [&](const host::InterfaceAddress& each) { return each.netdev != netdev || each.is_link_local(); });
   return found;
-}
-
-const host::Route* Survey::route_to(const std::string& host) const {
-  return first_of(routes, [&](const host::Route& route) { return route.host == host; });
 }
 
 Survey survey_mounts(const host::Tree& tree) {
@@ -221,10 +215,8 @@ Survey survey(const host::Tree& tree) {
   add_modules(tree, host);
   add_fabric(tree, host);
   add_server(tree, host);
-  host.routes = Fact<std::vector<host::Route>>::from([&] {
-                  return ask_json<std::vector<host::Route>>(
-                      tree, "routes.json", [&] { return find_routes(host.requests.or_empty().requests); });
-                }).or_empty();
+  const auto look_up_routes = [&] { return find_routes(host.requests.or_empty().requests); };
+  host.routes = ask_json<std::vector<host::Route>>(tree, "routes.json", look_up_routes).or_empty();
   fill(host.enabled_units, [&] { return host::read_enabled_units(tree); });
   host.boot_commands = Fact<std::vector<host::Line>>::from([&] { return host::read_boot_commands(tree); }).or_empty();
   return host;

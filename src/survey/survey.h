@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/fact.h"
+#include "base/json.h"
 #include "config/exports.h"
 #include "config/mount_requests.h"
 #include "config/nfs_conf.h"
@@ -26,6 +27,8 @@ struct SurveyedPort : host::RdmaPort {
   std::vector<host::Line> errors;  // The counters of lost and repeated packets that are above zero.
   bool lacks_guid = false;
   std::string roce_mode;  // Only if the admin has chosen one.
+
+  std::string protocol() const;  // "iWARP", "RoCE", "InfiniBand"
 };
 
 // All that is known of one host, as plain data. Lists that are no Fact hold only what was positively seen.
@@ -78,8 +81,15 @@ struct Survey {
   const SurveyedPort* port_of(const std::string& netdev) const;
   const host::Interface* interface(const std::string& name) const;
   std::vector<host::InterfaceAddress> addresses_of(const std::string& netdev) const;  // Not the link-local ones.
-  const host::Route* route_to(const std::string& host) const;
+  std::vector<std::uint16_t> rdma_listeners() const { return server.or_empty().ports("rdma"); }
 };
+
+// A fact that is in no file. The tree records it as JSON under that name, so a saved tree gives the same answer.
+template <class Value>
+Fact<Value> ask_json(const host::Tree& tree, const std::string& name, const auto& find_out) {
+  return Fact<Value>::from(
+      [&] { return decode<Value>(parse_json(tree.ask(name, [&] { return pretty_json(encode(find_out())); })), name); });
+}
 
 // It changes nothing, sends nothing but name lookups, and cannot hang on a dead NFS server.
 Survey survey(const host::Tree& tree);
