@@ -17,8 +17,7 @@ void check_device_lasts(const Case& about, Findings& out) {
     }
     about.host.enabled_units.require();
     const std::string& netdev = port.netdevs.front();
-    const Line* maker = host::find_device_maker(about.host.boot_commands, netdev);
-    if (maker != nullptr) {
+    if (const Line* maker = host::find_device_maker(about.host.boot_commands, netdev)) {
       out.pass("{} is made again at boot.", port.device).seen(*maker);
     } else {
       out.warn("Nothing makes {} again after a reboot.", port.device)
@@ -33,9 +32,7 @@ void check_listener_lasts(const Case& about, Findings& out) {
   if (ports.empty()) {
     return;
   }
-  const Line* hook = first_of(about.host.boot_commands, [](const Line& line) {
-    return mentions(line.text, {"portlist", "--rdma"});
-  });
+  const Line* hook = boot_command(about, {"portlist", "--rdma"});
   if (const config::ConfiguredListener& listener = *about.host.listener; listener.port) {
     out.pass("The listener comes back when the server restarts.").seen(listener.rdma->line);
   } else if (hook != nullptr) {
@@ -66,19 +63,18 @@ void check_exports_last(const Case& about, Findings& out) {
   const PathIndex in_files(about.host.export_files.or_empty().exports);
   std::vector<Evidence> loose;
   for (const config::Export& active : *about.host.active_exports) {
-    const bool is_name = !Subnet::parse(active.client) && active.client != "*";
     about.host.export_files.require();
     const auto& written = in_files.at(active.path);
-    if (!any_of(written, [&](const config::Export* each) { return is_name || each->client == active.client; })) {
-      if (!written.empty()) {
-        out.warn("{} is exported to {}, though the files name only other clients. `exportfs -a` never takes one away.",
-                 active.path, active.client)
-            .seen(active.line.where(), active.path + " " + active.client)
-            .advise("If it is left over, run `{}`. If not, add it to a file.",
-                    shell_command({"exportfs", "-u", config::exportfs_argument(active.client, active.path)}));
-      } else {
-        loose.push_back({active.line.where(), active.path + " " + active.client});
-      }
+    const Evidence in_etab{active.line.where(), active.path + " " + active.client};
+    if (written.empty()) {
+      loose.push_back(in_etab);
+    } else if (!is_name(active.client) &&
+               !any_of(written, [&](const auto* each) { return each->client == active.client; })) {
+      out.warn("{} is exported to {}, though the files name only other clients. `exportfs -a` never takes one away.",
+               active.path, active.client)
+          .seen(in_etab)
+          .advise("If it is left over, run `{}`. If not, add it to a file.",
+                  shell_command({"exportfs", "-u", config::exportfs_argument(active.client, active.path)}));
     }
   }
   if (!loose.empty()) {
@@ -92,7 +88,7 @@ void check_exports_last(const Case& about, Findings& out) {
 
 void check_mounts_last(const Case& about, Findings& out) {
   for (const mount::NfsMount& mount : about.host.mounts.or_empty()) {
-    // The kernel makes submounts, and a container's runtime its own.
+    // The kernel mounts a submount again by itself, and the kubelet a pod's volume.
     const bool is_made_for_us = mount.parent || mentions(mount.path(), {"/kubelet/"});
     if (mount.is_rdma() && !is_made_for_us && about.host.requests->find(mount.path()) == nullptr) {
       out.warn("Nothing mounts {} again after a reboot.", mount.path())

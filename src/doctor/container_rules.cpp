@@ -11,7 +11,10 @@ Status weight_of_lack(const Case& about) { return about.own_probe() != nullptr ?
 
 const host::UserSpace::Access& access_of(const Case& about) {
   const auto& access = about.host.user_space->access;
-  return access ? *access : throw cannot_test("the saved tree does not say");
+  if (!access) {
+    throw cannot_test("the saved tree does not say");
+  }
+  return *access;
 }
 
 void check_container_device(const Case& about, Findings& out) {

@@ -21,7 +21,8 @@ std::string likely_fabric(const Case& about) {
       }
     }
   }
-  const std::string netdev = !about.netdev().empty() ? about.netdev() : netdevs.size() == 1 ? netdevs.front() : "";
+  const std::string netdev = about.netdev().empty() && netdevs.size() == 1 ? netdevs.front() : about.netdev();
+  // A software device goes on the interface beneath a VLAN, and serves the VLAN from there.
   const host::Interface* found = about.host.interface(netdev);
   return found != nullptr && found->kind == "vlan" && !found->lowers.empty() ? found->lowers.front() : netdev;
 }
@@ -59,13 +60,10 @@ void check_device(const Case& about, Findings& out) {
     report_no_device(about, out);
   }
   for (const survey::SurveyedPort& port : *about.host.ports) {
-    out.pass("{} is {}{}{}.", port.name(),
-             port.is_iwarp    ? "iWARP"
-             : port.is_roce() ? "RoCE"
-                              : port.link_layer,
-             port.netdevs.empty() ? "" : " on " + join(port.netdevs, ", "),
-             port.is_software() ? " in software, which proves function and not speed" : "")
-        .seen(port.device_path(), "driver " + (port.driver.empty() ? "unknown" : port.driver));
+    const std::string where = port.netdevs.empty() ? "" : " on " + join(port.netdevs, ", ");
+    const char* caveat = port.is_software() ? " in software, which proves function and not speed" : "";
+    const std::string driver = port.driver.empty() ? "unknown" : port.driver;
+    out.pass("{} is {}{}{}.", port.name(), port.protocol(), where, caveat).seen(port.device_path(), "driver " + driver);
   }
 }
 
@@ -97,30 +95,33 @@ void check_user_space(const Case& about, Findings& out) {
   }
 }
 
+Finding& judge_pcie(const Case& about, const survey::SurveyedPort& port, double rate, Findings& out) {
+  const host::PcieLink& link = *port.pcie;
+  const double capacity = std::floor(link.gigabits());
+  if (link.gigabits() >= rate) {
+    return out.pass("PCIe gives {} {:.0f} Gb/s, enough for its {:g} Gb/s.", port.name(), capacity, rate);
+  }
+  Finding& finding =
+      out.warn("PCIe caps {} near {:.0f} Gb/s, below its {:g} Gb/s, on either transport.", port.name(), capacity, rate);
+  if (link.lanes >= link.most_lanes && link.transfers >= link.most_transfers) {
+    return finding.advise("That link can go no faster, so only other hardware would help.");
+  }
+  finding.status = about.severity(port);
+  return finding.advise("It could run at {:g} GT/s x{}. Use another slot, or check the BIOS's lane splitting.",
+                        link.most_transfers, link.most_lanes);
+}
+
 void check_pcie(const Case& about, Findings& out) {
   for (const survey::SurveyedPort& port : *about.host.ports) {
-    const double rate = std::strtod(port.rate.c_str(), nullptr);
     if (port.is_software() || port.physical_state != "LinkUp") {
       continue;  // Its rate is a placeholder.
     }
-    if (!port.pcie || rate <= 0) {
+    if (const double rate = std::strtod(port.rate.c_str(), nullptr); port.pcie && rate > 0) {
+      judge_pcie(about, port, rate, out)
+          .seen(port.pcie->path + "/current_link_{speed,width}", port.pcie->text())
+          .seen(port.path() + "/rate", port.rate);
+    } else {
       out.unknown("The PCIe link or the rate of {} cannot be read, as in a virtual machine.", port.name());
-      continue;
-    }
-    const host::PcieLink& link = *port.pcie;
-    const bool caps = link.gigabits() < rate;
-    Finding& finding =
-        caps ? out.add(about.severity(port), "PCIe caps {} near {:.0f} Gb/s, below its {:g} Gb/s, on either transport.",
-                       port.name(), std::floor(link.gigabits()), rate)
-             : out.pass("PCIe gives {} {:.0f} Gb/s, enough for its {:g} Gb/s.", port.name(),
-                        std::floor(link.gigabits()), rate);
-    finding.seen(link.path + "/current_link_{speed,width}", link.text()).seen(port.path() + "/rate", port.rate);
-    if (caps && (link.lanes < link.most_lanes || link.transfers < link.most_transfers)) {
-      finding.advise("It could run at {:g} GT/s x{}. Use another slot, or check the BIOS's lane splitting.",
-                     link.most_transfers, link.most_lanes);
-    } else if (caps) {
-      finding.status = Status::warn;
-      finding.advise("That link can go no faster, so only other hardware would help.");
     }
   }
 }

@@ -24,9 +24,10 @@ struct Visit {
 
 Visit make_visit(const survey::Survey& host, const Inquiry& inquiry) {
   std::vector<std::string> paths;
-  for (const mount::NfsMount& mount :
-       inquiry.role == Role::server ? std::vector<mount::NfsMount>() : host.mounts.or_empty()) {
-    paths.push_back(mount.path());
+  if (inquiry.role != Role::server) {
+    for (const mount::NfsMount& mount : host.mounts.or_empty()) {
+      paths.push_back(mount.path());
+    }
   }
   return {inquiry.role, inquiry.probe ? std::optional(survey::probe(*inquiry.probe)) : std::nullopt,
           inquiry.why_no_server, mount::statfs_mounts(paths, mount_call_timeout)};
@@ -45,60 +46,62 @@ std::vector<Role> guess_roles(const survey::Survey& host) {
                               any_of(conf.ignored, [](const auto& each) { return mentions(each.line.text, {"rdma"}); });
   // Upstream's stock nfs.conf has rdma=y, on clients too.
   const bool may_run = !host.server || host.server->is_running;
-  const bool serves =
-      !host.rdma_listeners().empty() ||
-      (exports ? !mounts_rdma || speaks_of_rdma || !files.remarks.empty() : speaks_of_rdma && may_run && !mounts);
+  const bool exports_for_rdma = exports && (!mounts_rdma || speaks_of_rdma || !files.remarks.empty());
+  const bool serves = !host.rdma_listeners().empty() || exports_for_rdma || (speaks_of_rdma && may_run && !mounts);
   const bool knows_it_exports_nothing = !exports && host.export_files && host.active_exports;
-  if (serves != mounts) {
-    return {serves ? Role::server : Role::client};
+  if (!serves && (mounts || knows_it_exports_nothing)) {
+    return {Role::client};
   }
-  return !serves && knows_it_exports_nothing ? std::vector{Role::client} : std::vector{Role::server, Role::client};
+  return serves && !mounts ? std::vector{Role::server} : std::vector{Role::server, Role::client};
 }
 
-std::vector<std::string> describe_end(const Case& about) {
-  const survey::SurveyedPort* port = about.host.port_of(about.netdev());
-  const host::Interface* interface = about.host.interface(about.netdev());
-  std::vector<std::string> types;
-  for (const host::Gid& gid : port == nullptr || !port->is_roce() ? std::vector<host::Gid>() : port->gids) {
-    add_once(types, replace_all(gid.type, "IB/", ""));
+std::string mtu_of(const survey::Survey& host, const std::string& netdev) {
+  const host::Interface* interface = host.interface(netdev);
+  return interface != nullptr && interface->mtu ? std::to_string(*interface->mtu) : "";
+}
+
+std::string protocols_of(const survey::SurveyedPort& port) {
+  std::vector<std::string> roce_versions;
+  for (const host::Gid& gid : port.gids) {
+    add_once(roce_versions, replace_all(gid.type, "IB/", ""));
   }
-  return {about.host.distribution.kernel_release,
-          about.own_address(),
-          about.netdev(),
-          interface != nullptr && interface->mtu ? std::to_string(*interface->mtu) : "",
-          port == nullptr ? "none" : fmt::format("{}, {}", port->name(), port->state),
-          port == nullptr ? "" : port->driver,
-          port == nullptr   ? ""
-          : port->is_iwarp  ? "iWARP"
-          : port->is_roce() ? join(types, ", ")
-                            : port->link_layer};
+  return port.is_roce() ? join(roce_versions, ", ") : port.protocol();
+}
+
+Traits describe_end(const Case& about) {
+  const survey::SurveyedPort* used = about.host.port_of(about.netdev());
+  const survey::SurveyedPort port = used == nullptr ? survey::SurveyedPort{} : *used;
+  return {{"Kernel", about.host.distribution.kernel_release},
+          {"Address", about.own_address()},
+          {"Interface", about.netdev()},
+          {"MTU", mtu_of(about.host, about.netdev())},
+          {"RDMA port", used == nullptr ? "none" : fmt::format("{}, {}", port.name(), port.state)},
+          {"Provider", port.driver},
+          {"Protocol", protocols_of(port)}};
 }
 
 // Of the port that the probe used, or else the first.
 Traits traits_of(const Case& about) {
   const auto ports = about.host.ports ? about.ports_in_use() : std::vector<survey::SurveyedPort>();
   const survey::SurveyedPort port = ports.empty() ? survey::SurveyedPort{} : ports.front();
-  const host::Interface* interface =
-      about.host.interface(about.netdev().empty() && !port.netdevs.empty() ? port.netdevs.front() : about.netdev());
+  const std::string netdev = about.netdev().empty() ? port.first_netdev() : about.netdev();
+  const std::string provider = ports.empty() ? "none" : port.driver;
   return {{"Kernel", about.host.distribution.kernel_release},
-          {"Provider", ports.empty() ? "none" : port.driver},
+          {"Provider", provider},
           {"Port", port.state},
           {"Rate", port.is_software() ? "" : std::string(trim(split_once(port.rate, '(').first))},
-          {"MTU", interface != nullptr && interface->mtu ? std::to_string(*interface->mtu) : ""}};
+          {"MTU", mtu_of(about.host, netdev)}};
 }
 
 std::vector<Pairing> pair_ends(const Case& client, const Case& server, const std::vector<Finding>& findings) {
-  const auto ours = describe_end(client);
-  const auto theirs = describe_end(server);
+  const Traits theirs = describe_end(server);
   std::vector<Pairing> rows;
-  for (const char* what : {"Kernel", "Address", "Interface", "MTU", "RDMA port", "Provider", "Protocol"}) {
-    rows.push_back({what, ours.at(rows.size()), theirs.at(rows.size())});
+  for (const auto& [what, ours] : describe_end(client)) {
+    rows.push_back({what, ours, theirs.at(rows.size()).second});
   }
   if (const Finding* access = first_of(findings, [](const Finding& each) { return each.id == "export.access"; })) {
-    rows.push_back({"Export covers the client", "",
-                    access->status == Status::pass   ? "yes"
-                    : access->status == Status::fail ? "no"
-                                                     : "unknown"});
+    const char* is_covered = access->status == Status::pass ? "yes" : "no";
+    rows.push_back({"Export covers the client", "", access->status == Status::unknown ? "unknown" : is_covered});
   }
   return rows;
 }
@@ -114,10 +117,12 @@ Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
   const survey::Survey host = survey::survey(tree);
   const auto visit = survey::ask_json<Visit>(tree, "visit.json", [&] { return make_visit(host, inquiry); });
   const survey::Probe* probe = visit && visit->probe ? &*visit->probe : nullptr;
-  const auto role = inquiry.role ? inquiry.role : visit.or_empty().role;
-  Diagnosis diagnosis{.roles = role               ? std::vector{*role}
-                               : probe != nullptr ? std::vector{Role::client}
-                                                  : guess_roles(host)};
+  Diagnosis diagnosis;
+  if (const auto role = inquiry.role ? inquiry.role : visit.or_empty().role) {
+    diagnosis.roles = {*role};
+  } else {
+    diagnosis.roles = probe != nullptr ? std::vector{Role::client} : guess_roles(host);
+  }
 
   const auto server = inquiry.server ? std::optional(survey::survey(*inquiry.server)) : std::nullopt;
   std::vector<Case> cases{{host, End::local, contains(diagnosis.roles, Role::server),

@@ -7,7 +7,7 @@ namespace {
 using config::Export;
 using Kind = config::ExportRemark::Kind;
 
-constexpr std::size_t most_shown = 10;
+constexpr std::size_t most_shown = 10;  // A server can have thousands of exports.
 
 bool is_from_zfs(const host::Line& line) { return line.file.ends_with("/zfs.exports"); }
 
@@ -32,14 +32,13 @@ void report_remark(const config::ExportRemark& found, Findings& out) {
                     : "Keep one of them.");
     return;
   }
-  Finding& finding = found.kind == Kind::ends_the_file
-                         ? out.fail("{} {}. exportfs skips it and the rest of that file.", line.where(), problem)
-                         : out.fail("{} {}.", line.where(), problem);
-  finding.seen(line);
+  const char* effect = found.kind == Kind::ends_the_file ? " exportfs skips it and the rest of that file." : "";
+  Finding& finding = out.fail("{} {}.{}", line.where(), problem, effect).seen(line);
   if (is_from_zfs(line)) {
     finding.advise("ZFS makes this file. Correct the dataset's sharenfs property.");
   } else if (!found.corrected.empty()) {
-    if (finding.rewrite(line, found.corrected); found.kind == Kind::open_to_everyone) {
+    finding.rewrite(line, found.corrected);
+    if (found.kind == Kind::open_to_everyone) {
       finding.run({"exportfs", "-u", "*:" + found.path});
     }
     finding.run("exportfs -a");
@@ -80,18 +79,15 @@ void check_active(const Case& about, Findings& out) {
   std::vector<Export> behind;
   for (const Export& entry : about.host.export_files->exports) {
     const Export* active = config::find_export(in_force, entry.path, entry.client);
-    // etab has a host under its full name, which is not known here.
-    const bool is_name = !Subnet::parse(entry.client) && entry.client != "*";
-    const bool path_is_active = !in_force.at(entry.path).empty();
-    if (active == nullptr ? !(is_name && path_is_active) : active->options != entry.options) {
+    const bool may_be_under_full_name = is_name(entry.client) && !in_force.at(entry.path).empty();
+    if (active == nullptr ? !may_be_under_full_name : active->options != entry.options) {
       behind.push_back(entry);
     }
   }
   if (!behind.empty()) {
-    list_exports(out.warn("The exports files have changed since they were last applied.")
-                     .run(any_of(behind, [](const Export& each) { return is_from_zfs(each.line); }) ? "zfs share -a"
-                                                                                                    : "exportfs -a"),
-                 behind);
+    const bool needs_zfs = any_of(behind, [](const Export& each) { return is_from_zfs(each.line); });
+    const char* command = needs_zfs ? "zfs share -a" : "exportfs -a";
+    list_exports(out.warn("The exports files have changed since they were last applied.").run(command), behind);
   } else if (about.host.active_exports->empty()) {
     out.warn("The server exports nothing.")
         .seen(config::etab_path, "empty")
@@ -112,11 +108,16 @@ void report_no_fsid(const Export& entry, const host::Line& line, const host::Mou
       out.fail("{} is on {}, which has no stable id, so it \"requires fsid= for NFS export\".", entry.path, holder.type)
           .seen(line);
   const std::string option = "fsid=" + fsids.choose(entry.path);
-  if (name_of_file(line.file) != "etab" && std::count(line.text.begin(), line.text.end(), ')') > 0) {
+  if (name_of_file(line.file) != "etab" && mentions(line.text, {")"})) {
     finding.rewrite(line, replace_all(line.text, ")", "," + option + ")")).run("exportfs -a");
   } else {
     finding.advise("Export it with {}.", option);
   }
+}
+
+bool share_a_client(const Export& one, const Export& other) {
+  return one.client == other.client || config::covers(one.client, other.client) == true ||
+         config::covers(other.client, one.client) == true;
 }
 
 void check_fsids(const Case& about, Findings& out) {
@@ -127,21 +128,24 @@ void check_fsids(const Case& about, Findings& out) {
     const Export* written = config::find_export(in_files, entry.path, entry.client);
     return written == nullptr ? entry.line : written->line;
   };
-  std::map<std::string, const Export*> owners;
+  std::map<std::string, const Export*> owners;  // The first export with each fsid.
   for (const Export& entry : exports_of(about)) {
     const auto fsid = entry.options.value("fsid");
-    const host::Mounted* holder = mounts.at_or_above(entry.path);
-    if (const Export* owner = fsid ? owners.try_emplace(*fsid, &entry).first->second : &entry;
-        owner->path != entry.path &&
-        (owner->client == entry.client || config::covers(owner->client, entry.client) == true ||
-         config::covers(entry.client, owner->client) == true)) {
-      out.fail("{} and {} both have fsid={}, so clients get one for the other.", owner->path, entry.path, *fsid)
-          .seen(origin_of(*owner))
+    if (!fsid) {
+      const host::Mounted* holder = mounts.at_or_above(entry.path);
+      if (holder != nullptr && !entry.options.value("refer") &&
+          config::lacks_uuid(*holder, about.host.distribution.kernel_release)) {
+        report_no_fsid(entry, origin_of(entry), *holder, fsids, out);
+      }
+      continue;
+    }
+    const Export& owner = *owners.try_emplace(*fsid, &entry).first->second;
+    if (owner.path != entry.path && share_a_client(owner, entry)) {
+      // With the slash, `choose` does not return the fsid that this path has now.
+      out.fail("{} and {} both have fsid={}, so clients get one for the other.", owner.path, entry.path, *fsid)
+          .seen(origin_of(owner))
           .seen(origin_of(entry))
           .advise("Give the newer one fsid={}. Its clients must then mount it again.", fsids.choose(entry.path + "/"));
-    } else if (!fsid && holder != nullptr && !entry.options.value("refer") &&
-               config::lacks_uuid(*holder, about.host.distribution.kernel_release)) {
-      report_no_fsid(entry, origin_of(entry), *holder, fsids, out);
     }
   }
   if (out.empty() && owners.contains("0")) {
@@ -154,15 +158,18 @@ std::optional<bool> any_covers(const std::vector<std::string>& clients, const st
   if (any_of(clients, [&](const std::string& client) { return config::covers(client, address) == true; })) {
     return true;
   }
-  return all_of(clients, [&](const std::string& client) { return config::covers(client, address).has_value(); })
-             ? std::optional(false)
-             : std::nullopt;
+  const bool is_certain =
+      all_of(clients, [&](const auto& client) { return config::covers(client, address).has_value(); });
+  return is_certain ? std::optional(false) : std::nullopt;
 }
 
 // From the server's own table if we have it, or else from rpc.mountd.
 std::vector<nfs::ListedExport> exports_seen(const Case& about) {
   if (about.other == nullptr || !about.other->active_exports) {
-    return about.probe->listing.worked() ? about.probe->exports : throw cannot_test(about.probe->listing.error);
+    if (!about.probe->listing.worked()) {
+      throw cannot_test(about.probe->listing.error);
+    }
+    return about.probe->exports;
   }
   std::vector<nfs::ListedExport> listed;
   for (const Export& entry : *about.other->active_exports) {
@@ -190,20 +197,33 @@ std::vector<Evidence> as_evidence(const std::vector<nfs::ListedExport>& listed) 
   return evidence;
 }
 
+Finding& report_not_exported(const survey::Probe& probe, Findings& out) {
+  const std::string& source = probe.route.source;
+  Finding& finding = out.fail(
+      "The server does not export {} to {}, this host's address on the way there, so mount says \"access denied\" or "
+      "\"No such file or directory\".",
+      probe.path.value_or("anything"), source);
+  if (!probe.path) {
+    return finding.on_server().advise("Run `nfsordma setup server PATH --clients {}`.", source);
+  }
+  return finding.on_server()
+      .advise("If the path is right and the directory exists:")
+      .run({"nfsordma", "setup", "server", *probe.path, "--clients", source});
+}
+
 void check_access(const Case& about, Findings& out) {
   const survey::Probe& probe = *about.probe;
   const std::string& source = probe.route.source;
   if (source.empty()) {
     return;
   }
-  const std::string what = probe.path.value_or("anything");
   const auto listed = Fact<std::vector<nfs::ListedExport>>::from([&] { return exports_seen(about); });
   const std::vector<std::string> clients = clients_of(listed.or_empty(), probe.path);
   const std::vector<Evidence> evidence = as_evidence(listed.or_empty());
   const bool opened = probe.opening && probe.opening->worked();
   const bool refused = probe.opening && contains(std::array{ENOENT, EACCES, EPERM, ENOTDIR}, probe.opening->code);
-  // NFSv4 also opens the directories above an export, read-only and empty. A tree that starts at fsid=0 is listed
-  // otherwise.
+  // NFSv4 also opens the directories above an export, read-only and empty, so opening one of those proves nothing.
+  // Any other path that opens is exported, even if it is not listed: below an fsid=0, NFSv4 has paths of its own.
   const bool is_only_above =
       opened && clients.empty() && probe.path.value_or("/") != "/" &&
       any_of(listed.or_empty(), [&](const auto& entry) { return lies_within(entry.path, *probe.path); });
@@ -212,7 +232,7 @@ void check_access(const Case& about, Findings& out) {
   }
   const auto covered = opened && !is_only_above ? std::optional(true) : any_covers(clients, source);
   if (covered == true && refused) {
-    out.fail("The server lists {} for {}, but NFSv4 cannot open it.", what, source)
+    out.fail("The server lists {} for {}, but NFSv4 cannot open it.", probe.path.value_or("anything"), source)
         .seen("NFS 4.1 over RDMA", probe.opening->error)
         .advise(
             "Check that the directory exists. If an export has fsid=0, NFSv4 paths start there. A sec= without sys "
@@ -220,15 +240,7 @@ void check_access(const Case& about, Findings& out) {
   } else if (covered == true) {
     out.pass("The server exports {} to {}.", probe.path.value_or("something"), source).evidence = evidence;
   } else if (covered == false || refused) {
-    Finding& finding = out.fail(
-                              "The server does not export {} to {}, this host's address on the way there, so mount "
-                              "says \"access denied\" or \"No such file or directory\".",
-                              what, source)
-                           .on_server();
-    finding.evidence = evidence;
-    probe.path ? finding.advise("If the path is right and the directory exists:")
-                     .run({"nfsordma", "setup", "server", *probe.path, "--clients", source})
-               : finding.advise("Run `nfsordma setup server PATH --clients {}`.", source);
+    report_not_exported(probe, out).evidence = evidence;
   } else {
     out.unknown("The server exports {} to names or netgroups, and only it can tell whether they cover {}.",
                 probe.path.value_or("only"), source)

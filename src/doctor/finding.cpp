@@ -39,30 +39,35 @@ Finding& Finding::on_server() {
 }
 
 std::string Finding::fix() const {
-  std::vector<std::string> lines(advice.empty() ? 0 : 1, "# " + printable(advice));
-  for (const std::string& command : commands) {
-    lines.push_back(printable(command));
+  std::vector<std::string> lines;
+  if (!advice.empty()) {
+    lines.push_back("# " + printable(advice));
   }
+  std::transform(commands.begin(), commands.end(), std::back_inserter(lines), printable);
   return join(lines, "\n");
 }
 
 Error Finding::as_error(Exit exit) const {
-  const std::string lead = commands.empty() ? "" : end == End::server ? " On the server, run: " : " Run: ";
-  // An error's message follows "nfsordma: ", so it is no sentence.
+  // An error's message follows "nfsordma: ", so it is no sentence. A word such as "RDMA" keeps its capital.
   std::string message = summary.substr(0, summary.find_last_not_of('.') + 1);
   if (message.size() > 1 && std::isupper(static_cast<unsigned char>(message[1])) == 0) {
     message[0] = lower_case(message)[0];
   }
-  return {exit, message, std::string(trim(advice + lead + join(commands, " && ")))};
+  const std::string lead = end == End::server ? " On the server, run: " : " Run: ";
+  const std::string fix = commands.empty() ? advice : advice + lead + join(commands, " && ");
+  return {exit, message, std::string(trim(fix))};
 }
 
 Finding& Findings::add(Status status, fmt::string_view format, fmt::format_args arguments) {
   return all_.emplace_back(Finding{.status = status, .summary = fmt::vformat(format, arguments)});
 }
 
-std::vector<Finding> Findings::take(const std::string& id) {
+std::vector<Finding> Findings::take(const std::string& id, End about) {
   for (Finding& finding : all_) {
     finding.id = id;
+    if (about == End::server) {
+      finding.on_server();
+    }
   }
   return std::move(all_);
 }
@@ -76,8 +81,8 @@ Exit exit_status(const std::vector<Finding>& findings) {
   if (any_of(findings, [](const Finding& each) { return each.status == Status::fail; })) {
     return Exit::failed;
   }
-  return all_of(findings, [](const Finding& each) { return each.status == Status::unknown; }) ? Exit::cannot_test
-                                                                                              : Exit::ok;
+  const bool judged_nothing = all_of(findings, [](const Finding& each) { return each.status == Status::unknown; });
+  return judged_nothing ? Exit::cannot_test : Exit::ok;
 }
 
 }  // namespace nfsordma::doctor

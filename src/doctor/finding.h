@@ -48,7 +48,7 @@ struct Finding {
   }
   Finding& run(const std::string& command);
   Finding& run(std::initializer_list<std::string> arguments);
-  Finding& rewrite(const host::Line& line, const std::string& text);  // A command that does.
+  Finding& rewrite(const host::Line& line, const std::string& text);  // Adds a command that edits the line.
   Finding& on_server();
 
   // Fit for a shell as it is: the advice as a comment, and then the commands.
@@ -92,7 +92,7 @@ class Findings {
   }
 
   bool empty() const { return all_.empty(); }
-  std::vector<Finding> take(const std::string& id);
+  std::vector<Finding> take(const std::string& id, End about = End::local);
 
  private:
   std::vector<Finding> all_;

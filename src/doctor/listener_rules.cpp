@@ -8,10 +8,6 @@ using host::Line;
 
 bool listens(const Case& about) { return !about.host.rdma_listeners().empty(); }
 
-const Line* boot_command(const Case& about, std::string_view word) {
-  return first_of(about.host.boot_commands, [&](const Line& line) { return mentions(line.text, {word}); });
-}
-
 // Lines that were meant to turn RDMA on, and that nfs-utils does not read that way.
 std::vector<host::Remark> near_misses(const Case& about) {
   std::vector<host::Remark> misses;
@@ -41,27 +37,33 @@ Status config_severity(const Case& about) {
   return listens(about) || about.host.listener->port ? Status::warn : Status::fail;
 }
 
-// A drop-in after ours would override it, so that line has to go first.
+bool has_working_value(const config::Setting& setting) {
+  return setting.key == "rdma" ? setting.is_true() : parse_number(setting.value).has_value();
+}
+
 void advise_setup(const Case& about, Finding& finding) {
-  for (const auto& setting : {about.host.listener->rdma, about.host.listener->rdma_port}) {
-    if (setting && setting->line.file.starts_with("/etc/nfs.conf.d/") && !about.host.listener->port &&
-        !(setting->key == "rdma" && setting->is_true()) &&
-        !(setting->key == "rdma-port" && parse_number(setting->value))) {
+  const config::ConfiguredListener& listener = *about.host.listener;
+  // A broken line in a drop-in could override the drop-in that setup writes, so that line has to go first.
+  for (const auto& setting : {listener.rdma, listener.rdma_port}) {
+    if (!listener.port && setting && setting->line.file.starts_with("/etc/nfs.conf.d/") &&
+        !has_working_value(*setting)) {
       finding.rewrite(setting->line, "# " + setting->line.text);
     }
   }
-  const auto& asked = about.host.listener->rdma_port;
-  const auto port = asked ? parse_number(asked->value) : std::nullopt;
-  finding.run(listener_command(about.probe == nullptr && port > 0 && port <= UINT16_MAX
-                                   ? static_cast<std::uint16_t>(*port)
-                                   : about.rdma_port()));
+  const auto asked = listener.rdma_port ? parse_number(listener.rdma_port->value) : std::nullopt;
+  const bool keeps_asked = about.probe == nullptr && asked > 0 && asked <= UINT16_MAX;
+  finding.run(listener_command(keeps_asked ? static_cast<std::uint16_t>(*asked) : about.rdma_port()));
 }
 
 void check_ignored_lines(const Case& about, Findings& out) {
   for (const auto& [line, problem] : near_misses(about)) {
     Finding& finding =
         out.add(config_severity(about), "nfs-utils ignores {}, which {}.", line.where(), problem).seen(line);
-    about.host.listener->port ? static_cast<void>(finding.advise("Remove it.")) : advise_setup(about, finding);
+    if (about.host.listener->port) {
+      finding.advise("Remove it.");
+    } else {
+      advise_setup(about, finding);
+    }
   }
   if (out.empty()) {
     out.pass("nfs-utils reads every line of nfs.conf that is about RDMA.")
@@ -72,12 +74,12 @@ void check_ignored_lines(const Case& about, Findings& out) {
 Finding& judge_config(const Case& about, Findings& out) {
   const config::ConfiguredListener& listener = *about.host.listener;
   const Status severity = config_severity(about);
+  if (!listener.rdma && listener.rdma_port) {
+    return out.add(severity,
+                   "nfs.conf sets rdma-port without rdma=y, so the port is never read, and there is no RDMA listener.");
+  }
   if (listener.service.empty()) {
-    return listener.rdma        ? out.add(severity, "nfs.conf turns RDMA off.")
-           : listener.rdma_port ? out.add(severity,
-                                          "nfs.conf sets rdma-port without rdma=y, so the port is never read, and "
-                                          "there is no RDMA listener.")
-                                : out.add(severity, "nfs.conf does not turn RDMA on.");
+    return out.add(severity, "nfs.conf {}.", listener.rdma ? "turns RDMA off" : "does not turn RDMA on");
   }
   if (!listener.is_certain) {
     return out.warn(
@@ -90,7 +92,7 @@ Finding& judge_config(const Case& about, Findings& out) {
                    "interpret port name {0}\" and starts without RDMA.",
                    listener.service);
   }
-  if (listener.is_legacy() && boot_command(about, "nfsdctl") != nullptr) {
+  if (listener.is_legacy() && boot_command(about, {"nfsdctl"}) != nullptr) {
     return out.add(listens(about) ? Status::warn : Status::fail,
                    "nfs.conf has the port in the key rdma, and nfsdctl, which starts this server, ignores that.");
   }
@@ -115,7 +117,7 @@ void check_config(const Case& about, Findings& out) {
 }
 
 void check_hook(const Case& about, Findings& out) {
-  const Line* hook = boot_command(about, "portlist");
+  const Line* hook = boot_command(about, {"portlist"});
   if (hook != nullptr && about.host.listener->port) {
     out.warn("Both nfs.conf and {} add the listener. The second try fails, and can take the service down with it.",
              hook->where())
@@ -124,39 +126,36 @@ void check_hook(const Case& about, Findings& out) {
   }
 }
 
+Finding& judge_listener(const Case& about, Findings& out) {
+  const auto ports = about.host.server->ports("rdma");
+  if (!about.host.server->is_running && about.host.has_ganesha) {
+    return out.warn("This host serves NFS with Ganesha, which has RDMA only if it was built with it.")
+        .advise("Probe it from a client with `nfsordma doctor HOST`.");
+  }
+  if (!about.host.server->is_running) {
+    return out.fail("The NFS server is not running.").run(listener_command(about.rdma_port()));
+  }
+  if (ports.empty()) {
+    const char* problem = about.host.listener.or_empty().port
+                              ? "nfs.conf asks for RDMA, but the server has no such listener. It reads that file only "
+                                "when it starts, and not on a reload"
+                              : "The NFS server has no RDMA listener, so mount says \"Connection refused\"";
+    return out.fail("{}.", problem).advise("This adds it with no restart.").run(listener_command(about.rdma_port()));
+  }
+  const std::uint16_t wanted = about.probe == nullptr ? ports.front() : about.rdma_port();
+  if (!contains(ports, wanted)) {
+    return out.fail("The NFS server listens on RDMA port {}, not {}.", ports.front(), wanted)
+        .advise("Mount with port={0}, and give doctor --port {0}.", ports.front());
+  }
+  return out.pass("The NFS server listens on RDMA port {}. Neither ss nor rpcinfo shows that.", wanted);
+}
+
 void check_listener(const Case& about, Findings& out) {
-  const host::NfsServer& server = *about.host.server;
-  const auto ports = server.ports("rdma");
   std::vector<std::string> lines;
-  for (const host::Listener& each : server.listeners) {
+  for (const host::Listener& each : about.host.server->listeners) {
     lines.push_back(fmt::format("{} {}", each.protocol, each.port));
   }
-  const std::string listed = lines.empty() ? "empty" : join(lines, ", ");
-  if (!server.is_running && about.host.has_ganesha) {
-    out.warn("This host serves NFS with Ganesha, which has RDMA only if it was built with it.")
-        .seen(host::portlist_path, listed)
-        .advise("Probe it from a client with `nfsordma doctor HOST`.");
-  } else if (!server.is_running) {
-    out.fail("The NFS server is not running.")
-        .seen(host::portlist_path, listed)
-        .run(listener_command(about.rdma_port()));
-  } else if (!ports.empty() && (about.probe == nullptr || contains(ports, about.rdma_port()))) {
-    out.pass("The NFS server listens on RDMA port {}. Neither ss nor rpcinfo shows that.",
-             about.probe == nullptr ? ports.front() : about.rdma_port())
-        .seen(host::portlist_path, listed);
-  } else if (!ports.empty()) {
-    out.fail("The NFS server listens on RDMA port {}, not {}.", ports.front(), about.rdma_port())
-        .seen(host::portlist_path, listed)
-        .advise("Mount with port={0}, and give doctor --port {0}.", ports.front());
-  } else {
-    (about.host.listener.or_empty().port
-         ? out.fail("nfs.conf asks for RDMA, but the server has no such listener. It reads that file only when it "
-                    "starts, and not on a reload.")
-         : out.fail("The NFS server has no RDMA listener, so mount says \"Connection refused\"."))
-        .seen(host::portlist_path, listed)
-        .advise("This adds it with no restart.")
-        .run(listener_command(about.rdma_port()));
-  }
+  judge_listener(about, out).seen(host::portlist_path, lines.empty() ? "empty" : join(lines, ", "));
 }
 
 void check_block_size(const Case& about, Findings& out) {
@@ -195,13 +194,14 @@ void check_versions(const Case& about, Findings& out) {
   const survey::Probe& probe = *about.probe;
   std::vector<std::string> missing = probe.tcp.versions;
   std::erase_if(missing, [&](const std::string& version) { return contains(probe.rdma.versions, version); });
-  if (probe.rdma.attempt.worked() && (!missing.empty() || probe.rdma.versions.empty())) {
-    (probe.rdma.versions.empty()
-         ? out.fail("The server offers no NFS version over RDMA.")
-         : out.warn("The server offers NFS {} over TCP, but not over RDMA.", join(missing, ", "))
-               .advise("Mount with vers={}.", probe.rdma.versions.back()))
-        .seen("over TCP", join(probe.tcp.versions, ", "))
-        .seen("over RDMA", join(probe.rdma.versions, ", "));
+  const std::vector<Evidence> offers{{"over TCP", join(probe.tcp.versions, ", ")},
+                                     {"over RDMA", join(probe.rdma.versions, ", ")}};
+  if (probe.rdma.attempt.worked() && probe.rdma.versions.empty()) {
+    out.fail("The server offers no NFS version over RDMA.").evidence = offers;
+  } else if (probe.rdma.attempt.worked() && !missing.empty()) {
+    out.warn("The server offers NFS {} over TCP, but not over RDMA.", join(missing, ", "))
+        .advise("Mount with vers={}.", probe.rdma.versions.back())
+        .evidence = offers;
   }
 }
 

@@ -39,12 +39,13 @@ void check_vendor_stack(const Case& about, Findings& out) {
 
 void report_blocks(const Case& about, Findings& out) {
   const bool loaded = about.host.rpcrdma_is_loaded.or_empty();
-  Finding& finding = loaded ? out.warn("rpcrdma is loaded, but blocked from loading after a reboot.")
-                            : out.fail(
-                                  "The module rpcrdma is blocked, so mount says \"an incorrect mount option was "
-                                  "specified\" and the server gets no RDMA listener.");
+  const std::string problem = loaded ? "rpcrdma is loaded, but blocked from loading after a reboot."
+                                     : "The module rpcrdma is blocked, so mount says \"an incorrect mount option was "
+                                       "specified\" and the server gets no RDMA listener.";
+  Finding& finding = out.add(loaded ? Status::warn : Status::fail, "{}", problem);
   for (const Line& line : about.host.rpcrdma_blocks) {
-    if (finding.seen(line); line.number == 0) {
+    finding.seen(line);
+    if (line.number == 0) {
       finding.advise("Take it off the kernel's command line, and reboot.");
     } else {
       finding.rewrite(line, "# " + line.text);
@@ -72,19 +73,18 @@ void check_rpcrdma(const Case& about, Findings& out) {
   }
 }
 
+// A distribution keeps its modules under kernel/. Those of a vendor or of DKMS are under updates/ or extra/.
+bool has_stock_rpcrdma(const host::KernelModules& kernel) { return kernel.file_of("rpcrdma").starts_with("kernel/"); }
+
 void check_next_kernel(const Case& about, Findings& out) {
-  const auto is_vendors = [](const host::KernelModules& kernel) {
-    return !kernel.file_of("rpcrdma").starts_with("kernel/");
-  };
   for (const host::KernelModules& kernel : about.host.newer_kernels) {
     if (kernel.mixes_stacks() || kernel.file_of("rpcrdma").empty()) {
+      const host::Distribution next{about.host.distribution.family, kernel.release};
       out.warn("Linux {} is installed, and has no rpcrdma that can load.", kernel.release)
           .seen(kernel.index, kernel.file_of("ib_core") + " " + kernel.file_of("rpcrdma"))
           .advise("Install or build its modules before you boot it.")
-          .run(is_vendors(*about.host.modules)
-                   ? shell_command({"dkms", "autoinstall", "-k", kernel.release})
-                   : host::Distribution{about.host.distribution.family, kernel.release}.install_command(
-                         Package::kernel_modules));
+          .run(has_stock_rpcrdma(*about.host.modules) ? next.install_command(Package::kernel_modules)
+                                                      : shell_command({"dkms", "autoinstall", "-k", kernel.release}));
     } else {
       out.pass("Linux {} has rpcrdma too.", kernel.release).seen(kernel.index, kernel.file_of("rpcrdma"));
     }
@@ -93,8 +93,7 @@ void check_next_kernel(const Case& about, Findings& out) {
 
 void check_operator(const Case& about, Findings& out) {
   const survey::Survey& host = about.host;
-  if (host.has_driver_container && parse_number(host.rpcrdma_users) > 0 &&
-      host.modules->file_of("rpcrdma").starts_with("kernel/")) {
+  if (host.has_driver_container && parse_number(host.rpcrdma_users) > 0 && has_stock_rpcrdma(*host.modules)) {
     out.warn("A driver container manages this node, and cannot replace the RDMA core while rpcrdma is in use.")
         .seen("/sys/module/rpcrdma/refcnt", host.rpcrdma_users)
         .advise("Set UNLOAD_STORAGE_MODULES=true and ENABLE_NFSRDMA=true for the network operator's driver pod.");
@@ -122,7 +121,7 @@ void check_kernel_log(const Case& about, Findings& out) {
         .advise("Update the server or mount with vers=3, and check with `nfsordma verify MOUNTPOINT --data`.");
   }
   if (out.empty()) {
-    const std::string lines = count_of(about.host.kernel_log->size() - 1, "line");
+    const std::string lines = count_of(about.host.kernel_log->size() - 1, "line");  // The last is empty.
     out.pass("The kernel has logged no known fault of rpcrdma.").seen("dmesg", lines + " about it");
   }
 }

@@ -11,7 +11,7 @@ using mount::NfsMount;
 
 // An idle connection closes after five minutes, and each later use counts as a connect. NFSv4 never idles.
 constexpr Duration idle_timeout = 5min;
-constexpr std::uint64_t unremarkable_connects = 10;
+constexpr std::uint64_t unremarkable_connects = 10;  // Each restart of the server adds one.
 
 std::vector<std::reference_wrapper<const NfsMount>> mounts_of(const Case& about) {
   std::vector<std::reference_wrapper<const NfsMount>> mounts(about.host.mounts->begin(), about.host.mounts->end());
@@ -56,10 +56,11 @@ std::optional<Wish> wish_for(const Case& about, const NfsMount& mount) {
 }
 
 std::string title(const std::string& transport) {
-  return transport == "rdma" ? "RDMA" : transport == "tcp" ? "TCP" : transport;
+  const auto known = from_name<Transport>(transport);
+  return known ? title_of(*known) : transport;
 }
 
-// Mounting it again must not loosen it.
+// The new mount must keep every restriction of the old one.
 void advise_remount(const NfsMount& mount, host::MountOptions options, Finding& finding) {
   for (const char* name : {"ro", "nosuid", "nodev", "noexec", "soft", "sec"}) {
     if (mount.flags.has(name) || (mount.options.has(name) && mount.options.value(name) != "sys")) {
@@ -80,33 +81,40 @@ void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, 
   if (request != nullptr && request->options.has("port") && request->protocol() == wish.transport) {
     options.set("port", request->options.value("port"));
   }
-  options.set_version(!is_captured ? mount.version() : mount.version() == "4.1" ? "4.2" : "4.1");
+  options.set_version(mount.version());
   if (is_captured) {
+    const std::string other_version = mount.version() == "4.1" ? "4.2" : "4.1";
+    options.set_version(other_version);
     finding.advise(
         "Unmount every mount of that server and version, in containers too, and mount this one first. Or use another "
         "version, as here, and write vers={} into its entry.",
-        *options.version());
+        other_version);
   }
   advise_remount(mount, options, finding);
 }
 
+std::string describe_capture(const NfsMount& mount) {
+  if (mount.joined) {
+    return fmt::format(" It joined the connection of {}, since NFS {} keeps one transport for each server.",
+                       mount.shared_with.front(), mount.version());
+  }
+  return fmt::format(" It shares its connection with {}.", mount.sharers_text());
+}
+
 void report_wrong_transport(const Case& about, const NfsMount& mount, const Wish& wish, Findings& out) {
   const bool is_captured = mount.version() != "3" && mount.sharers > 0;
-  const std::string cause =
-      !is_captured   ? ""
-      : mount.joined ? fmt::format(" It joined the connection of {}, since NFS {} keeps one transport for each server.",
-                                   mount.shared_with.front(), mount.version())
-                     : fmt::format(" It shares its connection with {}.", mount.sharers_text());
+  const std::string cause = is_captured ? describe_capture(mount) : "";
   Finding& finding = out.add(wish.if_unmet, "{} uses {}, though {} was asked for.{}", mount.path(),
                              title(mount.transport()), title(wish.transport), cause)
                          .seen(wish.evidence)
                          .seen(stats_of(mount), "xprt: " + mount.transport());
-  if (const NfsMount* parent = parent_mount(about, mount);
-      parent != nullptr && request_for(about, mount) == nullptr && parent->address() != mount.address()) {
+  const NfsMount* parent = parent_mount(about, mount);
+  const bool has_entry = request_for(about, mount) != nullptr;
+  if (!has_entry && parent != nullptr && parent->address() != mount.address()) {
     finding.advise("A referral falls back to TCP. Turn RDMA on at {}.", mount.address());
     return;
   }
-  if (about.host.in_container && request_for(about, mount) == nullptr) {
+  if (!has_entry && about.host.in_container) {
     finding.advise(
         "A volume is mounted by the container's host, where another mount of that server may hold the connection. Run "
         "`nfsordma verify` there.");
@@ -181,10 +189,8 @@ void check_connections(const Case& about, Findings& out) {
     } else if (mount.is_rdma() && mount.version() != "3") {
       host::MountOptions options = asked;
       options.set_version("3");
-      advise_remount(
-          mount, options,
-          finding.advise(
-              "Older kernels, such as 6.1, ignore nconnect for NFSv4 over RDMA. Use a newer one, or NFSv3."));
+      finding.advise("Older kernels, such as 6.1, ignore nconnect for NFSv4 over RDMA. Use a newer one, or NFSv3.");
+      advise_remount(mount, options, finding);
     } else {
       finding.advise("Unmount it, and mount it again.");
     }
@@ -196,8 +202,10 @@ void check_sizes(const Case& about, Findings& out) {
     const MountRequest* request = request_for(about, mount);
     for (const char* name : {"rsize", "wsize"}) {
       const auto wanted = request == nullptr ? std::nullopt : parse_size(request->options.value(name).value_or(""));
-      if (const auto got = parse_number(mount.options.value(name).value_or(""));
-          wanted && got && *got * 2 <= std::min(*wanted, 1_MiB)) {
+      const auto got = parse_number(mount.options.value(name).value_or(""));
+      // The client itself rounds a size down to a power of two, and allows at most 1 MiB. Only a larger cut is the
+      // server's.
+      if (wanted && got && *got * 2 <= std::min(*wanted, 1_MiB)) {
         out.warn("{} has {}={}, though {} was asked for.", mount.path(), name, *got, *wanted)
             .seen(request->line)
             .advise(

@@ -6,7 +6,7 @@ namespace {
 
 using survey::SurveyedPort;
 
-constexpr std::uint64_t ethernet_mtu = 1500;
+constexpr std::uint64_t ethernet_mtu = 1500;  // Every switch carries this much.
 
 // Every reboot of a peer leaves some.
 constexpr std::uint64_t unremarkable_errors = 1000;
@@ -21,6 +21,17 @@ std::vector<host::InterfaceAddress> rdma_addresses(const survey::Survey& host) {
   return found;
 }
 
+// The server's first RDMA address that shares a subnet with one of ours.
+void suggest_rdma_address(const Case& about, Finding& finding) {
+  for (const host::InterfaceAddress& theirs : rdma_addresses(*about.other)) {
+    if (any_of(rdma_addresses(about.host), [&](const auto& ours) { return ours.subnet().overlaps(theirs.subnet()); })) {
+      const std::string server = theirs.address.host();
+      finding.run({"nfsordma", "doctor", about.probe->path ? ExportName{server, *about.probe->path}.text() : server});
+      return;
+    }
+  }
+}
+
 void check_route(const Case& about, const host::Route& route, Findings& out) {
   if (route.source.empty()) {
     out.fail("This host has no route to {}.", route.address)
@@ -28,24 +39,18 @@ void check_route(const Case& about, const host::Route& route, Findings& out) {
         .advise("Check the address, and give the RDMA port one on the server's network.");
     return;
   }
-  const SurveyedPort* port = about.host.port_of(route.netdev);
   const bool is_probed = about.own_probe() != nullptr && about.probe->route.address == route.address;
-  const bool works = port != nullptr || (is_probed && about.probe->rdma.attempt.worked());
+  const Evidence way{"ip route get " + route.address, fmt::format("dev {} src {}", route.netdev, route.source)};
+  if (about.host.port_of(route.netdev) != nullptr || (is_probed && about.probe->rdma.attempt.worked())) {
+    out.pass("The route to {} leaves by {}, which has an RDMA device.", route.address, route.netdev).seen(way);
+    return;
+  }
   Finding& finding =
-      works
-          ? out.pass("The route to {} leaves by {}, which has an RDMA device.", route.address, route.netdev)
-          : out.fail("The route to {} does not leave by an RDMA device, so mount says \"Protocol error\".", route.host)
-                .advise("Use the address of the server's RDMA port.");
-  finding.seen("ip route get " + route.address, fmt::format("dev {} src {}", route.netdev, route.source));
-  for (const host::InterfaceAddress& theirs : !works && is_probed && about.other != nullptr
-                                                  ? rdma_addresses(*about.other)
-                                                  : std::vector<host::InterfaceAddress>()) {
-    if (finding.commands.empty() &&
-        any_of(rdma_addresses(about.host), [&](const auto& ours) { return ours.subnet().overlaps(theirs.subnet()); })) {
-      finding.run(
-          {"nfsordma", "doctor",
-           about.probe->path ? ExportName{theirs.address.host(), *about.probe->path}.text() : theirs.address.host()});
-    }
+      out.fail("The route to {} does not leave by an RDMA device, so mount says \"Protocol error\".", route.host)
+          .seen(way)
+          .advise("Use the address of the server's RDMA port.");
+  if (is_probed && about.other != nullptr) {
+    suggest_rdma_address(about, finding);
   }
 }
 
@@ -68,15 +73,15 @@ void check_routes(const Case& about, Findings& out) {
 
 void check_subnets(const Case& about, Findings& out) {
   const auto is_set = [&](const std::string& netdev, const char* name) {
-    return any_of(std::array<std::string, 2>{"all", netdev}, [&](const std::string& scope) {
-      const auto found = about.host.sysctls.find(fmt::format("/proc/sys/net/ipv4/conf/{}/{}", scope, name));
-      return found != about.host.sysctls.end() && !is_one_of(found->second, {"0", ""});
-    });
+    const auto value = [&](const std::string& scope) {
+      return about.host.sysctl(fmt::format("/proc/sys/net/ipv4/conf/{}/{}", scope, name));
+    };
+    return !is_one_of(value("all"), {"0", ""}) || !is_one_of(value(netdev), {"0", ""});
   };
   const auto addresses = rdma_addresses(about.host);
   for (const host::InterfaceAddress& one : addresses) {
     const auto* rival = first_of(addresses, [&](const auto& other) {
-      return other.netdev > one.netdev && other.subnet().overlaps(one.subnet());
+      return other.netdev > one.netdev && other.subnet().overlaps(one.subnet());  // Each pair once.
     });
     if (rival != nullptr && !one.address.is_ipv6() && !is_set(one.netdev, "arp_ignore") &&
         !is_set(one.netdev, "arp_filter")) {
@@ -99,14 +104,16 @@ void check_reachable(const Case& about, Findings& out) {
   if (probe.route.source.empty()) {
     return;
   }
-  const bool silent = is_silent(probe.tcp) && !probe.rdma.attempt.worked() && probe.rdma.attempt.code != ECONNREFUSED &&
-                      !probe.listing.worked();
-  Finding& finding =
-      silent ? out.fail("{} does not answer at all, over TCP or RDMA.", probe.route.address)
-                   .advise("Check that it is up, and then its address, the cable, the switch and its firewall.")
-             : out.pass("{} answers.", probe.route.address);
-  finding.seen(fmt::format("TCP port {}", probe.tcp.port),
-               probe.tcp.attempt.worked() ? "answers" : probe.tcp.attempt.error);
+  const bool rdma_answered = probe.rdma.attempt.worked() || probe.rdma.attempt.code == ECONNREFUSED;
+  const Evidence tcp{fmt::format("TCP port {}", probe.tcp.port),
+                     probe.tcp.attempt.worked() ? "answers" : probe.tcp.attempt.error};
+  if (is_silent(probe.tcp) && !rdma_answered && !probe.listing.worked()) {
+    out.fail("{} does not answer at all, over TCP or RDMA.", probe.route.address)
+        .seen(tcp)
+        .advise("Check that it is up, and then its address, the cable, the switch and its firewall.");
+  } else {
+    out.pass("{} answers.", probe.route.address).seen(tcp);
+  }
 }
 
 void check_path_mtu(const Case& about, Findings& out) {
@@ -140,30 +147,35 @@ void check_mtu_of_ends(const Case& about, Findings& out) {
       (port != nullptr && port->is_infiniband())) {
     return;
   }
-  const bool loses = about.probe->sweep && about.probe->sweep->lost && ours->mtu > theirs->mtu;
-  Finding& finding = ours->mtu == theirs->mtu
-                         ? out.pass("Both ends have MTU {}.", *ours->mtu)
-                         : out.add(loses ? Status::fail : Status::warn, "This host has MTU {} and the server {}.",
-                                   *ours->mtu, *theirs->mtu)
-                               .advise("Raise the smaller one, if the switches allow it. Or else lower the larger.");
-  finding.seen(ours->path() + "/mtu", std::to_string(*ours->mtu))
-      .seen("server:" + theirs->path() + "/mtu", std::to_string(*theirs->mtu));
-  if (loses) {
+  const std::vector<Evidence> mtus{{ours->path() + "/mtu", std::to_string(*ours->mtu)},
+                                   {"server:" + theirs->path() + "/mtu", std::to_string(*theirs->mtu)}};
+  if (ours->mtu == theirs->mtu) {
+    out.pass("Both ends have MTU {}.", *ours->mtu).evidence = mtus;
+    return;
+  }
+  Finding& finding = out.warn("This host has MTU {} and the server {}.", *ours->mtu, *theirs->mtu)
+                         .advise("Raise the smaller one, if the switches allow it. Or else lower the larger.");
+  finding.evidence = mtus;
+  if (about.probe->sweep && about.probe->sweep->lost && ours->mtu > theirs->mtu) {
+    finding.status = Status::fail;
     finding.run({"ip", "link", "set", ours->name, "mtu", std::to_string(*theirs->mtu)});
   }
 }
 
 void check_fabric_errors(const Case& about, Findings& out) {
   for (const SurveyedPort& port : about.ports_in_use()) {
-    if (!port.errors.empty()) {
-      const bool are_many =
-          any_of(port.errors, [](const host::Line& line) { return parse_number(line.text) > unremarkable_errors; });
-      Finding& finding = are_many ? out.warn("{} has lost or repeated many packets since it came up.", port.name())
-                                        .advise(
-                                            "It matters if these rise under load. Then check the MTU, and that PFC and "
-                                            "ECN are in effect for RoCE's priority on hosts and switches.")
-                                  : out.pass("{} has lost or repeated few packets since it came up.", port.name());
-      std::for_each(port.errors.begin(), port.errors.end(), [&](const host::Line& line) { finding.seen(line); });
+    std::vector<Evidence> counts;
+    for (const host::Line& line : port.errors) {
+      counts.push_back({line.where(), line.text});
+    }
+    if (any_of(counts, [](const Evidence& count) { return parse_number(count.value) > unremarkable_errors; })) {
+      out.warn("{} has lost or repeated many packets since it came up.", port.name())
+          .advise(
+              "It matters if these rise under load. Then check the MTU, and that PFC and ECN are in effect for RoCE's "
+              "priority on hosts and switches.")
+          .evidence = counts;
+    } else if (!counts.empty()) {
+      out.pass("{} has lost or repeated few packets since it came up.", port.name()).evidence = counts;
     }
   }
 }
@@ -172,9 +184,7 @@ void check_fabric_errors(const Case& about, Findings& out) {
 std::vector<host::Packet> packets_needed(const Case& about) {
   std::vector<host::Packet> packets;
   for (const SurveyedPort& port : about.ports_in_use()) {
-    const std::string netdev = contains(port.netdevs, about.netdev()) ? about.netdev()
-                               : port.netdevs.empty()                 ? ""
-                                                                      : port.netdevs.front();
+    const std::string netdev = contains(port.netdevs, about.netdev()) ? about.netdev() : port.first_netdev();
     if (port.driver == "rxe") {
       packets.push_back({"udp", host::roce_udp_port, netdev, about.other_address(), about.own_address()});
     } else if (port.driver == "siw" && about.is_server) {
@@ -198,6 +208,13 @@ host::Verdict firewall_verdict(const Case& about, const host::Packet& packet) {
   }
 }
 
+Finding& report_not_accepted(const host::Verdict& verdict, const std::string& what, Findings& out) {
+  if (verdict.kind == host::Verdict::Kind::dropped) {
+    return out.fail("The firewall drops {}, which software RDMA travels in, so a mount waits in silence.", what);
+  }
+  return out.unknown("Whether the firewall lets in {} depends on more than is known of the packets.", what);
+}
+
 void check_firewall_rules(const Case& about, Findings& out) {
   using Kind = host::Verdict::Kind;
   for (const host::Packet& packet : packets_needed(about)) {
@@ -208,9 +225,7 @@ void check_firewall_rules(const Case& about, Findings& out) {
     } else if (const host::Verdict verdict = firewall_verdict(about, packet); verdict.kind == Kind::accepted) {
       out.pass("The firewall lets in {}.", what).seen("nft list ruleset", "no rule drops it");
     } else {
-      (verdict.kind == Kind::dropped
-           ? out.fail("The firewall drops {}, which software RDMA travels in, so a mount waits in silence.", what)
-           : out.unknown("Whether the firewall lets in {} depends on more than is known of the packets.", what))
+      report_not_accepted(verdict, what, out)
           .seen(fmt::format("nft -a list table {} {}", verdict.family, verdict.table), verdict.culprit)
           .advise("Let it in, and save the rule as you save the others.")
           .run(verdict.command_to_allow(packet));
@@ -222,15 +237,16 @@ void check_dropped(const Case& about, Findings& out) {
   const survey::Probe& probe = *about.probe;
   if (is_silent(probe.rdma) && (!is_silent(probe.tcp) || probe.listing.worked())) {
     const SurveyedPort* port = about.host.port_of(about.netdev());
+    const std::string to_check =
+        port != nullptr && port->is_iwarp
+            ? fmt::format("an iWARP device on that address, and TCP port {} open", probe.rdma.port)
+            : "an RDMA device of the same kind on that address, and that UDP port 4791 passes both hosts' firewalls "
+              "and the switches";
     out.fail("{} answers over TCP, but over RDMA no answer came, not even a refusal: the packets are dropped.",
              probe.route.address)
         .seen(fmt::format("RDMA port {}", probe.rdma.port), probe.rdma.attempt.error)
-        .advise(port != nullptr && port->is_iwarp
-                    ? fmt::format("Check that the server has an iWARP device on that address, and TCP port {} open.",
-                                  probe.rdma.port)
-                    : "Check that the server has an RDMA device of the same kind on that address, and that UDP port "
-                      "4791 passes both hosts' firewalls and the switches.")
-        .advise(about.other == nullptr ? "`nfsordma doctor` with --ssh tells which." : "");
+        .advise("Check that the server has {}. {}", to_check,
+                about.other == nullptr ? "`nfsordma doctor` with --ssh tells which." : "");
   }
 }
 

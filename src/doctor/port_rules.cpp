@@ -35,7 +35,7 @@ void check_port_state(const Case& about, Findings& out) {
       out.pass("{} is active{}.", port.name(), port.is_software() ? "" : " at " + port.rate)
           .seen(port.path() + "/state", port.state);
     } else if (waits_for_subnet_manager(port)) {
-      continue;
+      continue;  // That is for port.subnet-manager.
     } else if (any_is_up && !about.has_address(port)) {
       out.pass("{} is down, and has no address, so nothing uses it.", port.name())
           .seen(port.path() + "/state", port.state);
@@ -70,35 +70,40 @@ std::string card_of(const Case& about, const std::string& netdev) {
   return found == nullptr ? "" : std::string(split_once(found->pci_address, '.').first);
 }
 
+// The RDMA port of the bond itself, or else of its first member that has one.
+const SurveyedPort* port_behind(const Case& about, const Interface& bond) {
+  const std::string* member =
+      first_of(bond.lowers, [&](const auto& each) { return about.host.port_of(each) != nullptr; });
+  const SurveyedPort* own = about.host.port_of(bond.name);
+  return own == nullptr && member != nullptr ? about.host.port_of(*member) : own;
+}
+
 void check_bonds(const Case& about, Findings& out) {
   for (const Interface& bond : about.host.interfaces.or_empty()) {
-    const SurveyedPort* port = about.host.port_of(bond.name);
-    for (const std::string& member : bond.lowers) {
-      port = port == nullptr ? about.host.port_of(member) : port;
-    }
+    const SurveyedPort* port = port_behind(about, bond);
     if (bond.kind != "bond" || bond.lowers.empty() || port == nullptr || port->is_software() || bond.mode.empty()) {
       continue;
     }
     const std::string_view mode = split_once(bond.mode, ' ').first;
     const bool one_card =
         all_of(bond.lowers, [&](const auto& each) { return card_of(about, each) == card_of(about, bond.lowers[0]); });
-    const bool follows =
-        mode == "active-backup" || (port->is_roce() && one_card && is_one_of(mode, {"balance-xor", "802.3ad"}));
-    Finding& finding = follows
-                           ? out.pass("RDMA can follow {}.", bond.name)
-                           : out.warn("RDMA cannot follow {}, so it fails or uses one port while TCP works.", bond.name)
-                                 .advise(
-                                     "Bond the ports of one card in mode 1, 2 or 4 (IPoIB: only 1), or give each port "
-                                     "a subnet of its own.");
-    finding.seen(bond.path() + "/bonding/mode", bond.mode)
-        .seen(bond.path() + "/bonding/slaves", join(bond.lowers, " "));
+    const std::vector<Evidence> settings{{bond.path() + "/bonding/mode", bond.mode},
+                                         {bond.path() + "/bonding/slaves", join(bond.lowers, " ")}};
+    if (mode == "active-backup" || (port->is_roce() && one_card && is_one_of(mode, {"balance-xor", "802.3ad"}))) {
+      out.pass("RDMA can follow {}.", bond.name).evidence = settings;
+    } else {
+      out.warn("RDMA cannot follow {}, so it fails or uses one port while TCP works.", bond.name)
+          .advise(
+              "Bond the ports of one card in mode 1, 2 or 4 (IPoIB: only 1), or give each port a subnet of its own.")
+          .evidence = settings;
+    }
   }
 }
 
 // rxe receives by the interface that a packet ends up on, which for a bridge's port is the bridge.
 void check_bridges(const Case& about, Findings& out) {
   for (const SurveyedPort& port : *about.host.ports) {
-    const Interface* own = port.netdevs.empty() ? nullptr : about.host.interface(port.netdevs.front());
+    const Interface* own = about.host.interface(port.first_netdev());
     const Interface* master = own == nullptr ? nullptr : about.host.interface(own->master);
     if (master != nullptr && port.is_software()) {
       out.add(about.severity(port), "{} is on {}, but the packets arrive on its {} {}.", port.device, own->name,
@@ -112,8 +117,9 @@ void check_bridges(const Case& about, Findings& out) {
 
 void check_ipoib(const Case& about, Findings& out) {
   for (const SurveyedPort& port : *about.host.ports) {
-    for (const std::string& netdev : port.is_infiniband() ? port.netdevs : std::vector<std::string>()) {
-      if (const Interface* found = about.host.interface(netdev); found != nullptr && found->mtu) {
+    for (const std::string& netdev : port.netdevs) {
+      const Interface* found = about.host.interface(netdev);
+      if (port.is_infiniband() && found != nullptr && found->mtu) {
         out.pass("{} is IPoIB in {} mode at MTU {}, which affects TCP's speed and not RDMA's.", netdev, found->mode,
                  *found->mtu)
             .seen(found->path() + "/mode", found->mode);
@@ -135,8 +141,8 @@ void check_gids_of(const Case& about, const SurveyedPort& port, Findings& out) {
       }
     }
   }
-  for (const host::Gid& gid : port.is_roce() ? port.gids : std::vector<host::Gid>()) {
-    if (!gid.is_link_local()) {
+  for (const host::Gid& gid : port.gids) {
+    if (port.is_roce() && !gid.is_link_local()) {
       out.pass("{} has a GID for {} at index {} ({}, on {}).", port.name(), gid.address(), gid.index, gid.type,
                gid.netdev)
           .seen(fmt::format("{}/gids/{}", port.path(), gid.index), gid.value);
@@ -176,18 +182,18 @@ void check_default_gid(const Case& about, Findings& out) {
       out.pass("GID 0 of {} is an address of {}.", port.name(), gid.netdev).seen(port.path() + "/gids/0", gid.value);
     } else if (port.is_software()) {
       const std::string settings = "/proc/sys/net/ipv6/conf/" + gid.netdev;
-      const auto value = [&](const char* name) {
-        return about.host.sysctls.contains(settings + name) ? about.host.sysctls.at(settings + name) : "";
-      };
+
       Finding& finding = out.warn(
-                                "GID 0 of {} is no address of {}, so tools that use it say \"Failed to modify QP to "
-                                "RTR\". NFS is not affected.",
-                                port.name(), gid.netdev)
-                             .seen(port.path() + "/gids/0", gid.value)
-                             .seen(settings + "/addr_gen_mode", value("/addr_gen_mode") + " (EUI-64 is 0)");
-      value("/disable_ipv6") == "1"
-          ? finding.advise("IPv6 is off there, so give those tools -R or the index of the IPv4 GID.")
-          : finding.run({"nfsordma", "setup", "rxe", gid.netdev, "--link-local"});
+          "GID 0 of {} is no address of {}, so tools that use it say \"Failed to modify QP to RTR\". NFS is not "
+          "affected.",
+          port.name(), gid.netdev);
+      finding.seen(port.path() + "/gids/0", gid.value)
+          .seen(settings + "/addr_gen_mode", about.host.sysctl(settings + "/addr_gen_mode") + " (EUI-64 is 0)");
+      if (about.host.sysctl(settings + "/disable_ipv6") == "1") {
+        finding.advise("IPv6 is off there, so give those tools -R or the index of the IPv4 GID.");
+      } else {
+        finding.run({"nfsordma", "setup", "rxe", gid.netdev, "--link-local"});
+      }
     }
   }
 }
@@ -196,10 +202,12 @@ bool speaks_roce_v2(const SurveyedPort& port) {
   return any_of(port.gids, [](const host::Gid& gid) { return gid.type == "RoCE v2"; });
 }
 
-// The client chooses, and prefers v2.
-std::string wire_of(const SurveyedPort& port, End end) {
-  const bool v2 = speaks_roce_v2(port) && (end == End::server || !port.roce_mode.ends_with("v1"));
-  return port.is_iwarp ? "iWARP" : port.is_infiniband() ? "InfiniBand" : v2 ? "RoCE v2" : "RoCE v1";
+// The client chooses the RoCE version, and prefers v2 unless its admin has chosen v1.
+std::string protocol_at(const SurveyedPort& port, End end) {
+  if (port.is_iwarp || port.is_infiniband()) {
+    return port.protocol();
+  }
+  return speaks_roce_v2(port) && (end == End::server || !port.roce_mode.ends_with("v1")) ? "RoCE v2" : "RoCE v1";
 }
 
 void check_roce_version(const Case& about, Findings& out) {
@@ -208,15 +216,15 @@ void check_roce_version(const Case& about, Findings& out) {
         !any_of(port.gids, [](const host::Gid& gid) { return !gid.type.empty(); })) {
       continue;
     }
-    Finding& finding =
-        speaks_roce_v2(port)
-            ? out.pass("{} speaks RoCE v2.", port.name())
-            : out.warn("{} speaks only RoCE v1, which is not routed, and which newer clients do not choose.",
-                       port.name())
-                  .advise(
-                      "On each newer client, run `cma_roce_mode -d DEVICE -m 1`, or write \"IB/RoCE v1\" to "
-                      "default_roce_mode in configfs. A reboot undoes it.");
-    finding.seen(port.path() + "/gid_attrs/types", speaks_roce_v2(port) ? "RoCE v2" : "IB/RoCE v1");
+    if (speaks_roce_v2(port)) {
+      out.pass("{} speaks RoCE v2.", port.name()).seen(port.path() + "/gid_attrs/types", "RoCE v2");
+    } else {
+      out.warn("{} speaks only RoCE v1, which is not routed, and which newer clients do not choose.", port.name())
+          .seen(port.path() + "/gid_attrs/types", "IB/RoCE v1")
+          .advise(
+              "On each newer client, run `cma_roce_mode -d DEVICE -m 1`, or write \"IB/RoCE v1\" to default_roce_mode "
+              "in configfs. A reboot undoes it.");
+    }
   }
 }
 
@@ -226,25 +234,26 @@ void check_ends_agree(const Case& about, Findings& out) {
   if (ours == nullptr || theirs == nullptr || !ours->is_active() || !theirs->is_active()) {
     return;
   }
-  const std::string wire = wire_of(*ours, End::local);
-  const std::string other_wire = wire_of(*theirs, End::server);
-  const bool agree = wire == other_wire || about.probe->rdma.attempt.worked() ||
-                     (wire == "RoCE v1" && theirs->is_roce() && !theirs->is_software());
-  Finding& finding =
-      agree ? out.pass("Both ends speak {}.", wire)
-            : out.fail("This host speaks {} and the server {}, so ping works and RDMA times out.", wire, other_wire);
-  finding.seen(ours->path(), wire).seen("server:" + theirs->path(), other_wire);
-  if (agree) {
+  const std::string protocol = protocol_at(*ours, End::local);
+  const std::string other_protocol = protocol_at(*theirs, End::server);
+  const std::vector<Evidence> protocols{{ours->path(), protocol}, {"server:" + theirs->path(), other_protocol}};
+  // A RoCE card also answers v1. Soft-RoCE has only v2.
+  if (protocol == other_protocol || about.probe->rdma.attempt.worked() ||
+      (protocol == "RoCE v1" && theirs->is_roce() && !theirs->is_software())) {
+    out.pass("Both ends speak {}.", protocol).evidence = protocols;
     return;
   }
+  Finding& finding =
+      out.fail("This host speaks {} and the server {}, so ping works and RDMA times out.", protocol, other_protocol);
+  finding.evidence = protocols;
   const std::string directory = "/sys/kernel/config/rdma_cm/" + ours->device;
-  if (ours->is_software() && other_wire != "RoCE v1" && !theirs->is_infiniband()) {
+  if (ours->is_software() && other_protocol != "RoCE v1" && !theirs->is_infiniband()) {
     finding.run({"rdma", "link", "delete", ours->device})
         .run({"nfsordma", "setup", theirs->is_iwarp ? "siw" : "rxe", about.netdev()});
   } else if (ours->is_roce() && theirs->is_roce() && !ours->is_software()) {
     finding.advise("A reboot undoes this.")
         .run({"mkdir", "-p", directory})
-        .run(fmt::format("echo '{}' > {}", other_wire == "RoCE v1" ? "IB/RoCE v1" : other_wire,
+        .run(fmt::format("echo '{}' > {}", other_protocol == "RoCE v1" ? "IB/RoCE v1" : other_protocol,
                          shell_word(fmt::format("{}/ports/{}/default_roce_mode", directory, ours->number))));
   } else {
     finding.advise("Use ports of the same kind on both hosts.");

@@ -15,7 +15,10 @@ constexpr Duration probe_timeout = 8s;
 std::vector<Rule> rules_named(std::initializer_list<std::string_view> ids) {
   std::vector<Rule> rules = all_rules();
   std::erase_if(rules, [&](const Rule& rule) { return !is_one_of(rule.id, ids); });
-  return rules.size() == ids.size() ? rules : throw std::logic_error("a preflight names a rule that does not exist");
+  if (rules.size() != ids.size()) {
+    throw std::logic_error("a preflight names a rule that does not exist");
+  }
+  return rules;
 }
 
 void throw_first_failure(const Case& about, std::initializer_list<std::string_view> ids) {
@@ -55,7 +58,7 @@ void require_path(const mount::Source& source, Needs needs) {
                                              .rdma_port = source.spec.port,
                                              .timeout = probe_timeout,
                                              .is_rdma_enough = true});
-  // What works needs no explaining. What only our probe cannot do, for want of a provider library, a mount still may.
+  // A failed probe alone refuses nothing. The probe needs a provider library, and a mount does not.
   if (!found.rdma.attempt.worked() || (found.sweep && found.sweep->lost)) {
     const survey::Survey host = survey::survey({});
     throw_first_failure(

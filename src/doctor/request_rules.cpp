@@ -16,11 +16,10 @@ std::vector<MountRequest> requests_of(const Case& about) {
 }
 
 void check_ignored(const Case& about, Findings& out) {
-  for (const auto& ignored : about.host.requests->ignored) {
-    const host::Line& line = ignored.line;
-    const std::string& problem = ignored.problem;
+  for (const auto& [line, problem] : about.host.requests->ignored) {
+    const auto fields = words(line.text);
     if (about.only_mounts &&
-        !any_of(*about.only_mounts, [&](const auto& path) { return contains(words(line.text), path); })) {
+        !any_of(fields, [&](std::string_view field) { return about.asks_about(std::string(field)); })) {
       continue;
     }
     Finding& finding = out.fail("mount ignores {}, which {}.", line.where(), problem).seen(line);
@@ -35,46 +34,44 @@ void check_ignored(const Case& about, Findings& out) {
   }
 }
 
-class RequestLint {
- public:
-  RequestLint(const Case& about, const MountRequest& request, bool is_mounted, Findings& out)
-      : about_(about),
-        request_(request),
-        is_mounted_(is_mounted),
-        options_(request.options),
-        fixed_(request.written),
-        out_(out) {}
+// Reports the first problem of one entry.
+struct RequestLint {
+  const Case& about;
+  const MountRequest& request;
+  bool is_mounted;  // Then this client accepts these options.
+  Findings& out;
+  const MountOptions& options = request.options;
+  MountOptions fixed = request.written;
 
   void run() {
     const bool wants_rdma =
-        any_of(options_.protocol_options(), [](const auto& each) { return mentions(each, {"rdma"}); });
-    if (const auto nonsense = find_nonsense(); nonsense && !is_mounted_) {
+        any_of(options.protocol_options(), [](const auto& each) { return mentions(each, {"rdma"}); });
+    if (const auto nonsense = find_nonsense(); nonsense && !is_mounted) {
       report(Status::fail,
              fmt::format("has `{}`, so mount says \"an incorrect mount option was specified\"", *nonsense),
              "Correct it as nfs(5) says.");
-    } else if (wants_rdma && !request_.is_rdma()) {
-      fixed_.set_transport(Transport::rdma, is_ipv6());
+    } else if (wants_rdma && !request.is_rdma()) {
+      fixed.set_transport(Transport::rdma, is_ipv6());
       report(Status::fail,
-             fmt::format("asks for RDMA, but the later option `{}`{} wins", options_.protocol_options().back(),
-                         request_.written.protocol() == "rdma" ? " from nfsmount.conf" : ""));
-    } else if (!request_.is_rdma() && options_.value("port") == std::to_string(rdma_port)) {
-      fixed_.set_transport(Transport::rdma, is_ipv6());
+             fmt::format("asks for RDMA, but the later option `{}`{} wins", options.protocol_options().back(),
+                         request.written.protocol() == "rdma" ? " from nfsmount.conf" : ""));
+    } else if (!request.is_rdma() && options.value("port") == std::to_string(rdma_port)) {
+      fixed.set_transport(Transport::rdma, is_ipv6());
       report(Status::fail, "has RDMA's port but no proto=rdma, so it tries TCP there");
-    } else if (request_.is_rdma()) {
+    } else if (request.is_rdma()) {
       lint_rdma();
     }
   }
 
- private:
   std::optional<std::string> find_nonsense() const {
-    if (!is_one_of(request_.protocol(), {"tcp", "udp", "rdma"})) {
-      return options_.protocol_options().back();
+    if (!is_one_of(request.protocol(), {"tcp", "udp", "rdma"})) {
+      return options.protocol_options().back();
     }
-    if (!is_one_of(options_.version().value_or("4"), {"2", "3", "4", "4.0", "4.1", "4.2"})) {
-      return "vers=" + *options_.version();
+    if (!is_one_of(options.version().value_or("4"), {"2", "3", "4", "4.0", "4.1", "4.2"})) {
+      return "vers=" + *options.version();
     }
     for (const auto& [name, lowest] : {std::pair{"port", 0U}, {"nconnect", 1U}}) {
-      const std::string value = options_.value(name).value_or("1");
+      const std::string value = options.value(name).value_or("1");
       if (const auto number = parse_number(value); !number || *number < lowest || *number > UINT16_MAX) {
         return fmt::format("{}={}", name, value);
       }
@@ -84,66 +81,60 @@ class RequestLint {
 
   bool is_ipv6() const {
     const host::Route* route =
-        first_of(about_.host.routes, [&](const auto& each) { return each.host == request_.source.host; });
-    return mentions(route == nullptr ? request_.source.host : route->address, {":"});
+        first_of(about.host.routes, [&](const auto& each) { return each.host == request.source.host; });
+    return mentions(route == nullptr ? request.source.host : route->address, {":"});
   }
 
   void lint_rdma() {
-    const std::string proto = options_.protocol_options().back();
-    if (options_.value("port") == std::to_string(default_port(Transport::tcp))) {
-      fixed_.set("port", std::to_string(rdma_port));
-      report(is_mounted_ ? Status::warn : Status::fail,
+    const std::string proto = options.protocol_options().back();
+    if (options.value("port") == std::to_string(default_port(Transport::tcp))) {
+      fixed.set("port", std::to_string(rdma_port));
+      report(is_mounted ? Status::warn : Status::fail,
              "asks for RDMA on TCP's port, 2049, where the server refuses it");
-    } else if (options_.value("mountproto").value_or("").starts_with("rdma")) {
-      fixed_.remove({"mountproto"});
+    } else if (options.value("mountproto").value_or("").starts_with("rdma")) {
+      fixed.remove({"mountproto"});
       report(Status::fail, "has mountproto=rdma, but the MOUNT protocol runs only over TCP or UDP");
-    } else if (Address::parse(request_.source.host) && proto != "rdma" && proto.ends_with('6') != is_ipv6()) {
-      fixed_.set_transport(Transport::rdma, is_ipv6());
+    } else if (Address::parse(request.source.host) && proto != "rdma" && proto.ends_with('6') != is_ipv6()) {
+      fixed.set_transport(Transport::rdma, is_ipv6());
       report(Status::fail, "names the wrong address family (\"Server address does not match proto= option\")");
-    } else if (options_.value("xprtsec").value_or("none") != "none") {
+    } else if (options.value("xprtsec").value_or("none") != "none") {
       report(Status::fail, "asks for TLS, which runs only over TCP", "Choose between xprtsec= and RDMA.");
-    } else if (!is_mounted_ &&
-               (options_.has("remoteports") || options_.has("localports") || options_.has("spread_reads") ||
-                parse_number(options_.value("nconnect").value_or("")) > 16U)) {
+    } else if (!is_mounted && (options.has("remoteports") || options.has("localports") || options.has("spread_reads") ||
+                               parse_number(options.value("nconnect").value_or("")) > 16U)) {
       report(Status::fail,
              "has options that only VAST's client takes: nconnect above 16, remoteports, localports or spread_reads",
              "Install that client, or remove them.");
-    } else if (request_.type == "nfs4" && options_.version() == "3") {
+    } else if (request.type == "nfs4" && options.version() == "3") {
       report(Status::warn, "has the type nfs4 but asks for version 3", "Write the type as nfs.");
     } else {
-      out_.pass("{} asks for {} over RDMA on port {}, with NFS {}{}.", request_.line.where(), request_.path,
-                options_.value("port").value_or(std::to_string(rdma_port)),
-                options_.version().value_or("of the newest version"),
-                options_.value("sec").value_or("").starts_with("krb") ? ". Kerberos still needs TCP port 2049" : "")
-          .seen(request_.line);
+      out.pass("{} asks for {} over RDMA on port {}, with NFS {}{}.", request.line.where(), request.path,
+               options.value("port").value_or(std::to_string(rdma_port)),
+               options.version().value_or("of the newest version"),
+               options.value("sec").value_or("").starts_with("krb") ? ". Kerberos still needs TCP port 2049" : "")
+          .seen(request.line);
     }
   }
 
   void report(Status status, const std::string& problem, const std::string& advice = "") {
-    Finding& finding = out_.add(status, "The entry for {} in {} {}.", request_.path, request_.line.where(), problem)
-                           .seen(request_.line);
-    const std::string written = request_.written.text();
-    const std::size_t at = written.empty() ? std::string::npos : request_.line.text.rfind(written);
-    if (!advice.empty() || at == std::string::npos || request_.origin == MountRequest::Origin::proxmox) {
-      finding.advise(advice.empty() ? fmt::format("Change its options to {}.", fixed_.text()) : advice);
+    Finding& finding =
+        out.add(status, "The entry for {} in {} {}.", request.path, request.line.where(), problem).seen(request.line);
+    const std::string written = request.written.text();
+    const std::size_t at = written.empty() ? std::string::npos : request.line.text.rfind(written);
+    if (!advice.empty()) {
+      finding.advise(advice);
+    } else if (at == std::string::npos || request.origin == MountRequest::Origin::proxmox) {
+      finding.advise("Change its options to {}.", fixed.text());
     } else {
-      finding.rewrite(request_.line, std::string(request_.line.text).replace(at, written.size(), fixed_.text()))
-          .run(request_.origin == MountRequest::Origin::autofs ? "systemctl reload autofs" : "systemctl daemon-reload");
+      finding.rewrite(request.line, std::string(request.line.text).replace(at, written.size(), fixed.text()))
+          .run(request.origin == MountRequest::Origin::autofs ? "systemctl reload autofs" : "systemctl daemon-reload");
     }
   }
-
-  const Case& about_;
-  const MountRequest& request_;
-  bool is_mounted_;  // Then this client takes these options.
-  const MountOptions& options_;
-  MountOptions fixed_;
-  Findings& out_;
 };
 
 void check_options(const Case& about, Findings& out) {
   const PathIndex mounts(about.host.mounts.or_empty());
   for (const MountRequest& request : requests_of(about)) {
-    RequestLint(about, request, !mounts.at(request.path).empty(), out).run();
+    RequestLint{about, request, !mounts.at(request.path).empty(), out}.run();
   }
 }
 
@@ -174,6 +165,7 @@ void check_rivals(const Case& about, Findings& out) {
 void check_missing(const Case& about, Findings& out) {
   const PathIndex mounts(about.host.mounts.or_empty());
   for (const MountRequest& request : requests_of(about)) {
+    // Of several entries for one path, only the first counts.
     if (request.is_rdma() && request.at_boot &&
         about.host.requests->find(request.path)->line.where() == request.line.where() &&
         mounts.at(request.path).empty()) {

@@ -32,21 +32,20 @@ std::vector<Finding> apply_rule(const Rule& rule, const Case& about) {
     // Not an Error, which callers would take for a fault of the host, and quote or work around.
     throw std::logic_error(fmt::format("internal error in rule {}: {}", rule.id, as_error(bug).what()));
   }
-  std::vector<Finding> findings = found.take(rule.id);
-  for (Finding& finding : findings) {
-    finding.end = about.end == End::server ? End::server : finding.end;
-  }
-  return findings;
+  return found.take(rule.id, about.end);
 }
 
 }  // namespace
 
 std::string Case::own_address() const {
-  return probe == nullptr ? "" : end == End::local ? probe->route.source : probe->route.address;
+  if (probe == nullptr) {
+    return "";
+  }
+  return end == End::local ? probe->route.source : probe->route.address;
 }
 
 std::string Case::other_address() const {
-  return probe == nullptr ? "" : end == End::local ? probe->route.address : probe->route.source;
+  return Case{.host = host, .end = end == End::local ? End::server : End::local, .probe = probe}.own_address();
 }
 
 std::string Case::netdev() const {
@@ -72,10 +71,12 @@ std::vector<survey::SurveyedPort> Case::ports_in_use() const {
 }
 
 Status Case::severity(const host::RdmaPort& port) const {
-  const survey::SurveyedPort* used = host.port_of(netdev());
+  if (const survey::SurveyedPort* used = host.port_of(netdev())) {
+    return used->path() == port.path() ? Status::fail : Status::warn;
+  }
   const bool is_spare = host.addresses && !has_address(port) &&
                         any_of(*host.ports, [&](const auto& other) { return other.is_active() && has_address(other); });
-  return (used == nullptr ? !is_spare : used->path() == port.path()) ? Status::fail : Status::warn;
+  return is_spare ? Status::warn : Status::fail;
 }
 
 bool Case::has_address(const host::RdmaPort& port) const {

@@ -30,16 +30,14 @@ struct Case {
   std::optional<Transport> expected;
   Status if_not_mounted = Status::warn;
 
-  // The interface that the probe's packets use on this host. Empty if that is not known.
-  std::string netdev() const;
-  // Its address there, and the other end's.
+  // These four describe the probe's path, and are empty where it is not known.
   std::string own_address() const;
   std::string other_address() const;
-  // The same on the server, where this is the client.
-  std::string server_netdev() const;
+  std::string netdev() const;
+  std::string server_netdev() const;  // Only where this host is the client.
   // The NFS server's: the one that was probed, or else the one in nfs.conf.
   std::uint16_t rdma_port() const;
-  // The RDMA port that they use, or else all.
+  // The RDMA port on the probe's path, or else all.
   std::vector<survey::SurveyedPort> ports_in_use() const;
   bool has_address(const host::RdmaPort& port) const;
   // A fault of a port that the probe does not use, or that nothing can, is only a warning.
@@ -85,6 +83,11 @@ std::vector<Finding> apply_rules(const std::vector<Rule>& rules, const std::vect
 // Whether an export's client is a host name, a pattern or a netgroup. etab has a host under its full name, which only
 // the server's resolver can match with the name in a file.
 inline bool is_name(const std::string& client) { return client != "*" && !Subnet::parse(client); }
+
+// The first command of a boot script or a unit that has any of these words.
+inline const host::Line* boot_command(const Case& about, std::initializer_list<std::string_view> words) {
+  return first_of(about.host.boot_commands, [&](const host::Line& line) { return mentions(line.text, words); });
+}
 
 // The command that gives a host its RDMA listener, now and at boot.
 std::string listener_command(std::uint16_t port);

@@ -29,6 +29,7 @@ struct SurveyedPort : host::RdmaPort {
   std::string roce_mode;  // Only if the admin has chosen one.
 
   std::string protocol() const;  // "iWARP", "RoCE", "InfiniBand"
+  std::string first_netdev() const { return netdevs.empty() ? "" : netdevs.front(); }
 };
 
 // All that is known of one host, as plain data. Lists that are no Fact hold only what was positively seen.
@@ -81,6 +82,7 @@ struct Survey {
   const SurveyedPort* port_of(const std::string& netdev) const;
   const host::Interface* interface(const std::string& name) const;
   std::vector<host::InterfaceAddress> addresses_of(const std::string& netdev) const;  // Not the link-local ones.
+  std::string sysctl(const std::string& path) const { return sysctls.contains(path) ? sysctls.at(path) : ""; }
   std::vector<std::uint16_t> rdma_listeners() const { return server.or_empty().ports("rdma"); }
 };
 
