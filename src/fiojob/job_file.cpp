@@ -11,14 +11,14 @@
 namespace nfsordma::fiojob {
 namespace {
 
-// A range counts as its upper end.
-std::uint64_t bytes_in(const Section& section, std::string_view key) {
-  const std::string text = section.value(key).value_or("0");
-  const auto size = parse_size(std::string_view(text).substr(text.find_last_of("-:") + 1));
+// In floating point, because sums and products of absurd sizes overflow.
+double bytes_in(const Section& section, std::string_view key) {
+  const auto size = section.size(key);
   if (!size || *size > 1024_GiB * 1024) {
-    throw bad_input(fmt::format("{}={} in the job [{}] must be a size, such as 1g", key, text, section.name));
+    throw bad_input(
+        fmt::format("{}={} in the job [{}] must be a size, such as 1g", key, *section.value(key), section.name));
   }
-  return *size;
+  return static_cast<double>(*size);
 }
 
 }  // namespace
@@ -38,6 +38,11 @@ unsigned Section::number(std::string_view key) const {
   return static_cast<unsigned>(*parsed);
 }
 
+std::optional<std::uint64_t> Section::size(std::string_view key) const {
+  const std::string text = value(key).value_or("0");
+  return parse_size(text.substr(text.find_last_of("-:") + 1));
+}
+
 bool Section::reads() const { return mentions(value("rw").value_or("read"), {"read", "rw"}); }
 bool Section::writes() const { return mentions(value("rw").value_or("read"), {"write", "rw"}); }
 
@@ -49,8 +54,7 @@ std::optional<std::uint64_t> Section::rate(bool of_writes) const {
   for (const auto& [key, unit] : {std::pair{"rate", std::uint64_t{1}}, {"rate_iops", block_size()}}) {
     const std::string text = value(key).value_or("");
     const auto parts = split(text, ',');  // One for both directions, or one for each.
-    if (const auto limit = parts.empty() ? std::nullopt : parse_size(parts[of_writes && parts.size() > 1 ? 1 : 0]);
-        limit > 0U) {
+    if (const auto limit = parse_size(parts[of_writes && parts.size() > 1 ? 1 : 0]); limit > 0U) {
       return *limit * unit;
     }
   }
@@ -119,10 +123,9 @@ std::string JobGroup::text(const Options& extra) const {
     for (const auto& [key, value] : extra) {
       section.set(key, value);
     }
-    // File names are made of it.
-    for (char& letter : section.name) {
-      letter = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '-' ? letter : '_';
-    }
+    // fio makes file names of it.
+    const auto is_unsafe = [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; };
+    std::replace_if(section.name.begin(), section.name.end(), is_unsafe, '_');
     // An engine's own options are known only after it.
     std::stable_partition(section.options.begin(), section.options.end(),
                           [](const auto& option) { return option.first == "ioengine"; });
@@ -135,22 +138,22 @@ std::string JobGroup::text(const Options& extra) const {
 }
 
 std::uint64_t JobFile::space() const {
-  std::map<std::string, double> by_name;
+  std::map<std::string, double> by_name;  // Sections that name the same files share their space.
   for (const JobGroup& group : groups) {
     for (const Section& section : group.sections) {
       const std::string files =
           section.value("filename").value_or(section.value("filename_format").value_or("$jobname.$jobnum"));
       const auto count = std::max<std::size_t>(section.number("nrfiles"), split(files, ':').size());
-      const auto real = [&](const char* key) { return static_cast<double>(bytes_in(section, key)); };
-      const double each = std::max(real("size"), real("filesize") * static_cast<double>(count));
+      const double each =
+          std::max(bytes_in(section, "size"), bytes_in(section, "filesize") * static_cast<double>(count));
       if (each == 0) {
         throw bad_input(
             fmt::format("the job [{}] needs size= or filesize=, since its files are made anew", section.name));
       }
       const double jobs = section.number("numjobs");
+      const double extent = each + bytes_in(section, "offset") + bytes_in(section, "offset_increment") * (jobs - 1);
       double& most = by_name[replace_all(files, "$jobname", section.name)];
-      most = std::max(most, (each + real("offset") + real("offset_increment") * (jobs - 1)) *
-                                (mentions(files, {"$jobnum"}) ? jobs : 1));
+      most = std::max(most, mentions(files, {"$jobnum"}) ? extent * jobs : extent);
     }
   }
   double total = 0;

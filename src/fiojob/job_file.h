@@ -23,7 +23,8 @@ struct Section {
 
   std::optional<std::string> value(std::string_view key) const;
   bool is_on(std::string_view key) const;
-  unsigned number(std::string_view key) const;  // 1 if it is absent.
+  unsigned number(std::string_view key) const;                    // 1 if it is absent.
+  std::optional<std::uint64_t> size(std::string_view key) const;  // 0 if it is absent. Of a range, the upper end.
   bool reads() const;
   bool writes() const;
   std::uint64_t block_size() const;  // Of reads.

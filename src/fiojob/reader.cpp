@@ -15,6 +15,7 @@
 namespace nfsordma::fiojob {
 namespace {
 
+// Far above any real job. They end a circle of includes, and keep a wrong file from filling the memory.
 constexpr unsigned most_files = 64;
 constexpr std::size_t most_sections = 1024;
 constexpr off_t largest_job_file = 1_MiB;
@@ -106,8 +107,10 @@ bool is_made_of(std::string_view text, std::string_view marks) {
 }
 
 void require_plain_names(const host::Line& line, const std::string& key, std::string value) {
-  for (const char* keyword : {"$jobname", "$jobnum", "$filenum"}) {
-    value = key == "filename_format" ? replace_all(value, keyword, "0") : value;
+  if (key == "filename_format") {
+    for (const char* keyword : {"$jobname", "$jobnum", "$filenum"}) {
+      value = replace_all(value, keyword, "0");
+    }
   }
   for (const std::string_view name : split(value, ':')) {
     if (name.empty() || name == "-" || name.starts_with('.') || !is_made_of(name, "_.-+")) {
@@ -165,7 +168,7 @@ class JobReader {
     if (job.groups.empty()) {
       throw bad_input(path + " has no job", "A job is a section other than [global].");
     }
-    job.space();
+    job.space();  // Throws if a job has no size.
     return job;
   }
 
@@ -179,7 +182,7 @@ class JobReader {
       throw bad_input(fmt::format("{} is no job file of at most 1 MiB, or is included in a circle", path));
     }
     std::string content = read_file(path);
-    content.erase(0, content.starts_with("\xef\xbb\xbf") ? 3 : 0);
+    content.erase(0, content.starts_with("\xef\xbb\xbf") ? 3 : 0);  // The byte order mark of UTF-8.
     if (content.find('\0') != std::string::npos) {
       throw bad_input(path + " is not plain text", "Save it as UTF-8, not UTF-16.");
     }
@@ -201,7 +204,11 @@ class JobReader {
       throw refusal(line, fmt::format("a section starts with [NAME], and there may be {} of them", most_sections));
     }
     const std::string name(trim(text.substr(1, text.size() - 2)));
-    current_ = name == "global" ? &global_ : &sections_.emplace_back(Section{name, global_.options});
+    if (name == "global") {
+      current_ = &global_;
+    } else {
+      current_ = &sections_.emplace_back(Section{name, global_.options});
+    }
   }
 
   void take_option(const host::Line& line, std::string_view text) {

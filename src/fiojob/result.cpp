@@ -10,7 +10,10 @@ std::uint64_t count_in(const Json& count) { return decode<std::uint64_t>(count, 
 
 Duration milliseconds_in(const Json& count) {
   const std::uint64_t value = count_in(count);
-  return value < 1ULL << 40 ? std::chrono::milliseconds(value) : throw cannot_test("fio gave a runtime of decades");
+  if (value >= 1ULL << 40) {  // 35 years. Not much more would overflow a Duration.
+    throw cannot_test("fio gave a runtime of decades");
+  }
+  return std::chrono::milliseconds(value);
 }
 
 stats::Measurement direction_of(const Json& direction) {
@@ -68,16 +71,14 @@ Result parse_result(std::string_view output) {
 
 ClientOutput::ClientOutput(std::string_view output, const std::string& errors)
     : json_(Json::parse(output.substr(start_of_object(output)), nullptr, false)) {
-  std::vector<std::string> remarks(errors.empty() ? 0 : 1, errors);
+  std::vector<std::string> remarks{errors};
   for (const std::string_view line :
        split(output.substr(0, std::min<std::size_t>(start_of_object(output), 4_KiB)), '\n')) {
     // Each server's lines start with its host name, which is that of a private mount.
-    if (const std::string_view said = trim(line.starts_with('<') ? split_once(line, '>').second : line);
-        !said.empty()) {
-      add_once(remarks, std::string(said));
-    }
+    add_once(remarks, std::string(trim(line.starts_with('<') ? split_once(line, '>').second : line)));
   }
-  remarks_ = join(remarks, "; ").substr(0, 600);
+  std::erase(remarks, "");
+  remarks_ = join(remarks, "; ").substr(0, 600);  // They go into a one-line error.
 }
 
 Result ClientOutput::result_of(const std::string& socket, unsigned jobs) const {
@@ -100,7 +101,10 @@ Result ClientOutput::result_of(const std::string& socket, unsigned jobs) const {
         ++found;
       }
     }
-    return found == jobs ? result : throw failure(0);
+    if (found != jobs) {
+      throw failure(0);
+    }
+    return result;
   } catch (const Json::exception& error) {
     throw unreadable_output(error);
   }

@@ -11,9 +11,9 @@ namespace {
 
 void shrink(Section& section, double share) {
   for (const std::string_view key : size_options) {
-    const std::string text = section.value(key).value_or("");
-    if (const auto bytes = parse_size(std::string_view(text).substr(text.find_last_of("-:") + 1)); bytes > 0U) {
+    if (const auto bytes = section.size(key); bytes > 0U) {
       const auto scaled = static_cast<std::uint64_t>(static_cast<double>(*bytes) * share);
+      // Rounded down to a whole unit, but never to less than one block.
       const std::uint64_t unit = std::max(scaled >= 1_MiB ? 1_MiB : 4_KiB, section.block_size());
       section.set(std::string(key), std::to_string(std::min(*bytes, std::max(scaled / unit * unit, unit))));
     }
@@ -25,11 +25,10 @@ void limit_time(Section& section, Duration time) {
     return;
   }
   section.set("runtime", fmt::format("{}ms", time / 1ms));
-  if (section.value("ramp_time")) {
-    section.set(
-        "ramp_time",
-        fmt::format("{}ms",
-                    std::min<Duration>(time / 5, parse_duration(*section.value("ramp_time")).value_or(time)) / 1ms));
+  if (const auto ramp = section.value("ramp_time")) {
+    // So that the ramp adds at most a fifth to the time that was allowed.
+    const auto shortened = std::min<Duration>(time / 5, parse_duration(*ramp).value_or(time));
+    section.set("ramp_time", fmt::format("{}ms", shortened / 1ms));
   }
 }
 

@@ -16,17 +16,17 @@ constexpr Duration ping_timeout = 2s;
 // A child's own timeout says more than ours, so it gets to come first.
 constexpr Duration margin = 1s;
 
-Attempt attempt_of(const ChildResult& outcome) {
-  return outcome.error ? Attempt{outcome.error->what(), outcome.error->code()} : Attempt{};
+Attempt attempt_of(const ChildResult& child) {
+  return child.error ? Attempt{child.error->what(), child.error->code()} : Attempt{};
 }
 
-TransportProbe transport_probe(std::uint16_t port, const ChildResult& outcome) {
-  return {port, attempt_of(outcome),
-          outcome.error ? std::vector<std::string>() : decode<std::vector<std::string>>(outcome.result)};
+TransportProbe transport_probe(std::uint16_t port, const ChildResult& child) {
+  return {port, attempt_of(child),
+          child.error ? std::vector<std::string>() : decode<std::vector<std::string>>(child.result)};
 }
 
-// One lost call could be chance. It is the size only if it is lost twice, and a small one between them is not.
-SizeSweep climb(const nfs::TransportAddress& address, const std::string& version) {
+// One lost call could be chance. The size is the cause only if it is lost twice, and a small call in between is not.
+SizeSweep sweep_sizes(const nfs::TransportAddress& address, const std::string& version) {
   SizeSweep sweep;
   for (const std::size_t size : ping_sizes) {
     if (!nfs::ping(address, version, size)) {
@@ -47,8 +47,8 @@ void probe_further(const ProbeRequest& request, Probe& found) {
   const bool opens = request.path && contains(found.rdma.versions, "4.1");
   const auto ask = [&](std::size_t question) {
     if (question == 0) {
-      return encode(climb({request.address.with_port(request.rdma_port), Transport::rdma, ping_timeout},
-                          found.rdma.versions.front()));
+      return encode(sweep_sizes({request.address.with_port(request.rdma_port), Transport::rdma, ping_timeout},
+                                found.rdma.versions.front()));
     }
     nfs::connect({.name = {request.host, *request.path},
                   .address = request.address,
@@ -58,9 +58,10 @@ void probe_further(const ProbeRequest& request, Probe& found) {
                   .timeout = 2 * ping_timeout});
     return Json();
   };
-  const auto outcomes = run_together(opens ? 2 : 1, ask, 3 * ping_timeout + margin);
-  found.sweep = outcomes[0].error ? std::nullopt : std::optional(decode<SizeSweep>(outcomes[0].result));
-  found.opening = opens ? std::optional(attempt_of(outcomes[1])) : std::nullopt;
+  // A lost size waits out two pings. The third timeout covers the calls that are answered.
+  const auto children = run_together(opens ? 2 : 1, ask, 3 * ping_timeout + margin);
+  found.sweep = children[0].error ? std::nullopt : std::optional(decode<SizeSweep>(children[0].result));
+  found.opening = opens ? std::optional(attempt_of(children[1])) : std::nullopt;
 }
 
 }  // namespace
@@ -68,9 +69,11 @@ void probe_further(const ProbeRequest& request, Probe& found) {
 ProbeRequest probe_of(const std::string& target, std::uint16_t rdma_port) {
   // With a dead server, this, ssh's timeout and the probe's own must stay within 15 s.
   constexpr Duration name_timeout = 5s;
-  const auto name = mentions(target, {"/"}) ? std::optional(ExportName::parse(target)) : std::nullopt;
-  const std::string host = name ? name->host : target;
-  return {host, resolve(host, name_timeout), rdma_port, name ? std::optional(name->path) : std::nullopt};
+  if (!mentions(target, {"/"})) {
+    return {target, resolve(target, name_timeout), rdma_port};
+  }
+  const ExportName name = ExportName::parse(target);
+  return {name.host, resolve(name.host, name_timeout), rdma_port, name.path};
 }
 
 // Always in children: librdmacm keeps its devices open for good, and they would be useless to later children.
@@ -86,19 +89,19 @@ Probe probe(const ProbeRequest& request) {
     return run_together(
         count, [&](std::size_t index) { return questions.at(index)(); }, request.timeout + margin);
   };
-  auto outcomes = ask(request.is_rdma_enough ? 1 : questions.size());
+  auto children = ask(request.is_rdma_enough ? 1 : questions.size());
   // RDMA again, beside the others: a server that had only stalled would else seem to answer over TCP alone.
-  if (request.is_rdma_enough && outcomes[0].error) {
-    outcomes = ask(questions.size());
+  if (request.is_rdma_enough && children[0].error) {
+    children = ask(questions.size());
   }
-  outcomes.resize(questions.size(), {{}, cannot_test("it was not tried")});
+  children.resize(questions.size(), {{}, cannot_test("it was not tried")});
   Probe found{.route = host::find_route(request.host, request.address),
               .path = request.path,
-              .tcp = transport_probe(default_port(Transport::tcp), outcomes[1]),
-              .rdma = transport_probe(request.rdma_port, outcomes[0]),
-              .listing = attempt_of(outcomes[2])};
+              .tcp = transport_probe(default_port(Transport::tcp), children[1]),
+              .rdma = transport_probe(request.rdma_port, children[0]),
+              .listing = attempt_of(children[2])};
   if (found.listing.worked()) {
-    found.exports = decode<std::vector<nfs::ListedExport>>(outcomes[2].result);
+    found.exports = decode<std::vector<nfs::ListedExport>>(children[2].result);
   }
   if (!found.rdma.versions.empty()) {
     probe_further(request, found);

@@ -37,7 +37,7 @@ std::optional<StorageFacts> collect_storage_facts(const std::string& export_path
   StorageFacts facts{.path = resolve_path(directories.front()),
                      .threads = parse_number(tree.attribute(host::threads_path))};
   facts.file_system = host::mount_holding(host::read_mount_table(tree), facts.path).value_or(host::Mounted{}).type;
-  std::size_t nearest = 0;
+  std::size_t nearest = 0;  // The export with the longest path applies.
   for (const config::Export& each : exports_in_force()) {
     if (lies_within(facts.path, each.path) && each.path.size() > nearest &&
         config::covers(each.client, client) != false) {

@@ -13,7 +13,8 @@
 namespace nfsordma::survey {
 namespace {
 
-constexpr Duration errand_timeout = 2s;
+// For a name lookup or a look at a directory, either of which can hang.
+constexpr Duration child_timeout = 2s;
 
 template <class Value>
 void fill(Fact<Value>& fact, const auto& read) {
@@ -34,8 +35,8 @@ void add_modules(const host::Tree& tree, Survey& host) {
   fill(host.modules, [&] { return host::read_kernel_modules(tree, host::read_kernel_release(tree)); });
   for (const std::string& release : tree.names_in("/lib/modules")) {
     if (host.modules && ::strverscmp(release.c_str(), host.modules->release.c_str()) > 0) {
-      if (const auto newer =
-              Fact<host::KernelModules>::from([&] { return host::read_kernel_modules(tree, release); })) {
+      const auto newer = Fact<host::KernelModules>::from([&] { return host::read_kernel_modules(tree, release); });
+      if (newer) {
         host.newer_kernels.push_back(*newer);
       }
     }
@@ -103,9 +104,9 @@ std::vector<host::Route> find_routes(const std::vector<config::MountRequest>& re
     return encode(host::find_route(hosts[index], Address::look_up(hosts[index])));
   };
   std::vector<host::Route> routes;
-  for (const ChildResult& outcome : run_together(hosts.size(), route_to, errand_timeout)) {
-    if (!outcome.error) {
-      routes.push_back(decode<host::Route>(outcome.result));
+  for (const ChildResult& child : run_together(hosts.size(), route_to, child_timeout)) {
+    if (!child.error) {
+      routes.push_back(decode<host::Route>(child.result));
     }
   }
   return routes;
@@ -135,8 +136,11 @@ std::vector<ExportDirectory> look_at_directories(const std::vector<config::Expor
     }
     return encode(directories);
   };
-  const ChildResult outcome = run_together(1, look, errand_timeout).front();
-  return outcome.error ? throw Error(*outcome.error) : decode<std::vector<ExportDirectory>>(outcome.result);
+  const ChildResult child = run_together(1, look, child_timeout).front();
+  if (child.error) {
+    throw Error(*child.error);
+  }
+  return decode<std::vector<ExportDirectory>>(child.result);
 }
 
 config::ExportFiles read_resolved_exports(const host::Tree& tree, Survey& host) {

@@ -14,9 +14,12 @@ namespace nfsordma::target {
 namespace {
 
 // Cleaning up must not keep the user waiting for a server that has died. After an interrupt, such a server gets only
-// what is left of five seconds.
+// what is left of the allowance, so that the command ends within five seconds.
 constexpr Duration cleanup_timeout = 10s;
 constexpr Duration interrupt_allowance = 4s;
+
+// NFS keeps a removed file as ".nfsXXXX" until a killed child has let go of it.
+constexpr Duration silly_rename_wait = 2s;
 
 void remove_work_directory(OpenTarget& opened, engine::Directory& scratch, const std::string& path) {
   const auto inside = scratch.enter(work_directory);
@@ -27,7 +30,7 @@ void remove_work_directory(OpenTarget& opened, engine::Directory& scratch, const
     }
     return unless(ENOTEMPTY, [&] { scratch.remove_directory(work_directory); });
   };
-  wait_until(Deadline(2s), is_gone);
+  wait_until(Deadline(silly_rename_wait), is_gone);
 }
 
 // By name, never by listing: whatever someone else has put beside our files stays, and so does the directory.
@@ -47,20 +50,18 @@ void remove_listed(const Target& target, const ScratchManifest& ours) {
   run_isolated([&](Heartbeat& heartbeat) {
     OpenTarget opened(target, heartbeat);
     const auto remove_directory = [&] { opened.directory().remove_directory(ours.directory); };
-    // NFS keeps a removed file as ".nfsXXXX" until a killed child has let go of it.
     if (unless(ENOENT, [&] { remove_contents(opened, ours); }) &&
-        !wait_until(Deadline(2s), [&] { return unless(ENOTEMPTY, remove_directory); })) {
+        !wait_until(Deadline(silly_rename_wait), [&] { return unless(ENOTEMPTY, remove_directory); })) {
       remove_directory();
     }
   });
 }
 
 std::string how_to_remove(const Target& directory, bool has_lock) {
-  const std::string path =
-      normal_path((directory.source ? directory.source->name.path : directory.path) + "/" + directory.subdirectory);
-  return fmt::format("It holds only test data. {}{}: {}",
-                     has_lock ? "The next run there from this host removes it, and so does this" : "This removes it",
-                     directory.source ? " on the server" : "", shell_command({"rm", "-r", path}));
+  const std::string root = directory.source ? directory.source->name.path : directory.path;
+  const std::string command = shell_command({"rm", "-r", normal_path(root + "/" + directory.subdirectory)});
+  const char* lead = has_lock ? "The next run there from this host removes it, and so does this" : "This removes it";
+  return fmt::format("It holds only test data. {}{}: {}", lead, directory.source ? " on the server" : "", command);
 }
 
 std::vector<std::string> directories_present(const Target& target, const std::vector<ScratchLock>& locks) {
@@ -92,7 +93,9 @@ bool remove_scratch(Target target, ScratchLock& lock, const Observer& observer) 
   const ScratchManifest& ours = lock.manifest();
   const auto interrupted = time_since_interrupt();
   const CleanupScope cleanup;
-  target.client = ours.has_work_directory ? ClientKind::kernel : target.client;
+  if (ours.has_work_directory) {
+    target.client = ClientKind::kernel;
+  }
   target.identity = ours.user;
   target.timeout = std::min(target.timeout, cleanup_timeout);
   target.open_timeout = interrupted ? std::max<Duration>(interrupt_allowance - *interrupted, 1s) : cleanup_timeout;
@@ -123,8 +126,11 @@ bool remove_scratch(Target target, ScratchLock& lock, const Observer& observer) 
 // A directory's name is random, so it is the same directory however the target is spelled.
 void remove_abandoned_scratch(const Target& target, const Observer& observer) {
   std::vector<ScratchLock> locks = ScratchLock::abandoned();
+  if (locks.empty()) {
+    return;
+  }
   try {
-    const auto present = locks.empty() ? std::vector<std::string>() : directories_present(target, locks);
+    const auto present = directories_present(target, locks);
     for (ScratchLock& lock : locks) {
       const ScratchManifest& left = lock.manifest();
       if (contains(present, left.directory) && remove_scratch(target, lock, observer)) {

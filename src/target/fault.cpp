@@ -50,6 +50,7 @@ Error with_cause(const Error& error, const Target& target) {
   try {
     doctor::require_path(*source, doctor::Needs::device);
     if (target.source) {
+      // The network works, but the export may be gone. The user has already waited out one timeout, so these are short.
       Target root = target;
       root.subdirectory.clear();
       root.timeout = 5s;

@@ -25,7 +25,7 @@ void act_as(const Identity& identity) {
   }
   ::setfsgid(identity.gid);
   ::setfsuid(identity.uid);
-  die_with_parent();
+  die_with_parent();  // A change of identity clears that request: see PR_SET_PDEATHSIG in prctl(2).
   // Neither call reports failure. An invalid id asks for the current one.
   if (Identity{static_cast<uid_t>(::setfsuid(~0U)), static_cast<gid_t>(::setfsgid(~0U))} != identity) {
     throw cannot_test(fmt::format("cannot act as user {}:{}", identity.uid, identity.gid));
@@ -79,7 +79,7 @@ void OpenTarget::open_through_kernel() {
     heartbeat_.begin("opening " + target_.text(), open_timeout());
   }
   const std::string root = mount_ ? mount::PrivateMount::path() : target_.path;
-  Fd mountstats = counters::open_mountstats();
+  Fd mountstats = counters::open_mountstats();  // Before act_as, since only its owner may open that file.
   act_as(target_.identity);
   directory_ = engine::open_kernel_directory(root, target_.source ? target_.source->name.text() : root);
   enter_subdirectory();
@@ -104,7 +104,9 @@ std::string OpenTarget::path() const {
 void OpenTarget::enter_subdirectory() {
   try {
     for (const std::string_view name : split(target_.subdirectory, '/')) {
-      directory_ = name.empty() ? std::move(directory_) : directory_->enter(std::string(name));
+      if (!name.empty()) {
+        directory_ = directory_->enter(std::string(name));
+      }
     }
   } catch (const Error& error) {
     if (error.code() != ENOENT && error.code() != ENOTDIR) {
@@ -122,7 +124,7 @@ void OpenTarget::begin(const std::string& activity, Duration extra) {
 // udev runs nfsrahead for each superblock that a mount makes, and keeps this file until its queue is empty.
 void OpenTarget::await_quiet() const {
   if (mount_) {
-    pause_for(20ms);
+    pause_for(20ms);  // For the event to reach the queue.
     wait_until(Deadline(4s), [] { return !path_exists("/run/udev/queue"); });
   }
 }

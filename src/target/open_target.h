@@ -25,14 +25,14 @@ class OpenTarget : NonMovable {
   // Tells the parent what comes next, and allows it the target's timeout.
   void begin(const std::string& activity, Duration extra = 0s);
 
-  // For a few seconds at most, until the host has done with our mount. Its work would count as the trial's.
+  // For a few seconds at most, until udev is done with our mount. Its work would count as the trial's.
   void await_quiet() const;
 
   // These have a value only on NFS.
   std::optional<counters::MountCounters> counters() const;
   std::optional<host::MountOptions> options() const;
 
-  // Fills in what the target asked for, and holds the claim against the counters: the mount's, or those of a user-space
+  // Fills in what the target asked for, and compares the claim with the counters: the mount's, or those of a user-space
   // client that ran beside it.
   mount::Proof prove(mount::Claim claim, const counters::MountCounters& before, const counters::MountCounters& after,
                      bool is_beside_mount = false) const;
@@ -50,7 +50,7 @@ class OpenTarget : NonMovable {
   std::unique_ptr<engine::Directory> directory_;
 };
 
-// For good, as a program that we run needs.
+// Takes on that identity for good, as a program that we run needs.
 void become(const Identity& identity);
 
 // An open target leaves this process with its user's rights to files. This takes back our own.

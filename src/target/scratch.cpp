@@ -27,15 +27,16 @@ Error cannot_write(const Target& target, const Error& cause) {
     return cannot_test(message,
                        target.source ? "It is exported read-only, or is only a directory above the real export." : "");
   }
-  return cannot_test(
-      message, std::string(squashed ? "Servers normally treat root as nobody. " : "") +
-                   "Name a user who may write there with --user UID:GID, or a directory that this one may write to "
-                   "with --scratch SUBDIR. Or change the directory's owner on the server.");
+  const std::string advice =
+      "Name a user who may write there with --user UID:GID, or a directory that this one may write to with --scratch "
+      "SUBDIR. Or change the directory's owner on the server.";
+  return cannot_test(message, squashed ? "Servers normally treat root as nobody. " + advice : advice);
 }
 
 void require_space_in(engine::Directory& directory, const Target& target, const ScratchPlan& plan) {
   const auto free = directory.free_bytes();
   const std::uint64_t each = workload::laid_out_size(plan.file_size);
+  // By division, and then in floating point, because the product of absurd sizes overflows.
   if (free && (*free < plan.other_space || (plan.files > 0 && (*free - plan.other_space) / plan.files < each))) {
     const double needed = static_cast<double>(each) * plan.files + static_cast<double>(plan.other_space);
     throw cannot_test(
@@ -91,10 +92,14 @@ void lay_out(const Target& target, const ScratchPlan& plan, const workload::File
       target,
       [&](Heartbeat& heartbeat) {
         OpenTarget opened(target, heartbeat);
-        opened.begin(activity, nfs::grace_period);  // Opening a file waits for it to end.
+        opened.begin(activity, nfs::grace_period);  // An open waits for the server's grace period to end.
         bool has_begun = false;
         const auto on_progress = [&](double done) {
-          std::exchange(has_begun, true) ? heartbeat.advance(done) : opened.begin(activity);
+          if (std::exchange(has_begun, true)) {
+            heartbeat.advance(done);
+          } else {
+            opened.begin(activity);  // The files are open, so the usual timeout applies again.
+          }
         };
         workload::lay_out(opened.directory(), files, plan.file_size, plan.buffered, {.on_progress = on_progress},
                           plan.rate);

@@ -57,7 +57,9 @@ std::string parse_subdirectory(const std::string& text) {
       throw bad_input(fmt::format("--scratch takes a path relative to the directory under test, not '{}'", text),
                       "Give a relative path without '..', such as: --scratch projects/tmp");
     }
-    subdirectory = name == "." ? subdirectory : joined(subdirectory, std::string(name));
+    if (name != ".") {
+      subdirectory = joined(subdirectory, std::string(name));
+    }
   }
   return subdirectory;
 }

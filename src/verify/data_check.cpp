@@ -25,6 +25,9 @@ constexpr std::array<std::size_t, 20> lengths{1,    2,    3,    5,    511,  513,
 
 constexpr std::size_t total_length = std::accumulate(lengths.begin(), lengths.end(), std::size_t{0});
 
+// Each block starts this much further into the buffer than the last, so that the blocks are not aligned in memory.
+constexpr std::size_t stagger = 67;
+
 struct Pass {
   const target::Target& target;
   engine::Op op;
@@ -50,11 +53,12 @@ std::size_t transfer(engine::Engine& engine, const engine::Request& request) {
     throw_if_interrupted();
   }
   if (done[0].result < 0) {
-    throw Error(
-        Exit::failed,
-        fmt::format("{} {} bytes at offset {} failed: {}", request.op == engine::Op::read ? "reading" : "writing",
-                    request.buffer.size(), request.offset, engine.explain(-done[0].result)),
-        {}, -done[0].result);
+    const int code = -done[0].result;
+    const char* action = request.op == engine::Op::read ? "reading" : "writing";
+    throw Error(Exit::failed,
+                fmt::format("{} {} bytes at offset {} failed: {}", action, request.buffer.size(), request.offset,
+                            engine.explain(code)),
+                {}, code);
   }
   const auto moved = static_cast<std::size_t>(done[0].result);
   if (request.op == engine::Op::write && moved < request.buffer.size()) {
@@ -70,14 +74,18 @@ std::optional<Flaw> run_pass(const Pass& pass, const target::Scratch& scratch, H
   const target::Target inside = pass.target.inside(scratch.directory);
   target::OpenTarget opened(inside, heartbeat);
   opened.begin(reads ? "reading the test data back" : "writing test data");
-  const PageBuffer memory(lengths.back() + 4_KiB);
+  const PageBuffer memory(lengths.back() + 4_KiB);  // With room for the stagger.
   const auto file = opened.directory().open({.name = scratch.files.names.front(),
                                              .access = reads ? engine::Access::read : engine::Access::read_write,
                                              .buffers = memory.bytes()});
   workload::ContentKey key{scratch.files.data_seed, 0, pass.generation};
   for (std::size_t index = 0; index < lengths.size(); ++index) {
-    const auto block = memory.bytes().subspan(index * 67, lengths.at(reads ? lengths.size() - 1 - index : index));
-    reads ? fill_with_noise(block, index) : workload::fill_content(block, key);
+    const auto block = memory.bytes().subspan(index * stagger, lengths.at(reads ? lengths.size() - 1 - index : index));
+    if (reads) {
+      fill_with_noise(block, index);  // So that a read which stores nothing cannot pass.
+    } else {
+      workload::fill_content(block, key);
+    }
     if (const std::size_t moved = transfer(*file, {pass.op, 0, key.offset, block}); moved < block.size()) {
       return Flaw{key.offset + moved, "a transfer that ends early", block.size() - moved};
     }
@@ -104,20 +112,19 @@ target::Target other_side(const mount::NfsMount& mount, target::Target target) {
   return trial::settle(target);
 }
 
-class DataCheck {
- public:
-  DataCheck(const mount::NfsMount& mount, const target::Scratch& scratch, const Observer& observer,
-            doctor::Findings& out)
-      : mount_(mount), scratch_(scratch), observer_(observer), out_(out) {}
+struct DataCheck {
+  const mount::NfsMount& mount;
+  const target::Scratch& scratch;
+  const Observer& observer;
+  doctor::Findings& out;
 
-  // Returns whether the data came back whole.
-  bool carries(const target::Target& writer, const target::Target& reader, std::uint64_t generation) {
+  // Returns whether the data came back whole. Each generation has other content, so stale data cannot pass.
+  bool carries(const target::Target& writer, const target::Target& reader, std::uint64_t generation) const {
     const std::string way = fmt::format("written {} and read {}", name_of_way(writer), name_of_way(reader));
     for (const Pass& pass : {Pass{writer, engine::Op::write, generation}, Pass{reader, engine::Op::read, generation}}) {
-      if (const auto found = target::run_in(
-              pass.target, [&](Heartbeat& heartbeat) { return run_pass(pass, scratch_, heartbeat); },
-              observer_.progress)) {
-        out_.fail("Data {} is damaged at offset {}: {}.", way, found->offset, found->kind)
+      const auto work = [&](Heartbeat& heartbeat) { return run_pass(pass, scratch, heartbeat); };
+      if (const auto found = target::run_in(pass.target, work, observer.progress)) {
+        out.fail("Data {} is damaged at offset {}: {}.", way, found->offset, found->kind)
             .seen("offset", std::to_string(found->offset))
             .seen("kind", found->kind)
             .seen("length", count_of(found->length, "byte"))
@@ -127,20 +134,14 @@ class DataCheck {
         return false;
       }
     }
-    out_.pass("Data {} came back whole.", way)
+    out.pass("Data {} came back whole.", way)
         .seen(count_of(lengths.size(), "block"), fmt::format("from 1 to {} bytes", lengths.back()));
     return true;
   }
 
- private:
   std::string name_of_way(const target::Target& target) const {
-    return target.source ? "over " + title_of(target.source->spec.transport) : "through " + mount_.path();
+    return target.source ? "over " + title_of(target.source->spec.transport) : "through " + mount.path();
   }
-
-  const mount::NfsMount& mount_;
-  const target::Scratch& scratch_;
-  const Observer& observer_;
-  doctor::Findings& out_;
 };
 
 std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, target::Target target, const Observer& observer) {
@@ -148,7 +149,7 @@ std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, target::Ta
   doctor::Findings out;
   try {
     target::with_scratch(target, {.file_size = total_length}, observer, [&](const target::Scratch& scratch) {
-      DataCheck check(mount, scratch, observer, out);
+      const DataCheck check{mount, scratch, observer, out};
       if (!check.carries(target, target, 1)) {
         return;
       }
@@ -164,7 +165,7 @@ std::vector<doctor::Finding> check_data(const mount::NfsMount& mount, target::Ta
       throw;
     }
     out.add(error.exit() == Exit::failed ? doctor::Status::fail : doctor::Status::unknown,
-            "Could not check the data of {}: {}.", mount.path(), std::string(error.what()))
+            "Could not check the data of {}: {}.", mount.path(), error.what())
         .advise(error.fix());
   }
   return out.take(doctor::mount_data_id);

@@ -8,9 +8,9 @@
 
 namespace nfsordma::verify {
 
-// verify::verify. With `data`, which gives the user, the subdirectory and the timeout, it also writes blocks of awkward
-// sizes at awkward offsets into a scratch directory of each named mount, and reads them back: through the mount, and
-// where it can through a private mount of the same export on the other transport, in both directions.
+// As `verify`. With `data`, which gives the user, the subdirectory and the timeout, it also checks each named mount's
+// data. It writes blocks of awkward sizes at awkward offsets into a scratch directory, and reads them back. Where it
+// can, it repeats that in both directions with a private mount of the same export on the other transport.
 Verification verify_mounts(const std::vector<std::string>& paths, std::optional<Transport> expected,
                            const std::optional<target::Target>& data, const Observer& observer);
 

@@ -17,15 +17,13 @@ constexpr Duration call_timeout = 5s;
 std::vector<std::string> open_paths(const std::vector<std::string>& given, const host::Tree& tree) {
   const auto mounts = mount::read_nfs_mounts(tree);
   const std::string here = tree.link_target("/proc/self/cwd");
-  std::vector<std::string> paths = given;
-  for (std::string& path : paths) {
-    path = normal_path(path.starts_with('/') ? path : fmt::format("{}/{}", here, path));
-  }
   const PathIndex mount_points(mounts);
+  std::vector<std::string> paths;
   std::vector<std::size_t> unknown;
-  for (std::size_t index = 0; index < paths.size(); ++index) {
-    if (mount_points.at(paths[index]).empty()) {
-      unknown.push_back(index);
+  for (const std::string& path : given) {
+    paths.push_back(normal_path(path.starts_with('/') ? path : fmt::format("{}/{}", here, path)));
+    if (mount_points.at(paths.back()).empty()) {
+      unknown.push_back(paths.size() - 1);
     }
   }
   const auto open = [&](std::size_t turn) {
@@ -33,12 +31,12 @@ std::vector<std::string> open_paths(const std::vector<std::string>& given, const
     return Json(resolve_path(given[unknown[turn]]));
   };
   std::size_t turn = 0;
-  for (const ChildResult& outcome : run_together(unknown.size(), open, call_timeout)) {
+  for (const ChildResult& child : run_together(unknown.size(), open, call_timeout)) {
     const std::size_t index = unknown[turn++];
-    if (!outcome.error) {
-      paths[index] = decode<std::string>(outcome.result);
-    } else if (outcome.error->code() == ENOENT || outcome.error->code() == ENOTDIR) {
-      throw bad_input(os_error(outcome.error->code(), "open", given[index]).what(), "verify takes mount points.");
+    if (!child.error) {
+      paths[index] = decode<std::string>(child.result);
+    } else if (child.error->code() == ENOENT || child.error->code() == ENOTDIR) {
+      throw bad_input(os_error(child.error->code(), "open", given[index]).what(), "verify takes mount points.");
     }
   }
   return paths;
