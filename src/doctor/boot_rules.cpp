@@ -1,4 +1,3 @@
-#include "base/files.h"
 #include "doctor/rule.h"
 
 // What works now, and would not after a reboot. That is a warning: it may be meant, or someone else's job.

@@ -1,4 +1,3 @@
-#include "base/files.h"
 #include "doctor/rule.h"
 
 namespace nfsordma::doctor {

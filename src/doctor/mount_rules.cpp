@@ -1,5 +1,4 @@
 #include "base/enum.h"
-#include "base/files.h"
 #include "doctor/rule.h"
 
 // The mounts that exist, as the kernel has them.

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "base/enum.h"
 #include "base/fact.h"
 #include "base/interrupt.h"
 #include "base/memory.h"
