@@ -20,7 +20,7 @@ void check_device_lasts(const Case& about, Findings& out) {
       out.pass("{} is made again at boot.", port.device).seen(*maker);
     } else {
       out.warn("Nothing makes {} again after a reboot.", port.device)
-          .seen(host::unit_directory, "no enabled unit adds it")
+          .seen(host::unit_directory, "no enabled unit adds the device")
           .run({"nfsordma", "setup", port.driver, netdev});
     }
   }
@@ -37,9 +37,9 @@ void check_listener_lasts(const Case& about, Findings& out) {
   } else if (hook != nullptr) {
     out.warn("The listener depends on {}, and not on nfs.conf.", hook->where())
         .seen(*hook)
-        .advise("Take that out, and then run `{}`.", listener_command(ports.front()));
+        .advise("Remove that command, and then run `{}`.", listener_command(ports.front()));
   } else if (listener.is_certain) {
-    out.warn("The listener is gone after a restart of the server, and hard mounts then hang.")
+    out.warn("The RDMA listener will be gone after a restart of the NFS server. Hard mounts will then hang.")
         .seen("/etc/nfs.conf", "no working rdma=y and rdma-port")
         .run(listener_command(ports.front()));
   }
@@ -69,17 +69,19 @@ void check_exports_last(const Case& about, Findings& out) {
       loose.push_back(in_etab);
     } else if (!is_name(active.client) &&
                !any_of(written, [&](const auto* each) { return each->client == active.client; })) {
-      out.warn("{} is exported to {}, though the files name only other clients. `exportfs -a` never takes one away.",
-               active.path, active.client)
+      out.warn(
+             "{} is exported to {}, but the exports files name only other clients. `exportfs -a` never removes an "
+             "export.",
+             active.path, active.client)
           .seen(in_etab)
-          .advise("If it is left over, run `{}`. If not, add it to a file.",
+          .advise("If the export is left over, run `{}`. Otherwise add it to an exports file.",
                   shell_command({"exportfs", "-u", config::exportfs_argument(active.client, active.path)}));
     }
   }
   if (!loose.empty()) {
     out.warn("Some exports are in no file, so a reboot or `exportfs -r` drops them.")
         .advise(
-            "Unless a cluster manager owns them, add them to /etc/exports. If setup made them, run it again without "
+            "Unless a cluster manager owns them, add them to /etc/exports. If setup made them, run setup again without "
             "--temporary.")
         .evidence = loose;
   }
@@ -100,11 +102,12 @@ void check_mounts_last(const Case& about, Findings& out) {
       continue;
     }
     if (request.options.has("nofail") || request.options.has("bg")) {
-      out.pass("{} is mounted at boot, which does not wait for it.", request.path).seen(request.line);
+      out.pass("{} is mounted at boot, and does not delay the boot if its server is down.", request.path)
+          .seen(request.line);
     } else {
-      out.warn("The boot waits for {} whenever its server is away.", request.path)
+      out.warn("The boot waits for {} whenever its server is down.", request.path)
           .seen(request.line)
-          .advise("Add nofail to its options, and RequiresMountsFor= to the services that need it.");
+          .advise("Add nofail to the mount's options. Add RequiresMountsFor= to the services that need the mount.");
     }
   }
 }

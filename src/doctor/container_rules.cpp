@@ -28,7 +28,8 @@ void check_container_device(const Case& about, Findings& out) {
             "This container cannot open the RDMA devices, which link, the probe and the native client need.")
         .seen("/dev/infiniband", why)
         .advise(
-            "Start it with --device /dev/infiniband. In Kubernetes, use an RDMA device plugin, or a privileged pod.");
+            "Start the container with --device /dev/infiniband. In Kubernetes, use an RDMA device plugin, or a "
+            "privileged pod.");
   }
 }
 
@@ -43,13 +44,14 @@ void check_container_network(const Case& about, Findings& out) {
   });
   const bool is_software = all_of(*about.host.ports, [](const auto& port) { return port.is_software(); });
   if (sees_port && !(is_software && about.host.in_other_network_namespace)) {
-    out.pass("This container has the interface of an RDMA port.").seen("/sys/class/net", "has it");
+    out.pass("This container has the interface of an RDMA port.").seen("/sys/class/net", "has such an interface");
   } else {
     out.add(weight_of_lack(about),
             "This container has no interface of an RDMA port, so nothing in it can connect over RDMA.")
-        .seen("/sys/class/net", "lacks it")
+        .seen("/sys/class/net", "has no such interface")
         .advise("Use host networking: --network host, or in Kubernetes hostNetwork: true.")
-        .advise(is_software ? "Software RDMA works only there." : "Or give it a virtual function.");
+        .advise(is_software ? "Software RDMA works only with host networking."
+                            : "Or give the container a virtual function.");
   }
 }
 
@@ -57,7 +59,7 @@ void check_container_memlock(const Case& about, Findings& out) {
   if (const auto limit = about.host.user_space->memlock; limit && *limit < ample_memlock) {
     out.warn("This container may lock only {}, and RDMA tests pin all their buffers.", format_bytes(*limit))
         .seen("ulimit -l", std::to_string(*limit / 1_KiB))
-        .advise("Start it as root with --cap-add IPC_LOCK, or with --ulimit memlock=-1.");
+        .advise("Start the container as root with --cap-add IPC_LOCK, or with --ulimit memlock=-1.");
   } else {
     out.pass("This container may lock enough memory.")
         .seen("ulimit -l", limit ? std::to_string(*limit / 1_KiB) : "does not apply");
@@ -71,12 +73,12 @@ void check_container_capabilities(const Case& about, Findings& out) {
            "This container lacks CAP_NET_BIND_SERVICE, so most servers refuse its user-space clients over TCP and "
            "NFSv3.")
         .seen("capget", "no CAP_NET_BIND_SERVICE")
-        .advise("Start it as root with --cap-add NET_BIND_SERVICE, or use NFS 4.1 over RDMA.");
+        .advise("Start the container as root with --cap-add NET_BIND_SERVICE, or use NFS 4.1 over RDMA.");
   }
   if (!access.may_mount) {
     out.warn("This container lacks CAP_SYS_ADMIN, so compare and io cannot mount an export for the kernel's client.")
         .seen("capget", "no CAP_SYS_ADMIN")
-        .advise("Start it as root with --cap-add SYS_ADMIN, or use --client native.");
+        .advise("Start the container as root with --cap-add SYS_ADMIN, or use --client native.");
   }
   if (out.empty()) {
     out.pass("This container may mount, and use reserved ports.").seen("capget", "CAP_SYS_ADMIN, CAP_NET_BIND_SERVICE");

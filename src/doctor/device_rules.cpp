@@ -34,8 +34,8 @@ void report_no_device(const Case& about, Findings& out) {
       about.other != nullptr && any_of(about.other->ports.or_empty(), [](const auto& port) { return port.is_iwarp; });
   if (const std::string netdev = likely_fabric(about); about.host.in_other_network_namespace) {
     finding.advise(
-        "This is a container or another network namespace. Mount on the node, or give it host networking or a virtual "
-        "function.");
+        "This is a container or another network namespace. Mount on the node, use host networking, or give the "
+        "container a virtual function.");
   } else if (netdev.empty() || netdev == "lo") {
     finding.advise("With an RDMA card, load its driver. Without one, run `nfsordma setup rxe NETDEV`.");
   } else {
@@ -61,7 +61,8 @@ void check_device(const Case& about, Findings& out) {
   }
   for (const survey::SurveyedPort& port : *about.host.ports) {
     const std::string where = port.netdevs.empty() ? "" : " on " + join(port.netdevs, ", ");
-    const char* caveat = port.is_software() ? " in software, which proves function and not speed" : "";
+    const char* caveat =
+        port.is_software() ? " in software, which shows that RDMA works but not how fast a card is" : "";
     const std::string driver = port.driver.empty() ? "unknown" : port.driver;
     out.pass("{} is {}{}{}.", port.name(), port.protocol(), where, caveat).seen(port.device_path(), "driver " + driver);
   }
@@ -70,7 +71,7 @@ void check_device(const Case& about, Findings& out) {
 void check_namespace(const Case& about, Findings& out) {
   if (about.host.in_other_network_namespace &&
       (about.host.ports->empty() || any_of(*about.host.ports, [](const auto& port) { return port.is_software(); }))) {
-    out.warn("This is not the host's network namespace, and software RDMA works only there.")
+    out.warn("This is not the host's network namespace, and software RDMA works in no other.")
         .seen("/proc/self/ns/net", "is not the host's")
         .advise("Mount on the node, use host networking, or give the container a virtual function.");
   }
@@ -104,10 +105,10 @@ Finding& judge_pcie(const Case& about, const survey::SurveyedPort& port, double 
   Finding& finding =
       out.warn("PCIe caps {} near {:.0f} Gb/s, below its {:g} Gb/s, on either transport.", port.name(), capacity, rate);
   if (link.lanes >= link.most_lanes && link.transfers >= link.most_transfers) {
-    return finding.advise("That link can go no faster, so only other hardware would help.");
+    return finding.advise("The PCIe link is already at its maximum, so only other hardware would help.");
   }
   finding.status = about.severity(port);
-  return finding.advise("It could run at {:g} GT/s x{}. Use another slot, or check the BIOS's lane splitting.",
+  return finding.advise("The link could run at {:g} GT/s x{}. Use another slot, or check PCIe bifurcation in the BIOS.",
                         link.most_transfers, link.most_lanes);
 }
 

@@ -137,8 +137,8 @@ Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
     diagnosis.ends = pair_ends(cases[0], cases[1], diagnosis.findings);
   }
   if (const std::string& why = visit.or_empty().why_no_server; !why.empty()) {
-    diagnosis.findings.push_back(
-        {server_ssh_id, Status::warn, End::local, fmt::format("The server's side is missing: {}.", why)});
+    diagnosis.findings.push_back({server_ssh_id, Status::warn, End::local,
+                                  fmt::format("Could not check the server's own configuration: {}.", why)});
     sort_by_status(diagnosis.findings);
   }
   diagnosis.probe_was_blind = probe != nullptr && !probe->rdma.attempt.worked();

@@ -27,12 +27,12 @@ void report_remark(const config::ExportRemark& found, Findings& out) {
   if (found.kind == Kind::duplicate) {
     out.warn("exportfs ignores {}, which {}.", line.where(), problem)
         .seen(line)
-        .advise(is_from_zfs(line)
-                    ? "Export it either in a file or with `zfs set sharenfs`, and never edit the file that ZFS makes."
-                    : "Keep one of them.");
+        .advise(is_from_zfs(line) ? "Export the directory either in a file or with `zfs set sharenfs`, and never edit "
+                                    "the file that ZFS makes."
+                                  : "Keep only one of the two entries.");
     return;
   }
-  const char* effect = found.kind == Kind::ends_the_file ? " exportfs skips it and the rest of that file." : "";
+  const char* effect = found.kind == Kind::ends_the_file ? " exportfs skips this line and the rest of the file." : "";
   Finding& finding = out.fail("{} {}.{}", line.where(), problem, effect).seen(line);
   if (is_from_zfs(line)) {
     finding.advise("ZFS makes this file. Correct the dataset's sharenfs property.");
@@ -45,7 +45,7 @@ void report_remark(const config::ExportRemark& found, Findings& out) {
   } else if (line.text == "\r") {
     finding.run({"sed", "-i", "--follow-symlinks", "s/\\r$//", line.file}).run("exportfs -a");
   } else {
-    finding.advise("Correct it as exports(5) says, and run `exportfs -a`.");
+    finding.advise("Correct the line as exports(5) says, and run `exportfs -a`.");
   }
 }
 
@@ -67,7 +67,7 @@ void check_directories(const Case& about, Findings& out) {
     }
     out.fail("The exported directory {} does not exist.", path)
         .seen(written.at(path).front()->line)
-        .advise("Mount or make it, or remove that export. Then run `exportfs -a`.");
+        .advise("Mount or create the directory, or remove the export. Then run `exportfs -a`.");
   }
 }
 
@@ -93,7 +93,7 @@ void check_active(const Case& about, Findings& out) {
         .seen(config::etab_path, "empty")
         .advise("Run `nfsordma setup server PATH --clients CIDR`.");
   } else {
-    list_exports(out.pass("What the files export is in force."), *about.host.active_exports);
+    list_exports(out.pass("Every export in the exports files is in force."), *about.host.active_exports);
   }
 }
 
@@ -105,13 +105,14 @@ const std::vector<Export>& exports_of(const Case& about) {
 void report_no_fsid(const Export& entry, const host::Line& line, const host::Mounted& holder,
                     const config::Fsids& fsids, Findings& out) {
   Finding& finding =
-      out.fail("{} is on {}, which has no stable id, so it \"requires fsid= for NFS export\".", entry.path, holder.type)
+      out.fail("{} is on {}, which has no stable id, so exportfs says that it \"requires fsid= for NFS export\".",
+               entry.path, holder.type)
           .seen(line);
   const std::string option = "fsid=" + fsids.choose(entry.path);
   if (name_of_file(line.file) != "etab" && mentions(line.text, {")"})) {
     finding.rewrite(line, replace_all(line.text, ")", "," + option + ")")).run("exportfs -a");
   } else {
-    finding.advise("Export it with {}.", option);
+    finding.advise("Add {} to the export's options.", option);
   }
 }
 
@@ -142,10 +143,11 @@ void check_fsids(const Case& about, Findings& out) {
     const Export& owner = *owners.try_emplace(*fsid, &entry).first->second;
     if (owner.path != entry.path && share_a_client(owner, entry)) {
       // With the slash, `choose` does not return the fsid that this path has now.
-      out.fail("{} and {} both have fsid={}, so clients get one for the other.", owner.path, entry.path, *fsid)
+      out.fail("{} and {} both have fsid={}, so a client that mounts one may get the other.", owner.path, entry.path,
+               *fsid)
           .seen(origin_of(owner))
           .seen(origin_of(entry))
-          .advise("Give the newer one fsid={}. Its clients must then mount it again.", fsids.choose(entry.path + "/"));
+          .advise("Give the newer export fsid={}. Its clients must then remount.", fsids.choose(entry.path + "/"));
     }
   }
   if (out.empty() && owners.contains("0")) {
@@ -200,8 +202,8 @@ std::vector<Evidence> as_evidence(const std::vector<nfs::ListedExport>& listed) 
 Finding& report_not_exported(const survey::Probe& probe, Findings& out) {
   const std::string& source = probe.route.source;
   Finding& finding = out.fail(
-      "The server does not export {} to {}, this host's address on the way there, so mount says \"access denied\" or "
-      "\"No such file or directory\".",
+      "The server does not export {} to {}, the address from which this host reaches it. mount then says \"access "
+      "denied\" or \"No such file or directory\".",
       probe.path.value_or("anything"), source);
   if (!probe.path) {
     return finding.on_server().advise("Run `nfsordma setup server PATH --clients {}`.", source);
@@ -232,17 +234,17 @@ void check_access(const Case& about, Findings& out) {
   }
   const auto covered = opened && !is_only_above ? std::optional(true) : any_covers(clients, source);
   if (covered == true && refused) {
-    out.fail("The server lists {} for {}, but NFSv4 cannot open it.", probe.path.value_or("anything"), source)
+    out.fail("The server lists {} for {}, but NFSv4 cannot open that path.", probe.path.value_or("anything"), source)
         .seen("NFS 4.1 over RDMA", probe.opening->error)
         .advise(
-            "Check that the directory exists. If an export has fsid=0, NFSv4 paths start there. A sec= without sys "
-            "needs Kerberos.");
+            "Check that the directory exists. If an export has fsid=0, NFSv4 paths start there. If the export's sec= "
+            "lacks sys, the client needs Kerberos.");
   } else if (covered == true) {
     out.pass("The server exports {} to {}.", probe.path.value_or("something"), source).evidence = evidence;
   } else if (covered == false || refused) {
     report_not_exported(probe, out).evidence = evidence;
   } else {
-    out.unknown("The server exports {} to names or netgroups, and only it can tell whether they cover {}.",
+    out.unknown("The server exports {} to host names or netgroups. Only the server can tell whether they include {}.",
                 probe.path.value_or("only"), source)
         .evidence = evidence;
   }
@@ -301,7 +303,7 @@ std::vector<Rule> export_rules() {
           {"export.fsid", "the exports' fsid", server, check_fsids},
           {"export.active", "that the exports are in force", server, check_active},
           {"export.access", "what the server exports", probe, check_access},
-          {"export.secure", "whom the listener lets in", server, check_secure}};
+          {"export.secure", "which exports depend on `secure`", server, check_secure}};
 }
 
 }  // namespace nfsordma::doctor

@@ -59,7 +59,7 @@ void check_ignored_lines(const Case& about, Findings& out) {
     Finding& finding =
         out.add(config_severity(about), "nfs-utils ignores {}, which {}.", line.where(), problem).seen(line);
     if (about.host.listener->port) {
-      finding.advise("Remove it.");
+      finding.advise("Remove the line.");
     } else {
       advise_setup(about, finding);
     }
@@ -82,21 +82,22 @@ Finding& judge_config(const Case& about, Findings& out) {
   }
   if (!listener.is_certain) {
     return out.warn(
-        "nfs.conf asks for the port named {}, which works only if /etc/services has it. Debian 12's has no nfsrdma.",
+        "nfs.conf asks for the port named {}, which works only if /etc/services lists that name. On Debian 12, nfsrdma "
+        "is not listed.",
         listener.service);
   }
   if (!listener.port) {
     return out.add(severity,
-                   "nfs.conf asks for the port named {0}, which /etc/services lacks, so rpc.nfsd logs \"unable to "
-                   "interpret port name {0}\" and starts without RDMA.",
+                   "nfs.conf asks for the port named {0}, which /etc/services does not list. rpc.nfsd then logs "
+                   "\"unable to interpret port name {0}\" and starts without RDMA.",
                    listener.service);
   }
   if (listener.is_legacy() && boot_command(about, {"nfsdctl"}) != nullptr) {
     return out.add(listens(about) ? Status::warn : Status::fail,
-                   "nfs.conf has the port in the key rdma, and nfsdctl, which starts this server, ignores that.");
+                   "nfs.conf gives the port as the value of rdma. nfsdctl starts this server, and ignores that form.");
   }
   return out.pass("nfs.conf asks for RDMA on port {}{}.", *listener.port,
-                  listener.is_legacy() ? ", in the old form that rpc.nfsd takes and nfsdctl does not" : "");
+                  listener.is_legacy() ? ", in an old form that rpc.nfsd accepts and nfsdctl ignores" : "");
 }
 
 void check_config(const Case& about, Findings& out) {
@@ -118,35 +119,37 @@ void check_config(const Case& about, Findings& out) {
 void check_hook(const Case& about, Findings& out) {
   const Line* hook = boot_command(about, {"portlist"});
   if (hook != nullptr && about.host.listener->port) {
-    out.warn("Both nfs.conf and {} add the listener. The second try fails, and can take the service down with it.",
+    out.warn("Both nfs.conf and {} add the listener. The second attempt fails, which can stop the NFS service.",
              hook->where())
         .seen(*hook)
-        .advise("Take that command out.");
+        .advise("Remove that command.");
   }
 }
 
 Finding& judge_listener(const Case& about, Findings& out) {
   const auto ports = about.host.server->ports("rdma");
   if (!about.host.server->is_running && about.host.has_ganesha) {
-    return out.warn("This host serves NFS with Ganesha, which has RDMA only if it was built with it.")
-        .advise("Probe it from a client with `nfsordma doctor HOST`.");
+    return out.warn("This host serves NFS with Ganesha, which supports RDMA only if it was built with that option.")
+        .advise("Probe this server from a client host with `nfsordma doctor HOST`.");
   }
   if (!about.host.server->is_running) {
     return out.fail("The NFS server is not running.").run(listener_command(about.rdma_port()));
   }
   if (ports.empty()) {
     const char* problem = about.host.listener.or_empty().port
-                              ? "nfs.conf asks for RDMA, but the server has no such listener. It reads that file only "
-                                "when it starts, and not on a reload"
+                              ? "nfs.conf asks for RDMA, but the server has no RDMA listener. The server reads "
+                                "nfs.conf only when it starts, and not on a reload"
                               : "The NFS server has no RDMA listener, so mount says \"Connection refused\"";
-    return out.fail("{}.", problem).advise("This adds it with no restart.").run(listener_command(about.rdma_port()));
+    return out.fail("{}.", problem)
+        .advise("This command adds the listener without a restart.")
+        .run(listener_command(about.rdma_port()));
   }
   const std::uint16_t wanted = about.probe == nullptr ? ports.front() : about.rdma_port();
   if (!contains(ports, wanted)) {
     return out.fail("The NFS server listens on RDMA port {}, not {}.", ports.front(), wanted)
         .advise("Mount with port={0}, and give doctor --port {0}.", ports.front());
   }
-  return out.pass("The NFS server listens on RDMA port {}. Neither ss nor rpcinfo shows that.", wanted);
+  return out.pass("The NFS server listens on RDMA port {}. Neither ss nor rpcinfo shows an RDMA listener.", wanted);
 }
 
 void check_listener(const Case& about, Findings& out) {
@@ -160,7 +163,7 @@ void check_listener(const Case& about, Findings& out) {
 void check_block_size(const Case& about, Findings& out) {
   if (const auto size = about.host.max_block_size) {
     out.pass("The server moves at most {} in one call{}.", format_bytes(*size),
-             *size < 1_MiB ? ". `nfsordma setup server --max-block-size 1m` raises that" : "")
+             *size < 1_MiB ? ". `nfsordma setup server --max-block-size 1m` raises the limit" : "")
         .seen(host::block_size_path, std::to_string(*size));
   }
 }
@@ -177,13 +180,13 @@ void check_answer(const Case& about, Findings& out) {
         .seen(address, probe.rdma.attempt.error)
         .on_server()
         .advise(probe.rdma.port == default_port(Transport::rdma)
-                    ? "An appliance may need a setting or a licence for it."
+                    ? "An appliance may need a setting or a licence for NFS over RDMA."
                     : "NFS over RDMA normally uses port 20049.")
         .run(listener_command(probe.rdma.port));
   } else if (probe.rdma.attempt.code == ECONNABORTED) {
-    out.warn("{} has a listener on {}, which rejects our probe.", probe.route.address, address)
+    out.warn("{} has a listener on {}, which rejects nfsordma's probe.", probe.route.address, address)
         .seen(address, probe.rdma.attempt.error)
-        .advise("A mount may work all the same. The server's log may say why.");
+        .advise("A mount may still work. The server's log may say why the probe was rejected.");
   } else {
     out.unknown("Could not reach the listener: {}.", probe.rdma.attempt.error);
   }
@@ -211,13 +214,13 @@ void check_tcp(const Case& about, Findings& out) {
   }
   if (contains(probe.rdma.versions, "3") && !probe.listing.worked()) {
     out.add(probe.rdma.versions.size() == 1 ? Status::fail : Status::warn,
-            "rpc.mountd does not answer, and an NFSv3 mount needs it over TCP even with RDMA.")
+            "rpc.mountd does not answer. An NFSv3 mount must reach rpc.mountd over TCP, even with proto=rdma.")
         .seen("MOUNT EXPORT", probe.listing.error)
-        .advise("Let TCP through to rpcbind (port 111) and rpc.mountd, or mount with NFSv4.");
+        .advise("Allow TCP to rpcbind (port 111) and rpc.mountd, or mount with NFSv4.");
   } else if (!probe.tcp.attempt.worked()) {
     out.warn("The server does not answer over TCP, which Kerberos and `compare` need.")
         .seen(fmt::format("TCP port {}", probe.tcp.port), probe.tcp.attempt.error)
-        .advise("Let TCP port 2049 through.");
+        .advise("Allow TCP port 2049 in the firewalls.");
   } else {
     out.pass("The server answers over TCP too, with NFS {}.", join(probe.tcp.versions, ", "))
         .seen(fmt::format("TCP port {}", probe.tcp.port), "RPC NULL answered");

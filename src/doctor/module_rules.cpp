@@ -29,7 +29,7 @@ void check_vendor_stack(const Case& about, Findings& out) {
     advise_vendor_module(
         about,
         out.fail(
-               "The RDMA core is a vendor's (OFED or DOCA) and rpcrdma is the distribution's, which cannot load on it.")
+               "The RDMA core comes from a vendor (OFED or DOCA). The distribution's rpcrdma cannot load on that core.")
             .seen(host.modules->index, host.modules->file_of("ib_core"))
             .seen(host.modules->index, host.modules->file_of("rpcrdma")));
   } else {
@@ -46,7 +46,7 @@ void report_blocks(const Case& about, Findings& out) {
   for (const Line& line : about.host.rpcrdma_blocks) {
     finding.seen(line);
     if (line.number == 0) {
-      finding.advise("Take it off the kernel's command line, and reboot.");
+      finding.advise("Remove rpcrdma from the blacklist on the kernel's command line, and reboot.");
     } else {
       finding.rewrite(line, "# " + line.text);
     }
@@ -82,7 +82,7 @@ void check_next_kernel(const Case& about, Findings& out) {
       const host::Distribution next{about.host.distribution.family, kernel.release};
       out.warn("Linux {} is installed, and has no rpcrdma that can load.", kernel.release)
           .seen(kernel.index, kernel.file_of("ib_core") + " " + kernel.file_of("rpcrdma"))
-          .advise("Install or build its modules before you boot it.")
+          .advise("Install or build the modules of that kernel before you boot it.")
           .run(has_stock_rpcrdma(*about.host.modules) ? next.install_command(Package::kernel_modules)
                                                       : shell_command({"dkms", "autoinstall", "-k", kernel.release}));
     } else {
@@ -113,16 +113,16 @@ void check_kernel_log(const Case& about, Findings& out) {
   if (const Line* line = logged(about, {"'frwr' mode is not supported", "HCA provides only"})) {
     out.fail("The adapter lacks the fast memory registration that the NFS client needs.")
         .seen(*line)
-        .advise("Use another adapter. Tests with verbs alone can pass on this one.");
+        .advise("Use another adapter. Tests that use only verbs can still pass on this adapter.");
   }
   if (const Line* line = logged(about, {"local length error"})) {
-    out.warn("A reply was longer than its buffer, as NFSv4 READ replies from Linux servers before 5.7 can be.")
+    out.warn("A reply was longer than its buffer. Linux servers before 5.7 can send such replies to an NFSv4 READ.")
         .seen(*line)
         .advise("Update the server or mount with vers=3, and check with `nfsordma verify MOUNTPOINT --data`.");
   }
   if (out.empty()) {
     const std::string lines = count_of(about.host.kernel_log->size() - 1, "line");  // The last is empty.
-    out.pass("The kernel has logged no known fault of rpcrdma.").seen("dmesg", lines + " about it");
+    out.pass("The kernel has logged no known fault of rpcrdma.").seen("dmesg", lines + " about rpcrdma");
   }
 }
 

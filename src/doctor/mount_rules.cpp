@@ -86,7 +86,7 @@ void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, 
     options.set_version(other_version);
     finding.advise(
         "Unmount every mount of that server and version, in containers too, and mount this one first. Or use another "
-        "version, as here, and write vers={} into its entry.",
+        "NFS version, as the commands below do, and add vers={} to the mount's entry.",
         other_version);
   }
   advise_remount(mount, options, finding);
@@ -94,7 +94,7 @@ void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, 
 
 std::string describe_capture(const NfsMount& mount) {
   if (mount.joined) {
-    return fmt::format(" It joined the connection of {}, since NFS {} keeps one transport for each server.",
+    return fmt::format(" It joined the connection of {}, because NFS {} uses only one transport for each server.",
                        mount.shared_with.front(), mount.version());
   }
   return fmt::format(" It shares its connection with {}.", mount.sharers_text());
@@ -115,13 +115,14 @@ void report_wrong_transport(const Case& about, const NfsMount& mount, const Wish
   }
   if (!has_entry && about.host.in_container) {
     finding.advise(
-        "A volume is mounted by the container's host, where another mount of that server may hold the connection. Run "
-        "`nfsordma verify` there.");
+        "The container's host mounts this volume. Another mount of the same server on that host may hold the "
+        "connection. Run `nfsordma verify` there.");
     return;
   }
   if (!is_captured && mount.version() != "3" && !about.expected) {
     finding.advise(
-        "If this changes nothing, a mount that is not visible here holds the connection: see /proc/fs/nfsfs/volumes.");
+        "If remounting changes nothing, a mount that is not visible here holds the connection: see "
+        "/proc/fs/nfsfs/volumes.");
   }
   advise_way_out(about, mount, wish, is_captured, finding);
 }
@@ -154,14 +155,14 @@ void check_answers(const Case& about, Findings& out) {
       out.pass("A call on {} was answered over its {} connection.", mount.path(), title(mount.transport()))
           .seen(stats_of(mount), fmt::format("replies rose by {}", answer->replies));
     } else if (code == 0) {
-      out.unknown("statfs on {} worked, but did not show in its counters.", mount.path());
+      out.unknown("statfs on {} worked, but the mount's counters did not rise.", mount.path());
     } else if (contains(std::array{EACCES, EPERM, ENOENT, ENODATA}, code)) {
       out.unknown("Could not call the server of {}: {}.", mount.path(),
-                  code == ENODATA ? "other mounts took up the time" : errno_text(code));
+                  code == ENODATA ? "other mounts used up the time limit" : errno_text(code));
     } else if (code == ESTALE) {
       out.fail("The server of {} no longer knows that export.", mount.path())
           .seen("statfs " + mount.path(), errno_text(code))
-          .advise("Export it again as it was, or unmount it and mount it anew.");
+          .advise("Restore the export as it was, or unmount and mount again.");
     } else {
       out.fail("The server of {} does not answer.", mount.path())
           .seen("statfs " + mount.path(), errno_text(code))
@@ -184,14 +185,15 @@ void check_connections(const Case& about, Findings& out) {
         out.warn("{} has {}, though nconnect={} was asked for.", mount.path(), count_of(made, "connection"), wanted)
             .seen(stats_of(mount), count_of(made, "xprt: line"));
     if (mount.sharers > 0) {
-      finding.advise("The first mount fixes the number, and it is shared with {}.", mount.sharers_text());
+      finding.advise("This mount shares its connections with {}. The first of these mounts decides how many there are.",
+                     mount.sharers_text());
     } else if (mount.is_rdma() && mount.version() != "3") {
       host::MountOptions options = asked;
       options.set_version("3");
-      finding.advise("Older kernels, such as 6.1, ignore nconnect for NFSv4 over RDMA. Use a newer one, or NFSv3.");
+      finding.advise("Older kernels, such as 6.1, ignore nconnect for NFSv4 over RDMA. Use a newer kernel, or NFSv3.");
       advise_remount(mount, options, finding);
     } else {
-      finding.advise("Unmount it, and mount it again.");
+      finding.advise("Unmount and mount again.");
     }
   }
 }
@@ -221,11 +223,13 @@ void check_reconnects(const Case& about, Findings& out) {
     const auto idle_closes = static_cast<std::uint64_t>(mount.version() == "3" ? mount.counters.age / idle_timeout : 0);
     for (const counters::ConnectionCounters& connection : mount.counters.connections) {
       if (connection.connects > unremarkable_connects + idle_closes || connection.bad_messages > 0) {
-        out.warn("The connection of {} has been made {} times, with {}. Behind a hard mount that shows only as stalls.",
-                 mount.path(), connection.connects, count_of(connection.bad_messages, "bad message"))
+        out.warn(
+               "{} has connected to its server {} times, and received {}. On a hard mount, applications see each "
+               "reconnect as a stall, not an error.",
+               mount.path(), connection.connects, count_of(connection.bad_messages, "bad message"))
             .seen(stats_of(mount),
                   fmt::format("connect count {} in {}", connection.connects, format_duration(mount.counters.age)))
-            .advise("If it still rises, look for a fault in the fabric.")
+            .advise("If the count still rises, look for a fault in the fabric.")
             .run({"nfsordma", "doctor", mount.counters.source});
         break;
       }

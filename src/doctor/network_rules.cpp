@@ -36,7 +36,7 @@ void check_route(const Case& about, const host::Route& route, Findings& out) {
   if (route.source.empty()) {
     out.fail("This host has no route to {}.", route.address)
         .seen("ip route get " + route.address, "unreachable")
-        .advise("Check the address, and give the RDMA port one on the server's network.");
+        .advise("Check the address, and give the RDMA port an address on the server's network.");
     return;
   }
   const bool is_probed = about.own_probe() != nullptr && about.probe->route.address == route.address;
@@ -85,11 +85,13 @@ void check_subnets(const Case& about, Findings& out) {
     });
     if (rival != nullptr && !one.address.is_ipv6() && !is_set(one.netdev, "arp_ignore") &&
         !is_set(one.netdev, "arp_filter")) {
-      out.warn("{} and {} are RDMA ports in one subnet, and either may answer for the other.", one.netdev,
+      out.warn("{} and {} are RDMA ports in one subnet, so either may answer ARP requests for the other.", one.netdev,
                rival->netdev)
           .seen(one.netdev, one.text())
           .seen(rival->netdev, rival->text())
-          .advise("Give each a subnet of its own. Or else set this, and add a routing rule for each source address.")
+          .advise(
+              "Give each port a subnet of its own. Or run the command below, and add a routing rule for each source "
+              "address.")
           .run("sysctl -w net.ipv4.conf.all.arp_ignore=1 net.ipv4.conf.all.arp_announce=2");
     }
   }
@@ -110,7 +112,8 @@ void check_reachable(const Case& about, Findings& out) {
   if (is_silent(probe.tcp) && !rdma_answered && !probe.listing.worked()) {
     out.fail("{} does not answer at all, over TCP or RDMA.", probe.route.address)
         .seen(tcp)
-        .advise("Check that it is up, and then its address, the cable, the switch and its firewall.");
+        .advise(
+            "Check that the server is up. Then check its address, the cable, the switch and the server's firewall.");
   } else {
     out.pass("{} answers.", probe.route.address).seen(tcp);
   }
@@ -119,21 +122,20 @@ void check_reachable(const Case& about, Findings& out) {
 void check_path_mtu(const Case& about, Findings& out) {
   const auto& sweep = about.probe->sweep;
   if (!sweep) {
-    out.unknown("Could not check for a narrow hop: the server does not answer over RDMA.");
+    out.unknown("Could not check for a hop that drops large packets: the server does not answer over RDMA.");
   } else if (!sweep->lost) {
     out.pass("Calls of every size up to {} get through.", format_bytes(sweep->answered))
         .seen("RPC NULL over RDMA", "answered");
   } else {
     const host::Interface* own = about.host.interface(about.netdev());
     Finding& finding =
-        out.fail(
-               "Large packets are lost on the way to the server, so a mount and `ls` work, and reads and writes hang.")
+        out.fail("Large packets are lost on the way to the server. Mounting and `ls` work, but reads and writes hang.")
             .seen(fmt::format("RPC NULL of {} bytes", sweep->answered), "answered")
             .seen(fmt::format("RPC NULL of {} bytes", *sweep->lost), "no answer, twice")
             .advise("Set one MTU on both hosts and on every switch port between them.");
     if (own != nullptr && own->mtu > ethernet_mtu) {
       finding.seen(own->path() + "/mtu", std::to_string(*own->mtu))
-          .advise("Until then, lower it here.")
+          .advise("Until then, lower the MTU on this host.")
           .run({"ip", "link", "set", own->name, "mtu", std::to_string(ethernet_mtu)});
     }
   }
@@ -154,7 +156,7 @@ void check_mtu_of_ends(const Case& about, Findings& out) {
     return;
   }
   Finding& finding = out.warn("This host has MTU {} and the server {}.", *ours->mtu, *theirs->mtu)
-                         .advise("Raise the smaller one, if the switches allow it. Or else lower the larger.");
+                         .advise("Raise the smaller MTU if the switches allow it. Otherwise lower the larger MTU.");
   finding.evidence = mtus;
   if (about.probe->sweep && about.probe->sweep->lost && ours->mtu > theirs->mtu) {
     finding.status = Status::fail;
@@ -171,7 +173,7 @@ void check_fabric_errors(const Case& about, Findings& out) {
     if (any_of(counts, [](const Evidence& count) { return parse_number(count.value) > unremarkable_errors; })) {
       out.warn("{} has lost or repeated many packets since it came up.", port.name())
           .advise(
-              "It matters if these rise under load. Then check the MTU, and that PFC and ECN are in effect for RoCE's "
+              "If these counters rise under load, check the MTU. Also check that PFC and ECN are in effect for RoCE's "
               "priority on hosts and switches.")
           .evidence = counts;
     } else if (!counts.empty()) {
@@ -210,9 +212,10 @@ host::Verdict firewall_verdict(const Case& about, const host::Packet& packet) {
 
 Finding& report_not_accepted(const host::Verdict& verdict, const std::string& what, Findings& out) {
   if (verdict.kind == host::Verdict::Kind::dropped) {
-    return out.fail("The firewall drops {}, which software RDMA travels in, so a mount waits in silence.", what);
+    return out.fail("The firewall drops {}, which software RDMA uses. A mount then hangs with no error.", what);
   }
-  return out.unknown("Whether the firewall lets in {} depends on more than is known of the packets.", what);
+  return out.unknown(
+      "Cannot tell whether the firewall allows {}: a rule has a condition that nfsordma cannot evaluate.", what);
 }
 
 void check_firewall_rules(const Case& about, Findings& out) {
@@ -221,13 +224,13 @@ void check_firewall_rules(const Case& about, Findings& out) {
     const std::string what =
         fmt::format("{} port {} on {}", packet.protocol == "udp" ? "UDP" : "TCP", packet.port, packet.netdev);
     if (about.probe != nullptr && about.probe->rdma.attempt.worked()) {
-      out.pass("The firewall lets in {}.", what).seen("RPC NULL over RDMA", "answered");
+      out.pass("The firewall allows {}.", what).seen("RPC NULL over RDMA", "answered");
     } else if (const host::Verdict verdict = firewall_verdict(about, packet); verdict.kind == Kind::accepted) {
-      out.pass("The firewall lets in {}.", what).seen("nft list ruleset", "no rule drops it");
+      out.pass("The firewall allows {}.", what).seen("nft list ruleset", "no rule drops it");
     } else {
       report_not_accepted(verdict, what, out)
           .seen(fmt::format("nft -a list table {} {}", verdict.family, verdict.table), verdict.culprit)
-          .advise("Let it in, and save the rule as you save the others.")
+          .advise("Allow the port, and save the new rule with your other firewall rules.")
           .run(verdict.command_to_allow(packet));
     }
   }
@@ -239,14 +242,14 @@ void check_dropped(const Case& about, Findings& out) {
     const SurveyedPort* port = about.host.port_of(about.netdev());
     const std::string to_check =
         port != nullptr && port->is_iwarp
-            ? fmt::format("an iWARP device on that address, and TCP port {} open", probe.rdma.port)
-            : "an RDMA device of the same kind on that address, and that UDP port 4791 passes both hosts' firewalls "
-              "and the switches";
+            ? fmt::format("an iWARP device on that address, and that TCP port {} is open", probe.rdma.port)
+            : "an RDMA device of the same kind on that address. Also check that UDP port 4791 passes both hosts' "
+              "firewalls and the switches";
     out.fail("{} answers over TCP, but over RDMA no answer came, not even a refusal: the packets are dropped.",
              probe.route.address)
         .seen(fmt::format("RDMA port {}", probe.rdma.port), probe.rdma.attempt.error)
-        .advise("Check that the server has {}. {}", to_check,
-                about.other == nullptr ? "`nfsordma doctor` with --ssh tells which." : "");
+        .advise("Check that the server has {}.{}", to_check,
+                about.other == nullptr ? " With --ssh, `nfsordma doctor` checks the server too." : "");
   }
 }
 
@@ -257,7 +260,7 @@ std::vector<Rule> network_rules() {
   return {{"route.device", "the route", any, check_routes},
           {"route.subnets", "the ports' subnets", any, check_subnets},
           {"mtu.ends", "the MTU of both ends", probe, check_mtu_of_ends},
-          {"mtu.path", "for a narrow hop", probe, check_path_mtu},
+          {"mtu.path", "for a hop that drops large packets", probe, check_path_mtu},
           {"firewall.rules", "the firewall", any, check_firewall_rules},
           {"route.reachable", "that the server answers", probe, check_reachable},
           {"firewall.dropped", "for dropped packets", probe, check_dropped},

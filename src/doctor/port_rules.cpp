@@ -57,7 +57,7 @@ void check_subnet_manager(const Case& about, Findings& out) {
     } else if (port.is_infiniband() && port.is_active()) {
       out.pass("A subnet manager has brought up {}.", port.name()).seen(port.path() + "/state", port.state);
     } else if (port.is_infiniband() && port.lacks_guid) {
-      out.warn("{} has no GUID, as a new virtual function has none, and so cannot come up.", port.name())
+      out.warn("{} cannot come up, because it has no GUID. A new virtual function starts without one.", port.name())
           .seen(port.device_path() + "/node_guid", "0")
           .advise("On the hypervisor, run `ip link set PF vf N node_guid GUID port_guid GUID`.");
     }
@@ -90,9 +90,9 @@ void check_bonds(const Case& about, Findings& out) {
     const std::vector<Evidence> settings{{bond.path() + "/bonding/mode", bond.mode},
                                          {bond.path() + "/bonding/slaves", join(bond.lowers, " ")}};
     if (mode == "active-backup" || (port->is_roce() && one_card && is_one_of(mode, {"balance-xor", "802.3ad"}))) {
-      out.pass("RDMA can follow {}.", bond.name).evidence = settings;
+      out.pass("RDMA can use the bond {}.", bond.name).evidence = settings;
     } else {
-      out.warn("RDMA cannot follow {}, so it fails or uses one port while TCP works.", bond.name)
+      out.warn("RDMA cannot use the bond {}. TCP works, but RDMA fails or uses only one port.", bond.name)
           .advise(
               "Bond the ports of one card in mode 1, 2 or 4 (IPoIB: only 1), or give each port a subnet of its own.")
           .evidence = settings;
@@ -137,7 +137,7 @@ void check_gids_of(const Case& about, const SurveyedPort& port, Findings& out) {
         out.add(own.address.host() == about.own_address() ? Status::fail : Status::warn, "{} has no GID for {}.",
                 port.name(), own.address.host())
             .seen(port.path() + "/gids", count_of(port.gids.size(), "GID"))
-            .advise("The table may be full, or the address a duplicate. `ip address` and `dmesg` tell.");
+            .advise("The GID table may be full, or the address may be a duplicate. Check `ip address` and `dmesg`.");
       }
     }
   }
@@ -163,9 +163,9 @@ void check_gid_addresses(const Case& about, Findings& out) {
       }
       const std::string netdev =
           port.netdevs.empty() ? "its IPoIB interface (modprobe ib_ipoib)" : port.netdevs.front();
-      out.fail("{} is active but has no GID for any IP address, and NFS finds a port by its address.", port.name())
+      out.fail("{} is active but has no GID for any IP address. NFS finds an RDMA port by its IP address.", port.name())
           .seen(port.path() + "/gids", "only link-local entries")
-          .advise("Give {} an address, or a VLAN on it.", netdev);
+          .advise("Give an IP address to {}, or to a VLAN on that interface.", netdev);
     }
   }
 }
@@ -184,13 +184,13 @@ void check_default_gid(const Case& about, Findings& out) {
       const std::string settings = "/proc/sys/net/ipv6/conf/" + gid.netdev;
 
       Finding& finding = out.warn(
-          "GID 0 of {} is no address of {}, so tools that use it say \"Failed to modify QP to RTR\". NFS is not "
-          "affected.",
+          "GID 0 of {} matches no address of {}, so tools that use GID 0 say \"Failed to modify QP to RTR\". NFS is "
+          "not affected.",
           port.name(), gid.netdev);
       finding.seen(port.path() + "/gids/0", gid.value)
           .seen(settings + "/addr_gen_mode", about.host.sysctl(settings + "/addr_gen_mode") + " (EUI-64 is 0)");
       if (about.host.sysctl(settings + "/disable_ipv6") == "1") {
-        finding.advise("IPv6 is off there, so give those tools -R or the index of the IPv4 GID.");
+        finding.advise("IPv6 is off on that interface, so give those tools -R or the index of the IPv4 GID.");
       } else {
         finding.run({"nfsordma", "setup", "rxe", gid.netdev, "--link-local"});
       }
@@ -219,11 +219,11 @@ void check_roce_version(const Case& about, Findings& out) {
     if (speaks_roce_v2(port)) {
       out.pass("{} speaks RoCE v2.", port.name()).seen(port.path() + "/gid_attrs/types", "RoCE v2");
     } else {
-      out.warn("{} speaks only RoCE v1, which is not routed, and which newer clients do not choose.", port.name())
+      out.warn("{} speaks only RoCE v1, which cannot be routed. Newer clients choose RoCE v2 by default.", port.name())
           .seen(port.path() + "/gid_attrs/types", "IB/RoCE v1")
           .advise(
               "On each newer client, run `cma_roce_mode -d DEVICE -m 1`, or write \"IB/RoCE v1\" to default_roce_mode "
-              "in configfs. A reboot undoes it.");
+              "in configfs. That setting lasts until the next reboot.");
     }
   }
 }
@@ -251,7 +251,7 @@ void check_ends_agree(const Case& about, Findings& out) {
     finding.run({"rdma", "link", "delete", ours->device})
         .run({"nfsordma", "setup", theirs->is_iwarp ? "siw" : "rxe", about.netdev()});
   } else if (ours->is_roce() && theirs->is_roce() && !ours->is_software()) {
-    finding.advise("A reboot undoes this.")
+    finding.advise("This setting lasts until the next reboot.")
         .run({"mkdir", "-p", directory})
         .run(fmt::format("echo '{}' > {}", other_protocol == "RoCE v1" ? "IB/RoCE v1" : other_protocol,
                          shell_word(fmt::format("{}/ports/{}/default_roce_mode", directory, ours->number))));

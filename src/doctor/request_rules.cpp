@@ -26,11 +26,11 @@ void check_ignored(const Case& about, Findings& out) {
     if (mentions(problem, {"comma"})) {
       finding.rewrite(line, config::without_spaces_after_commas(line.text)).run("systemctl daemon-reload");
     } else {
-      finding.advise("Correct it. `findmnt --verify` checks the file.");
+      finding.advise("Correct the line. `findmnt --verify` checks the file.");
     }
   }
   for (const auto& [line, problem] : about.host.requests->nfsmount_conf.ignored) {
-    out.warn("mount.nfs ignores {}, which {}.", line.where(), problem).seen(line).advise("Correct it, or remove it.");
+    out.warn("mount.nfs ignores {}, which {}.", line.where(), problem).seen(line).advise("Correct or remove the line.");
   }
 }
 
@@ -49,7 +49,7 @@ struct RequestLint {
     if (const auto nonsense = find_nonsense(); nonsense && !is_mounted) {
       report(Status::fail,
              fmt::format("has `{}`, so mount says \"an incorrect mount option was specified\"", *nonsense),
-             "Correct it as nfs(5) says.");
+             "Correct the option as nfs(5) says.");
     } else if (wants_rdma && !request.is_rdma()) {
       fixed.set_transport(Transport::rdma, is_ipv6());
       report(Status::fail,
@@ -57,7 +57,7 @@ struct RequestLint {
                          request.written.protocol() == "rdma" ? " from nfsmount.conf" : ""));
     } else if (!request.is_rdma() && options.value("port") == std::to_string(rdma_port)) {
       fixed.set_transport(Transport::rdma, is_ipv6());
-      report(Status::fail, "has RDMA's port but no proto=rdma, so it tries TCP there");
+      report(Status::fail, "has RDMA's port but no proto=rdma, so mount tries TCP on that port");
     } else if (request.is_rdma()) {
       lint_rdma();
     }
@@ -90,7 +90,7 @@ struct RequestLint {
     if (options.value("port") == std::to_string(default_port(Transport::tcp))) {
       fixed.set("port", std::to_string(rdma_port));
       report(is_mounted ? Status::warn : Status::fail,
-             "asks for RDMA on TCP's port, 2049, where the server refuses it");
+             "asks for RDMA on TCP's port, 2049, where the server refuses RDMA");
     } else if (options.value("mountproto").value_or("").starts_with("rdma")) {
       fixed.remove({"mountproto"});
       report(Status::fail, "has mountproto=rdma, but the MOUNT protocol runs only over TCP or UDP");
@@ -102,8 +102,8 @@ struct RequestLint {
     } else if (!is_mounted && (options.has("remoteports") || options.has("localports") || options.has("spread_reads") ||
                                parse_number(options.value("nconnect").value_or("")) > 16U)) {
       report(Status::fail,
-             "has options that only VAST's client takes: nconnect above 16, remoteports, localports or spread_reads",
-             "Install that client, or remove them.");
+             "has options that only VAST's client accepts: nconnect above 16, remoteports, localports or spread_reads",
+             "Install VAST's client, or remove those options.");
     } else if (request.type == "nfs4" && options.version() == "3") {
       report(Status::warn, "has the type nfs4 but asks for version 3", "Write the type as nfs.");
     } else {
@@ -123,7 +123,7 @@ struct RequestLint {
     if (!advice.empty()) {
       finding.advise(advice);
     } else if (at == std::string::npos || request.origin == MountRequest::Origin::proxmox) {
-      finding.advise("Change its options to {}.", fixed.text());
+      finding.advise("Change the entry's options to {}.", fixed.text());
     } else {
       finding.rewrite(request.line, std::string(request.line.text).replace(at, written.size(), fixed.text()))
           .run(request.origin == MountRequest::Origin::autofs ? "systemctl reload autofs" : "systemctl daemon-reload");
@@ -153,7 +153,7 @@ void check_rivals(const Case& about, Findings& out) {
     });
     if (rival != nullptr) {
       out.warn(
-             "{} and {} are the same server and NFS version, so both get the transport of whichever is mounted first.",
+             "{} and {} use the same server and NFS version, so both get the transport of whichever is mounted first.",
              request.path, rival->path)
           .seen(request.line)
           .seen(rival->line)

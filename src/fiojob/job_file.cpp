@@ -148,7 +148,7 @@ std::uint64_t JobFile::space() const {
           std::max(bytes_in(section, "size"), bytes_in(section, "filesize") * static_cast<double>(count));
       if (each == 0) {
         throw bad_input(
-            fmt::format("the job [{}] needs size= or filesize=, since its files are made anew", section.name));
+            fmt::format("the job [{}] needs size= or filesize=, because nfsordma creates its files", section.name));
       }
       const double jobs = section.number("numjobs");
       const double extent = each + bytes_in(section, "offset") + bytes_in(section, "offset_increment") * (jobs - 1);

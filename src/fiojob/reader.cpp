@@ -115,7 +115,7 @@ void require_plain_names(const host::Line& line, const std::string& key, std::st
   for (const std::string_view name : split(value, ':')) {
     if (name.empty() || name == "-" || name.starts_with('.') || !is_made_of(name, "_.-+")) {
       throw refusal(line, fmt::format("{} must hold plain names, which stay in the scratch directory", key),
-                    "Use letters, digits, dots and dashes, and no slash. Or leave it out.");
+                    "Use letters, digits, dots and dashes, and no slash. Or remove the option.");
     }
   }
 }
@@ -136,8 +136,9 @@ std::string checked_engine(const host::Line& line, const std::string& value) {
     return our_engine;  // That path is never loaded: our own copy is.
   }
   if (!contains(words(accepted_engines), value)) {
-    throw refusal(line, fmt::format("the engine '{}' is not accepted", value),
-                  fmt::format("These are: {}, and nfsordma's own.", replace_all(accepted_engines, " ", ", ")));
+    throw refusal(
+        line, fmt::format("the engine '{}' is not accepted", value),
+        fmt::format("The accepted engines are {}, and nfsordma's own.", replace_all(accepted_engines, " ", ", ")));
   }
   return value;
 }
@@ -159,10 +160,10 @@ class JobReader {
             "Put stonewall between them.");
       }
       if (section.value("startdelay") != job.groups.back().sections.front().value("startdelay")) {
-        throw bad_input(
-            fmt::format("{}: the job [{}] starts at another time than those beside it, so their rates cannot be added",
-                        path, section.name),
-            "Give them one startdelay, or put stonewall between them.");
+        throw bad_input(fmt::format("{}: the job [{}] starts at another time than the jobs that run with it, so their "
+                                    "rates cannot be added",
+                                    path, section.name),
+                        "Give them the same startdelay, or put stonewall between them.");
       }
     }
     if (job.groups.empty()) {
@@ -179,7 +180,7 @@ class JobReader {
       throw bad_input(os_error(errno, "open", path).what());
     }
     if (!S_ISREG(status.st_mode) || status.st_size > largest_job_file || ++files_ > most_files) {
-      throw bad_input(fmt::format("{} is no job file of at most 1 MiB, or is included in a circle", path));
+      throw bad_input(fmt::format("{} is not a regular file of at most 1 MiB, or is included in a circle", path));
     }
     std::string content = read_file(path);
     content.erase(0, content.starts_with("\xef\xbb\xbf") ? 3 : 0);  // The byte order mark of UTF-8.
@@ -201,7 +202,8 @@ class JobReader {
 
   void open_section(const host::Line& line, std::string_view text) {
     if (!text.ends_with(']') || text.size() < 3 || sections_.size() == most_sections) {
-      throw refusal(line, fmt::format("a section starts with [NAME], and there may be {} of them", most_sections));
+      throw refusal(line, fmt::format("a section must start with [NAME], and a job file may have at most {} sections",
+                                      most_sections));
     }
     const std::string name(trim(text.substr(1, text.size() - 2)));
     if (name == "global") {
@@ -225,8 +227,7 @@ class JobReader {
     } else if (!contains(words(accepted_options), key)) {
       throw refusal(
           line, fmt::format("the option {} is not accepted", key),
-          "This runs as root on someone's export, so only options known to stay in the scratch directory are. "
-          "Take it out.");
+          "Remove the option. nfsordma accepts only options that are known to stay inside the scratch directory.");
     } else if (key.starts_with("filename")) {
       require_plain_names(line, key, value);
       current_->set(key, value);

@@ -27,8 +27,7 @@ stats::Measurement direction_of(const Json& direction) {
     samples += measured.histogram.counts.emplace_back(count_in(count));
   }
   if (measured.operations > 0 && samples == 0) {
-    throw bad_input("the job ended within its ramp_time, so fio timed nothing",
-                    "Add time_based, or take ramp_time out.");
+    throw bad_input("the job ended within its ramp_time, so fio timed nothing", "Add time_based, or remove ramp_time.");
   }
   measured.histogram.sum_ns = static_cast<std::uint64_t>(
       std::clamp(latency.at("mean").get<double>() * static_cast<double>(samples), 0.0, 1e19));

@@ -61,7 +61,7 @@ void apply_caps(JobFile& job, const Caps& caps) {
   }
   if (caps.space && job.space() > *caps.space) {
     throw bad_input(
-        fmt::format("scaled down, but to no less than a block a file, the job needs {}, and --size leaves it {}",
+        fmt::format("the job needs {} even when each file is scaled down to one block, but --size allows it only {}",
                     format_bytes(job.space()), format_bytes(*caps.space)),
         "Raise --size, or give the job fewer files.");
   }
@@ -86,7 +86,7 @@ std::vector<std::string> doubts_about(const JobGroup& group) {
   }
   if (group.sections.size() > 1) {
     doubts.push_back(
-        fmt::format("The jobs {} run at once and count as one, because no stonewall parts them.", group.name()));
+        fmt::format("The jobs {} run at once and count as one, because no stonewall separates them.", group.name()));
   }
   return doubts;
 }

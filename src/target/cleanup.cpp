@@ -60,8 +60,10 @@ void remove_listed(const Target& target, const ScratchManifest& ours) {
 std::string how_to_remove(const Target& directory, bool has_lock) {
   const std::string root = directory.source ? directory.source->name.path : directory.path;
   const std::string command = shell_command({"rm", "-r", normal_path(root + "/" + directory.subdirectory)});
-  const char* lead = has_lock ? "The next run there from this host removes it, and so does this" : "This removes it";
-  return fmt::format("It holds only test data. {}{}: {}", lead, directory.source ? " on the server" : "", command);
+  const char* lead =
+      has_lock ? "The next run there from this host will remove it. To remove it now, run" : "To remove it, run";
+  return fmt::format("The directory holds only test data. {}{}: {}", lead, directory.source ? " on the server" : "",
+                     command);
 }
 
 std::vector<std::string> directories_present(const Target& target, const std::vector<ScratchLock>& locks) {
@@ -116,9 +118,10 @@ bool remove_scratch(Target target, ScratchLock& lock, const Observer& observer) 
     if (holds_more) {
       lock.discard();
     }
-    observer.warn(fmt::format("The scratch directory {} may remain ({}). {}", directory.text(), cause.what(),
-                              holds_more ? "The test's files are gone. Look at what else it holds before you delete it."
-                                         : how_to_remove(directory, lock.is_on_disk())));
+    observer.warn(
+        fmt::format("The scratch directory {} may remain ({}). {}", directory.text(), cause.what(),
+                    holds_more ? "The test's files are gone. Check what else the directory holds before you delete it."
+                               : how_to_remove(directory, lock.is_on_disk())));
     return false;
   }
 }

@@ -21,7 +21,7 @@ void act_as(const Identity& identity) {
     return;
   }
   if (const auto groups = identity.groups(); ::setgroups(groups.size(), groups.data()) < 0) {
-    throw cannot_test("acting as another user needs root", "Run it with sudo, or leave out --user.");
+    throw cannot_test("acting as another user needs root", "Run nfsordma with sudo, or leave out --user.");
   }
   ::setfsgid(identity.gid);
   ::setfsuid(identity.uid);

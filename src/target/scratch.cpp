@@ -24,12 +24,12 @@ Error cannot_write(const Target& target, const Error& cause) {
   const std::string message = fmt::format("user {}:{} cannot write to {}: {}", target.identity.uid, target.identity.gid,
                                           target.text(), errno_text(cause.code()));
   if (cause.code() == EROFS) {
-    return cannot_test(message,
-                       target.source ? "It is exported read-only, or is only a directory above the real export." : "");
+    return cannot_test(
+        message, target.source ? "The path is exported read-only, or is only a directory above the real export." : "");
   }
   const std::string advice =
-      "Name a user who may write there with --user UID:GID, or a directory that this one may write to with --scratch "
-      "SUBDIR. Or change the directory's owner on the server.";
+      "Use --user UID:GID to name a user who may write there, or --scratch SUBDIR to name a writable directory. Or "
+      "change the directory's owner on the server.";
   return cannot_test(message, squashed ? "Servers normally treat root as nobody. " + advice : advice);
 }
 
@@ -133,8 +133,9 @@ void with_scratch(const Target& target, const ScratchPlan& plan, const Observer&
     const auto others = make_directory(target, plan, scratch.directory);
     made = true;
     if (!others.empty()) {
-      observer.warn(fmt::format("Another run is using {}, or has left {} there. That is left alone.", target.text(),
-                                join(others, ", ")));
+      observer.warn(fmt::format(
+          "{} holds scratch directories of another run, which may still be running: {}. This run will not remove them.",
+          target.text(), join(others, ", ")));
     }
     if (plan.files > 0) {
       lay_out(target.inside(scratch.directory), plan, scratch.files, observer);

@@ -128,8 +128,8 @@ struct DataCheck {
             .seen("kind", found->kind)
             .seen("length", count_of(found->length, "byte"))
             .advise(
-                "Keep data off this path. Check the kernel logs and update the kernels of both hosts, and check the "
-                "server's disks.");
+                "Do not store data through this mount. Check the kernel logs of both hosts, and update their kernels. "
+                "Check the server's disks too.");
         return false;
       }
     }

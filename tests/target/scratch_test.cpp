@@ -54,7 +54,7 @@ TEST_F(Leftovers, TheNextRunThereRemovesThemHoweverThePlaceIsSpelled) {
 
 TEST_F(Leftovers, ADirectoryInUseStays) {
   run_in(directory_.path(), [&](const Scratch& scratch) {
-    EXPECT_THAT(another_run(), HasSubstr(scratch.directory + " there. That is left alone"));
+    EXPECT_THAT(another_run(), HasSubstr(scratch.directory + ". This run will not remove them"));
     EXPECT_THAT(list_directory(directory_ / scratch.directory), ElementsAre("data.0", "data.1", work_directory));
   });
   EXPECT_THAT(list_directory(directory_.path()), IsEmpty());
@@ -63,7 +63,7 @@ TEST_F(Leftovers, ADirectoryInUseStays) {
 TEST_F(Leftovers, ALockThatOthersCouldHaveWrittenProvesNothing) {
   const std::string left = killed_run(directory_.path());
   ASSERT_EQ(::chmod(lock_of(left).c_str(), 0666), 0);
-  EXPECT_THAT(another_run(), HasSubstr("left alone"));
+  EXPECT_THAT(another_run(), HasSubstr("will not remove them"));
   EXPECT_TRUE(path_exists(directory_ / left + "/data.0"));
   ::unlink(lock_of(left).c_str());
 }
