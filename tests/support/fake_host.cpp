@@ -1,6 +1,7 @@
 #include "support/fake_host.h"
 
 #include <filesystem>
+#include <fstream>
 
 #include "base/files.h"
 
@@ -9,7 +10,8 @@ namespace nfsordma {
 FakeHost& FakeHost::file(const std::string& path, const std::string& content) {
   make_directories(parent_of(root() + path));
   remove(path);
-  write_new_file(root() + path, content);
+  // Not write_new_file, which waits for the disk: the tests make thousands of these.
+  EXPECT_TRUE(std::ofstream(root() + path) << content << std::flush) << path;
   return *this;
 }
 
