@@ -16,9 +16,10 @@ namespace {
 
 std::string bits_of(std::string_view numeric) {
   std::string bits;
-  const auto address = Address::parse(std::string(numeric));
-  for (const std::byte byte : address ? address->bytes() : std::span<const std::byte>()) {
-    bits += fmt::format("{:08b}", std::to_integer<unsigned>(byte));
+  if (const auto address = Address::parse(std::string(numeric))) {
+    for (const std::byte byte : address->bytes()) {
+      bits += fmt::format("{:08b}", std::to_integer<unsigned>(byte));
+    }
   }
   return bits;
 }
@@ -79,8 +80,8 @@ std::uint16_t Address::port() const {
 
 Address Address::with_port(std::uint16_t port) const {
   Address copy = *this;
-  const std::uint16_t on_wire = htons(port);
-  std::memcpy(reinterpret_cast<char*>(&copy.storage_) + offsetof(sockaddr_in, sin_port), &on_wire, sizeof on_wire);
+  const std::uint16_t swapped = htons(port);
+  std::memcpy(reinterpret_cast<char*>(&copy.storage_) + offsetof(sockaddr_in, sin_port), &swapped, sizeof swapped);
   return copy;
 }
 
@@ -95,13 +96,11 @@ std::string Address::text() const { return fmt::format("{} port {}", host(), por
 std::optional<Subnet> Subnet::parse(const std::string& text) {
   const auto [host, mask] = split_once(text, '/');
   const std::string bits = bits_of(host);
-  if (bits.empty() || (!mask.empty() && !parse_number(mask) && bits_of(mask).empty())) {
+  const auto prefix = parse_number(mask);
+  if (bits.empty() || prefix > bits.size() || (!mask.empty() && !prefix && bits_of(mask).empty())) {
     return std::nullopt;
   }
-  const std::size_t length = mask.empty() ? bits.size() : parse_number(mask).value_or(bits_of(mask).find('0'));
-  if (parse_number(mask) > bits.size()) {
-    return std::nullopt;
-  }
+  const std::size_t length = mask.empty() ? bits.size() : prefix.value_or(bits_of(mask).find('0'));
   Subnet subnet;
   subnet.bits_ = fmt::format("{}:{}", bits.size(), bits.substr(0, length));
   return subnet;
@@ -110,12 +109,12 @@ std::optional<Subnet> Subnet::parse(const std::string& text) {
 std::vector<std::string> all_addresses_of(const std::string& host) {
   return run_isolated([&](Heartbeat& heartbeat) {
     heartbeat.begin(fmt::format("looking up the host '{}'", host), 15s);
-    addrinfo* first = nullptr;
-    const Handle<addrinfo, ::freeaddrinfo> list(::getaddrinfo(host.c_str(), nullptr, nullptr, &first) == 0 ? first
-                                                                                                           : nullptr);
     std::vector<std::string> addresses;
-    for (const addrinfo* each = list.get(); each != nullptr; each = each->ai_next) {
-      addresses.push_back(Address(*each->ai_addr).host());
+    if (addrinfo* first = nullptr; ::getaddrinfo(host.c_str(), nullptr, nullptr, &first) == 0) {
+      const Handle<addrinfo, ::freeaddrinfo> list(first);
+      for (const addrinfo* each = first; each != nullptr; each = each->ai_next) {
+        addresses.push_back(Address(*each->ai_addr).host());
+      }
     }
     return addresses;
   });

@@ -21,7 +21,7 @@ class Address {
   // Numeric text only.
   static std::optional<Address> parse(const std::string& text);
 
-  // A name, a number, or a number in brackets. It asks the resolver, and so can block for as long as that does.
+  // A name, a number, or a number in brackets. Blocks for as long as the resolver does.
   static Address look_up(const std::string& host);
 
   const sockaddr* get() const { return reinterpret_cast<const sockaddr*>(&storage_); }
@@ -57,7 +57,7 @@ class Subnet {
 // Address::look_up, with a deadline. The process must have only one thread.
 Address resolve(const std::string& host, Duration timeout = 15s);
 
-// Each as Address::host spells it. None if the lookup fails. The same limit applies.
+// Each as Address::host spells it. None if the lookup fails. The process must have only one thread.
 std::vector<std::string> all_addresses_of(const std::string& host);
 
 }  // namespace nfsordma

@@ -11,6 +11,7 @@
 namespace nfsordma {
 namespace {
 
+// The initial namespace maps every user id to itself (user_namespaces(7)).
 bool is_in_first_user_namespace() {
   const auto map = read_attribute("/proc/self/uid_map");
   return !map || words(*map) == std::vector<std::string_view>{"0", "0", "4294967295"};

@@ -69,7 +69,7 @@ void Channel::send_error(const Error& error) noexcept {
 Json Channel::receive(const Deadline& deadline) {
   const auto line = receive_line(deadline);
   if (!line) {
-    throw Error(Exit::cannot_test, peer_ + " ended unexpectedly", {}, EPIPE);
+    throw cannot_test(peer_ + " ended unexpectedly", {}, EPIPE);
   }
   SentError sent;
   try {
@@ -94,9 +94,8 @@ std::optional<std::string> Channel::receive_line(const Deadline& deadline) {
       throw cannot_test(fmt::format("{} sent a message of more than {}", peer_, format_bytes(longest_message_)));
     }
     if (!wait_readable(input_.get(), deadline)) {
-      throw Error(Exit::cannot_test,
-                  fmt::format("{} did not answer within {}", peer_, format_duration(deadline.allowed())), {},
-                  ETIMEDOUT);
+      throw cannot_test(fmt::format("{} did not answer within {}", peer_, format_duration(deadline.allowed())), {},
+                        ETIMEDOUT);
     }
     if (!read_more()) {
       return std::nullopt;
@@ -119,6 +118,7 @@ void Channel::close_output() { ::shutdown(output_.get(), SHUT_WR); }
 bool Channel::read_more() {
   std::array<char, 4_KiB> chunk{};
   const ssize_t length = ::read(input_.get(), chunk.data(), chunk.size());
+  // A socket whose peer closed with data unread reports a reset instead of its end.
   if (length == 0 || (length < 0 && errno == ECONNRESET)) {
     return false;
   }

@@ -50,7 +50,7 @@ void require_allowed(const Cpus& cpus) {
   const Cpus allowed = allowed_cpus();
   if (const unsigned* other = first_of(cpus, [&](unsigned cpu) { return !contains(allowed, cpu); })) {
     throw bad_input(fmt::format("CPU {} does not exist, or this process may not use it", *other),
-                    "`grep Cpus_allowed_list /proc/self/status` lists those that it may.");
+                    "`grep Cpus_allowed_list /proc/self/status` lists the allowed CPUs.");
   }
 }
 
@@ -59,7 +59,7 @@ void run_on(const Cpus& cpus) {
   for (const unsigned cpu : cpus) {
     CPU_SET_S(cpu, sizeof mask, mask.data());
   }
-  // It fails only if none of them is left, as with an empty list. The thread then stays where it is.
+  // This fails only if none of the CPUs is usable, as with an empty list. The thread then stays where it is.
   ::sched_setaffinity(0, sizeof mask, mask.data());
 }
 

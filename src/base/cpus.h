@@ -13,7 +13,7 @@ using Cpus = std::vector<unsigned>;
 // "0-3,8", as the kernel and taskset write it. The order is kept.
 std::optional<Cpus> parse_cpu_list(std::string_view text);
 
-// Those that this thread may run on.
+// The CPUs that this thread may run on.
 Cpus allowed_cpus();
 
 // Throws unless this thread may run on each.
@@ -23,7 +23,7 @@ void require_allowed(const Cpus& cpus);
 // NUMA node, so this places buffers too. An empty list changes nothing.
 void run_on(const Cpus& cpus);
 
-// The same, for a while.
+// run_on, until the end of the scope.
 class RunningOn : NonMovable {
  public:
   explicit RunningOn(const Cpus& cpus) : before_(cpus.empty() ? Cpus() : allowed_cpus()) { run_on(cpus); }

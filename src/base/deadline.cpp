@@ -22,13 +22,13 @@ bool wait_for_any(std::span<pollfd> descriptors, const Deadline& deadline) {
 }
 
 bool wait_readable(int descriptor, const Deadline& deadline) {
-  pollfd watch{.fd = descriptor, .events = POLLIN, .revents = 0};
-  return wait_for_any({&watch, 1}, deadline);
+  pollfd wanted{.fd = descriptor, .events = POLLIN};
+  return wait_for_any({&wanted, 1}, deadline);
 }
 
 bool wait_writable(int descriptor, const Deadline& deadline) {
-  pollfd watch{.fd = descriptor, .events = POLLOUT, .revents = 0};
-  return wait_for_any({&watch, 1}, deadline);
+  pollfd wanted{.fd = descriptor, .events = POLLOUT};
+  return wait_for_any({&wanted, 1}, deadline);
 }
 
 void pause_for(Duration duration) { wait_for_any({}, Deadline(duration)); }

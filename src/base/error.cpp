@@ -6,17 +6,21 @@
 
 namespace nfsordma {
 
-Error bad_input(const std::string& message, std::string fix) { return {Exit::bad_input, message, std::move(fix)}; }
+Error bad_input(const std::string& message, std::string fix, int code) {
+  return {Exit::bad_input, message, std::move(fix), code};
+}
 
-Error cannot_test(const std::string& message, std::string fix) { return {Exit::cannot_test, message, std::move(fix)}; }
+Error cannot_test(const std::string& message, std::string fix, int code) {
+  return {Exit::cannot_test, message, std::move(fix), code};
+}
 
 Error check_failed(const std::string& message, std::string fix) { return {Exit::failed, message, std::move(fix)}; }
 
 Error as_error(const std::exception& foreign) {
-  return dynamic_cast<const std::bad_alloc*>(&foreign) == nullptr
-             ? cannot_test(foreign.what())
-             : cannot_test("memory ran out",
-                           "Raise the limit of `ulimit -v` or of the control group, or ask for less.");
+  if (dynamic_cast<const std::bad_alloc*>(&foreign) == nullptr) {
+    return cannot_test(foreign.what());
+  }
+  return cannot_test("memory ran out", "Raise the limit of `ulimit -v` or of the control group, or ask for less.");
 }
 
 std::string errno_text(int code) { return std::generic_category().message(code); }

@@ -28,11 +28,11 @@ class Error : public std::runtime_error {
   int code_;
 };
 
-Error bad_input(const std::string& message, std::string fix = {});
-Error cannot_test(const std::string& message, std::string fix = {});
+Error bad_input(const std::string& message, std::string fix = {}, int code = 0);
+Error cannot_test(const std::string& message, std::string fix = {}, int code = 0);
 Error check_failed(const std::string& message, std::string fix = {});
 
-// For what the standard library or another has thrown.
+// For an exception that a library has thrown.
 Error as_error(const std::exception& foreign);
 
 // "cannot <action> <object>: <what the errno means>"

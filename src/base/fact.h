@@ -39,7 +39,7 @@ class Fact {
   // For a conclusion that holds only if this is known.
   void require() const { **this; }
 
-  // For where it would only add detail.
+  // For a caller to whom the fact is only a detail.
   const Value& or_empty() const {
     static const Value empty{};
     return value_ ? *value_ : empty;

@@ -3,9 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <algorithm>
 #include <array>
-#include <cstring>
 #include <filesystem>
 
 #include <fmt/core.h>
@@ -49,11 +47,10 @@ std::string read_to_end(const Fd& file, std::string_view name) {
 }
 
 std::optional<std::string> read_attribute(const std::string& path) {
-  const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
   try {
-    return file ? std::optional(std::string(trim(read_to_end(file, path)))) : std::nullopt;
+    return std::string(trim(read_file(path)));
   } catch (const Error&) {
-    return std::nullopt;  // Some attributes open and then refuse to be read.
+    return std::nullopt;
   }
 }
 
@@ -124,7 +121,10 @@ void write_atomically(const std::string& path, std::string_view content, IfExist
     if (if_exists == IfExists::replace) {
       check(::rename(draft.c_str(), path.c_str()), "replace", path);
     } else if (::renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, path.c_str(), RENAME_NOREPLACE) < 0) {
-      check(errno == EINVAL ? ::link(draft.c_str(), path.c_str()) : -1, "write", path);  // NFS lacks that flag.
+      // NFS lacks that flag, but link(2) also fails if the name exists.
+      if (errno != EINVAL || ::link(draft.c_str(), path.c_str()) < 0) {
+        throw os_error(errno, "write", path);
+      }
       ::unlink(draft.c_str());
     }
   } catch (const Error&) {

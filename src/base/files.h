@@ -30,10 +30,10 @@ bool is_directory(const std::string& path);
 // The part before the last slash: "." if there is none.
 std::string parent_of(const std::string& path);
 
-// The part after it.
+// The part after the last slash.
 std::string name_of_file(const std::string& path);
 
-// Absolute, with no ".", ".." or idle slash, by its text alone. Appended to a directory, it stays inside.
+// Absolute, with no ".", ".." or extra slash, by its text alone. Appended to a directory, it stays inside.
 std::string normal_path(const std::string& path);
 
 // Whether a normal path is the directory, or leads through it.
@@ -51,7 +51,7 @@ enum class IfExists { replace, fail };
 // A reader sees the old content or the new, never a mixture, even after a crash.
 void write_atomically(const std::string& path, std::string_view content, IfExists if_exists = IfExists::replace);
 
-// Makes the names in it last through a crash, where the file system can.
+// Makes the directory's entries survive a crash, where the file system can.
 void sync_directory(const std::string& directory);
 
 // Removes what a killed write_atomically has left. Nobody may be writing in the directory.

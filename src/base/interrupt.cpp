@@ -1,7 +1,6 @@
 #include "base/interrupt.h"
 
 #include <atomic>
-#include <csignal>
 
 namespace nfsordma {
 namespace {

@@ -1,7 +1,6 @@
 #include "base/isolate.h"
 
 #include <csignal>
-#include <cstring>
 #include <deque>
 
 #include <fmt/core.h>
@@ -31,9 +30,9 @@ int serve_parent(Channel parent, const std::function<Json(Heartbeat&)>& work) {
 }
 
 Error child_died(Child& child, const std::string& activity) {
-  const int signal = child.wait(Deadline(2s)).value_or(0) - 128;
-  return cannot_test(fmt::format("the worker process died while {}{}", activity,
-                                 signal > 0 ? fmt::format(" (signal {})", signal) : ""),
+  const int signal = child.wait(Deadline(2s)).value_or(0) - 128;  // See Child::wait.
+  const std::string cause = signal > 0 ? fmt::format(" (signal {})", signal) : "";
+  return cannot_test(fmt::format("the worker process died while {}{}", activity, cause),
                      signal == SIGKILL ? "If memory ran out, `dmesg` says so." : "");
 }
 
@@ -41,16 +40,16 @@ Error no_answer(const Deadline& deadline) {
   return {Exit::cannot_test, "no answer came within " + format_duration(deadline.allowed()), {}, ETIMEDOUT};
 }
 
-// Adds the next `count` outcomes.
+// Adds the next `count` results.
 void run_batch(std::size_t count, const std::function<Json(std::size_t)>& work, const Deadline& deadline,
-               std::vector<ChildResult>& outcomes) {
+               std::vector<ChildResult>& results) {
   // Each child answers into a file in memory, so none waits for us, and none holds another's socket open.
   std::deque<std::pair<Capture, std::optional<Child>>> children(count);
   for (std::size_t index = 0; index < count; ++index) {
     auto& [answer, child] = children[index];
     const auto serve = [&] {
       return serve_parent(Channel(Fd(STDOUT_FILENO), "the main process"),
-                          [&](Heartbeat& /*heartbeat*/) { return work(outcomes.size() + index); });
+                          [&](Heartbeat& /*heartbeat*/) { return work(results.size() + index); });
     };
     child.emplace(serve, Streams{.output = answer.descriptor()});
   }
@@ -62,9 +61,9 @@ void run_batch(std::size_t count, const std::function<Json(std::size_t)>& work, 
         throw no_answer(deadline);
       }
       ::lseek(answer.descriptor(), 0, SEEK_SET);
-      outcomes.push_back({Channel(Fd(::dup(answer.descriptor())), "a worker process").receive(deadline)["result"]});
+      results.push_back({Channel(Fd(::dup(answer.descriptor())), "a worker process").receive(deadline)["result"]});
     } catch (const Error& error) {
-      outcomes.push_back({{}, error});
+      results.push_back({{}, error});
     }
   }
 }
@@ -78,18 +77,17 @@ void Heartbeat::begin(const std::string& activity, Duration allowed) {
 void Heartbeat::advance(double fraction_done) { parent_.send({{"done", fraction_done}}); }
 
 Json run_isolated_json(const std::function<Json(Heartbeat&)>& work, const OnProgress& on_progress) {
-  auto ends = socket_pair();
-  Channel channel(std::move(ends.first), "the worker process");
-  Child child([&] { return serve_parent(Channel(std::move(ends.second), "the main process"), work); }, {});
-  ends.second = Fd();
+  auto sockets = socket_pair();
+  Channel channel(std::move(sockets.first), "the worker process");
+  Child child([&] { return serve_parent(Channel(std::move(sockets.second), "the main process"), work); }, {});
+  sockets.second = Fd();  // Or the child's death would not close it.
 
   std::string activity = "starting";
   for (Duration allowed = first_allowance; true;) {
     if (!channel.wait_for_input(Deadline(allowed))) {
       child.kill();
       child.wait(Deadline(250ms));
-      throw Error(Exit::cannot_test, fmt::format("no progress for {} while {}", format_duration(allowed), activity), {},
-                  ETIMEDOUT);
+      throw cannot_test(fmt::format("no progress for {} while {}", format_duration(allowed), activity), {}, ETIMEDOUT);
     }
     if (channel.has_ended()) {
       throw child_died(child, activity);
@@ -109,14 +107,14 @@ Json run_isolated_json(const std::function<Json(Heartbeat&)>& work, const OnProg
 
 std::vector<ChildResult> run_together(std::size_t count, const std::function<Json(std::size_t)>& work,
                                       Duration timeout) {
-  std::vector<ChildResult> outcomes;
-  for (const Deadline deadline(timeout); outcomes.size() < count;) {
-    if (!outcomes.empty() && deadline.passed()) {
-      outcomes.resize(count, {{}, no_answer(deadline)});
+  std::vector<ChildResult> results;
+  for (const Deadline deadline(timeout); results.size() < count;) {
+    if (!results.empty() && deadline.passed()) {
+      results.resize(count, {{}, no_answer(deadline)});
     }
-    run_batch(std::min(count - outcomes.size(), most_together), work, deadline, outcomes);
+    run_batch(std::min(count - results.size(), most_together), work, deadline, results);
   }
-  return outcomes;
+  return results;
 }
 
 }  // namespace nfsordma

@@ -42,7 +42,11 @@ template <class Work>
 auto run_isolated(const Work& work, const OnProgress& on_progress = {}) {
   using Result = std::invoke_result_t<Work, Heartbeat&>;
   if constexpr (std::is_void_v<Result>) {
-    run_isolated_json([&](Heartbeat& heartbeat) { return work(heartbeat), Json(); }, on_progress);
+    const auto without_result = [&](Heartbeat& heartbeat) {
+      work(heartbeat);
+      return Json();
+    };
+    run_isolated_json(without_result, on_progress);
   } else {
     return decode<Result>(
         run_isolated_json([&](Heartbeat& heartbeat) { return encode(work(heartbeat)); }, on_progress));

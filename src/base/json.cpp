@@ -12,8 +12,8 @@ namespace {
 constexpr std::size_t max_nesting = 64;
 constexpr unsigned max_keys = 4096;
 
-// Copying and printing a value recurse, so deep nesting would overflow the stack. Each new key is held against all that
-// its object has.
+// Copying and printing a value recurse, so deep nesting would overflow the stack. Parsing compares each key with all
+// earlier keys of its object, so a huge object would take quadratic time.
 void check_shape(std::string_view text) {
   std::vector<unsigned> keys;  // Of each object and list that is open.
   bool in_string = false;
@@ -22,7 +22,7 @@ void check_shape(std::string_view text) {
     if (letter == '"') {
       in_string = !in_string;
     } else if (in_string) {
-      at += letter == '\\' ? 1 : 0;
+      at += letter == '\\' ? 1 : 0;  // An escaped quote does not end the string.
     } else if (letter == '[' || letter == '{') {
       keys.push_back(0);
       if (keys.size() > max_nesting) {
@@ -77,10 +77,11 @@ Json parse_json(std::string_view text) {
   try {
     return Json::parse(text);
   } catch (const Json::parse_error& error) {
-    const std::string_view before = text.substr(0, error.byte);
-    throw bad_input(error.byte > text.size() ? "it is cut off"
-                                             : fmt::format("line {} is not valid JSON",
-                                                           1 + std::count(before.begin(), before.end() - 1, '\n')));
+    if (error.byte > text.size()) {
+      throw bad_input("it is cut off");
+    }
+    const std::string_view before = text.substr(0, error.byte - 1);
+    throw bad_input(fmt::format("line {} is not valid JSON", 1 + std::count(before.begin(), before.end(), '\n')));
   } catch (const Json::exception&) {
     throw bad_input("it holds a number that is out of range");
   }

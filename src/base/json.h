@@ -82,7 +82,8 @@ struct Reader {
   void operator()(const char* key, Value& value) {
     static const Json absent;
     const auto found = object.find(key);
-    value = decode<Value>(found == object.end() ? absent : *found, where.empty() ? key : where + "." + key);
+    const std::string path = where.empty() ? key : where + "." + key;
+    value = decode<Value>(found == object.end() ? absent : *found, path);
   }
   void added(const char* key, auto& value) {
     if (object.contains(key)) {
@@ -104,8 +105,10 @@ Variant decode_variant(const Json& json, const std::string& where) {
     return {};
   } else {
     using Alternative = std::variant_alternative_t<Index, Variant>;
-    return json.contains("kind") && json["kind"] == Alternative::kind ? Variant(decode<Alternative>(json, where))
-                                                                      : decode_variant<Variant, Index + 1>(json, where);
+    if (json.contains("kind") && json["kind"] == Alternative::kind) {
+      return decode<Alternative>(json, where);
+    }
+    return decode_variant<Variant, Index + 1>(json, where);
   }
 }
 

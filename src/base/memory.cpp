@@ -3,7 +3,6 @@
 #include <sys/mman.h>
 
 #include <cstring>
-#include <memory>
 
 #include "base/error.h"
 #include "base/units.h"
@@ -15,10 +14,10 @@ constexpr std::size_t huge_page = 2_MiB;
 
 }  // namespace
 
-// Transparent huge pages spare the card and the CPU address translations. The reserved ones are someone else's.
+// Transparent huge pages spare the card and the CPU address translations. The reserved pool is not ours to use.
 PageBuffer::PageBuffer(std::size_t size) {
   const bool is_huge = size >= huge_page;
-  std::size_t room = size + (is_huge ? huge_page : 0);
+  std::size_t room = size + (is_huge ? huge_page : 0);  // Enough to start on a huge page's boundary.
   void* address = ::mmap(nullptr, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (address == MAP_FAILED) {
     const int code = errno;

@@ -13,12 +13,13 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace nfsordma {
 namespace {
 
-constexpr int could_not_start = 127;
+constexpr int could_not_start = 127;  // As in a shell.
 
 void redirect(const Streams& streams) {
   const Fd null = open_file("/dev/null", O_RDWR);
@@ -31,19 +32,15 @@ void redirect(const Streams& streams) {
 std::function<int()> executor(const std::vector<std::string>& arguments, const std::function<void()>& prepare) {
   const auto path = find_program(arguments.at(0));
   if (!path) {
-    throw Error(Exit::cannot_test, arguments[0] + " is not installed", {}, ENOENT);
+    throw cannot_test(arguments[0] + " is not installed", {}, ENOENT);
   }
-  return [path, prepare, owned = arguments]() mutable {
+  return [path, prepare, arguments] {
     if (prepare) {
       prepare();
     }
-    std::vector<char*> pointers;
-    pointers.reserve(owned.size() + 1);
-    for (std::string& argument : owned) {
-      pointers.push_back(argument.data());
-    }
+    auto pointers = transformed(arguments, [](const std::string& each) { return const_cast<char*>(each.c_str()); });
     pointers.push_back(nullptr);
-    static_cast<void>(std::signal(SIGPIPE, SIG_DFL));
+    static_cast<void>(std::signal(SIGPIPE, SIG_DFL));  // An ignored signal would stay ignored across exec.
     ::execv(path->c_str(), pointers.data());
     return could_not_start;
   };
@@ -54,9 +51,8 @@ void run_to_end(const std::vector<std::string>& arguments, Duration timeout, con
   const auto status =
       Child(arguments, {.output = output.descriptor(), .errors = errors.descriptor()}).wait(Deadline(timeout));
   if (!status) {
-    throw Error(Exit::cannot_test,
-                fmt::format("`{}` did not finish within {}", shell_command(arguments), format_duration(timeout)), {},
-                ETIMEDOUT);
+    throw cannot_test(fmt::format("`{}` did not finish within {}", shell_command(arguments), format_duration(timeout)),
+                      {}, ETIMEDOUT);
   }
   if (*status != 0) {
     const std::string text = errors.text();
@@ -77,8 +73,10 @@ Child::Child(const std::function<int()>& body, Streams streams) {
   try {
     die_with_parent();
     redirect(streams);
-    // In a new process namespace the parent has no id.
-    status = ::getppid() == parent || ::getppid() == 0 ? body() : status;
+    // The parent may have died before die_with_parent. In a new process namespace its id reads as 0.
+    if (::getppid() == parent || ::getppid() == 0) {
+      status = body();
+    }
   } catch (...) {
     // Nothing may unwind into the copy of the parent's stack.
   }
@@ -105,7 +103,7 @@ void Child::kill() { is_killed_ = reap() || ::kill(id_, SIGKILL) == 0; }
 
 bool Child::reap() {
   int status = 0;
-  // It fails if a program that has loaded us, such as fio, reaps children itself.
+  // waitpid fails if a program that has loaded us, such as fio, reaps children itself.
   if (!status_ && ::waitpid(id_, &status, WNOHANG) != 0) {
     status_ = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
   }

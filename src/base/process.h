@@ -35,7 +35,7 @@ class Child : NonMovable {
   // The exit status, or 128 plus the signal. Nothing if it still runs at the deadline.
   std::optional<int> wait(const Deadline& deadline);
 
-  // For one that has nothing to clean up. It does not wait.
+  // For a child that has nothing to clean up. Does not wait.
   void kill();
 
  private:
@@ -65,7 +65,7 @@ class Capture {
   Fd file_;
 };
 
-// Returns what it printed. Throws, with that text, if it fails or misses the deadline.
+// Returns what the program printed. Throws, with that text, if the program fails or misses the deadline.
 std::string run_program(const std::vector<std::string>& arguments, Duration timeout);
 
 // The same, but returns all of its standard output, unchanged.

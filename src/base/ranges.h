@@ -24,6 +24,13 @@ const Item* first_of(const std::vector<Item>& items, const auto& test) {
 template <class Item>
 const Item* first_of(const std::vector<Item>&& items, const auto& test) = delete;
 
+// What the function makes of each item.
+auto transformed(const auto& items, const auto& function) {
+  std::vector<decltype(function(*items.begin()))> results(items.size());
+  std::transform(items.begin(), items.end(), results.begin(), function);
+  return results;
+}
+
 template <class Item>
 void append(std::vector<Item>& items, const std::vector<Item>& more) {
   items.insert(items.end(), more.begin(), more.end());

@@ -74,7 +74,7 @@ Address peer_address(const Fd& socket) { return address_of(socket, ::getpeername
 
 Address source_address_for(const Address& peer) {
   const Fd socket(check(::socket(peer.family(), SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
-  const Address target = peer.with_port(9);
+  const Address target = peer.with_port(9);  // Any port does: connecting a UDP socket only picks the route.
   const std::string name = peer.host();
   check(::connect(socket.get(), target.get(), target.size()), "find a route to", name);
   return local_address(socket).with_port(0);

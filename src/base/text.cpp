@@ -1,10 +1,11 @@
 #include "base/text.h"
 
-#include <algorithm>
+#include <array>
+#include <bit>
 #include <cctype>
 #include <cstring>
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include "base/ranges.h"
 
@@ -19,7 +20,7 @@ std::size_t printable_length(std::string_view text) {
   if (lead < 0x80) {
     return lead >= 0x20 && lead != 0x7f ? 1 : 0;
   }
-  const std::size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  const auto length = static_cast<std::size_t>(std::countl_one(lead));
   if (lead < 0xc2 || lead > 0xf4 || text.size() < length) {
     return 0;
   }
@@ -30,8 +31,9 @@ std::size_t printable_length(std::string_view text) {
     }
     code = code << 6U | (static_cast<unsigned char>(next) & 0x3fU);
   }
-  const unsigned lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;  // Below U+00A0 are the C1 controls.
-  return code >= lowest && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
+  // A lower code has a shorter encoding, or is a C1 control. U+D800 to U+DFFF are UTF-16's surrogates.
+  constexpr std::array lowest{0xa0U, 0x800U, 0x10000U};
+  return code >= lowest.at(length - 2) && code <= 0x10ffff && (code < 0xd800 || code > 0xdfff) ? length : 0;
 }
 
 }  // namespace
@@ -75,12 +77,7 @@ std::vector<std::string_view> words(std::string_view text) {
 }
 
 std::string join(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string joined;
-  for (const std::string& part : parts) {
-    joined += &part == parts.data() ? "" : separator;
-    joined += part;
-  }
-  return joined;
+  return fmt::to_string(fmt::join(parts, separator));
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
@@ -136,20 +133,14 @@ std::string shell_word(std::string_view text) {
     return std::isalnum(letter) != 0 ||
            std::string_view("@%+=:,./_-").find(static_cast<char>(letter)) != std::string_view::npos;
   };
-  if (!text.empty() && std::all_of(text.begin(), text.end(), harmless)) {
+  if (!text.empty() && all_of(text, harmless)) {
     return std::string(text);
   }
-  std::string quoted = "'";
-  for (const char letter : text) {
-    quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  }
-  return quoted + "'";
+  return fmt::format("'{}'", replace_all(text, "'", "'\\''"));
 }
 
 std::string shell_command(const std::vector<std::string>& arguments) {
-  std::vector<std::string> quoted(arguments.size());
-  std::transform(arguments.begin(), arguments.end(), quoted.begin(), shell_word);
-  return join(quoted, " ");
+  return join(transformed(arguments, shell_word), " ");
 }
 
 }  // namespace nfsordma

@@ -4,11 +4,11 @@
 #include <array>
 #include <charconv>
 #include <cmath>
-#include <ctime>
 #include <span>
 
-#include <fmt/core.h>
+#include <fmt/chrono.h>
 
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace nfsordma {
@@ -37,10 +37,11 @@ std::optional<std::uint64_t> scale_decimal(std::string_view number, std::uint64_
     return std::nullopt;
   }
   __uint128_t value = static_cast<__uint128_t>(*digits) * factor;
-  for (std::size_t place = 0; place < fraction.size(); ++place, value /= 10) {
+  for (std::size_t place = 0; place < fraction.size(); ++place) {
     if (value % 10 != 0) {
       return std::nullopt;
     }
+    value /= 10;
   }
   return value >> 63U == 0 ? std::optional(static_cast<std::uint64_t>(value)) : std::nullopt;
 }
@@ -49,8 +50,7 @@ std::optional<std::uint64_t> parse_quantity(std::string_view text, std::span<con
   const std::size_t end = std::min(text.find_first_not_of("0123456789."), text.size());
   const std::string suffix = lower_case(trim(text.substr(end)));
   for (const Unit& unit : units) {
-    const auto spellings = split(unit.spellings, ',');
-    if (std::find(spellings.begin(), spellings.end(), suffix) != spellings.end()) {
+    if (contains(split(unit.spellings, ','), suffix)) {
       return scale_decimal(text.substr(0, end), unit.factor);
     }
   }
@@ -58,7 +58,10 @@ std::optional<std::uint64_t> parse_quantity(std::string_view text, std::span<con
 }
 
 std::string three_digits(double value) {
-  const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : value >= 0.9995 ? 2 : 3;
+  int decimals = 3;
+  for (const double rounds_up : {0.9995, 9.995, 99.95}) {  // To 1, 10 and 100.
+    decimals -= value >= rounds_up ? 1 : 0;
+  }
   return fmt::format("{:.{}f}", value, decimals);
 }
 
@@ -66,7 +69,9 @@ std::string three_digits(double value) {
 std::string in_best_unit(double value, std::span<const Unit> units, bool exact) {
   Unit best = units.front();
   for (const Unit& unit : units) {
-    best = value >= static_cast<double>(unit.factor) ? unit : best;
+    if (value >= static_cast<double>(unit.factor)) {
+      best = unit;
+    }
   }
   const double scaled = value / static_cast<double>(best.factor);
   const bool whole = (exact && scaled == std::floor(scaled)) || scaled == 0;
@@ -110,12 +115,6 @@ std::string format_duration(Duration duration) {
   return in_best_unit(static_cast<double>(duration.count()), time_units, true);
 }
 
-std::string utc_timestamp() {
-  const std::time_t now = std::time(nullptr);
-  std::tm parts{};
-  ::gmtime_r(&now, &parts);
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", &parts)};
-}
+std::string utc_timestamp() { return fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr))); }
 
 }  // namespace nfsordma

@@ -32,9 +32,15 @@ constexpr std::array<Opposites, 15> opposites{{{"ro", "rw"},
                                                {{}, "nordirplus"},
                                                {{}, "security_label"}}};
 
-// The flag's bit, and whether it sets it.
+std::string_view without_alias(std::string_view name) {
+  static const std::map<std::string_view, std::string_view> aliases{
+      {"auth_nlm", "secure_locks"}, {"no_auth_nlm", "insecure_locks"}, {"unix", "sys"}, {"null", "none"}};
+  return aliases.contains(name) ? aliases.at(name) : name;
+}
+
+// The flag's bit, and whether this name sets the bit or clears it.
 std::optional<std::pair<unsigned, bool>> find_flag(std::string_view name) {
-  name = name == "auth_nlm" ? "secure_locks" : name == "no_auth_nlm" ? "insecure_locks" : name;
+  name = without_alias(name);
   for (std::size_t index = 0; index < opposites.size() && !name.empty(); ++index) {
     if (name == opposites[index].by_default || name == opposites[index].otherwise) {
       return std::pair{1U << index, name == opposites[index].otherwise};
@@ -50,18 +56,11 @@ std::optional<std::string> as_number(std::string_view text, int base) {
   return copy.empty() || *end != '\0' ? std::nullopt : std::optional(std::to_string(static_cast<int>(number)));
 }
 
+// A number, "root", or a UUID: 32 hexadecimal digits with any punctuation.
 std::optional<std::string> as_fsid(std::string_view text) {
   const auto number = as_number(text == "root" ? "0" : text, 0);
   const auto digits = std::count_if(text.begin(), text.end(), [](unsigned char each) { return std::isxdigit(each); });
   return number || digits != 32 ? number : std::string(text);
-}
-
-std::vector<std::string_view> flavours_in(std::string_view list) {
-  std::vector<std::string_view> flavours = split(list, ':');
-  for (std::string_view& flavour : flavours) {
-    flavour = flavour == "unix" ? "sys" : flavour == "null" ? "none" : flavour;
-  }
-  return flavours;
 }
 
 }  // namespace
@@ -82,15 +81,16 @@ ExportOptions::ExportOptions(std::string_view text) : text_(text), values_{{"ano
       set(flags_);
       std::for_each(current.begin(), current.end(), [&](auto flavour) { set(flavours_[std::string(flavour)]); });
     } else if (name == "sec") {
-      current = flavours_in(value);
+      current = transformed(split(value, ':'), without_alias);
       valid = all_of(current, [](auto flavour) {
         return is_one_of(flavour, {"sys", "none", "krb5", "krb5i", "krb5p"});
       });
       std::for_each(current.begin(), current.end(),
                     [&](auto flavour) { flavours_.try_emplace(std::string(flavour), flags_); });
+    } else if (is_one_of(name, {"mp", "mountpoint"})) {
+      values_["mountpoint"] = value;  // The one option whose value may be left out.
     } else {
-      valid = is_one_of(name, {"mp", "mountpoint"}) ? take_value("mountpoint", value)
-                                                    : name != option && take_value(name, value);
+      valid = name != option && take_value(name, value);
     }
     if (!valid) {
       refused_ = option;
@@ -105,8 +105,7 @@ bool ExportOptions::take_value(std::string_view name, std::string_view value) {
     settled = as_fsid(value);
   } else if (name == "anonuid" || name == "anongid") {
     settled = as_number(value, 10);
-  } else if (is_one_of(name,
-                       {"mountpoint", "refer", "replicas", "xprtsec", "reexport", "squash_uids", "squash_gids"})) {
+  } else if (is_one_of(name, {"refer", "replicas", "xprtsec", "reexport", "squash_uids", "squash_gids"})) {
     settled = value;
   }
   if (settled) {
@@ -137,12 +136,12 @@ bool ExportOptions::allows(const std::string& flavour) const {
 bool ExportOptions::operator==(const ExportOptions& other) const {
   const std::array<std::string, 5> flavours{"sys", "none", "krb5", "krb5i", "krb5p"};
   const std::array<std::string, 4> values{"fsid", "anonuid", "anongid", "mountpoint"};
-  return std::all_of(flavours.begin(), flavours.end(),
-                     [&](const std::string& flavour) {
-                       return allows(flavour) == other.allows(flavour) &&
-                              (!allows(flavour) || flags_for(flavour) == other.flags_for(flavour));
-                     }) &&
-         std::all_of(values.begin(), values.end(), [&](const auto& name) { return value(name) == other.value(name); });
+  const auto same_flags = [&](const std::string& flavour) {
+    return allows(flavour) == other.allows(flavour) &&
+           (!allows(flavour) || flags_for(flavour) == other.flags_for(flavour));
+  };
+  return all_of(flavours, same_flags) &&
+         all_of(values, [&](const auto& name) { return value(name) == other.value(name); });
 }
 
 }  // namespace nfsordma::config

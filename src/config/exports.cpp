@@ -20,7 +20,7 @@ namespace {
 
 bool is_space(char letter) { return std::isspace(static_cast<unsigned char>(letter)) != 0; }
 
-// Words as exportfs cuts them. Where it finds none it takes the entry for ended, or at an entry's start the whole file.
+// Words as exportfs cuts them. An empty word ends the entry or, in place of a path, the whole file.
 class ExportWords {
  public:
   ExportWords(const std::string& file, std::string_view content)
@@ -45,13 +45,20 @@ class ExportWords {
 
   std::string next(std::string_view skipped) {
     while (!rest_.empty() && (peek() == '#' || skipped.find(peek()) != std::string_view::npos)) {
-      peek() == '#' ? rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size())) : advance();
+      if (peek() == '#') {
+        rest_.remove_prefix(std::min(rest_.find('\n'), rest_.size()));
+      } else {
+        advance();
+      }
     }
     word_line_ = line_;
     std::string word;
     for (bool quoted = false; !rest_.empty() && (quoted || !is_space(peek())); advance()) {
-      quoted = quoted != (peek() == '"');
-      word.append(peek() == '"' ? 0 : 1, peek());
+      if (peek() == '"') {
+        quoted = !quoted;
+      } else {
+        word += peek();
+      }
     }
     if (!rest_.empty() && peek() != '\n') {
       advance();
@@ -91,18 +98,12 @@ class ExportParser {
       : files_(files), words_(file, content) {}
 
   void parse() {
-    while (true) {
-      path_ = words_.next_path();
-      if (path_.empty()) {
-        break;
-      }
+    for (path_ = words_.next_path(); !path_.empty(); path_ = words_.next_path()) {
       if (!parse_entry()) {
         return;
       }
     }
-    if (!host::keep_lines(words_.rest(), [](auto line) {
-           return !host::is_comment(line) && !trim(line).empty();
-         }).empty()) {
+    if (any_of(split(words_.rest(), '\n'), [](auto line) { return !host::is_comment(line) && !trim(line).empty(); })) {
       end_file(words_.line().text.ends_with('\r') ? "is an empty line with a Windows line ending" : "has an empty path",
                "");
     }
@@ -118,7 +119,10 @@ class ExportParser {
     std::string word = words_.next_client();
     do {
       if (word.starts_with('-')) {
-        defaults += word.size() > 1 ? word.substr(1) + (word.ends_with(',') ? "" : ",") : "";
+        defaults += word.substr(1);
+        if (!defaults.empty() && !defaults.ends_with(',')) {
+          defaults += ',';
+        }
         word = words_.next_client();
       }
       if (!parse_client(word, defaults, has_host)) {
@@ -141,10 +145,11 @@ class ExportParser {
     const Export entry{path_, client.empty() ? "*" : std::string(client),
                        ExportOptions(defaults + std::string(split_once(bracketed, ')').first)), line};
     if (const auto& option = entry.options.refused()) {
-      const bool selects_rdma = is_one_of(*option, {"rdma", "proto=rdma"});
-      return end_file(fmt::format("has an option that exportfs refuses (unknown keyword \"{}\"){}", *option,
-                                  selects_rdma ? "; no export option selects RDMA" : ""),
-                      selects_rdma ? without_option(line.text, *option) : "");
+      const auto problem = fmt::format("has an option that exportfs refuses (unknown keyword \"{}\")", *option);
+      if (is_one_of(*option, {"rdma", "proto=rdma"})) {
+        return end_file(problem + "; no export option selects RDMA", without_option(line.text, *option));
+      }
+      return end_file(problem, "");
     }
     if (mentions(entry.client, {",", "/"}) && !entry.client.starts_with("gss/") && !Subnet::parse(entry.client)) {
       remark(ExportRemark::Kind::bad_client,
@@ -193,9 +198,11 @@ bool is_safe_correction(const ExportRemark& found, std::string_view content) {
   if (!alone.remarks.empty() || alone.exports.empty() || alone.exports.front().path != found.path) {
     return false;
   }
+  if (found.kind != ExportRemark::Kind::ends_the_file) {
+    return true;
+  }
   std::string below;
-  for (const host::Line& other :
-       found.kind == ExportRemark::Kind::ends_the_file ? host::lines_of("", content) : std::vector<host::Line>()) {
+  for (const host::Line& other : host::lines_of("", content)) {
     below += other.number > line.number ? other.text + "\n" : "";
   }
   return !any_of(parsed(line.file, below).remarks,
@@ -216,12 +223,9 @@ void ExportFiles::parse(const std::string& file, std::string_view content) {
 
 ExportFiles read_export_files(const host::Tree& tree) {
   const std::string main = "/etc/exports";
-  const auto drop_ins = tree.names_in(main + ".d");
   ExportFiles files;
-  files.parse(main,
-              (drop_ins.empty() ? tree.read(main, host::without_comments) : tree.peek(main, host::without_comments))
-                  .value_or(""));
-  for (const std::string& name : drop_ins) {
+  files.parse(main, read_main_file(tree, main));
+  for (const std::string& name : tree.names_in(main + ".d")) {
     if (const std::string file = fmt::format("{}.d/{}", main, name);
         name.ends_with(".exports") && !name.starts_with('.')) {
       files.parse(file, tree.read(file, host::without_comments).value_or(""));

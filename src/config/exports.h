@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <map>
 #include <set>
 #include <string>
@@ -70,7 +69,7 @@ class Fsids {
   std::set<std::string> taken_;
 };
 
-// Whether an export of it certainly fails without an fsid.
+// Whether an export of this file system certainly fails without an fsid.
 bool lacks_uuid(const host::Mounted& file_system, const std::string& kernel_release);
 
 // nfsd tells file systems apart by device or UUID. One without a block device has neither for certain.

@@ -53,7 +53,9 @@ std::string keep_nfs_unit(std::string_view content) {
 std::string keep_nfs_storages(std::string_view content) {
   bool in_nfs = false;
   return host::keep_lines(content, [&](std::string_view line) {
-    in_nfs = line.find_first_of(" \t#") == 0 ? in_nfs : line.starts_with("nfs:");
+    if (line.find_first_of(" \t#") != 0) {  // A storage's properties are indented under its heading.
+      in_nfs = line.starts_with("nfs:");
+    }
     return in_nfs && !host::is_comment(line);
   });
 }
@@ -89,7 +91,7 @@ class RequestReader {
     read_proxmox();
     read_utab();
     if (found_.requests.empty()) {
-      fstab.require();  // Without it, that nothing is asked for is not known.
+      fstab.require();  // Without fstab we cannot say that nothing is asked for.
     }
     found_.first_request = index_of_first(found_.requests);
     found_.first_command = index_of_first(found_.commands);
@@ -143,7 +145,9 @@ class RequestReader {
     for (const host::Line& line : lines) {
       const auto [key, value] = split_once(line.text, '=');
       values[std::string(trim(key))] = replace_all(trim(value), "%%", "%");
-      with_options = trim(key) == "Options" ? line : with_options;
+      if (trim(key) == "Options") {
+        with_options = line;
+      }
     }
     if (is_nfs_type(values["Type"]) || (values["Type"].empty() && ExportName::match(values["What"]))) {
       add(Origin::unit, with_options, {values["What"], values["Where"], values["Type"], values["Options"]}, enabled);
@@ -180,9 +184,10 @@ class RequestReader {
     const std::string name(master[1].substr(master[1].starts_with("file:") ? 5 : 0));
     const std::string map = normal_path(name.starts_with('/') ? name : "/etc/" + name);
     const auto content = tree_.peek(map, [](std::string_view all) {
-      return all.starts_with("#!") ? ""
-                                   : host::keep_lines(all, is_nfs_map_line);  // A program's entries cannot be known.
+      // A program's entries cannot be known.
+      return all.starts_with("#!") ? "" : host::keep_lines(all, is_nfs_map_line);
     });
+    const bool is_direct = master[0] == "/-";  // Then its keys are whole paths.
     const std::vector<host::Line> lines = host::lines_of(map, content.value_or(""));
     for (auto next = lines.begin(); next != lines.end();) {
       const host::Line& line = *next++;
@@ -192,9 +197,9 @@ class RequestReader {
         whole += (next++)->text;
       }
       const auto parts = words(host::before_comment(whole));
-      if (parts.size() >= 2 && parts[0].find_first_of("-/") != (master[0] == "/-" ? 1 : 0) &&
+      if (parts.size() >= 2 && parts[0].find_first_of("-/") != (is_direct ? 1 : 0) &&
           ExportName::match(std::string(parts.back()))) {
-        const std::string path = fmt::format("{}/{}", master[0] == "/-" ? "" : master[0], parts[0]);
+        const std::string path = fmt::format("{}/{}", is_direct ? "" : master[0], parts[0]);
         add(Origin::autofs, line,
             {std::string(parts.back()), path, "nfs", autofs_options(master) + autofs_options(parts)}, false);
       }
@@ -205,9 +210,10 @@ class RequestReader {
     const std::string file = "/etc/pve/storage.cfg";
     std::vector<std::map<std::string, host::Line>> storages;
     for (const host::Line& line : host::lines_of(file, tree_.peek(file, keep_nfs_storages).value_or(""))) {
-      storages.resize(storages.size() + (line.text.starts_with("nfs:") ? 1 : 0));
-      if (const auto parts = words(line.text); !parts.empty() && !storages.empty()) {
-        storages.back()[line.text.starts_with("nfs:") ? "name" : std::string(parts[0])] = line;
+      if (line.text.starts_with("nfs:")) {
+        storages.push_back({{"name", line}});
+      } else if (const auto parts = words(line.text); !parts.empty() && !storages.empty()) {
+        storages.back()[std::string(parts[0])] = line;
       }
     }
     for (auto& storage : storages) {
@@ -216,10 +222,9 @@ class RequestReader {
         return std::string(trim(text.substr(std::min(text.find_first_of(" \t"), text.size()))));
       };
       if (!storage.contains("disable")) {
+        const std::string path = storage.contains("path") ? value("path") : "/mnt/pve/" + value("name");
         add(Origin::proxmox, storage[storage.contains("options") ? "options" : "name"],
-            {ExportName{value("server"), value("export")}.text(),
-             storage.contains("path") ? value("path") : "/mnt/pve/" + value("name"), "nfs", value("options")},
-            true);
+            {ExportName{value("server"), value("export")}.text(), path, "nfs", value("options")}, true);
       }
     }
   }
@@ -248,11 +253,18 @@ class RequestReader {
   MountRequests found_;
 };
 
+std::string option_named_by(const std::string& key) {
+  if (key == "background") {
+    return "bg";
+  }
+  return key == "foreground" ? "fg" : key;
+}
+
 void add_section(const NfsConf& conf, host::MountOptions& options, std::string_view section,
                  const std::string& subsection) {
   for (const Setting& each : conf.settings) {
     const auto setting = conf.find(section, each.key, lower_case(subsection));
-    const std::string name = each.key == "background" ? "bg" : each.key == "foreground" ? "fg" : each.key;
+    const std::string name = option_named_by(each.key);
     if (!setting || options.has(name) || options.has("no" + name) ||
         (name.starts_with("no") && options.has(name.substr(2))) ||
         (is_one_of(name, {"vers", "nfsvers", "minorversion"}) && options.version())) {

@@ -6,6 +6,7 @@
 
 #include "base/fact.h"
 #include "base/files.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -25,8 +26,8 @@ class ConfParser {
  public:
   explicit ConfParser(const host::Tree& tree) : tree_(tree) {}
 
-  void read_with_drop_ins(const std::string& path, const std::optional<std::string>& content) {
-    parse(path, content.value_or(""), {}, 0);
+  void read_with_drop_ins(const std::string& path, const std::string& content) {
+    parse(path, content, {}, 0);
     for (const std::string& name : tree_.names_in(path + ".d")) {
       const std::string file = fmt::format("{}.d/{}", path, name);
       if (name.ends_with(".conf") && !name.starts_with('.')) {
@@ -119,7 +120,7 @@ class ConfParser {
       const std::size_t end = text.find(text.front(), 1);
       return end == std::string_view::npos ? std::nullopt : std::optional(std::string(text.substr(1, end - 1)));
     }
-    // Its first character stays even if it is white space, so in a file from Windows "key=" has a value.
+    // The value's first character stays even if it is white space, so in a file from Windows "key=" has a value.
     text = text.substr(0, text.find_first_of("#;"));
     return std::string(trim(text).empty() ? text.substr(0, 1) : trim(text));
   }
@@ -150,7 +151,7 @@ std::optional<std::uint16_t> port_of(std::string_view number) {
 std::optional<std::uint16_t> look_up_service(const host::Tree& tree, const std::string& name) {
   const host::LineTest names_it = [&](std::string_view line) {
     const auto parts = words(split_once(line, '#').first);
-    return parts.size() > 1 && parts[1].ends_with("/tcp") && std::find(parts.begin(), parts.end(), name) != parts.end();
+    return parts.size() > 1 && parts[1].ends_with("/tcp") && contains(parts, name);
   };
   const std::string found =
       tree.read("/etc/services", [&](auto content) { return host::keep_lines(content, names_it); }).value_or("");
@@ -182,11 +183,17 @@ std::optional<Setting> NfsConf::find(std::string_view section, std::string_view 
   return std::nullopt;
 }
 
+std::string read_main_file(const host::Tree& tree, const std::string& path) {
+  if (tree.names_in(path + ".d").empty()) {
+    return tree.read(path, host::without_comments).value_or("");
+  }
+  return tree.peek(path, host::without_comments).value_or("");
+}
+
 NfsConf read_nfs_conf(const host::Tree& tree, const std::string& path) {
   ConfParser parser(tree);
-  parser.read_with_drop_ins("/usr" + path, tree.peek("/usr" + path, host::without_comments));
-  parser.read_with_drop_ins(path, tree.names_in(path + ".d").empty() ? tree.read(path, host::without_comments)
-                                                                     : tree.peek(path, host::without_comments));
+  parser.read_with_drop_ins("/usr" + path, tree.peek("/usr" + path, host::without_comments).value_or(""));
+  parser.read_with_drop_ins(path, read_main_file(tree, path));
   return parser.take();
 }
 
@@ -195,10 +202,11 @@ ConfiguredListener configured_listener(const NfsConf& conf, const host::Tree& tr
   if (!listener.rdma || is_one_of(lower_case(listener.rdma->value), {"0", "f", "false", "n", "no", "off"})) {
     return listener;
   }
-  // The key once held the port, and rpc.nfsd still takes any value that is not true for one.
-  listener.service = !listener.rdma->is_true() ? listener.rdma->value
-                     : listener.rdma_port      ? listener.rdma_port->value
-                                               : "nfsrdma";
+  if (listener.rdma->is_true()) {
+    listener.service = listener.rdma_port ? listener.rdma_port->value : "nfsrdma";
+  } else {
+    listener.service = listener.rdma->value;  // rpc.nfsd takes a value that is neither true nor false for the port.
+  }
   const auto port = Fact<std::optional<std::uint16_t>>::from([&] {
     return parse_number(listener.service) ? port_of(listener.service) : look_up_service(tree, listener.service);
   });

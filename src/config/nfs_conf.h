@@ -28,6 +28,9 @@ struct NfsConf {
   std::optional<Setting> find(std::string_view section, std::string_view key, std::string_view subsection = "") const;
 };
 
+// Without its comments. Throws if the file cannot be read, unless there are drop-ins in `path`.d to go by.
+std::string read_main_file(const host::Tree& tree, const std::string& path);
+
 // The file and its drop-ins, after those of the same name under /usr.
 NfsConf read_nfs_conf(const host::Tree& tree, const std::string& path = "/etc/nfs.conf");
 

@@ -35,7 +35,7 @@ bool is_emulated() {
   constexpr unsigned hypervisor_leaf = 0x40000000;
   std::array<unsigned, 4> registers{};
   __cpuid(hypervisor_leaf, registers[0], registers[1], registers[2], registers[3]);
-  return std::memcmp(&registers[1], "TCGTCGTCGTCG", 12) == 0;
+  return std::memcmp(&registers[1], "TCGTCGTCGTCG", 12) == 0;  // The signature of QEMU's translator.
 #else
   return false;
 #endif
@@ -48,8 +48,8 @@ std::optional<double> from_gigabits(double gigabits) {
 void add_port(HostFacts& facts, const std::string& netdev) {
   const Tree tree;
   facts.mtu = parse_number(tree.attribute("/sys/class/net/" + netdev + "/mtu"));
-  facts.port_rate = from_gigabits(
-      static_cast<double>(parse_number(tree.attribute("/sys/class/net/" + netdev + "/speed")).value_or(0)) / 1000);
+  const std::uint64_t megabits = parse_number(tree.attribute("/sys/class/net/" + netdev + "/speed")).value_or(0);
+  facts.port_rate = from_gigabits(static_cast<double>(megabits) / 1000);
   const auto port = rdma_port_of(read_rdma_ports(tree), netdev);
   if (!port) {
     return;

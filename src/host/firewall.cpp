@@ -19,7 +19,10 @@ constexpr unsigned most_steps = 1'000'000;
 using Maybe = std::optional<bool>;
 
 Maybe either(Maybe left, Maybe right) {
-  return left == true || right == true ? Maybe(true) : left && right ? Maybe(false) : std::nullopt;
+  if (left == true || right == true) {
+    return true;
+  }
+  return left && right ? Maybe(false) : std::nullopt;
 }
 
 const Json& member(const Json& object, const char* key) {
@@ -28,6 +31,10 @@ const Json& member(const Json& object, const char* key) {
 }
 
 std::string text_of(const Json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+
+std::string family_of(const Packet& packet) {
+  return mentions(packet.source + packet.destination, {":"}) ? "ip6" : "ip";
+}
 
 // Follows every way that a packet might take through one table.
 class Walk {
@@ -41,12 +48,12 @@ class Walk {
   }
 
   Verdict verdict() const {
-    using Kind = Verdict::Kind;
-    return {culprit_.empty() ? Kind::accepted
-            : may_accept_    ? Kind::depends
-                             : Kind::dropped,
-            text_of(member(base_, "family")), text_of(member(base_, "table")), text_of(member(base_, "name")),
-            culprit_};
+    Verdict verdict{Verdict::Kind::accepted, text_of(member(base_, "family")), text_of(member(base_, "table")),
+                    text_of(member(base_, "name")), culprit_};
+    if (!culprit_.empty()) {
+      verdict.kind = may_accept_ ? Verdict::Kind::depends : Verdict::Kind::dropped;
+    }
+    return verdict;
   }
 
  private:
@@ -58,11 +65,14 @@ class Walk {
   }
 
   void end_with(bool drop, const std::string& where) {
-    may_accept_ = may_accept_ || !drop;
-    culprit_ = drop ? where : culprit_;
+    if (drop) {
+      culprit_ = where;
+    } else {
+      may_accept_ = true;
+    }
   }
 
-  // Whether it may come back to the caller.
+  // Whether the packet may come back to the caller.
   bool may_pass_through(const std::string& chain, unsigned depth) {
     bool may_return = false;
     for (const Json& item : ruleset_) {
@@ -114,7 +124,8 @@ class Walk {
     }
     for (const auto& [key, afterwards] : {std::pair{"jump", Next::rule}, {"goto", Next::caller}}) {
       if (statement.contains(key)) {
-        return may_pass_through(text_of(member(statement[key], "target")), depth + 1) ? afterwards : Next::nowhere;
+        const bool may_return = may_pass_through(text_of(member(statement[key], "target")), depth + 1);
+        return may_return ? afterwards : Next::nowhere;
       }
     }
     return statement.contains("return") ? Next::caller : Next::rule;
@@ -144,18 +155,23 @@ class Walk {
     return !equal || !is_one_of(comparison, {"==", "in", "!="}) ? std::nullopt : Maybe(*equal != (comparison == "!="));
   }
 
-  std::string network_protocol() const { return mentions(packet_.source + packet_.destination, {":"}) ? "ip6" : "ip"; }
-
   Maybe has_header(const Json& expression) const {
     const Json& protocol = member(member(expression, "payload"), "protocol");
-    return protocol.is_null() || is_one_of(text_of(protocol), {"th", "ether", packet_.protocol, network_protocol()});
+    return protocol.is_null() || is_one_of(text_of(protocol), {"th", "ether", packet_.protocol, family_of(packet_)});
   }
 
-  // Empty if it is not known.
+  static const Json& key_of(const Json& expression) {
+    if (expression.contains("payload")) {
+      return member(expression["payload"], "field");
+    }
+    return member(member(expression, expression.contains("ct") ? "ct" : "meta"), "key");
+  }
+
+  // Empty if the packet's value is not known.
   std::string value_of(const Json& expression) const {
-    const std::string key = text_of(expression.contains("payload") ? member(expression["payload"], "field")
-                                    : expression.contains("ct")    ? member(expression["ct"], "key")
-                                                                   : member(member(expression, "meta"), "key"));
+    const std::string key = text_of(key_of(expression));
+    // `meta protocol` is the EtherType, unlike `ip protocol`.
+    const std::string protocol = expression.contains("payload") ? packet_.protocol : "";
     const std::map<std::string, std::string> known{{"dport", std::to_string(packet_.port)},
                                                    {"saddr", packet_.source},
                                                    {"daddr", packet_.destination},
@@ -163,8 +179,8 @@ class Walk {
                                                    {"iifname", packet_.netdev},
                                                    {"l4proto", packet_.protocol},
                                                    {"nexthdr", packet_.protocol},
-                                                   {"protocol", expression.contains("payload") ? packet_.protocol : ""},
-                                                   {"nfproto", network_protocol() == "ip" ? "ipv4" : "ipv6"},
+                                                   {"protocol", protocol},
+                                                   {"nfproto", family_of(packet_) == "ip" ? "ipv4" : "ipv6"},
                                                    {"state", "new"},
                                                    {"status", "none"}};
     return known.contains(key) ? known.at(key) : "";
@@ -202,9 +218,10 @@ class Walk {
       const auto inner = Subnet::parse(value);
       return outer && inner && outer->contains(*inner);
     }
-    return pattern.is_object()   ? std::nullopt
-           : text.ends_with('*') ? Maybe(value.starts_with(text.substr(0, text.size() - 1)))
-                                 : Maybe(value == text);
+    if (pattern.is_object()) {
+      return std::nullopt;
+    }
+    return text.ends_with('*') ? value.starts_with(text.substr(0, text.size() - 1)) : value == text;
   }
 
   const Json& ruleset_;
@@ -225,7 +242,7 @@ bool may_have_rules() {
   return find_program("nft") && (!built_in || mentions(*built_in, {"/nf_tables.ko"}));
 }
 
-// Comments are the admin's own notes.
+// Without its comments, which are the admin's own notes.
 std::string list_ruleset() {
   if (!read_attribute("/proc/net/ip_tables_names").value_or("").empty()) {
     throw cannot_test("this host has rules of iptables-legacy, which `iptables-legacy -S` lists");
@@ -250,12 +267,11 @@ std::string list_ruleset() {
 Verdict Firewall::judge(const Packet& packet) const {
   const Json whole = parse_json(ruleset_);
   const Json& ruleset = member(whole, "nftables");
-  const std::string family = mentions(packet.source + packet.destination, {":"}) ? "ip6" : "ip";
   Verdict worst;
   for (const Json& item : ruleset) {
     const Json& chain = member(item, "chain");
     if (is_one_of(text_of(member(chain, "hook")), {"prerouting", "input"}) && member(chain, "type") == "filter" &&
-        is_one_of(text_of(member(chain, "family")), {"inet", family})) {
+        is_one_of(text_of(member(chain, "family")), {"inet", family_of(packet)})) {
       const Verdict verdict = Walk(ruleset, chain, packet).verdict();
       // Before routing, a rule that may drop is nearly always a check for spoofed sources.
       if (verdict.kind == Verdict::Kind::dropped ||

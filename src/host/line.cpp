@@ -1,5 +1,6 @@
 #include "host/line.h"
 
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace nfsordma::host {
@@ -28,12 +29,13 @@ std::string_view before_comment(std::string_view line) {
 }
 
 std::string without_comments(std::string_view content) {
-  std::vector<std::string> lines;
-  for (const std::string_view line : split(content, '\n')) {
-    // In nfs.conf, a backslash carries a comment on to the next line.
-    lines.emplace_back(!is_comment(line) ? line : line.ends_with('\\') ? "#\\" : "#");
-  }
-  return join(lines, "\n");
+  const auto emptied = [](std::string_view line) -> std::string {
+    if (!is_comment(line)) {
+      return std::string(line);
+    }
+    return line.ends_with('\\') ? "#\\" : "#";  // In nfs.conf, a backslash carries a comment on to the next line.
+  };
+  return join(transformed(split(content, '\n'), emptied), "\n");
 }
 
 bool may_hold_secret(std::string_view line) {

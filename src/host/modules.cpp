@@ -13,15 +13,15 @@ namespace nfsordma::host {
 namespace {
 
 std::string module_in(std::string_view index_line) {
-  const std::string_view file = split_once(index_line, ':').first;
-  return std::string(split_once(file.substr(file.rfind('/') + 1), '.').first);
+  const std::string file = name_of_file(std::string(split_once(index_line, ':').first));
+  return file.substr(0, file.find('.'));
 }
 
 bool matters(std::string_view index_line) {
   return is_one_of(module_in(index_line), {"rpcrdma", "ib_core", "rdma_rxe", "siw"});
 }
 
-// Upstream, the other two are aliases, and the names by which the kernel asks for it.
+// In upstream kernels xprtrdma and svcrdma are aliases of rpcrdma, and the names by which the kernel requests it.
 bool is_rpcrdma(std::string_view name) { return is_one_of(name, {"rpcrdma", "xprtrdma", "svcrdma"}); }
 
 bool blocks_rpcrdma(std::string_view line) {
@@ -46,7 +46,7 @@ std::string blacklists_in(std::string_view command_line) {
 }
 
 std::string ask_kernel_for_log() {
-  constexpr int read_all = 3;
+  constexpr int read_all = 3;  // Both from syslog(2).
   constexpr int size_of_buffer = 10;
   const char* action = "read the kernel's log";
   std::string log(static_cast<std::size_t>(check(::klogctl(size_of_buffer, nullptr, 0), action)), '\0');
@@ -113,12 +113,8 @@ std::vector<Line> read_rpcrdma_blocks(const Tree& tree) {
 }
 
 std::vector<Line> read_kernel_log(const Tree& tree) {
-  std::vector<Line> lines;
   const std::string log = tree.ask("kernel-log", ask_kernel_for_log);
-  for (const std::string_view line : split(log, '\n')) {
-    lines.push_back({"dmesg", 0, std::string(line)});
-  }
-  return lines;
+  return transformed(split(log, '\n'), [](std::string_view line) { return Line{"dmesg", 0, std::string(line)}; });
 }
 
 }  // namespace nfsordma::host

@@ -2,12 +2,13 @@
 
 #include <libmount.h>
 
-#include <algorithm>
+#include <functional>
 
 #include <fmt/core.h>
 
 #include "base/enum.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "base/units.h"
 
@@ -26,8 +27,9 @@ MountOptions::MountOptions(const std::string& text) {
   char* value = nullptr;
   std::size_t name_size = 0;
   std::size_t value_size = 0;
-  int status = 0;
-  while ((status = ::mnt_optstr_next_option(&rest, &name, &name_size, &value, &value_size)) == 0) {
+  const auto next = [&] { return ::mnt_optstr_next_option(&rest, &name, &name_size, &value, &value_size); };
+  int status = next();
+  for (; status == 0; status = next()) {
     options_.push_back(
         {{name, name_size}, value == nullptr ? std::nullopt : std::optional(std::string(value, value_size))});
   }
@@ -84,7 +86,7 @@ std::vector<std::string> MountOptions::protocol_options() const {
   std::vector<std::string> found;
   for (const Option& option : options_) {
     if (is_one_of(option.name, protocol_names)) {
-      found.push_back(option.value ? option.name + "=" + *option.value : option.name);
+      found.push_back(option.text());
     }
   }
   return found;
@@ -110,14 +112,7 @@ void MountOptions::set_version(const std::string& version) {
   set("vers", version);
 }
 
-std::string MountOptions::text() const {
-  std::vector<std::string> parts;
-  parts.reserve(options_.size());
-  for (const Option& option : options_) {
-    parts.push_back(option.value ? option.name + "=" + *option.value : option.name);
-  }
-  return join(parts, ",");
-}
+std::string MountOptions::text() const { return join(transformed(options_, std::mem_fn(&Option::text)), ","); }
 
 std::string client_key(const MountOptions& options) {
   return fmt::format("{},{},{}", options.value("addr").value_or(""), options.version().value_or(""),

@@ -46,6 +46,8 @@ class MountOptions {
   struct Option {
     std::string name;
     std::optional<std::string> value;
+
+    std::string text() const { return value ? name + "=" + *value : name; }
   };
 
   const Option* find(Names names) const;
@@ -53,9 +55,9 @@ class MountOptions {
   std::vector<Option> options_;
 };
 
-// The same for mounts that share an NFS client, by their options as the kernel lists them. It matches clients by
-// address, port, version and transport (nfs_match_client). The port is left out here: it lists the one asked for, which
-// a captured NFSv4 mount does not use.
+// Equal for mounts that share an NFS client, given their options as the kernel lists them. The kernel matches clients
+// by address, port, version and transport (nfs_match_client). The key omits the port, because a mount that joined
+// another's NFSv4 client still lists the port that it asked for.
 std::string client_key(const MountOptions& options);
 
 // For what two mounts of one server ask for: whether the later would get the earlier one's connections, whatever

@@ -35,9 +35,8 @@ std::string without_foreign_details(std::string_view mountinfo) {
   for (const std::string_view line : split(mountinfo, '\n')) {
     if (const std::size_t dash = line.find(" - "); dash != std::string_view::npos) {
       const std::string_view type = split_once(line.substr(dash + 3), ' ').first;
-      kept += type.starts_with("nfs") ? std::string(line)
-                                      : std::string(line.substr(0, dash + 3 + type.size())) + " none rw";
-      kept += '\n';
+      const std::string_view up_to_type = line.substr(0, dash + 3 + type.size());
+      kept += type.starts_with("nfs") ? std::string(line) + "\n" : std::string(up_to_type) + " none rw\n";
     }
   }
   return kept;

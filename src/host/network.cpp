@@ -75,7 +75,7 @@ std::optional<Address> Interface::eui64_address() const {
   if (bytes.size() != 6) {
     return std::nullopt;
   }
-  const auto first = std::strtoul(std::string(bytes[0]).c_str(), nullptr, 16) ^ 2U;
+  const auto first = std::strtoul(std::string(bytes[0]).c_str(), nullptr, 16) ^ 2U;  // The universal/local bit.
   return Address::parse(
       fmt::format("fe80::{:02x}{}:{}ff:fe{}:{}{}", first, bytes[1], bytes[2], bytes[3], bytes[4], bytes[5]));
 }

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <limits>
 
 #include <fmt/core.h>
 
@@ -20,8 +19,7 @@ namespace {
 std::optional<std::uint32_t> parse_id(std::string_view text) {
   const auto number = parse_number(text);
   // The highest value means "no change" to the kernel.
-  return number && *number < std::numeric_limits<std::uint32_t>::max() ? std::optional<std::uint32_t>(*number)
-                                                                       : std::nullopt;
+  return number && *number < UINT32_MAX ? std::optional<std::uint32_t>(*number) : std::nullopt;
 }
 
 // NOLINTBEGIN(concurrency-mt-unsafe): arguments are parsed before any thread starts.

@@ -25,6 +25,7 @@ std::optional<PcieLink> read_link(const Tree& tree, const std::string& path) {
 
 }  // namespace
 
+// PCIe 1 and 2 code 8 bits in 10. From 8 GT/s on it is 128 in 130.
 double PcieLink::gigabits() const { return transfers * lanes * (transfers <= 5 ? 8.0 / 10 : 128.0 / 130); }
 
 std::string PcieLink::text() const { return fmt::format("{:g} GT/s x{}", transfers, lanes); }
@@ -38,6 +39,7 @@ std::optional<PcieLink> read_pcie_link(const Tree& tree, const RdmaPort& port) {
   // "../../../devices/pci0000:00/0000:00:01.0/0000:01:00.0" names every bridge on the way.
   const std::string way = tree.link_target(fmt::format("{}/{}", pci_devices, name_of_file(tree.link_target(device))));
   for (const std::string_view bridge : split(way, '/')) {
+    // A PCI address starts with a domain of four digits.
     const auto link = bridge.find(':') == 4 ? read_link(tree, fmt::format("{}/{}", pci_devices, bridge)) : std::nullopt;
     if (slowest && link && link->gigabits() < slowest->gigabits()) {
       slowest = link;

@@ -30,11 +30,15 @@ std::optional<NumaNode> node_of_port(const Address& local, const Tree& tree) {
 }
 
 Cpus Placement::for_thread(std::size_t index) const {
-  return !pinned.empty() ? Cpus{pinned[index % pinned.size()]} : node ? node->cpus : Cpus();
+  if (!pinned.empty()) {
+    return {pinned[index % pinned.size()]};
+  }
+  return node ? node->cpus : Cpus();
 }
 
 unsigned Placement::cpu_count(const Cpus& allowed) const {
-  const Cpus& used = !pinned.empty() ? pinned : node ? node->cpus : allowed;
+  const Cpus& unpinned = node ? node->cpus : allowed;
+  const Cpus& used = pinned.empty() ? unpinned : pinned;
   return static_cast<unsigned>(std::set(used.begin(), used.end()).size());
 }
 

@@ -39,9 +39,10 @@ bool is_address_of(const RdmaPort& port, const std::string& hardware_address) {
   const std::string digits = without_colons(hardware_address);
   return any_of(port.gids, [&](const Gid& gid) {
     const std::string own = without_colons(gid.value);
-    return port.is_iwarp ? digits.size() == mac_digits && own.starts_with(digits)
-                         : digits.size() == ipoib_address_digits &&
-                               own.ends_with(digits.substr(ipoib_address_digits - guid_digits));
+    if (port.is_iwarp) {
+      return digits.size() == mac_digits && own.starts_with(digits);
+    }
+    return digits.size() == ipoib_address_digits && own.ends_with(digits.substr(ipoib_address_digits - guid_digits));
   });
 }
 
@@ -50,9 +51,11 @@ std::vector<std::string> find_netdevs(const Tree& tree, const RdmaPort& port) {
   for (const Gid& gid : port.gids) {
     add_once(netdevs, gid.netdev);
   }
-  for (const std::string& name : port.is_roce() ? std::vector<std::string>() : tree.names_in("/sys/class/net")) {
-    if (is_address_of(port, tree.attribute(fmt::format("/sys/class/net/{}/address", name)))) {
-      add_once(netdevs, name);
+  if (!port.is_roce()) {  // Only RoCE's GIDs name their interfaces.
+    for (const std::string& name : tree.names_in("/sys/class/net")) {
+      if (is_address_of(port, tree.attribute(fmt::format("/sys/class/net/{}/address", name)))) {
+        add_once(netdevs, name);
+      }
     }
   }
   std::erase(netdevs, "");

@@ -29,6 +29,32 @@ constexpr std::array<PackageNames, 10> package_names{
      {"fio", "fio", "fio"},
      {"perftest", "perftest", "perftest"}}};
 
+std::string command_for(Family family, const PackageNames& names) {
+  switch (family) {
+    case Family::rhel:
+      return std::string("dnf install ") + names.rhel;
+    case Family::suse:
+      return std::string("zypper install ") + names.suse;
+    default:
+      return std::string("apt-get install ") + names.debian;
+  }
+}
+
+Family family_named(std::string_view ids) {
+  // Ubuntu comes first, because its ID_LIKE is debian.
+  for (const auto& [id, family] : {std::pair{"ubuntu", Family::ubuntu},
+                                   {"debian", Family::debian},
+                                   {"rhel", Family::rhel},
+                                   {"fedora", Family::rhel},
+                                   {"centos", Family::rhel},
+                                   {"suse", Family::suse}}) {
+    if (mentions(ids, {id})) {
+      return family;
+    }
+  }
+  return Family::unknown;
+}
+
 bool makes_soft_device(std::string_view command) {
   return mentions(command, {"type rxe", "type siw", "rxe_cfg", "setup rxe", "setup siw"});
 }
@@ -61,10 +87,7 @@ std::string keep_boot_commands(std::string_view script) {
 }  // namespace
 
 std::string Distribution::install_command(Package package) const {
-  const PackageNames& names = package_names.at(static_cast<std::size_t>(package));
-  std::string command = family == Family::rhel   ? std::string("dnf install ") + names.rhel
-                        : family == Family::suse ? std::string("zypper install ") + names.suse
-                                                 : std::string("apt-get install ") + names.debian;
+  std::string command = command_for(family, package_names.at(static_cast<std::size_t>(package)));
   if (package == Package::kernel_modules && family == Family::ubuntu) {
     command = "apt-get install linux-modules-extra-{}";
   } else if (package == Package::kernel_modules && kernel_release.ends_with("-pve")) {
@@ -80,12 +103,7 @@ Distribution read_distribution(const Tree& tree) {
       names += line.text;
     }
   }
-  return {mentions(names, {"ubuntu"})                     ? Family::ubuntu
-          : mentions(names, {"debian"})                   ? Family::debian
-          : mentions(names, {"rhel", "fedora", "centos"}) ? Family::rhel
-          : mentions(names, {"suse"})                     ? Family::suse
-                                                          : Family::unknown,
-          tree.attribute("/proc/sys/kernel/osrelease")};
+  return {family_named(names), tree.attribute("/proc/sys/kernel/osrelease")};
 }
 
 bool has_program(const Tree& tree, const std::string& name) {
@@ -111,9 +129,11 @@ std::string unit_name_for(const std::string& path) {
   for (const char letter : path.substr(1)) {
     const bool plain = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_' || letter == ':' ||
                        (letter == '.' && !name.empty());
-    name += letter == '/' ? "-"
-            : plain       ? std::string(1, letter)
-                          : fmt::format("\\x{:02x}", static_cast<unsigned char>(letter));
+    if (letter == '/') {
+      name += '-';
+    } else {
+      name += plain ? std::string(1, letter) : fmt::format("\\x{:02x}", static_cast<unsigned char>(letter));
+    }
   }
   return name.empty() ? "-" : name;
 }
@@ -136,8 +156,11 @@ std::vector<Line> read_boot_commands(const Tree& tree) {
   }
   std::vector<Line> commands;
   for (const std::string& file : files) {
-    const std::string kept = tree.peek(file, keep_boot_commands).value_or("");
-    kept.empty() ? tree.forget(file) : append(commands, lines_of(file, kept));
+    if (const std::string kept = tree.peek(file, keep_boot_commands).value_or(""); !kept.empty()) {
+      append(commands, lines_of(file, kept));
+    } else {
+      tree.forget(file);
+    }
   }
   std::erase_if(commands, [](const Line& line) { return line.text.empty(); });
   return commands;

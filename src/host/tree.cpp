@@ -4,11 +4,11 @@
 #include <sys/stat.h>
 
 #include <algorithm>
-#include <cstring>
 #include <filesystem>
 
 #include <fmt/core.h>
 
+#include "base/fact.h"
 #include "base/files.h"
 #include "base/json.h"
 #include "base/ranges.h"
@@ -22,7 +22,7 @@ using Kind = TreeEntry::Kind;
 
 constexpr const char* own_directory = "/nfsordma";
 constexpr const char* manifest_path = "/nfsordma/tree.json";
-constexpr unsigned most_links = 40;
+constexpr unsigned most_links = 40;  // The kernel's MAXSYMLINKS.
 
 // Every later release must open it.
 struct Manifest {
@@ -44,7 +44,9 @@ std::string target_of(const std::string& link) {
 std::string read_regular_file(const std::string& path) {
   struct stat status {};
   check(::stat(path.c_str(), &status), "open", path);
-  check_code(S_ISREG(status.st_mode) ? 0 : S_ISDIR(status.st_mode) ? EISDIR : EINVAL, "read", path);
+  if (!S_ISREG(status.st_mode)) {
+    throw os_error(S_ISDIR(status.st_mode) ? EISDIR : EINVAL, "read", path);
+  }
   return read_to_end(open_file(path, O_RDONLY | O_NONBLOCK), path);
 }
 
@@ -107,12 +109,15 @@ std::string Tree::real_path(const std::string& path, bool follow_last) const {
     const std::string target = rest.empty() && !follow_last ? "" : target_of(root_ + next);
     if (target.empty()) {
       done = next;
-    } else if (++links > most_links) {
-      return "";
-    } else {
-      done = target.starts_with('/') ? "" : done;
-      rest = fmt::format("{}/{}", target, rest);
+      continue;
     }
+    if (++links > most_links) {
+      return "";
+    }
+    if (target.starts_with('/')) {
+      done.clear();
+    }
+    rest = fmt::format("{}/{}", target, rest);
   }
   return root_ + done;
 }
@@ -187,8 +192,11 @@ std::vector<std::string> Tree::list(const std::string& path) const {
       children.push_back(name_of_file(pretended));
     }
   }
-  if (const TreeEntry directory = look_up(path, Kind::directory);
-      (children.empty() ? remember(directory) : directory).kind == Kind::directory) {
+  TreeEntry directory = look_up(path, Kind::directory);
+  if (children.empty()) {  // A pretended file may lie in a directory that cannot be read.
+    directory = remember(directory);
+  }
+  if (directory.kind == Kind::directory) {
     append(children, known_children(path));
     if (is_this_host_ || !root_.empty()) {
       append(children, list_directory(real_path(path, true)));
@@ -218,29 +226,17 @@ std::string Tree::ask(const std::string& name, const std::function<std::string()
 }
 
 std::optional<std::string> Tree::peek(const std::string& path, const Filter& filter) const {
-  try {
-    return read(path, filter);
-  } catch (const Error&) {
-    return std::nullopt;
-  }
+  return Fact<std::optional<std::string>>::from([&] { return read(path, filter); }).or_empty();
 }
 
 std::string Tree::attribute(const std::string& path) const { return std::string(trim(peek(path).value_or(""))); }
 
 bool Tree::shows(const std::string& path) const {
-  try {
-    return exists(path);
-  } catch (const Error&) {
-    return false;
-  }
+  return Fact<bool>::from([&] { return exists(path); }).or_empty();
 }
 
 std::vector<std::string> Tree::names_in(const std::string& path) const {
-  try {
-    return list(path);
-  } catch (const Error&) {
-    return {};
-  }
+  return Fact<std::vector<std::string>>::from([&] { return list(path); }).or_empty();
 }
 
 std::string Tree::link_target(const std::string& path) const {
@@ -265,12 +261,7 @@ void Tree::forget_name(const std::string& path) const {
 }
 
 std::vector<TreeEntry> Tree::recording() const {
-  std::vector<TreeEntry> entries;
-  entries.reserve(seen_.size());
-  for (const auto& [path, entry] : seen_) {
-    entries.push_back(entry);
-  }
-  return entries;
+  return transformed(seen_, [](const auto& seen) { return seen.second; });
 }
 
 void save_tree(const std::vector<TreeEntry>& recording, const std::string& directory) {

@@ -30,8 +30,8 @@ constexpr auto names(TreeEntry::Kind /*unused*/) {
   return std::array{"file", "folder", "link", "present", "absent", "unreadable"};  // As saved trees spell them.
 }
 
-// The files of a host: this one, or a copy of part of one. It is the only door through which facts about a host are
-// read, and it remembers all that it is asked, so a copy of that alone gives the same answers anywhere.
+// The files of a host: this one, or a copy of part of one. Every fact about a host is read through a Tree,
+// which records all that it is asked, so that the recording alone gives the same answers anywhere.
 //
 // A copy knows that a path was absent only if it says so. Of any other path that it lacks it knows nothing, and the
 // functions that promise an answer then throw.

@@ -31,7 +31,7 @@ SavedHistogram Histogram::save() const {
 std::uint64_t Histogram::count() const { return std::accumulate(counts_.begin(), counts_.end(), std::uint64_t{0}); }
 
 Duration Histogram::at_permille(unsigned permille) const {
-  const std::uint64_t rank = (count() * permille + 999) / 1000;
+  const std::uint64_t rank = (count() * permille + 999) / 1000;  // The nearest rank, rounded up.
   std::uint64_t seen = 0;
   for (std::size_t bucket = 0; bucket < counts_.size(); ++bucket) {
     seen += counts_[bucket];

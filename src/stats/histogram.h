@@ -65,6 +65,7 @@ class Histogram {
   static constexpr unsigned precision_bits = 6;
   static constexpr unsigned range_bits = 42;  // 73 minutes. Longer samples share the last bucket.
 
+  // Values below 128 have a bucket each. Above, the top seven bits choose one, and each bit dropped adds 64.
   static std::size_t bucket_of(std::uint64_t value) {
     value = std::min(value, (std::uint64_t{1} << range_bits) - 1);
     const auto shift = static_cast<unsigned>(std::bit_width(value >> (precision_bits + 1)));

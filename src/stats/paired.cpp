@@ -1,9 +1,10 @@
 #include "stats/paired.h"
 
 #include <cmath>
-#include <vector>
 
 #include <boost/math/distributions/students_t.hpp>
+
+#include "base/ranges.h"
 
 namespace nfsordma::stats {
 namespace {
@@ -36,16 +37,14 @@ std::optional<Ratio> geometric_mean(std::span<const double> values) {
   if (values.empty() || !std::isfinite(sample.mean)) {
     return std::nullopt;
   }
-  return values.size() < 2 ? Ratio{std::exp(sample.mean), std::nullopt}
-                           : with_interval(sample.mean, sample.variance_of_mean, sample.count - 1, 0.025);
+  if (values.size() < 2) {
+    return Ratio{std::exp(sample.mean), std::nullopt};
+  }
+  return with_interval(sample.mean, sample.variance_of_mean, sample.count - 1, 0.025);  // 95% lie between the tails.
 }
 
 std::optional<Ratio> paired_ratio(std::span<const Pair> pairs) {
-  std::vector<double> ratios;
-  for (const Pair& pair : pairs) {
-    ratios.push_back(pair.side / pair.baseline);
-  }
-  return geometric_mean(ratios);
+  return geometric_mean(transformed(pairs, [](const Pair& pair) { return pair.side / pair.baseline; }));
 }
 
 std::optional<Ratio> unpaired_ratio(std::span<const double> side, std::span<const double> baseline, double tail) {
@@ -59,6 +58,7 @@ std::optional<Ratio> unpaired_ratio(std::span<const double> side, std::span<cons
     return Ratio{std::exp(difference), std::nullopt};
   }
   const double variance = ours.variance_of_mean + theirs.variance_of_mean;
+  // The degrees of freedom are Welch and Satterthwaite's. With no variance, any number gives the same interval.
   const double spread =
       std::pow(ours.variance_of_mean, 2) / (ours.count - 1) + std::pow(theirs.variance_of_mean, 2) / (theirs.count - 1);
   return with_interval(difference, variance, spread > 0 ? variance * variance / spread : 1, tail);
