@@ -86,7 +86,7 @@ class BandwidthQp final : public QueuePair {
 
   static verbs::QueueSizes queue_sizes(const Test& test) {
     const unsigned requests = test.depth * (test.verify && test.op == Op::write ? 2 : 1);
-    return {.sends = std::max(requests + 1, ping_queue_size),
+    return {.sends = std::max(requests + 1, ping_queue_size),  // One more for the fence.
             .receives = test.op == Op::send ? receive_batches * test.depth : 1,
             .inline_bytes = inline_wish(test)};
   }
@@ -100,7 +100,7 @@ class BandwidthQp final : public QueuePair {
   ibv_send_wr write_or_send() const {
     ibv_send_wr request{.num_sge = 1,
                         .opcode = test_.op == Op::send ? IBV_WR_SEND : IBV_WR_RDMA_WRITE,
-                        .send_flags = test_.size <= connection_.inline_limit() ? unsigned{IBV_SEND_INLINE} : 0};
+                        .send_flags = inline_flag(test_.size, connection_.inline_limit())};
     request.wr.rdma.rkey = peer_.sink_key;
     return request;
   }
@@ -116,7 +116,7 @@ class BandwidthQp final : public QueuePair {
 
   void prepare_payload(std::uint64_t number) {
     if (test_.op == Op::read) {
-      // It holds this very payload from last time.
+      // The slot still holds this very payload, and a Read that delivers nothing must not pass.
       std::fill_n(sink_.bytes_of(number).data(), test_.size, std::byte{});
     } else {
       fill_payload(source_.bytes_of(number), number);

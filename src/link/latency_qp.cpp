@@ -18,10 +18,10 @@ class LatencyQp final : public QueuePair {
   void set_peer(const PeerInfo& peer) override {
     const bool is_iwarp = connection_.endpoint().is_iwarp();
     const ibv_wr_opcode write = is_iwarp ? IBV_WR_RDMA_WRITE : IBV_WR_RDMA_WRITE_WITH_IMM;
-    list_ = {{.sg_list = &piece_,
+    list_ = {{.sg_list = &sge_,
               .num_sge = 1,
               .opcode = test_.op == Op::send ? IBV_WR_SEND : write,
-              .send_flags = test_.size <= connection_.inline_limit() ? unsigned{IBV_SEND_INLINE} : 0}};
+              .send_flags = inline_flag(test_.size, connection_.inline_limit())}};
     list_.front().wr.rdma = {peer.sink_address, peer.sink_key};
     if (test_.op == Op::write && is_iwarp) {
       list_.push_back({.opcode = IBV_WR_SEND});
@@ -53,16 +53,14 @@ class LatencyQp final : public QueuePair {
   }
 
  private:
-  // Replaces the receive that the last message used after sending, while the message is on its way.
+  // The used receive is replaced only after the send, so that the work overlaps the message's flight.
   void ping() {
-    ibv_send_wr& last = list_.back();
-    last.send_flags &= ~unsigned{IBV_SEND_SIGNALED};
-    last.send_flags |= ++pings_ % pings_per_signal == 0 ? unsigned{IBV_SEND_SIGNALED} : 0;
+    set_signal(list_.back(), ++pings_);
     connection_.post(list_.front());
     receives_.supply(connection_, pings_ > 1 ? 1 : 0);
   }
 
-  ibv_sge piece_ = source_.sge_of(0);
+  ibv_sge sge_ = source_.sge_of(0);
   std::vector<ibv_send_wr> list_;
   Receives receives_{sink_, 0};
   std::optional<Clock::time_point> sent_;

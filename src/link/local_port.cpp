@@ -22,15 +22,15 @@ host::RdmaPort port_meant(const LocalPort& local_port, const Address& by_route, 
   if (active != nullptr) {
     return routed != nullptr && fits(*routed) ? *routed : *active;
   }
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const host::RdmaPort& each : ports) {
-    names.push_back(fmt::format("{}:{} ({})", each.device, each.number, lower_case(each.state)));
+  const auto names = transformed(ports, [](const host::RdmaPort& each) {
+    return fmt::format("{}:{} ({})", each.device, each.number, lower_case(each.state));
+  });
+  const std::string fix = fmt::format("This host has: {}.", names.empty() ? "none" : join(names, ", "));
+  if (device.empty()) {
+    throw bad_input("the route leaves by no RoCE port, so --gid-index needs --device", fix);
   }
-  throw bad_input(device.empty() ? "the route leaves by no RoCE port, so --gid-index needs --device"
-                                 : fmt::format("there is no active port {}{}", device,
-                                               local_port.port ? fmt::format(":{}", *local_port.port) : ""),
-                  "This host has: " + (names.empty() ? "none" : join(names, ", ")) + ".");
+  const std::string number = local_port.port ? fmt::format(":{}", *local_port.port) : "";
+  throw bad_input(fmt::format("there is no active port {}{}", device, number), fix);
 }
 
 Address address_of_gid(const host::RdmaPort& port, unsigned index, const Address& server) {
@@ -41,10 +41,9 @@ Address address_of_gid(const host::RdmaPort& port, unsigned index, const Address
   const auto* gid = first_of(port.gids, [&](const host::Gid& each) { return each.index == index; });
   const auto address = gid == nullptr ? std::nullopt : Address::parse(gid->address());
   if (!address || address->family() != server.family() || gid->is_link_local()) {
-    std::vector<std::string> listed;
-    for (const host::Gid& each : port.gids) {
-      listed.push_back(fmt::format("{} ({}, {})", each.index, each.address(), each.type));
-    }
+    const auto listed = transformed(port.gids, [](const host::Gid& each) {
+      return fmt::format("{} ({}, {})", each.index, each.address(), each.type);
+    });
     throw bad_input(fmt::format("{} has no GID {} that can reach {}", port.name(), index, server.host()),
                     "It has: " + join(listed, ", ") + ".");
   }
@@ -67,7 +66,7 @@ Address LocalPort::address_toward(const Address& server, const Address& by_route
   });
   if (own.empty()) {
     throw bad_input(fmt::format("{} has no IPv{} address", meant.name(), server.is_ipv6() ? 6 : 4),
-                    "Give its interface one: NFS over RDMA needs it too.");
+                    "Give the port's interface an address: NFS over RDMA needs one too.");
   }
   const auto* beside =
       first_of(own, [&](const auto& each) { return each.subnet().contains(Subnet::parse(server.host()).value()); });
@@ -82,7 +81,7 @@ void LocalPort::require_met_by(const DeviceUsed& used) const {
   if (gid_index && gid_index != used.gid_index) {
     throw cannot_test(
         fmt::format("rdma_cm took GID {} of the same address, as it would for NFS", used.gid_index.value_or(0)),
-        fmt::format("It follows the RoCE version in /sys/kernel/config/rdma_cm/{}/ports/{}/default_roce_mode.",
+        fmt::format("rdma_cm follows the RoCE version in /sys/kernel/config/rdma_cm/{}/ports/{}/default_roce_mode.",
                     used.name, used.port.value_or(1)));
   }
 }

@@ -28,10 +28,13 @@ std::vector<std::string> perftest_command(const Test& test, const std::string& d
     throw cannot_test(command.front() + " is not installed",
                       "Run: " + host::read_distribution({}).install_command(host::Package::perftest));
   }
-  const auto seconds = std::max<Duration::rep>(2 * test.time / 1s / 4 * 4, 4);
-  append(command, test.mode == Mode::latency ? std::vector<std::string>{"-n", "5000"}
-                                             : std::vector<std::string>{"-t", std::to_string(test.depth), "-l", "32",
-                                                                        "-D", std::to_string(seconds)});
+  if (test.mode == Mode::latency) {
+    append(command, {"-n", "5000"});
+  } else {
+    // Twice our time, so that the measured half matches it, and in whole quarters.
+    const auto seconds = std::max<Duration::rep>(2 * test.time / 1s / 4 * 4, 4);
+    append(command, {"-t", std::to_string(test.depth), "-l", "32", "-D", std::to_string(seconds)});
+  }
   return command;
 }
 

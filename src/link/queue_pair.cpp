@@ -1,7 +1,5 @@
 #include "link/queue_pair.h"
 
-#include <algorithm>
-
 namespace nfsordma::link {
 namespace {
 
@@ -16,8 +14,9 @@ unsigned source_access(const Test& test, bool is_iwarp) {
 }
 
 unsigned sink_access(const Test& test, bool is_iwarp) {
-  return IBV_ACCESS_LOCAL_WRITE | (test.op == Op::write || is_iwarp ? unsigned{IBV_ACCESS_REMOTE_WRITE} : 0) |
-         (test.op == Op::write && test.verify ? unsigned{IBV_ACCESS_REMOTE_READ} : 0);
+  const unsigned written = test.op == Op::write || is_iwarp ? unsigned{IBV_ACCESS_REMOTE_WRITE} : 0;
+  const unsigned read_back = test.op == Op::write && test.verify ? unsigned{IBV_ACCESS_REMOTE_READ} : 0;
+  return IBV_ACCESS_LOCAL_WRITE | written | read_back;
 }
 
 }  // namespace

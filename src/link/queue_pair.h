@@ -99,6 +99,9 @@ class QueuePair : NonMovable {
 
   static bool is_receive(const ibv_wc& completion) { return (completion.opcode & IBV_WC_RECV) != 0; }
   static unsigned inline_wish(const Test& test);
+  static unsigned inline_flag(std::uint64_t size, unsigned limit) {
+    return size <= limit ? unsigned{IBV_SEND_INLINE} : 0;
+  }
   // The most requests to ring the doorbell for at once. It divides the depth.
   static unsigned list_length(const Test& test);
   // Links them, and asks for a completion of the last alone.
@@ -115,6 +118,11 @@ class QueuePair : NonMovable {
 // A ping-pong asks for a completion only on every so many sends, just to free their queue entries.
 inline constexpr unsigned pings_per_signal = 16;
 inline constexpr unsigned ping_queue_size = 4 * pings_per_signal;
+
+inline void set_signal(ibv_send_wr& ping, std::uint64_t number) {
+  ping.send_flags &= ~unsigned{IBV_SEND_SIGNALED};
+  ping.send_flags |= number % pings_per_signal == 0 ? unsigned{IBV_SEND_SIGNALED} : 0;
+}
 
 // Bandwidth, and the latency of Read.
 std::unique_ptr<QueuePair> make_bandwidth_qp(const Test& test, verbs::Endpoint endpoint);

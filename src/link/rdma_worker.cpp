@@ -22,8 +22,8 @@ class RdmaWorker final : public LinkWorker {
         stop_(handshake.stop),
         qps_(std::move(qps)),
         polls_(first().waiting() == verbs::Waiting::poll),
-        watched_(2 * qps_.size() + 1) {
-    watched_.back() = {stop_.descriptor(), POLLIN, 0};
+        poll_fds_(2 * qps_.size() + 1) {
+    poll_fds_.back() = {stop_.descriptor(), POLLIN, 0};
   }
 
   Moved drive(Stopwatch stopwatch) override {
@@ -31,7 +31,8 @@ class RdmaWorker final : public LinkWorker {
     Clock::time_point now = stopwatch.start();
     Clock::time_point last_progress = now;
     const auto complete = [&](QueuePair& qp, std::span<const ibv_wc> ready) {
-      last_progress = now = Clock::now();
+      now = Clock::now();
+      last_progress = now;
       qp.complete(ready, now, count);
     };
     while (advance(now, stopwatch.runs_at(now), count)) {
@@ -40,6 +41,7 @@ class RdmaWorker final : public LinkWorker {
         require_progress(now - last_progress);
       }
     }
+    // A wait for lost datagrams does not count, but the test is never shorter than its stopwatch.
     const Duration elapsed = std::max(count.ended.value_or(now), std::min(now, stopwatch.end())) - stopwatch.start();
     return {{count.messages * test_.size, count.messages, elapsed, count.latencies.save()}, count.lost};
   }
@@ -61,13 +63,10 @@ class RdmaWorker final : public LinkWorker {
     const verbs::Endpoint& endpoint = first().endpoint();
     const std::string driver = host::read_rdma_driver(endpoint.device_name());
     const ibv_ah_attr path = first().path();
-    return DeviceUsed{
-        endpoint.device_name(),
-        driver,
-        host::is_software_driver(driver),
-        first().waiting(),
-        endpoint.id()->port_num,
-        path.is_global != 0 && !endpoint.is_iwarp() ? std::optional<unsigned>(path.grh.sgid_index) : std::nullopt};
+    const bool has_gid = path.is_global != 0 && !endpoint.is_iwarp();
+    const auto gid_index = has_gid ? std::optional<unsigned>(path.grh.sgid_index) : std::nullopt;
+    return DeviceUsed{endpoint.device_name(),  driver,   first().is_software(), first().waiting(),
+                      endpoint.id()->port_num, gid_index};
   }
 
  private:
@@ -110,26 +109,30 @@ class RdmaWorker final : public LinkWorker {
       if (deadline && (stop_.is_set() || deadline->passed())) {
         return false;
       }
-      if (prepare_to_sleep()) {
-        sleep(deadline ? *deadline : deadline.emplace(attention_span));
+      if (!prepare_to_sleep()) {
+        continue;
       }
+      if (!deadline) {
+        deadline.emplace(attention_span);
+      }
+      sleep(*deadline);
     }
   }
 
-  std::span<pollfd, 2> watch_of(std::size_t qp) { return std::span(watched_).subspan(2 * qp).first<2>(); }
+  std::span<pollfd, 2> poll_fds_of(std::size_t qp) { return std::span(poll_fds_).subspan(2 * qp).first<2>(); }
 
   bool prepare_to_sleep() {
     bool may_sleep = true;
     for (std::size_t index = 0; index < qps_.size(); ++index) {
-      may_sleep = qps_[index]->connection().prepare_to_sleep(watch_of(index)) && may_sleep;
+      may_sleep = qps_[index]->connection().prepare_to_sleep(poll_fds_of(index)) && may_sleep;
     }
     return may_sleep;
   }
 
   void sleep(const Deadline& deadline) {
-    if (wait_for_any(watched_, polls_ ? Deadline(0s) : deadline) && !stop_.is_set()) {
+    if (wait_for_any(poll_fds_, polls_ ? Deadline(0s) : deadline) && !stop_.is_set()) {
       for (std::size_t index = 0; index < qps_.size(); ++index) {
-        qps_[index]->connection().wake(watch_of(index));
+        qps_[index]->connection().wake(poll_fds_of(index));
       }
     }
   }
@@ -138,7 +141,7 @@ class RdmaWorker final : public LinkWorker {
   const EventFd& stop_;
   QueuePairs qps_;
   bool polls_;
-  std::vector<pollfd> watched_;
+  std::vector<pollfd> poll_fds_;
   std::array<ibv_wc, poll_batch> completions_{};
 };
 
@@ -147,8 +150,10 @@ std::unique_ptr<QueuePair> make_qp(const Test& test, verbs::Endpoint endpoint) {
   if (test.op == Op::ud) {
     return make_ud_qp(test, std::move(endpoint));
   }
-  return test.mode == Mode::latency && test.op != Op::read ? make_latency_qp(test, std::move(endpoint))
-                                                           : make_bandwidth_qp(test, std::move(endpoint));
+  if (test.mode == Mode::latency && test.op != Op::read) {
+    return make_latency_qp(test, std::move(endpoint));
+  }
+  return make_bandwidth_qp(test, std::move(endpoint));
 }
 
 WorkerMaker workers_of(const Handshake& handshake, std::function<std::unique_ptr<QueuePair>()> connect) {

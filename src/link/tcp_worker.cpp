@@ -82,8 +82,6 @@ class TcpWorker final : public LinkWorker {
     }
   }
 
-  std::optional<DeviceUsed> device() const override { return std::nullopt; }
-
   void send_all(std::span<const std::byte> data) {
     repeat_until_done(
         data, [this](auto rest) { return moved(::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL)); });
@@ -116,7 +114,10 @@ class TcpWorker final : public LinkWorker {
       rest = rest.subspan(count);
       if (count > 0) {
         stall.reset();
-      } else if (throw_if_stopped(stop_); !stall) {
+        continue;
+      }
+      throw_if_stopped(stop_);
+      if (!stall) {
         stall.emplace(stall_timeout);
       } else if (stall->passed()) {
         throw cannot_test(

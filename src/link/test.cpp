@@ -56,6 +56,7 @@ std::uint64_t Test::incoming_bytes() const {
 }
 
 std::uint64_t Test::memory() const {
+  // Two sends for each message in flight (a Write and its read-back), and the receives. A ping-pong's queues hold 64.
   const std::uint64_t requests = (2 + receive_batches) * std::max(depth, 64U);
   const std::uint64_t qp = outgoing_bytes() + incoming_bytes() + (verify ? size : 0) + requests * queue_entry_size;
   return threads() * (queues * qp + thread_overhead);
@@ -66,6 +67,7 @@ std::optional<Duration> Result::cpu_per_gibibyte(End end) const {
   if (!cpu || measured.bytes == 0 || test.mode == Mode::latency) {
     return std::nullopt;
   }
+  // The cap keeps the result within a Duration.
   return Duration(static_cast<Duration::rep>(
       std::min(static_cast<double>(cpu->count()) * 1_GiB / static_cast<double>(measured.bytes), 1e18)));
 }
@@ -89,7 +91,7 @@ void validate(const Test& test) {
   require_range("the number of queue pairs of a job", test.queues, is_latency || test.op == Op::tcp ? 1 : max_queues);
   require_range("the number of all queue pairs", test.threads() * test.queues, max_queues);
   if (test.time <= 0s || test.time > 24h || test.warmup < 0s || test.warmup > 24h) {
-    throw bad_input("a link test must last more than no time, and at most a day");
+    throw bad_input("a link test must last longer than 0 s, and at most a day");
   }
   if (is_latency && (test.verify || test.both)) {
     throw bad_input("a latency test checks no payload, and has one initiator");
@@ -97,7 +99,10 @@ void validate(const Test& test) {
 }
 
 std::uint64_t largest_message(Op op, const verbs::PortLimits& limits) {
-  return std::min(op == Op::tcp ? max_message_size : op == Op::ud ? limits.mtu : limits.message_size, max_message_size);
+  if (op == Op::tcp) {
+    return max_message_size;
+  }
+  return std::min(op == Op::ud ? limits.mtu : limits.message_size, max_message_size);
 }
 
 void require_within(const Test& test, const verbs::PortLimits& limits) {

@@ -13,6 +13,7 @@ Threads::Threads(const Test& test, End end, const WorkerMaker& make_worker, host
     const RunningOn its_cpus(placement_.for_thread(index));  // For its buffers and queues.
     Member& member = members_.emplace_back();
     member.worker = make_worker();
+    // The first `jobs` threads run from the test's initiator, and with `both` the rest run the other way.
     member.initiates = (test.initiator == end) == (index < test.jobs);
   }
 }
@@ -30,7 +31,11 @@ void Threads::start() {
     threads_.emplace_back([this, &member, cpus = placement_.for_thread(threads_.size())] {
       try {
         run_on(cpus);
-        member.initiates ? initiate(member) : member.worker->respond();
+        if (member.initiates) {
+          initiate(member);
+        } else {
+          member.worker->respond();
+        }
       } catch (...) {
         member.failure = std::current_exception();
         member.has_failed = true;

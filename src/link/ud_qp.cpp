@@ -20,10 +20,10 @@ class UdQp : public QueuePair {
 
   void set_peer(const PeerInfo& peer) override {
     ibv_send_wr request{.wr_id = datagram_id,
-                        .sg_list = &piece_,
+                        .sg_list = &sge_,
                         .num_sge = 1,
                         .opcode = IBV_WR_SEND_WITH_IMM,
-                        .send_flags = test_.size <= queue_.inline_limit() ? unsigned{IBV_SEND_INLINE} : 0};
+                        .send_flags = inline_flag(test_.size, queue_.inline_limit())};
     queue_.address(request, peer.datagram_queue, peer.datagram_key);
     list_.resize(list_length(test_), request);
     chain(list_);
@@ -43,7 +43,7 @@ class UdQp : public QueuePair {
 
   verbs::DatagramQueue queue_;
   Receives datagrams_{sink_, datagram_id};
-  ibv_sge piece_ = source_.sge_of(0);
+  ibv_sge sge_ = source_.sge_of(0);
   std::vector<ibv_send_wr> list_;
   std::uint64_t sent_ = 0;
 };
@@ -89,8 +89,7 @@ class UdLatencyQp final : public UdQp {
   void ping(std::uint32_t number) {
     ibv_send_wr& request = list_.front();
     request.imm_data = htonl(number);
-    request.send_flags &= ~unsigned{IBV_SEND_SIGNALED};
-    request.send_flags |= ++sent_ % pings_per_signal == 0 ? unsigned{IBV_SEND_SIGNALED} : 0;
+    set_signal(request, ++sent_);
     queue_.post(request);
   }
 
@@ -117,8 +116,8 @@ class UdBandwidthQp final : public UdQp {
     while (may_start && sent_ + length_ - std::min(confirmed_, completed_) <= test_.depth) {
       send_list(now);
     }
-    if (!may_start && settled_ < sent_ && std::min(confirmed_, completed_) == sent_ &&
-        !std::exchange(has_asked_, true)) {
+    if (!may_start && settled_ < sent_ && std::min(confirmed_, completed_) == sent_ && !has_asked_) {
+      has_asked_ = true;
       note(is_total);
     }
     return may_start || settled_ < sent_;
@@ -161,7 +160,7 @@ class UdBandwidthQp final : public UdQp {
   void send_list(Clock::time_point now) {
     posted_at_[sent_ / length_ % posted_at_.size()] = now;
     if (test_.verify) {
-      piece_ = source_.sge_of(sent_);
+      sge_ = source_.sge_of(sent_);
       fill_payload(source_.bytes_of(sent_), (sent_ + 1) & number_mask);
     }
     for (ibv_send_wr& request : list_) {
@@ -188,10 +187,11 @@ class UdBandwidthQp final : public UdQp {
       count.ended = heard_at_;
       return;
     }
-    // One that came late was counted as lost last time.
+    // `behind` is now all that ever went missing. It can shrink, if a datagram that was counted as lost came late.
     const std::uint64_t lost = std::min(behind - std::min(behind, lost_), sent_ - settled_);
     count.lost += lost;
-    count.messages += sent_ - std::exchange(settled_, sent_) - lost;
+    count.messages += sent_ - settled_ - lost;
+    settled_ = sent_;
     lost_ = behind;
     has_asked_ = false;
   }

@@ -75,7 +75,7 @@ class LinkWorker : NonMovable {
   // As the other end: does its part until told to stop.
   virtual void respond() = 0;
 
-  virtual std::optional<DeviceUsed> device() const = 0;
+  virtual std::optional<DeviceUsed> device() const { return std::nullopt; }  // Only RDMA has one.
 };
 
 // The server accepts only a peer that knows the token. RDMA's ends describe their buffers over the control channel.

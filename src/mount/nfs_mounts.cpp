@@ -80,10 +80,14 @@ std::vector<NfsMount> read_nfs_mounts(const host::Tree& tree) {
         (holder != nullptr && holder->path == counters.path && !is_nfs)) {
       continue;
     }
-    mounts.push_back({counters, host::MountOptions(counters.options), is_nfs ? holder->flags : host::MountOptions()});
-    // mountstats leaves the server's address out.
-    mounts.back().options.set("addr", is_nfs ? holder->options.value("addr")
-                                             : ExportName::match(counters.source).value_or(ExportName{}).host);
+    NfsMount& mount = mounts.emplace_back(NfsMount{counters, host::MountOptions(counters.options)});
+    // mountstats leaves out the flags and the server's address.
+    if (is_nfs) {
+      mount.flags = holder->flags;
+      mount.options.set("addr", holder->options.value("addr"));
+    } else {
+      mount.options.set("addr", ExportName::match(counters.source).value_or(ExportName{}).host);
+    }
   }
   find_relatives(mounts);
   return mounts;

@@ -12,8 +12,9 @@
 #include <fmt/core.h>
 
 #include "base/error.h"
+#include "base/files.h"
 #include "base/random.h"
-#include "mount/explain.h"
+#include "nfs/refusals.h"
 
 namespace nfsordma::mount {
 namespace {
@@ -60,11 +61,47 @@ std::vector<std::string> versions_to_try(const Spec& spec) {
   return *spec.version == "4" ? std::vector<std::string>{"4.2", "4.1", "4.0"} : std::vector{*spec.version};
 }
 
+// The cause and the fix behind an errno from mount(2), whose own words ("Protocol error") mislead.
+Error explain_mount_failure(int code, const Source& source) {
+  const std::string transport = title_of(source.spec.transport);
+  const bool rdma = source.spec.transport == Transport::rdma;
+  const auto because = [&](std::string_view cause) {
+    return fmt::format("cannot mount {} over {}: {}", source.name.text(), transport, cause);
+  };
+  switch (code) {
+    case ENOENT:
+    case EACCES:
+    case EPERM:
+    case ENOTDIR:
+      return nfs::not_exported(source.name, source.address);
+    case EPROTONOSUPPORT:
+      return cannot_test(because(source.spec.version ? "the server does not offer NFS version " + *source.spec.version
+                                                     : "the server offers no NFS version that this kernel has"));
+    case ENODEV:
+      return cannot_test(because(path_exists("/sys/module/nfs") ? "no RDMA device leads to the server"
+                                                                : "this kernel has no NFS client"));
+    case EINVAL:
+      if (rdma && !path_exists("/sys/module/rpcrdma")) {
+        return cannot_test(because("the kernel module rpcrdma cannot be loaded"), "`modprobe rpcrdma` says why.");
+      }
+      return bad_input(because(fmt::format("the kernel refuses the options '{}'", source.spec.options.text())),
+                       "nfs(5) lists the options, and `dmesg` may name the wrong one.");
+    case EPROTO:
+      return cannot_test(because("the route to the server does not leave by an RDMA device"),
+                         "Use the address of the server's RDMA port.");
+    case ECONNREFUSED:
+      return {Exit::cannot_test, because("the server refused the connection"),
+              "NFSv3 also needs rpcbind and rpc.mountd, over TCP.", code};
+    default:
+      return {Exit::cannot_test, because(errno_text(code)), {}, code};
+  }
+}
+
 }  // namespace
 
 PrivateMount::PrivateMount(const Source& source, Duration call_timeout) {
   enter_namespaces();
-  int telling = EPROTONOSUPPORT;
+  int telling = EPROTONOSUPPORT;  // The first failure that says more than "no such version".
   for (const std::string& version : versions_to_try(source.spec)) {
     // A path that one minor version cannot find, none can. NFSv3 may: its paths do not start at the `fsid=0` export.
     if (telling != EPROTONOSUPPORT && version != "3") {
@@ -74,7 +111,9 @@ PrivateMount::PrivateMount(const Source& source, Duration call_timeout) {
     if (code == 0) {
       return;
     }
-    telling = telling == EPROTONOSUPPORT ? code : telling;
+    if (telling == EPROTONOSUPPORT) {
+      telling = code;
+    }
     if (code != EPROTONOSUPPORT && code != ENOENT && code != EACCES && code != EPERM) {
       break;
     }

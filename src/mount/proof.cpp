@@ -6,7 +6,6 @@
 
 #include "base/enum.h"
 #include "base/text.h"
-#include "base/units.h"
 
 namespace nfsordma::mount {
 namespace {
@@ -70,12 +69,15 @@ Objection check_connection_count(const Evidence& evidence) {
   if (count == evidence.claim.connections.value_or(count)) {
     return std::nullopt;
   }
+  std::string cause =
+      "this kernel ignored nconnect (Linux 6.1 does for NFSv4 over RDMA), or a mount that is not visible here set the "
+      "count";
+  if (!evidence.shared_with.empty()) {
+    cause = fmt::format("it shares those of the mount at {} (unmount that, or ask for nconnect={})",
+                        join(evidence.shared_with, ", "), count);
+  }
   return fmt::format("it had {} instead of {}, because {}", count_of(count, "connection"), *evidence.claim.connections,
-                     evidence.shared_with.empty()
-                         ? "this kernel ignored nconnect (Linux 6.1 does for NFSv4 over RDMA), or a mount that is not "
-                           "visible here set the count"
-                         : fmt::format("it shares those of the mount at {} (unmount that, or ask for nconnect={})",
-                                       join(evidence.shared_with, ", "), count));
+                     cause);
 }
 
 Objection check_no_reconnect(const Evidence& evidence) {

@@ -50,7 +50,7 @@ struct Proof {
   }
 };
 
-// Holds a claim against a mount's counters from just before and just after the workload.
+// Compares a claim with a mount's counters from just before and just after the workload.
 Proof prove(const Claim& claim, const counters::MountCounters& before, const counters::MountCounters& after,
             const std::vector<std::string>& shared_with);
 

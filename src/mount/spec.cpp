@@ -37,9 +37,8 @@ Transport transport_of(const host::MountOptions& options) {
 }
 
 std::optional<std::string> version_of(const host::MountOptions& options) {
-  constexpr std::array known{"3", "4", "4.0", "4.1", "4.2"};
   auto version = options.version();
-  if (version && std::find(known.begin(), known.end(), *version) == known.end()) {
+  if (version && !is_one_of(*version, {"3", "4", "4.0", "4.1", "4.2"})) {
     throw bad_input(fmt::format("the NFS version must be 3, 4.0, 4.1 or 4.2, not '{}'", *version));
   }
   return version;

@@ -78,7 +78,7 @@ std::vector<StatfsResult> statfs_mounts(const std::vector<std::string>& paths, D
   const Deadline last_start(timeout / 2);  // A later call would be cut short, and its server blamed.
   const auto call_some = [&](std::size_t turn) {
     do {
-      codes[order[turn]] = ETIMEDOUT;
+      codes[order[turn]] = ETIMEDOUT;  // It stays if the call never returns.
       codes[order[turn]] = call_statfs(paths[order[turn]]);
       turn = static_cast<std::size_t>(taken[0]++);
     } while (turn < paths.size() && !last_start.passed());
@@ -88,14 +88,14 @@ std::vector<StatfsResult> statfs_mounts(const std::vector<std::string>& paths, D
 
   const auto mounts_after = read_nfs_mounts();
   const PathIndex after(mounts_after);
-  std::vector<StatfsResult> answers;
+  std::vector<StatfsResult> results;
   for (const std::string& path : paths) {
     const StatfsResult from = totals_of(before.last_at(path));
     const StatfsResult to = totals_of(after.last_at(path));
-    answers.push_back({path, codes[answers.size()], to.calls - std::min(to.calls, from.calls),
+    results.push_back({path, codes[results.size()], to.calls - std::min(to.calls, from.calls),
                        to.replies - std::min(to.replies, from.replies)});
   }
-  return answers;
+  return results;
 }
 
 }  // namespace nfsordma::mount

@@ -9,6 +9,12 @@
 
 namespace nfsordma::nfs {
 
+void require_directory(const std::optional<Attributes>& found, std::string_view action, std::string_view path) {
+  if (!found || found->type != FileType::directory) {
+    throw os_error(found ? ENOTDIR : ENOENT, action, path);
+  }
+}
+
 void validate(const Settings& settings) {
   if (settings.connections < 1 || settings.connections > max_connections) {
     throw bad_input(fmt::format("the number of connections must be from 1 to {}", max_connections));
@@ -35,19 +41,18 @@ void validate(const Settings& settings) {
 
 std::unique_ptr<Client> connect(const Settings& settings) {
   validate(settings);
-  return settings.implementation == Implementation::native ? connect_native(settings) : connect_libnfs(settings);
+  const auto connect_with = settings.implementation == Implementation::native ? connect_native : connect_libnfs;
+  return connect_with(settings);
 }
 
 std::vector<std::string> components(const std::string& path) {
   std::vector<std::string> names;
   for (const std::string_view name : split(path, '/')) {
     if (name == "..") {
-      throw Error(Exit::bad_input, fmt::format("the path {} holds '..', which could lead out of the export", path), {},
-                  EINVAL);
+      throw bad_input(fmt::format("the path {} holds '..', which could lead out of the export", path), {}, EINVAL);
     }
     if (name.size() > NAME_MAX) {
-      throw Error(Exit::bad_input, fmt::format("a name in {} is longer than {} bytes", path, NAME_MAX), {},
-                  ENAMETOOLONG);
+      throw bad_input(fmt::format("a name in {} is longer than {} bytes", path, NAME_MAX), {}, ENAMETOOLONG);
     }
     if (!name.empty() && name != ".") {
       names.emplace_back(name);

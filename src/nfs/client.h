@@ -120,6 +120,9 @@ class Client : NonMovable {
   virtual counters::MountCounters counters() const = 0;
 };
 
+// Throws ENOENT or ENOTDIR, as "cannot <action> <path>", unless `stat` has found a directory.
+void require_directory(const std::optional<Attributes>& found, std::string_view action, std::string_view path);
+
 // Throws if the implementation cannot do what the settings ask. It connects to nothing.
 void validate(const Settings& settings);
 

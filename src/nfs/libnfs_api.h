@@ -69,8 +69,10 @@ inline bool write(nfs_context* nfs, nfsfh* file, std::uint64_t offset, std::span
 }
 
 inline int open(nfs_context* nfs, const char* path, int flags, int permissions, nfs_cb done, void* data) {
-  return (flags & O_CREAT) != 0 ? ::nfs_create_async(nfs, path, flags, permissions, done, data)
-                                : ::nfs_open_async(nfs, path, flags, done, data);
+  if ((flags & O_CREAT) != 0) {
+    return ::nfs_create_async(nfs, path, flags, permissions, done, data);
+  }
+  return ::nfs_open_async(nfs, path, flags, done, data);
 }
 
 inline constexpr bool reads_in_place = false;
@@ -95,8 +97,8 @@ inline std::string last_error(nfs_context* nfs) {
   return text == nullptr || *text == '\0' ? last_error(::nfs_get_rpc_context(nfs)) : text;
 }
 
-// The errno of a failed call. For READ and WRITE it gives EFAULT, with the true one only in the text, as in "Write
-// failed with NFS3ERR_NOSPC(-28)". EINTR is that of a call which we abandoned.
+// The errno of a failed call. For READ and WRITE libnfs gives EFAULT, and the true errno only in the text, as in
+// "Write failed with NFS3ERR_NOSPC(-28)". EINTR is that of a call which we abandoned.
 inline int code_of(int status, std::string_view text) {
   if (const std::size_t at = text.rfind("(-"); status == -EFAULT && at != std::string_view::npos) {
     const auto code = parse_number(split_once(text.substr(at + 2), ')').first);

@@ -10,6 +10,7 @@
 
 #include <fmt/core.h>
 
+#include "base/ranges.h"
 #include "base/text.h"
 #include "nfs/clients.h"
 #include "nfs/libnfs_api.h"
@@ -26,7 +27,14 @@ struct LibnfsFile final : File {
   nfsfh* handle = nullptr;
 };
 
-// A second opinion on the native client: it shares no protocol code with it.
+FileType type_of_mode(std::uint64_t mode) {
+  if (S_ISREG(mode)) {
+    return FileType::regular;
+  }
+  return S_ISDIR(mode) ? FileType::directory : FileType::other;
+}
+
+// A second opinion on the native client. The two share no protocol code.
 //
 // libnfs does not compare write verifiers, so it could not tell if an unstable write were lost. Every write is stable.
 class LibnfsClient final : public Client {
@@ -65,10 +73,7 @@ class LibnfsClient final : public Client {
           "open " + shown(path), [&] { return ::nfs_lstat64_async(nfs_.get(), absolute(path).c_str(), on_done, this); },
           [&](void* result) {
             const auto& status = *static_cast<nfs_stat_64*>(result);
-            found = {S_ISREG(status.nfs_mode)   ? FileType::regular
-                     : S_ISDIR(status.nfs_mode) ? FileType::directory
-                                                : FileType::other,
-                     status.nfs_size, status.nfs_used};
+            found = {type_of_mode(status.nfs_mode), status.nfs_size, status.nfs_used};
           });
       return found;
     });
@@ -127,7 +132,8 @@ class LibnfsClient final : public Client {
 
   void queue(const Request& request) override {
     ++active_;
-    start_rest(requests_[request.tag] = {.client = this, .request = request, .active = true});
+    requests_[request.tag] = {.client = this, .request = request, .active = true};
+    start_rest(requests_[request.tag]);
   }
 
   void flush() override {
@@ -178,8 +184,8 @@ class LibnfsClient final : public Client {
     const auto names = components(path);
     std::string directory;
     for (std::size_t index = 0; index + 1 < names.size(); ++index) {
-      const auto found = stat(directory += "/" + names[index]);
-      check_code(!found ? ENOENT : found->type != FileType::directory ? ENOTDIR : 0, "open", shown(path));
+      directory += "/" + names[index];
+      require_directory(stat(directory), "open", shown(path));
     }
   }
 
@@ -216,14 +222,18 @@ class LibnfsClient final : public Client {
     const Deadline deadline(settings_.timeout);
     const bool started = nfs_ && start() == 0;
     while (started && nfs_ && !status_) {
-      deadline.passed() ? give_up() : serve(100ms);
+      if (deadline.passed()) {
+        give_up();
+      } else {
+        serve(100ms);
+      }
     }
     read_result_ = nullptr;
     if (const int status = nfs_ ? status_.value_or(-EIO) : -EIO; status < 0) {
       const std::string said = nfs_ ? libnfs::last_error(nfs_.get()) : last_failure_;
       const int code = libnfs::code_of(status, said);
       const std::string cause = code == EIO ? said : errno_text(code);
-      throw Error(Exit::cannot_test, fmt::format("cannot {}: {}", action, cause), {}, code);
+      throw cannot_test(fmt::format("cannot {}: {}", action, cause), {}, code);
     }
   }
 
@@ -249,11 +259,18 @@ class LibnfsClient final : public Client {
     if (!write && !libnfs::reads_in_place && count > 0) {
       std::memcpy(rest.data(), data, count);
     }
-    ++(write ? self.writes_ : self.reads_);
-    (write ? self.counters_.bytes_written : self.counters_.bytes_read) += count;
+    if (write) {
+      ++self.writes_;
+      self.counters_.bytes_written += count;
+    } else {
+      ++self.reads_;
+      self.counters_.bytes_read += count;
+    }
     pending.moved += count;
-    count == 0 || count == rest.size() ? self.finish(pending, static_cast<int>(pending.moved))
-                                       : self.start_rest(pending);
+    if (count == 0 || count == rest.size()) {
+      return self.finish(pending, static_cast<int>(pending.moved));
+    }
+    self.start_rest(pending);
   }
 
   void finish(Pending& pending, int result) {
@@ -287,8 +304,7 @@ class LibnfsClient final : public Client {
   }
 
   void drain(const File& file) {
-    while (std::any_of(requests_.begin(), requests_.end(),
-                       [&](const Pending& each) { return each.active && each.request.file == &file; })) {
+    while (any_of(requests_, [&](const Pending& each) { return each.active && each.request.file == &file; })) {
       serve(100ms);
     }
   }

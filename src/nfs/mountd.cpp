@@ -25,10 +25,11 @@ class Mountd : NonMovable {
  public:
   Mountd(const Address& server, std::uint16_t port, Duration timeout)
       : host_(server.host()), deadline_(timeout), rpc_(non_null(::rpc_init_context(), "start libnfs")) {
-    await(0 ==
-          (port == 0
-               ? ::rpc_connect_program_async(rpc_.get(), host_.c_str(), MOUNT_PROGRAM, MOUNT_V3, on_done, this)
-               : ::rpc_connect_port_async(rpc_.get(), host_.c_str(), port, MOUNT_PROGRAM, MOUNT_V3, on_done, this)));
+    if (port == 0) {  // Then libnfs asks rpcbind.
+      await(::rpc_connect_program_async(rpc_.get(), host_.c_str(), MOUNT_PROGRAM, MOUNT_V3, on_done, this) == 0);
+    } else {
+      await(::rpc_connect_port_async(rpc_.get(), host_.c_str(), port, MOUNT_PROGRAM, MOUNT_V3, on_done, this) == 0);
+    }
   }
 
   std::vector<ListedExport> exports() {

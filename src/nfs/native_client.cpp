@@ -14,7 +14,7 @@ constexpr std::uint64_t modest_call = 64_KiB;
 
 rpc::Client connect_rpc(const Settings& settings) {
   const std::uint64_t calls_each = (settings.request_size + modest_call - 1) / modest_call;
-  // One more for a call that is waited for, and one of the session's is kept for renewing its lease.
+  // One more slot for a call that is waited for. NFSv4.1 adds yet another, to renew its lease.
   const auto slots =
       static_cast<unsigned>(std::min<std::uint64_t>(settings.depth * calls_each + 1, rpc::max_slots - 1));
   try {
@@ -26,7 +26,10 @@ rpc::Client connect_rpc(const Settings& settings) {
                         .slots = slots,
                         .timeout = settings.timeout});
   } catch (const Error& error) {
-    throw error.code() == ECONNREFUSED ? no_listener(settings.endpoint(), settings.transport) : error;
+    if (error.code() == ECONNREFUSED) {
+      throw no_listener(settings.endpoint(), settings.transport);
+    }
+    throw;
   }
 }
 
@@ -46,7 +49,7 @@ class NativeClient final : public Client {
         limits_(enter_export()),
         pipeline_(rpc_, *protocol_, limits_, settings_.depth) {}
 
-  // Replies must not outlive the pipeline that they go to, and the session's end is still to be said.
+  // Ending the session waits for replies, and none may go to a pipeline that is gone.
   ~NativeClient() override { pipeline_.drain(); }
 
   std::optional<Attributes> stat(const std::string& path) override {
@@ -75,14 +78,19 @@ class NativeClient final : public Client {
     const auto create = [&] { protocol_->open(entry.directory, entry.name, mode, true, *file); };
 
     // Look first: creating needs the right to write to the directory, even if the file is there.
-    auto found = mode.create == Create::never        ? find()
-                 : mode.create == Create::if_missing ? unless(ENOENT, find)
-                                                     : std::nullopt;
+    std::optional<Node> found;
+    if (mode.create == Create::never) {
+      found = find();
+    } else if (mode.create == Create::if_missing) {
+      found = unless(ENOENT, find);
+    }
     if (!found && unless(EEXIST, create)) {
       return file;
     }
     check_code(mode.create == Create::exclusively ? EEXIST : 0, "create", file->path);
-    found = found ? found : find();  // Another job has just created it.
+    if (!found) {
+      found = find();  // Another job has just created the file.
+    }
     if (found->attributes.type != FileType::regular) {
       throw not_a_file(file->path);
     }
@@ -151,7 +159,7 @@ class NativeClient final : public Client {
   Node walk(const std::vector<std::string>& names, const std::string& path) {
     Node node{root_, {FileType::directory}};
     for (const std::string& name : names) {
-      check_code(node.attributes.type == FileType::directory ? 0 : ENOTDIR, "open", shown(path));
+      require_directory(node.attributes, "open", shown(path));
       node = protocol_->look_up(node.handle, name, shown(path));
     }
     return node;

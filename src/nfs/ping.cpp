@@ -2,16 +2,12 @@
 
 #include "base/memory.h"
 #include "base/random.h"
-#include "nfs/protocol.h"
-#include "rpc/client.h"
+#include "nfs/v4_session.h"
 
 namespace nfsordma::nfs {
 namespace {
 
 constexpr std::uint32_t null_procedure = 0;
-constexpr std::uint32_t compound = 1;
-constexpr std::uint32_t exchange_id_operation = 42;
-constexpr std::uint32_t destroy_clientid_operation = 57;
 constexpr std::uint32_t minor_version_mismatch = 10021;
 
 rpc::Settings settings_for(const TransportAddress& address, std::uint32_t major) {
@@ -32,15 +28,13 @@ bool answers_null(rpc::Client& client) {
 // With no tag, and one operation or none. Returns the reply.
 std::vector<std::byte> call_compound(rpc::Client& client, std::uint32_t minor,
                                      const std::function<void(rpc::XdrWriter&)>& write_operation = {}) {
-  return client
-      .call(compound,
-            [&](rpc::XdrWriter& out, std::uint32_t /*slot*/) {
-              out.u32(0).u32(minor).u32(write_operation ? 1 : 0);
-              if (write_operation) {
-                write_operation(out);
-              }
-            })
-      .results;
+  const auto write_arguments = [&](rpc::XdrWriter& out, std::uint32_t /*slot*/) {
+    out.u32(0).u32(minor).u32(write_operation ? 1 : 0);
+    if (write_operation) {
+      write_operation(out);
+    }
+  };
+  return client.call(compound_procedure, write_arguments).results;
 }
 
 struct Listener final : rpc::ReplyHandler {
@@ -91,7 +85,7 @@ bool ping(const TransportAddress& address, const std::string& version, std::size
 std::string server_owner(const TransportAddress& address) {
   rpc::Client client(settings_for(address, 4));
   const auto reply = call_compound(client, 1, [](rpc::XdrWriter& out) {
-    out.u32(exchange_id_operation).u64(random_number()).string("nfsordma-" + random_name()).u32(0).u32(0).u32(0);
+    write_op(out, Op::exchange_id).u64(random_number()).string("nfsordma-" + random_name()).u32(0).u32(0).u32(0);
   });
   rpc::XdrReader in(reply);
   if (in.u32() != 0) {
@@ -102,7 +96,7 @@ std::string server_owner(const TransportAddress& address) {
   const std::uint64_t client_id = in.u64();
   in.skip(20);  // The sequence, flags, no state protection, and the owner's minor id.
   const auto owner = in.opaque();
-  call_compound(client, 1, [&](rpc::XdrWriter& out) { out.u32(destroy_clientid_operation).u64(client_id); });
+  call_compound(client, 1, [&](rpc::XdrWriter& out) { write_op(out, Op::destroy_clientid).u64(client_id); });
   return {reinterpret_cast<const char*>(owner.data()), owner.size()};
 }
 

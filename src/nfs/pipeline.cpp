@@ -1,5 +1,7 @@
 #include "nfs/pipeline.h"
 
+#include "base/ranges.h"
+
 namespace nfsordma::nfs {
 
 Pipeline::Pipeline(rpc::Client& rpc, Protocol& protocol, Limits limits, unsigned depth)
@@ -9,8 +11,8 @@ Pipeline::Pipeline(rpc::Client& rpc, Protocol& protocol, Limits limits, unsigned
       transfers_(depth),
       pieces_(rpc.settings().slots),
       waiting_(depth),
-      repeats_(
-          rpc.settings().slots),  // A new piece is cut only while none waits here, so they never outnumber the slots.
+      // A new piece is cut only while no repeat waits, so repeats never outnumber the slots.
+      repeats_(rpc.settings().slots),
       completions_(depth) {}
 
 // When the RPC client fails it has closed its connections, so the buffers are the caller's again.
@@ -22,7 +24,7 @@ void Pipeline::guarded(const auto& action) {
     last_failure_ = error;
     code = error.code() == 0 ? EIO : error.code();
   } catch (const std::exception&) {
-    last_failure_ = "it was interrupted";
+    last_failure_ = "the request was interrupted";
   }
   waiting_.clear();
   repeats_.clear();
@@ -63,7 +65,7 @@ void Pipeline::drain(const File* file) {
   const auto in_flight = [file](const Transfer& transfer) {
     return transfer.active && (file == nullptr || transfer.request.file == file);
   };
-  while (active_ > 0 && std::any_of(transfers_.begin(), transfers_.end(), in_flight)) {
+  while (active_ > 0 && any_of(transfers_, in_flight)) {
     step(1s);
   }
 }
@@ -92,7 +94,12 @@ void Pipeline::issue() {
     if (!slot) {
       return;
     }
-    const Piece& piece = pieces_[*slot] = repeats_.empty() ? next_piece() : repeats_.pop();
+    Piece& piece = pieces_[*slot];
+    if (repeats_.empty()) {
+      piece = next_piece();
+    } else {
+      piece = repeats_.pop();
+    }
     const Request& request = transfers_[piece.tag].request;
     const auto& file = static_cast<const NativeFile&>(*request.file);
     if (request.write) {
@@ -159,7 +166,7 @@ Transferred Pipeline::take_read(std::uint32_t slot, rpc::XdrReader& results, std
 Transferred Pipeline::take_write(std::uint32_t slot, rpc::XdrReader& results) {
   const Transferred reply = protocol_.write_reply(slot, results);
   if (reply.count > pieces_[slot].length) {
-    rpc::throw_bad_reply("word of having written more than it was sent");
+    rpc::throw_bad_reply("a WRITE reply that counts more bytes than the call held");
   }
   ++writes_.calls;
   writes_.bytes_sent += reply.count;

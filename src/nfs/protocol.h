@@ -102,11 +102,21 @@ std::unique_ptr<Protocol> speak_v3(rpc::Client& rpc, const Settings& settings);
 std::unique_ptr<Protocol> speak_v4_1(rpc::Client& rpc, const Settings& settings);
 
 // Both versions number these alike.
+inline constexpr std::uint32_t regular_type = 1;
+inline constexpr std::uint32_t directory_type = 2;
 inline constexpr std::uint32_t write_unstable = 0;
 inline constexpr std::uint32_t write_file_sync = 2;
 
+// What ends a successful WRITE reply in both versions.
+inline Transferred read_written(rpc::XdrReader& in) {
+  return {.count = in.u32(), .stable = in.u32() != write_unstable, .verifier = in.u64()};
+}
+
 constexpr FileType file_type_of(std::uint64_t type) {
-  return type == 1 ? FileType::regular : type == 2 ? FileType::directory : FileType::other;
+  if (type == regular_type) {
+    return FileType::regular;
+  }
+  return type == directory_type ? FileType::directory : FileType::other;
 }
 
 }  // namespace nfsordma::nfs

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/ranges.h"
 #include "base/socket.h"
 #include "base/text.h"
 #include "nfs/mountd.h"
@@ -13,12 +14,9 @@ namespace {
 constexpr std::size_t most_exports_shown = 8;
 
 std::string summary_of(const std::vector<ListedExport>& exports) {
-  std::vector<std::string> shown;
-  shown.reserve(exports.size());
-  for (const ListedExport& listed : exports) {
-    shown.push_back(listed.clients.empty() ? listed.path
-                                           : fmt::format("{} (to {})", listed.path, join(listed.clients, ", ")));
-  }
+  auto shown = transformed(exports, [](const ListedExport& listed) {
+    return listed.clients.empty() ? listed.path : fmt::format("{} (to {})", listed.path, join(listed.clients, ", "));
+  });
   if (shown.size() > most_exports_shown) {
     shown[most_exports_shown] = fmt::format("and {} more", shown.size() - most_exports_shown);
     shown.resize(most_exports_shown + 1);
@@ -77,9 +75,10 @@ Error explain_refusal(const Error& error, const Settings& settings) {
         "Run as root or with CAP_NET_BIND_SERVICE, or use NFS 4.1 over RDMA, which needs neither on a Linux server.",
         EACCES};
   }
-  return (denied && error.fix().empty()) || error.code() == ENOENT || error.code() == ENOTDIR
-             ? not_exported(settings.name, settings.address)
-             : error;
+  if ((denied && error.fix().empty()) || error.code() == ENOENT || error.code() == ENOTDIR) {
+    return not_exported(settings.name, settings.address);
+  }
+  return error;
 }
 
 }  // namespace nfsordma::nfs

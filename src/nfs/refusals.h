@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "nfs/client.h"
 
-// The words for a server that will not have us, whichever client met it.
+// The errors for a server that refuses us, the same from every client.
 namespace nfsordma::nfs {
 
 Error no_listener(const Address& server, Transport transport);

@@ -42,7 +42,7 @@ constexpr std::array meanings{
     Meaning{status_grace, "GRACE", EINPROGRESS, "the server has not left the grace period that follows its start"},
     Meaning{10015, "SHARE_DENIED", EACCES},
     Meaning{10016, "WRONGSEC", EACCES, "the export does not allow sec=sys"},
-    Meaning{10019, "MOVED", EREMOTE, "it is a referral to another server"},
+    Meaning{10019, "MOVED", EREMOTE, "the path is a referral to another server"},
     Meaning{10021, "MINOR_VERS_MISMATCH", EPROTONOSUPPORT, "the server does not offer NFS 4.1"},
     Meaning{10022, "STALE_CLIENTID", EIO, state_is_gone},
     Meaning{10023, "STALE_STATEID", EIO, state_is_gone},
@@ -79,8 +79,10 @@ std::string explain_errno(int code) {
   return code == ESTALE ? fmt::format("{} ({})", handle_is_stale, errno_text(code)) : errno_text(code);
 }
 
-Error status_error(Status status, const std::string& action) {
-  return {Exit::cannot_test, fmt::format("cannot {}: {}", action, describe(status)), {}, errno_of(status)};
+void check_status(Status status, const std::string& action) {
+  if (status != status_ok) {
+    throw cannot_test(fmt::format("cannot {}: {}", action, describe(status)), {}, errno_of(status));
+  }
 }
 
 }  // namespace nfsordma::nfs

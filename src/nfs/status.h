@@ -28,17 +28,14 @@ std::string describe(Status status);
 std::string explain_errno(int code);
 
 // `action` is "open a/b", or the like.
-Error status_error(Status status, const std::string& action);
-
-inline void check_status(Status status, const std::string& action) {
-  if (status != status_ok) {
-    throw status_error(status, action);
-  }
-}
+void check_status(Status status, const std::string& action);
 
 // How long to go on trying after this status: not at all, unless the server asks for patience.
 constexpr Duration patience_for(Status status, Duration timeout) {
-  return status == status_grace ? timeout + grace_period : status == status_delay ? timeout : 0s;
+  if (status == status_grace) {
+    return timeout + grace_period;
+  }
+  return status == status_delay ? timeout : 0s;
 }
 
 // Repeats a call for as long as the server asks for patience, and we have any.
@@ -47,10 +44,9 @@ auto patiently(Duration timeout, const auto& call) {
     try {
       return call();
     } catch (const Error& error) {
-      const Status status = error.code() == errno_of(status_grace)   ? status_grace
-                            : error.code() == errno_of(status_delay) ? status_delay
-                                                                     : status_ok;
-      if (Clock::now() - start >= patience_for(status, timeout)) {
+      const bool in_grace = error.code() == errno_of(status_grace);
+      if ((!in_grace && error.code() != errno_of(status_delay)) ||
+          Clock::now() - start >= patience_for(in_grace ? status_grace : status_delay, timeout)) {
         throw;
       }
     }

@@ -7,6 +7,7 @@
 
 #include "base/enum.h"
 #include "base/error.h"
+#include "base/ranges.h"
 #include "base/text.h"
 
 namespace nfsordma::nfs {
@@ -49,18 +50,21 @@ std::uint16_t port_in(std::string_view name, std::string_view value) {
 void apply_argument(Url& url, std::string_view name, std::string_view value) {
   Settings& settings = url.settings;
   if (name == "uid" || name == "gid") {
-    (name == "uid" ? settings.identity.uid : settings.identity.gid) = number_in(name, value, 0, UINT32_MAX - 1);
+    auto& id = name == "uid" ? settings.identity.uid : settings.identity.gid;
+    id = number_in(name, value, 0, UINT32_MAX - 1);
   } else if (name == "nfsport" || name == "mountport") {
-    (name == "nfsport" ? settings.port : settings.mount_port) = port_in(name, value);
+    auto& port = name == "nfsport" ? settings.port : settings.mount_port;
+    port = port_in(name, value);
   } else if (name == "rsize" || name == "wsize") {
-    (name == "rsize" ? settings.read_size : settings.write_size) = number_in(name, value, 512, UINT32_MAX);
+    auto& size = name == "rsize" ? settings.read_size : settings.write_size;
+    size = number_in(name, value, 512, UINT32_MAX);
   } else if (name == "timeo") {
-    settings.timeout = number_in(name, value, 10, 864'000) * 100ms;
+    settings.timeout = number_in(name, value, 10, 864'000) * 100ms;  // From a second to a day.
   } else if (name == "version" && (value == "3" || value == "4" || value == "4.1")) {
     settings.version = value == "3" ? Version::v3 : Version::v4_1;
     url.names_version = true;
   } else if (!(name == "sec" && value == "sys") && !(name == "xprtsec" && value == "none") &&
-             !(value == "0" && std::find(always_off.begin(), always_off.end(), name) != always_off.end())) {
+             !(value == "0" && contains(always_off, name))) {
     throw bad_input(fmt::format("the argument {}={} in nfs_url cannot be honoured", name, value),
                     "These can: uid, gid, version (3 or 4), nfsport, mountport, rsize, wsize, timeo, sec=sys.");
   }
@@ -90,10 +94,10 @@ Url parse_url(const std::string& text) {
   const std::size_t slash = location.find('/');
   const std::string_view authority = location.substr(0, slash);
   const std::size_t colon = authority.find(':', authority.starts_with('[') ? authority.find(']') : 0);
-  const auto name = slash == std::string_view::npos
-                        ? std::nullopt
-                        : ExportName::match(fmt::format("{}:{}", authority.substr(0, colon),
-                                                        percent_decoded(location.substr(slash))));
+  std::optional<ExportName> name;
+  if (slash != std::string_view::npos) {
+    name = ExportName::match(fmt::format("{}:{}", authority.substr(0, colon), percent_decoded(location.substr(slash))));
+  }
   if (!text.starts_with(scheme) || !name || name->host.find('@') != std::string::npos) {
     throw bad_input(fmt::format(
         "nfs_url must look like nfs://192.0.2.1/srv/export or nfs://[2001:db8::1]/srv/export, not '{}'", text));

@@ -42,11 +42,16 @@ void skip_wcc_data(XdrReader& in) {
   skip_post_op_attr(in);
 }
 
-// Mode, owner, group, size and two times, each behind a flag.
+// Mode, owner, group, size and two times, each behind a flag that says whether it follows.
 XdrWriter& write_sattr3(XdrWriter& out, std::optional<unsigned> permissions, std::optional<std::uint64_t> size) {
-  permissions ? out.u32(1).u32(*permissions) : out.u32(0);
-  out.u32(0).u32(0);
-  size ? out.u32(1).u64(*size) : out.u32(0);
+  out.u32(permissions ? 1 : 0);
+  if (permissions) {
+    out.u32(*permissions);
+  }
+  out.u32(0).u32(0).u32(size ? 1 : 0);
+  if (size) {
+    out.u64(*size);
+  }
   return out.u32(0).u32(0);
 }
 
@@ -77,7 +82,10 @@ class V3 final : public Protocol {
   Node look_up(const FileHandle& directory, const std::string& name, const std::string& path) override {
     XdrReader in = call(Procedure::lookup, directory, "open " + path, [&](XdrWriter& out) { out.string(name); });
     const FileHandle handle(in.opaque(longest_v3_handle));
-    return {handle, in.boolean() ? read_fattr3(in) : attributes(handle, path)};
+    if (!in.boolean()) {  // The server may leave out the attributes.
+      in = call(Procedure::getattr, handle, "open " + path);
+    }
+    return {handle, read_fattr3(in)};
   }
 
   std::optional<std::uint64_t> free_bytes(const FileHandle& handle, const std::string& path) override {
@@ -106,8 +114,11 @@ class V3 final : public Protocol {
       XdrReader in = call(Procedure::create, directory, "create " + file.path, [&](XdrWriter& out) {
         write_sattr3(out.string(name).u32(create_guarded), mode.permissions, {});
       });
-      file.handle =
-          in.boolean() ? FileHandle(in.opaque(longest_v3_handle)) : look_up(directory, name, file.path).handle;
+      if (in.boolean()) {
+        file.handle = FileHandle(in.opaque(longest_v3_handle));
+      } else {
+        file.handle = look_up(directory, name, file.path).handle;  // The server may leave out the handle.
+      }
     }
   }
 
@@ -118,7 +129,7 @@ class V3 final : public Protocol {
 
   std::uint64_t commit(const NativeFile& file) override {
     XdrReader in = call(Procedure::commit, file.handle, "commit the writes to " + file.path,
-                        [](XdrWriter& out) { out.u64(0).u32(0); });
+                        [](XdrWriter& out) { out.u64(0).u32(0); });  // The whole file.
     skip_wcc_data(in);
     return in.u64();
   }
@@ -138,33 +149,22 @@ class V3 final : public Protocol {
                   rpc::ReplyHandler& handler) override {
     const auto count = static_cast<std::uint32_t>(data.size());
     XdrWriter out = rpc_.begin(slot, static_cast<std::uint32_t>(Procedure::write));
-    out.opaque(file.handle.bytes())
-        .u64(offset)
-        .u32(count)
-        .u32(file.stable ? write_file_sync : write_unstable)
-        .u32(count);
+    out.opaque(file.handle.bytes()).u64(offset).u32(count).u32(file.stable ? write_file_sync : write_unstable);
+    out.u32(count);  // Again, as the length of the data.
     rpc_.send(slot, out, {.payload = data}, &handler);
   }
 
   Transferred read_reply(std::uint32_t /*slot*/, XdrReader& results) override { return read_read3res(results); }
 
   Transferred write_reply(std::uint32_t /*slot*/, XdrReader& results) override {
-    Transferred reply{.status = results.u32()};
-    if (reply.status == status_ok) {
-      skip_wcc_data(results);
-      reply.count = results.u32();
-      reply.stable = results.u32() != write_unstable;
-      reply.verifier = results.u64();
+    if (const Status status = results.u32(); status != status_ok) {
+      return {.status = status};
     }
-    return reply;
+    skip_wcc_data(results);
+    return read_written(results);
   }
 
  private:
-  Attributes attributes(const FileHandle& handle, const std::string& path) {
-    XdrReader in = call(Procedure::getattr, handle, "open " + path);
-    return read_fattr3(in);
-  }
-
   // Every procedure takes a handle first, and returns a status first. The results last until the next call.
   XdrReader call(Procedure procedure, const FileHandle& handle, const std::string& action,
                  const std::function<void(XdrWriter&)>& write_rest = {}) {

@@ -24,7 +24,6 @@ enum class Attribute : unsigned {
 };
 using Values = std::map<Attribute, std::uint64_t>;
 
-constexpr std::uint32_t directory_type = 2;
 constexpr std::uint32_t share_read = 1;
 constexpr std::uint32_t share_both = 3;
 constexpr std::uint32_t want_no_delegation = 0x400;
@@ -112,7 +111,7 @@ class V4 final : public Protocol {
     for (const std::string& name : components(settings_.name.path)) {
       node = look_up(node.handle, name, path);
     }
-    check_code(node.attributes.type == FileType::directory ? 0 : ENOTDIR, "open", path);
+    require_directory(node.attributes, "open", path);
     return node.handle;
   }
 
@@ -158,12 +157,15 @@ class V4 final : public Protocol {
     XdrReader in = on(directory, 2, (create ? "create " : "open ") + file.path, [&](XdrWriter& out) {
       write_op(out, Op::open).u32(0).u32((mode.write ? share_both : share_read) | want_no_delegation).u32(0);
       out.u64(session_.client_id()).u32(8).u64(++opens_);
-      create ? write_permissions(out.u32(1).u32(guarded), mode.permissions) : out.u32(0);
+      out.u32(create ? 1 : 0);
+      if (create) {
+        write_permissions(out.u32(guarded), mode.permissions);
+      }
       write_op(out.u32(0).string(name), Op::getfh);  // Claimed by name.
     });
     read_op(in, Op::open);
     std::copy_n(in.raw(file.state.size()).begin(), file.state.size(), file.state.begin());
-    in.skip(change_info_size + 4);
+    in.skip(change_info_size + 4);  // And the result flags.
     read_bitmap(in);
     skip_no_delegation(in);
     file.handle = read_getfh(in);
@@ -215,15 +217,12 @@ class V4 final : public Protocol {
   }
 
   Transferred write_reply(std::uint32_t slot, XdrReader& results) override {
-    Transferred reply{.status = session_.finish(results, slot)};
-    if (reply.status == status_ok) {
-      read_op(results, Op::putfh);
-      read_op(results, Op::write);
-      reply.count = results.u32();
-      reply.stable = results.u32() != write_unstable;
-      reply.verifier = results.u64();
+    if (const Status status = session_.finish(results, slot); status != status_ok) {
+      return {.status = status};
     }
-    return reply;
+    read_op(results, Op::putfh);
+    read_op(results, Op::write);
+    return read_written(results);
   }
 
  private:

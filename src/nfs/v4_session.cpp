@@ -128,7 +128,7 @@ void Session::end() noexcept {
     call_alone(Op::destroy_session, "end an NFS session", [this](XdrWriter& out) { out.raw(id_); });
     call_alone(Op::destroy_clientid, "end an NFS session", [this](XdrWriter& out) { out.u64(client_id_); });
   } catch (const std::exception&) {
-    // Then the lease it is.
+    // The server drops our state when the lease ends.
   }
 }
 
@@ -147,20 +147,15 @@ XdrReader Session::call_alone(Op op, const std::string& action,
 
 void Session::write_sequence(XdrWriter& out, std::uint32_t slot, std::uint32_t highest,
                              std::uint32_t operations) const {
-  write_op(write_compound(out, operations + 1), Op::sequence)
-      .raw(id_)
-      .u32(sequences_[slot])
-      .u32(slot)
-      .u32(highest)
-      .u32(0);
+  write_op(write_compound(out, operations + 1), Op::sequence).raw(id_).u32(sequences_[slot]).u32(slot).u32(highest);
+  out.u32(0);  // The server need not cache the reply.
 }
 
 void Session::begin(XdrWriter& out, std::uint32_t slot, std::uint32_t operations) const {
   write_sequence(out, slot + 1, std::max(slot + 1, rpc_.slots_spanned()), operations);
 }
 
-// The server may take slots away and give them back. One that it has retired starts afresh (RFC 8881,
-// section 2.10.6.1).
+// The server may take slots away and give them back. A retired slot starts afresh (RFC 8881, section 2.10.6.1).
 Status Session::finish(XdrReader& in, std::uint32_t slot) {
   const Sequenced reply = read_sequenced(in);
   if (reply.accepted) {

@@ -26,7 +26,7 @@ Client::Client(const Settings& settings)
     : settings_(settings),
       header_(settings.program, settings.identity),
       slots_(settings.slots),
-      slot_limit_(static_cast<unsigned>(slots_.size())),
+      slot_limit_(settings.slots),
       counters_(settings.connections, {.protocol = name_of(settings.transport)}),
       poll_fds_(std::size_t{settings.connections} * 2),
       transports_(settings.connections) {
@@ -42,11 +42,13 @@ Client::Client(const Settings& settings)
 }
 
 void Client::open_transport(std::size_t index) {
-  const auto open = settings_.transport == Transport::rdma ? open_rdma_transport : open_tcp_transport;
   transports_[index].reset();
-  transports_[index] = settings_.open_transport ? settings_.open_transport()
-                                                : open(settings_.server, static_cast<unsigned>(slots_.size()),
-                                                       Deadline(settings_.connect_timeout));
+  if (settings_.open_transport) {
+    transports_[index] = settings_.open_transport();
+  } else {
+    const auto open = settings_.transport == Transport::rdma ? open_rdma_transport : open_tcp_transport;
+    transports_[index] = open(settings_.server, settings_.slots, Deadline(settings_.connect_timeout));
+  }
   ++counters_[index].connects;
   if (!exposed_.empty()) {
     transports_[index]->expose(exposed_);
@@ -125,8 +127,9 @@ unsigned Client::slots_spanned() const {
 }
 
 XdrWriter Client::begin(std::uint32_t slot, std::uint32_t procedure) {
+  slots_[slot].call.xid += max_slots;
   XdrWriter out(slots_[slot].head);
-  header_.write(out, slots_[slot].call.xid += max_slots, procedure);
+  header_.write(out, slots_[slot].call.xid, procedure);
   return out;
 }
 
@@ -165,19 +168,19 @@ void Client::deliver(const Call& call, std::span<const std::byte> message, std::
   }
 }
 
+void Client::flush_transports() {
+  for (const auto& transport : transports_) {
+    transport->flush();
+  }
+}
+
 void Client::flush() {
-  guarded([this] {
-    for (const auto& transport : transports_) {
-      transport->flush();
-    }
-  });
+  guarded([this] { flush_transports(); });
 }
 
 void Client::pump(Duration timeout) {
   guarded([&] {
-    for (const auto& transport : transports_) {
-      transport->flush();
-    }
+    flush_transports();
     wait(timeout);
     last_pump_ = Clock::now();
     if (last_pump_ - last_check_ >= check_interval) [[unlikely]] {
@@ -230,18 +233,17 @@ void Client::check_deadlines() {
     if (!slot.waiting_since) {
       slot.waiting_since = last_pump_;
     } else if (last_pump_ - *slot.waiting_since > settings_.timeout) {
-      throw Error(Exit::cannot_test,
-                  fmt::format("{} did not answer a call within {}", settings_.server.text(),
-                              format_duration(settings_.timeout)),
-                  {}, ETIMEDOUT);
+      throw cannot_test(fmt::format("{} did not answer a call within {}", settings_.server.text(),
+                                    format_duration(settings_.timeout)),
+                        {}, ETIMEDOUT);
     }
   }
 }
 
 Answer Client::call(std::uint32_t procedure, const std::function<void(XdrWriter&, std::uint32_t)>& write_arguments,
                     bool long_reply) {
-  std::optional<std::uint32_t> slot;
-  while (!(slot = free_slot())) {
+  auto slot = free_slot();
+  for (; !slot; slot = free_slot()) {
     pump(check_interval);
   }
   XdrWriter out = begin(*slot, procedure);

@@ -91,6 +91,7 @@ class Client final : Receiver, NonMovable {
   PollFds poll_fds_of(std::size_t transport) { return PollFds(&poll_fds_[transport * 2], 2); }
   void open_transport(std::size_t index);
   void reopen_dropped_transports();
+  void flush_transports();
   bool receive();
   void wait(Duration timeout);
   void check_deadlines();

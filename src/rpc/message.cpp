@@ -3,7 +3,6 @@
 #include <sys/utsname.h>
 
 #include <algorithm>
-#include <array>
 
 #include <fmt/core.h>
 
@@ -15,8 +14,8 @@ constexpr std::uint32_t reply_message = 1;
 constexpr std::uint32_t rpc_version = 2;
 constexpr std::uint32_t auth_none = 0;
 constexpr std::uint32_t auth_sys = 1;
-constexpr std::size_t longest_auth = 400;
-constexpr std::size_t most_groups = 16;
+constexpr std::size_t longest_auth = 400;  // RFC 5531, section 8.2.
+constexpr std::size_t most_groups = 16;    // RFC 5531, appendix A.
 
 std::vector<std::byte> encoded(const auto& write) {
   std::array<std::byte, longest_auth> space{};
@@ -31,11 +30,8 @@ std::vector<std::byte> credentials(const Identity& identity) {
     ::uname(&system);
     auto groups = identity.groups();
     groups.resize(std::min(groups.size(), most_groups));
-    out.u32(0)
-        .string(system.nodename)
-        .u32(identity.uid)
-        .u32(identity.gid)
-        .u32(static_cast<std::uint32_t>(groups.size()));
+    out.u32(0).string(system.nodename);  // The stamp, which means nothing to the server, and the machine name.
+    out.u32(identity.uid).u32(identity.gid).u32(static_cast<std::uint32_t>(groups.size()));
     for (const gid_t group : groups) {
       out.u32(group);
     }
@@ -46,8 +42,7 @@ std::vector<std::byte> credentials(const Identity& identity) {
   if (in.u32() == 0) {
     throw_bad_reply("a refusal of RPC version 2");
   }
-  throw Error(
-      Exit::cannot_test,
+  throw cannot_test(
       fmt::format(
           "the server refuses our credentials (AUTH_SYS, reason {}), as it does if it exports nothing to this host",
           in.u32()),
@@ -57,7 +52,7 @@ std::vector<std::byte> credentials(const Identity& identity) {
 [[noreturn]] void throw_not_run(std::uint32_t status) {
   constexpr std::uint32_t program_mismatch = 2;
   if (status <= program_mismatch) {
-    throw Error(Exit::cannot_test, "the server does not offer this NFS version", {}, EPROTONOSUPPORT);
+    throw cannot_test("the server does not offer this NFS version", {}, EPROTONOSUPPORT);
   }
   constexpr std::array reasons{"PROC_UNAVAIL", "GARBAGE_ARGS", "SYSTEM_ERR", "an unknown status"};
   throw_bad_reply(fmt::format("{} for a call",
@@ -75,7 +70,7 @@ CallHeader::CallHeader(Program program, const Identity& identity)
 void read_reply_header(XdrReader& message, std::uint32_t xid) {
   XdrReader in = message;  // A copy stays in registers.
   if (in.u32() != xid || in.u32() != reply_message) {
-    throw_bad_reply("a message that is not the reply it claims to be");
+    throw_bad_reply("an RPC message that is no reply, or has the wrong XID");
   }
   if (in.u32() != 0) {
     throw_denied(in);

@@ -26,10 +26,10 @@ std::uint32_t read_chunk_length(XdrReader& in) {
   }
   std::uint32_t data_length = 0;
   for (std::uint32_t index = 0; index < segments; ++index) {
-    in.u32();
-    const std::uint32_t length = in.u32();
-    in.u64();
-    data_length = index == 0 ? length : data_length;
+    const Segment segment{in.u32(), in.u32(), in.u64()};
+    if (index == 0) {  // A second one holds only padding.
+      data_length = segment.length;
+    }
   }
   return data_length;
 }
@@ -47,6 +47,7 @@ std::uint32_t read_chunk_length(XdrReader& in) {
 
 }  // namespace
 
+// The Read list, the Write list and the Reply chunk follow in turn. In XDR a 1 precedes each item, and a 0 ends a list.
 void write_rdma_call(XdrWriter& out, const RdmaCall& call) {
   out.u32(call.xid).u32(rdma_version).u32(call.credits).u32(rdma_msg);
   if (call.chunk == Chunk::read) {
@@ -94,7 +95,7 @@ RdmaReply read_rdma_reply(XdrReader& in) {
 
 std::array<std::byte, 8> offer_inline_size(std::uint32_t size) {
   std::array<std::byte, 8> offer{};
-  const std::uint32_t code = size / size_unit - 1;
+  const std::uint32_t code = size / size_unit - 1;  // RFC 8797, section 4.2.
   XdrWriter(offer).u32(private_data_magic).u32(rdma_version << 24U | code << 8U | code);
   return offer;
 }
@@ -106,6 +107,7 @@ InlineSizes agree_inline_sizes(std::uint32_t offered, std::span<const std::byte>
   // The transport may put data of its own first.
   for (; answer.size() >= 8; answer = answer.subspan(1)) {
     if (XdrReader(answer).u32() == private_data_magic && answer[4] == std::byte{rdma_version}) {
+      // The server's receive size bounds our calls, and its send size the replies.
       return {.call = agreed(answer[7]), .reply = agreed(answer[6])};
     }
   }

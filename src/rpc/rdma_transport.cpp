@@ -44,9 +44,9 @@ class RdmaTransport final : public RpcTransport {
         reply_key_(
             connection_.register_memory(reply_chunk_.bytes(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE).rkey) {
     for (std::size_t index = 0; index < receives_.size(); ++index) {
-      auto& [request, piece] = receives_[index];
-      piece = {address_of(buffer(slots + index).data()), inline_size, messages_key_};
-      request = {.wr_id = index, .next = unposted_receives_, .sg_list = &piece, .num_sge = 1};
+      auto& [request, sge] = receives_[index];
+      sge = {address_of(buffer(slots + index).data()), inline_size, messages_key_};
+      request = {.wr_id = index, .next = unposted_receives_, .sg_list = &sge, .num_sge = 1};
       unposted_receives_ = &request;
     }
     flush();
@@ -73,14 +73,16 @@ class RdmaTransport final : public RpcTransport {
     }
 
     const auto length = static_cast<std::uint32_t>(out.written().size());
-    auto& [request, piece] = sends_[call.slot];
-    piece = {address_of(out.written().data()), length, messages_key_};
+    auto& [request, sge] = sends_[call.slot];
+    sge = {address_of(out.written().data()), length, messages_key_};
     request.next = nullptr;
-    request.sg_list = &piece;
+    request.sg_list = &sge;
     request.num_sge = 1;
     request.opcode = IBV_WR_SEND;
-    request.send_flags = (length <= connection_.inline_limit() ? unsigned{IBV_SEND_INLINE} : 0) |
-                         (++sends_made_ % sends_per_signal == 0 ? unsigned{IBV_SEND_SIGNALED} : 0);
+    request.send_flags = length <= connection_.inline_limit() ? unsigned{IBV_SEND_INLINE} : 0;
+    if (++sends_made_ % sends_per_signal == 0) {
+      request.send_flags |= IBV_SEND_SIGNALED;
+    }
     *std::exchange(end_of_unposted_sends_, &request.next) = &request;
     ++calls_in_flight_;
     ++sends_in_queue_;
@@ -116,6 +118,7 @@ class RdmaTransport final : public RpcTransport {
   void wake(PollFds fds) override { connection_.wake(fds); }
 
  private:
+  // Beyond the calls in flight, it holds answered ones whose entries await the next signalled completion.
   unsigned send_queue_size() const { return credits_wanted_ + 2 * sends_per_signal; }
 
   // One for each slot's call, then one for each receive.
@@ -128,11 +131,11 @@ class RdmaTransport final : public RpcTransport {
       return Chunk::reply;
     }
     if (!call.bulk.sink.empty()) {
-      return bare_rdma_header + reply_allowance + padded(call.bulk.sink.size()) <= sizes_.reply ? Chunk::none
-                                                                                                : Chunk::write;
+      const std::size_t reply_size = bare_rdma_header + reply_allowance + padded(call.bulk.sink.size());
+      return reply_size <= sizes_.reply ? Chunk::none : Chunk::write;
     }
-    return bare_rdma_header + call.head.size() + padded(call.bulk.payload.size()) <= sizes_.call ? Chunk::none
-                                                                                                 : Chunk::read;
+    const std::size_t call_size = bare_rdma_header + call.head.size() + padded(call.bulk.payload.size());
+    return call_size <= sizes_.call ? Chunk::none : Chunk::read;
   }
 
   // Neither kind of data chunk includes the XDR padding (RFC 8166, sections 3.4.5.2 and 3.4.6.2).
@@ -146,7 +149,7 @@ class RdmaTransport final : public RpcTransport {
     } else if (header.chunk != Chunk::none) {
       const std::span<const std::byte> data = header.chunk == Chunk::read ? call.bulk.payload : call.bulk.sink;
       header.segment = {exposed_key_, static_cast<std::uint32_t>(data.size()), address_of(data.data())};
-      // Older servers write it all the same, so it gets a place of its own.
+      // Older servers write the padding all the same, so it gets a place of its own.
       header.padding = {reply_key_, data.size() % 4 == 0 ? 0U : 4U, address_of(&reply_chunk_.bytes()[longest_reply])};
     }
     return header;
@@ -157,8 +160,9 @@ class RdmaTransport final : public RpcTransport {
     const RdmaReply header = read_rdma_reply(in);
     const Call& call = receiver.call_for(header.xid);
     const Chunk offered = chunk_for(call);
-    if (header.written > (offered == Chunk::write ? call.bulk.sink.size() : 0) ||
-        header.in_reply_chunk.value_or(0) > (offered == Chunk::reply ? longest_reply : 0)) {
+    const std::size_t write_room = offered == Chunk::write ? call.bulk.sink.size() : 0;
+    const std::size_t reply_room = offered == Chunk::reply ? longest_reply : 0;
+    if (header.written > write_room || header.in_reply_chunk.value_or(0) > reply_room) {
       throw_bad_reply("a length beyond the chunk that we offered");
     }
     --calls_in_flight_;

@@ -23,16 +23,23 @@ void RecordReader::advance(std::size_t count, Receiver& receiver) {
   if (fragment_left_ > 0) {
     fragment_left_ -= count;
     target_ = target_.subspan(count);
-  } else if ((marker_size_ += count) == marker_.size()) {
-    const std::uint32_t marker = XdrReader(marker_).u32();
-    marker_size_ = 0;
-    last_fragment_ = (marker & last_fragment_bit) != 0;
-    fragment_left_ = marker & ~last_fragment_bit;
+  } else {
+    advance_marker(count);
   }
   if (fragment_left_ == 0 && last_fragment_) {
     finish_record(receiver);
   } else if (fragment_left_ > 0 && target_.empty()) {
     next_part(receiver);
+  }
+}
+
+void RecordReader::advance_marker(std::size_t count) {
+  marker_size_ += count;
+  if (marker_size_ == marker_.size()) {
+    const std::uint32_t marker = XdrReader(marker_).u32();
+    marker_size_ = 0;
+    last_fragment_ = (marker & last_fragment_bit) != 0;
+    fragment_left_ = marker & ~last_fragment_bit;
   }
 }
 

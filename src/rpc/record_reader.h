@@ -24,6 +24,7 @@ class RecordReader : NonMovable {
  private:
   enum class Part { start, data, padding, whole };
 
+  void advance_marker(std::size_t count);
   void start_record();
   void next_part(Receiver& receiver);
   bool divert_data(const Call& call);

@@ -20,7 +20,7 @@ constexpr std::uint16_t reserved_ports = 1024 - lowest_reserved_port;
 // Below this, one system call for many replies is worth more than the copy that it costs.
 constexpr std::size_t large_data = 32_KiB;
 constexpr std::size_t staging_size = 128_KiB;
-constexpr std::size_t glimpse_size = 644;
+constexpr std::size_t glimpse_size = 644;  // A record marker, and RecordReader's `start_size`.
 
 // Leaves the socket unbound, and returns false, if we lack the right or every port is taken.
 bool bind_reserved_port(const Fd& socket, bool ipv6) {
@@ -62,6 +62,7 @@ class TcpTransport final : public RpcTransport {
   void queue(const Call& call) override {
     static constexpr std::array<std::byte, 3> zeros{};
     const auto payload = call.bulk.payload;
+    // The whole call is one fragment, so its marker has the top bit set (RFC 5531, section 11).
     XdrWriter(markers_[call.slot])
         .u32(0x8000'0000 | static_cast<std::uint32_t>(call.head.size() + padded(payload.size())));
     for (const std::span<const std::byte> piece : {std::span<const std::byte>(markers_[call.slot]), call.head, payload,
@@ -119,7 +120,7 @@ class TcpTransport final : public RpcTransport {
       return static_cast<std::size_t>(std::max<ssize_t>(result, 0));
     }
     const std::string cause = result == 0 ? "the server closed it" : errno_text(errno);
-    throw Error(Exit::cannot_test, fmt::format("the TCP connection to {} ended: {}", name_, cause), {}, ECONNRESET);
+    throw cannot_test(fmt::format("the TCP connection to {} ended: {}", name_, cause), {}, ECONNRESET);
   }
 
   void forget(std::size_t sent) {

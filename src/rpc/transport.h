@@ -30,7 +30,7 @@ struct Bulk {
   bool long_reply = false;            // Only for one call at a time, and never with a sink.
 };
 
-// It and its buffers stay in place until its reply has come, or the transport is gone.
+// A call and its buffers stay in place until its reply has come, or the transport is gone.
 struct Call {
   std::uint32_t xid = 0;
   std::uint32_t slot = 0;

@@ -61,7 +61,7 @@ class XdrWriter {
   std::size_t used_ = 0;
 };
 
-// The one door for bytes from the server. It throws rather than read past their end.
+// Every byte from the server is read through this. It throws rather than read past their end.
 class XdrReader {
  public:
   explicit XdrReader(std::span<const std::byte> bytes) : rest_(bytes) {}

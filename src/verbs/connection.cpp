@@ -8,13 +8,12 @@
 #include <fmt/core.h>
 
 #include "base/capability.h"
-#include "base/memory.h"
 #include "host/rdma_devices.h"
 
 namespace nfsordma::verbs {
 namespace {
 
-constexpr std::uint8_t most_retries = 7;
+constexpr std::uint8_t most_retries = 7;  // The field has three bits.
 
 // Queues and registered memory are pinned, and count against the memlock limit.
 template <class Object>
@@ -23,8 +22,7 @@ Object* pinned(Object* object, std::string_view action, const std::string& devic
   rlimit memlock{};
   if (object == nullptr && (code == ENOMEM || code == EPERM) && ::getrlimit(RLIMIT_MEMLOCK, &memlock) == 0 &&
       memlock.rlim_cur != RLIM_INFINITY && !has_capability(CAP_IPC_LOCK)) {
-    throw Error(
-        Exit::cannot_test,
+    throw cannot_test(
         fmt::format("cannot {} {}: this user may lock only {} of memory", action, device,
                     format_bytes(memlock.rlim_cur)),
         "Raise the memlock limit (ulimit -l; in a container, --cap-add IPC_LOCK), or use smaller or fewer buffers.",
@@ -45,7 +43,7 @@ std::string explain(ibv_wc_status status) {
     case IBV_WC_LOC_LEN_ERR:
       return "the peer sent more than the agreed size";
     case IBV_WC_REM_INV_REQ_ERR:
-      return "the peer refused a request: it was too long for its buffer, or one Read too many";
+      return "the peer refused a request: the request was too long for the buffer, or one Read too many";
     case IBV_WC_REM_ACCESS_ERR:
       return "the peer refused access to its memory, which it may have released";
     case IBV_WC_REM_OP_ERR:
@@ -68,6 +66,13 @@ std::string explain(ibv_wc_status status) {
   }
 }
 
+Waiting settled(Waiting asked, bool is_software) {
+  if (asked != Waiting::automatic) {
+    return asked;
+  }
+  return is_software ? Waiting::events : Waiting::poll;
+}
+
 std::uint8_t at_most_255(int count) { return static_cast<std::uint8_t>(std::clamp(count, 0, 255)); }
 
 }  // namespace
@@ -75,9 +80,7 @@ std::uint8_t at_most_255(int count) { return static_cast<std::uint8_t>(std::clam
 Connection::Connection(Endpoint endpoint, QueueSizes sizes, Waiting waiting)
     : endpoint_(std::move(endpoint)),
       software_(host::is_software_driver(host::read_rdma_driver(endpoint_.device_name()))),
-      waiting_(waiting != Waiting::automatic ? waiting
-               : software_                   ? Waiting::events
-                                             : Waiting::poll) {
+      waiting_(settled(waiting, software_)) {
   ibv_context* context = endpoint_.id()->verbs;
   const std::string device = endpoint_.device_name();
   check_code(::ibv_query_device(context, &limits_), "read the limits of", device);
@@ -121,8 +124,7 @@ void Connection::create_queue_pair(QueueSizes sizes) {
 
 const ibv_mr& Connection::register_memory(std::span<std::byte> memory, unsigned access) {
   const std::string device = endpoint_.device_name();
-  // Optional, so a device without it ignores it. Nothing here watches memory: only a completion says that data is
-  // there.
+  // A device that lacks this flag ignores it. It is safe because only a completion tells us that data has arrived.
   access |= IBV_ACCESS_RELAXED_ORDERING;
   const std::string action = fmt::format("register {} with", format_bytes(memory.size()));
   return *regions_.emplace_back(
@@ -158,8 +160,7 @@ std::span<ibv_wc> Connection::poll(std::span<ibv_wc> space) {
   const auto ready = space.first(static_cast<std::size_t>(count));
   for (const ibv_wc& completion : ready) {
     if (completion.status != IBV_WC_SUCCESS) {
-      throw Error(
-          Exit::cannot_test,
+      throw cannot_test(
           fmt::format("the RDMA connection to {} failed: {}", endpoint_.peer_name(), explain(completion.status)),
           completion.vendor_err == 0 ? ""
                                      : fmt::format("The device's own code for it is {:#x}.", completion.vendor_err),
@@ -179,9 +180,9 @@ ibv_qp_attr Connection::attributes_for(ibv_qp_state state) const {
   return found;
 }
 
-bool Connection::prepare_to_sleep(std::span<pollfd, 2> watch) {
-  watch[0] = {events_->fd, POLLIN, 0};
-  watch[1] = {endpoint_.descriptor(), POLLIN, 0};
+bool Connection::prepare_to_sleep(std::span<pollfd, 2> fds) {
+  fds[0] = {events_->fd, POLLIN, 0};
+  fds[1] = {endpoint_.descriptor(), POLLIN, 0};
   if (waiting_ == Waiting::poll || armed_) {
     return true;
   }
@@ -191,19 +192,19 @@ bool Connection::prepare_to_sleep(std::span<pollfd, 2> watch) {
   return false;
 }
 
-void Connection::wake(std::span<pollfd, 2> watch) {
-  if (watch[0].revents != 0) {
+void Connection::wake(std::span<pollfd, 2> fds) {
+  if (fds[0].revents != 0) {
     ibv_cq* queue = nullptr;
     void* context = nullptr;
     check(::ibv_get_cq_event(events_.get(), &queue, &context), "read a completion event from", endpoint_.peer_name());
     ::ibv_ack_cq_events(queue, 1);
     armed_ = false;
-  } else if (watch[1].revents != 0) {
+  } else if (fds[1].revents != 0) {
     const rdma_cm_event_type type = endpoint_.next_event(Deadline(0s)).value_or(Event{}).type;
     if (type == RDMA_CM_EVENT_DISCONNECTED || type == RDMA_CM_EVENT_DEVICE_REMOVAL) {
       const char* cause = type == RDMA_CM_EVENT_DISCONNECTED ? "the peer closed it" : "our device was removed";
-      throw Error(Exit::cannot_test, fmt::format("the RDMA connection to {} ended: {}", endpoint_.peer_name(), cause),
-                  {}, ECONNRESET);
+      throw cannot_test(fmt::format("the RDMA connection to {} ended: {}", endpoint_.peer_name(), cause), {},
+                        ECONNRESET);
     }
   }
 }

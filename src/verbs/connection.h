@@ -49,8 +49,8 @@ class Connection : NonMovable {
 
   // Says what to sleep on, and returns false if `poll` must be called once more first. After the sleep, `wake` takes in
   // the events, and throws if the peer has disconnected.
-  bool prepare_to_sleep(std::span<pollfd, 2> watch);
-  void wake(std::span<pollfd, 2> watch);
+  bool prepare_to_sleep(std::span<pollfd, 2> fds);
+  void wake(std::span<pollfd, 2> fds);
 
   const Endpoint& endpoint() const { return endpoint_; }
   std::uint16_t partition_index() const { return attributes_for(IBV_QPS_INIT).pkey_index; }

@@ -8,7 +8,7 @@ DatagramQueue::DatagramQueue(Connection& beside, QueueSizes sizes)
     : beside_(beside), key_(static_cast<std::uint32_t>(random_number() >> 33U)), inline_limit_(sizes.inline_bytes) {
   const std::string device = beside.endpoint().device_name();
   const ibv_qp& reliable = *beside.endpoint().id()->qp;
-  for (; true; inline_limit_ /= 2) {
+  for (; true; inline_limit_ /= 2) {  // As in Connection::create_queue_pair.
     ibv_qp_init_attr wanted{.send_cq = reliable.send_cq,
                             .recv_cq = reliable.recv_cq,
                             .cap = {sizes.sends, sizes.receives, 1, 1, inline_limit_},

@@ -27,7 +27,7 @@ class DatagramQueue : NonMovable {
 
  private:
   Connection& beside_;
-  std::uint32_t key_;  // Its top bit is clear: the others need privilege.
+  std::uint32_t key_;  // Its top bit is clear: a Q_Key with that bit set needs privilege.
   unsigned inline_limit_;
   Handle<ibv_ah, ::ibv_destroy_ah> path_;
   Handle<ibv_qp, ::ibv_destroy_qp> queue_pair_;

@@ -22,7 +22,10 @@ constexpr const char* install_provider =
     "rdma_ucm";
 
 Handle<rdma_event_channel, ::rdma_destroy_event_channel> open_event_channel() {
-  require_device();
+  if (list_directory("/sys/class/infiniband").empty()) {
+    throw cannot_test("this host has no RDMA device",
+                      "With an RDMA card, load its driver. Without one, run: nfsordma setup rxe NETDEV", ENODEV);
+  }
   Handle<rdma_event_channel, ::rdma_destroy_event_channel> channel(::rdma_create_event_channel());
   if (const int code = errno; !channel) {
     throw cannot_test(
@@ -54,13 +57,6 @@ int code_of(const Event& event) {
 
 }  // namespace
 
-void require_device() {
-  if (list_directory("/sys/class/infiniband").empty()) {
-    throw Error(Exit::cannot_test, "this host has no RDMA device",
-                "With an RDMA card, load its driver. Without one, run: nfsordma setup rxe NETDEV", ENODEV);
-  }
-}
-
 Endpoint::Endpoint(std::string peer_name) : peer_name_(std::move(peer_name)), channel_(open_event_channel()) {}
 
 void Endpoint::create_id() {
@@ -91,7 +87,9 @@ void Endpoint::resolve_address(const Address& peer, const std::optional<Address>
     if (event && event->type == RDMA_CM_EVENT_ADDR_RESOLVED) {
       return;
     }
-    code = event ? code_of(*event) : code;
+    if (event) {
+      code = code_of(*event);
+    }
     pause_for(10ms);
   }
   throw failure(code);
@@ -102,9 +100,11 @@ Endpoint Endpoint::listening_on(const Address& local) {
   Endpoint endpoint(name);
   endpoint.create_id();
   if (::rdma_bind_addr(endpoint.id(), const_cast<sockaddr*>(local.get())) < 0) {
-    throw errno == ENODEV ? Error(Exit::cannot_test, fmt::format("no RDMA device has the address {}", local.host()),
-                                  "Use the address of the RDMA port. `rdma link` shows its interface.", ENETUNREACH)
-                          : os_error(errno, "listen over RDMA on", name);
+    if (errno != ENODEV) {
+      throw os_error(errno, "listen over RDMA on", name);
+    }
+    throw cannot_test(fmt::format("no RDMA device has the address {}", local.host()),
+                      "Use the address of the RDMA port. `rdma link` shows its interface.", ENETUNREACH);
   }
   check(::rdma_listen(endpoint.id(), listen_backlog), "listen over RDMA on", name);
   return endpoint;
@@ -137,8 +137,8 @@ std::optional<Event> Endpoint::next_event(const Deadline& deadline) {
   const Handle<rdma_cm_event, ::rdma_ack_cm_event> event(lent);
   // A step of librdmacm's own has failed, not the kernel's, and has left its cause in errno.
   if (const int code = errno; event->status == -1) {
-    throw Error(Exit::cannot_test, os_error(code, "use the RDMA device that leads to", peer_name_).what(),
-                code == ENODEV ? install_provider : "", code);
+    throw cannot_test(os_error(code, "use the RDMA device that leads to", peer_name_).what(),
+                      code == ENODEV ? install_provider : "", code);
   }
   const rdma_conn_param& offer = event->param.conn;
   const auto* data = static_cast<const std::byte*>(offer.private_data);
@@ -152,15 +152,18 @@ std::optional<Event> Endpoint::next_event(const Deadline& deadline) {
 
 Event Endpoint::expect(rdma_cm_event_type type, const Deadline& deadline) {
   auto event = next_event(deadline);
-  if (!event || event->type != type) {
-    throw failure(event ? code_of(*event) : ETIMEDOUT, event ? event->status : 0);
+  if (!event) {
+    throw failure(ETIMEDOUT);
+  }
+  if (event->type != type) {
+    throw failure(code_of(*event), event->status);
   }
   return std::move(*event);
 }
 
 Error Endpoint::failure(int code, int reason) const {
   const auto error = [&](std::string_view cause, const char* fix) {
-    return Error(Exit::cannot_test, fmt::format("cannot connect over RDMA to {}: {}", peer_name_, cause), fix, code);
+    return cannot_test(fmt::format("cannot connect over RDMA to {}: {}", peer_name_, cause), fix, code);
   };
   switch (code) {
     case ENETUNREACH:

@@ -14,9 +14,6 @@
 
 namespace nfsordma::verbs {
 
-// Throws unless the kernel has an RDMA device.
-void require_device();
-
 // A copy of a connection manager's event, which librdmacm lends only until it is acknowledged.
 struct Event {
   rdma_cm_event_type type{};
@@ -59,7 +56,7 @@ class Endpoint {
  private:
   explicit Endpoint(std::string peer_name);
 
-  void create_id();
+  void create_id();  // Not in the constructor: next_request adopts the id that comes with the event.
   void resolve_address(const Address& peer, const std::optional<Address>& source, const Deadline& deadline);
   Error failure(int code, int reason = 0) const;
 
