@@ -20,7 +20,8 @@ namespace {
 Job& job_of(thread_data* td) { return *static_cast<Job*>(td->io_ops_data); }
 
 int report(thread_data* td, const Error& error) {
-  const int code = error.code() != 0 ? error.code() : error.exit() == Exit::bad_input ? EINVAL : EIO;
+  const int fallback = error.exit() == Exit::bad_input ? EINVAL : EIO;
+  const int code = error.code() != 0 ? error.code() : fallback;
   log_err("nfsordma: %s\n", printable(error.what()).c_str());
   if (!error.fix().empty()) {
     log_err("  %s\n", printable(error.fix()).c_str());
@@ -72,15 +73,19 @@ int close_file(thread_data* td, fio_file* file) {
 
 int unlink_file(thread_data* td, fio_file* file) {
   // fio also removes the files of a job that never started.
-  return td->io_ops_data == nullptr ? 0 : guarded(td, [&] { job_of(td).unlink(*file); });
+  if (td->io_ops_data == nullptr) {
+    return 0;
+  }
+  return guarded(td, [&] { job_of(td).unlink(*file); });
 }
 
 fio_q_status queue(thread_data* td, io_u* request) {
   auto queued = Job::Queued::finished;
   request->error = static_cast<unsigned>(guarded(td, [&] { queued = job_of(td).queue(*request); }));
-  return queued == Job::Queued::in_flight  ? FIO_Q_QUEUED
-         : queued == Job::Queued::finished ? FIO_Q_COMPLETED
-                                           : FIO_Q_BUSY;
+  if (queued == Job::Queued::in_flight) {
+    return FIO_Q_QUEUED;
+  }
+  return queued == Job::Queued::finished ? FIO_Q_COMPLETED : FIO_Q_BUSY;
 }
 
 int commit(thread_data* td) {

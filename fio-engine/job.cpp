@@ -112,7 +112,10 @@ nfs::File& Job::opened(const fio_file& file) {
   if (files_.empty()) {
     expose_buffers_of(*td_.parent);
   }
-  return files_.contains(&file) ? *files_.at(&file) : open_on_server(file);
+  if (files_.contains(&file)) {
+    return *files_.at(&file);
+  }
+  return open_on_server(file);
 }
 
 void Job::close(fio_file& file) {
@@ -188,7 +191,11 @@ unsigned Job::reap(unsigned least, unsigned most, std::optional<Duration> timeou
   const auto space = std::span(completions_).first(std::min<std::size_t>(most, completions_.size()));
   std::size_t count = 0;
   do {
-    count += client_->reap(space.subspan(count), least == 0 ? 0s : deadline ? deadline->remaining() : 1s);
+    Duration patience = 0s;
+    if (least > 0) {
+      patience = deadline ? deadline->remaining() : 1s;
+    }
+    count += client_->reap(space.subspan(count), patience);
   } while (count < least && !(deadline && deadline->passed()));
   for (const nfs::Completion& completion : space.first(count)) {
     settle(completion);

@@ -47,12 +47,13 @@ class Writer {
       std::array<nfs::Completion, layout_depth> done{};
       for (const nfs::Completion& completion : std::span(done).first(client_->reap(done, 1s))) {
         idle.push_back(completion.tag);
-        failure = completion.result < 0 ? -completion.result : failure;
+        if (completion.result < 0) {
+          failure = -completion.result;
+        }
       }
     }
     if (failure != 0) {
-      throw Error(Exit::cannot_test, fmt::format("cannot lay out {}: {}", target.file_name, client_->last_failure()),
-                  {}, failure);
+      throw cannot_test(fmt::format("cannot lay out {}: {}", target.file_name, client_->last_failure()), {}, failure);
     }
     client_->close(std::move(file));
   }
@@ -80,8 +81,9 @@ std::uint64_t end_of_io(thread_data& td, fio_file& file, unsigned index) {
     return std::clamp<std::uint64_t>(get_rand_file_size(&td), options.file_size_low, options.file_size_high);
   }
   const std::uint64_t block = td_min_bs(&td);
-  const std::uint64_t share =
-      options.size / options.nr_files + (index < options.size % options.nr_files / block ? block : 0);
+  // As in fio, the first files each get one block of what does not divide evenly.
+  const std::uint64_t extra = index < options.size % options.nr_files / block ? block : 0;
+  const std::uint64_t share = options.size / options.nr_files + extra;
   return share == 0 ? file.real_file_size : get_start_offset(&td, &file) + share;
 }
 
@@ -108,7 +110,8 @@ std::vector<std::uint64_t> size_files(thread_data& td, const nfs::Settings& sett
     if (found && found->type != nfs::FileType::regular) {
       throw nfs::not_a_file(nfs::path_in(settings.name, file.file_name));
     }
-    const std::uint64_t present = file.real_file_size = found ? found->size : 0;
+    const std::uint64_t present = found ? found->size : 0;
+    file.real_file_size = present;
     const std::uint64_t wanted = end_of_io(td, file, index);
     if (present < wanted && needs_data(td)) {
       writer.extend(td, file, present, wanted);
@@ -129,12 +132,17 @@ bool needs_data(const thread_data& td) {
 }
 
 void prepare_files(thread_data& td, const nfs::Settings& settings) {
-  // By default this runs in fio's main process, which forks the jobs later. librdmacm would keep its devices open
-  // there, and they are of no use to a child.
-  const auto sizes = td.o.create_serialize == 0 ? size_files(td, settings) : run_isolated([&](Heartbeat& heartbeat) {
-    heartbeat.begin("laying out files", backstop);
-    return size_files(td, settings);
-  });
+  std::vector<std::uint64_t> sizes;
+  if (td.o.create_serialize == 0) {
+    sizes = size_files(td, settings);
+  } else {
+    // This is fio's main process, which forks the jobs later. librdmacm would keep its devices open here, and they are
+    // of no use to a child.
+    sizes = run_isolated([&](Heartbeat& heartbeat) {
+      heartbeat.begin("laying out files", backstop);
+      return size_files(td, settings);
+    });
+  }
   for (unsigned index = 0; index < td.o.nr_files; ++index) {
     td.files[index]->filetype = FIO_TYPE_FILE;  // fio has looked for the name on this host.
     td.files[index]->real_file_size = sizes.at(index);
@@ -144,8 +152,8 @@ void prepare_files(thread_data& td, const nfs::Settings& settings) {
 
 std::unique_ptr<nfs::File> open_for_job(nfs::Client& client, const thread_data& td, const fio_file& file, bool write) {
   if (write && read_only) {
-    throw Error(Exit::bad_input,
-                fmt::format("{} would have to be written, and fio runs with --readonly", file.file_name), {}, EROFS);
+    throw bad_input(fmt::format("{} would have to be written, and fio runs with --readonly", file.file_name), {},
+                    EROFS);
   }
   const nfs::OpenMode mode{.write = write,
                            .create = write && td.o.allow_create != 0 ? nfs::Create::if_missing : nfs::Create::never,
@@ -154,7 +162,8 @@ std::unique_ptr<nfs::File> open_for_job(nfs::Client& client, const thread_data& 
   const auto names = nfs::components(file.file_name);
   std::string directory;
   for (std::size_t index = 0; mode.create != nfs::Create::never && index + 1 < names.size(); ++index) {
-    if (!client.stat(directory += "/" + names[index])) {
+    directory += "/" + names[index];
+    if (!client.stat(directory)) {
       unless(EEXIST, [&] { client.make_directory(directory, 0755); });
     }
   }

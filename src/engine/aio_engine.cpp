@@ -2,16 +2,15 @@
 
 #include <algorithm>
 
-#include "base/error.h"
 #include "engine/kernel_engine.h"
 
 namespace nfsordma::engine {
 namespace {
 
-Handle<io_context, ::io_destroy> make_context(unsigned depth) {
+io_context_t make_context(unsigned depth) {
   io_context_t context = nullptr;
   check_negated(::io_setup(static_cast<int>(depth), &context), "set up libaio (is fs.aio-max-nr too low?)");
-  return Handle<io_context, ::io_destroy>(context);
+  return context;
 }
 
 class AioEngine final : public KernelEngine {

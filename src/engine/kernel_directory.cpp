@@ -4,8 +4,8 @@
 
 #include <fmt/core.h>
 
-#include "base/error.h"
 #include "engine/kernel_engine.h"
+#include "nfs/status.h"
 
 namespace nfsordma::engine {
 namespace {
@@ -67,8 +67,7 @@ class KernelDirectory final : public Directory {
     const std::string path = path_of(request.name);
     Fd file(::openat(directory_.get(), request.name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC, 0600));
     if (!file && errno == EINVAL && request.direct) {
-      throw Error(Exit::cannot_test, fmt::format("the file system of {} has no direct I/O", path), "Add --buffered.",
-                  EINVAL);
+      throw cannot_test(fmt::format("the file system of {} has no direct I/O", path), "Add --buffered.", EINVAL);
     }
     check(file.get(), "open", path);
     return file;
@@ -79,6 +78,14 @@ class KernelDirectory final : public Directory {
 };
 
 }  // namespace
+
+void KernelEngine::sync() { check(::fdatasync(file()), "bring to stable storage the writes to", file_name_); }
+
+std::string KernelEngine::explain(int code) const { return nfs::explain_errno(code); }
+
+void KernelEngine::drop_cache() {
+  check_code(::posix_fadvise(file(), 0, 0, POSIX_FADV_DONTNEED), "drop the cached pages of", file_name_);
+}
 
 std::unique_ptr<Directory> open_kernel_directory(const std::string& path, const std::string& shown_as) {
   return std::make_unique<KernelDirectory>(

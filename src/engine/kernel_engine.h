@@ -1,7 +1,5 @@
 #pragma once
 
-#include <memory>
-
 #include "engine/directory.h"
 
 namespace nfsordma::engine {

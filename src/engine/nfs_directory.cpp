@@ -2,7 +2,6 @@
 #include <mutex>
 
 #include "base/enum.h"
-#include "base/error.h"
 #include "engine/directory.h"
 
 namespace nfsordma::engine {
@@ -83,11 +82,8 @@ class NfsDirectory final : public Directory {
   NfsDirectory(std::shared_ptr<Export> shared, std::string path) : export_(std::move(shared)), path_(std::move(path)) {}
 
   std::unique_ptr<Directory> enter(const std::string& name) override {
-    const auto found = export_->client->stat(path_of(name));
-    check_code(!found                                    ? ENOENT
-               : found->type != nfs::FileType::directory ? ENOTDIR
-                                                         : 0,
-               "open the directory", export_->settings.name.text() + path_of(name));
+    nfs::require_directory(export_->client->stat(path_of(name)), "open the directory",
+                           export_->settings.name.text() + path_of(name));
     return std::make_unique<NfsDirectory>(export_, path_of(name));
   }
 

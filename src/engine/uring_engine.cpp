@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "base/error.h"
 #include "engine/kernel_engine.h"
 
 namespace nfsordma::engine {
@@ -52,7 +51,7 @@ class UringEngine final : public KernelEngine {
     registered_ = result == 0;
     if (!registered_) {
       add_note("The buffers are not registered with io_uring (" + errno_text(-result) +
-               "), which costs some CPU. That takes a memlock limit above their size, and at most 1 GiB a job.");
+               "), which costs some CPU. Registering takes a memlock limit above their size, and at most 1 GiB a job.");
     }
   }
 

@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "base/random.h"
+#include "base/ranges.h"
 
 namespace nfsordma::workload {
 namespace {
@@ -75,6 +76,7 @@ std::optional<ContentKey> key_claimed(std::span<const std::byte> sector, std::ui
   if (!std::equal(claimed.begin(), claimed.end(), sector.begin())) {
     return std::nullopt;
   }
+  // Under another file's seed the index reads as noise, and so as far beyond any real file.
   return ContentKey{seed, index >> 48U == 0 ? index * sector_size : foreign_offset, generation};
 }
 
@@ -86,7 +88,9 @@ class Autopsy {
     first_ = static_cast<std::size_t>(std::mismatch(found.begin(), found.end(), wanted_.begin()).first - found.begin());
     end_ = first_;
     for (std::size_t at = first_; at < std::min(found.size(), end_ + slack); ++at) {
-      end_ = found[at] == wanted_[at] ? end_ : at + 1;
+      if (found[at] != wanted_[at]) {
+        end_ = at + 1;
+      }
     }
   }
 
@@ -95,8 +99,7 @@ class Autopsy {
     if (start.size() == 1 && std::has_single_bit(std::to_integer<unsigned>(start[0] ^ wanted_[first_]))) {
       return from(first_, "a flipped bit");
     }
-    if (start.size() > 1 &&
-        std::all_of(start.begin(), start.end(), [](std::byte byte) { return byte == std::byte{}; })) {
+    if (start.size() > 1 && all_of(start, [](std::byte byte) { return byte == std::byte{}; })) {
       return from(first_, "zeros");
     }
     if (const auto named = by_whole_sector()) {
@@ -130,9 +133,10 @@ class Autopsy {
   std::optional<Damage> by_whole_sector() const {
     const std::size_t earliest = first_ - std::min(first_, slack);
     const std::size_t at = earliest + (sector_size - (key_.offset + earliest) % sector_size) % sector_size;
-    const auto claimed = at < end_ && at + sector_size <= found_.size()
-                             ? key_claimed(found_.subspan(at, sector_size), key_.seed)
-                             : std::nullopt;
+    if (at >= end_ || at + sector_size > found_.size()) {
+      return std::nullopt;
+    }
+    const auto claimed = key_claimed(found_.subspan(at, sector_size), key_.seed);
     const std::size_t start = std::min(at, first_);
     if (!claimed || (claimed->offset == key_.offset + at && claimed->generation == key_.generation)) {
       return std::nullopt;
@@ -140,10 +144,11 @@ class Autopsy {
     if (claimed->offset == key_.offset + at) {
       return left_from(start, claimed->generation);
     }
-    return from(start, claimed->offset == foreign_offset
-                           ? "misplaced data from another test file"
-                           : fmt::format("misplaced data that belongs at offset {}",
-                                         claimed->offset - std::min(claimed->offset, at - start)));
+    if (claimed->offset == foreign_offset) {
+      return from(start, "misplaced data from another test file");
+    }
+    const std::uint64_t home = claimed->offset - std::min(claimed->offset, at - start);
+    return from(start, fmt::format("misplaced data that belongs at offset {}", home));
   }
 
   std::span<const std::byte> found_;
@@ -153,7 +158,7 @@ class Autopsy {
   std::size_t end_;
 };
 
-// Calls visit(piece, its origin) for each part that lies within one sector, until it returns false.
+// Calls visit(piece, its key) for each part that lies within one sector, until it returns false.
 void for_each_piece(auto bytes, ContentKey key, const auto& visit) {
   while (!bytes.empty()) {
     const std::size_t length = std::min(bytes.size(), sector_size - key.offset % sector_size);

@@ -1,7 +1,5 @@
 #include "workload/job.h"
 
-#include <unistd.h>
-
 #include <fmt/core.h>
 
 #include "base/error.h"
@@ -29,11 +27,14 @@ Duration Job::time_for(std::uint64_t requests) const {
 }
 
 std::string Job::title() const {
-  const std::string action = pattern == Pattern::randrw ? fmt::format("mix ({}% reads)", mix_read_percent)
-                             : writes()                 ? "write"
-                                                        : "read";
-  return fmt::format("{} {} {}, depth {}{}{}", format_bytes(block_size), is_random() ? "random" : "sequential", action,
-                     depth, jobs > 1 ? fmt::format(" x {} jobs", jobs) : "", buffered ? ", buffered" : "");
+  std::string action = writes() ? "write" : "read";
+  if (pattern == Pattern::randrw) {
+    action = fmt::format("mix ({}% reads)", mix_read_percent);
+  }
+  const char* order = is_random() ? "random" : "sequential";
+  const std::string times = jobs > 1 ? fmt::format(" x {} jobs", jobs) : "";
+  return fmt::format("{} {} {}, depth {}{}{}", format_bytes(block_size), order, action, depth, times,
+                     buffered ? ", buffered" : "");
 }
 
 void validate(const Job& job) {
@@ -50,7 +51,7 @@ void validate(const Job& job) {
                     "Give a larger --size.");
   }
   if (job.time <= 0s || job.time > 24h || job.warmup > 24h) {
-    throw bad_input("a workload must last more than no time, and at most a day");
+    throw bad_input("a workload must last longer than 0 s, and at most a day");
   }
   // Buffers are pinned, and this may be a busy server.
   if (const std::uint64_t buffers = job.block_size * job.depth * job.jobs; buffers > physical_memory() / 2) {

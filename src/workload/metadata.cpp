@@ -36,7 +36,8 @@ class SmallFiles {
       tally.measured.elapsed = Clock::now() - start;
       keep_pace(start, ++tally.measured.operations);
     }
-    tally.measured.bytes = tally.bytes_written = op == FileOp::create ? tally.measured.operations * content_.size() : 0;
+    tally.bytes_written = op == FileOp::create ? tally.measured.operations * content_.size() : 0;
+    tally.measured.bytes = tally.bytes_written;
     tally.measured.histogram = latencies.save();
     return tally;
   }
@@ -86,15 +87,19 @@ class SmallFiles {
 Tally run_metadata(const std::string& directory, FileOp op, const Job& job, const Hooks& hooks) {
   const std::uint64_t room = std::max<std::uint64_t>(job.file_size / job.block_size, 2);
   SmallFiles files(directory, job, hooks);
-  files.repeat(FileOp::create, 2 * job.time,
-               op == FileOp::remove ? room
-               : op == FileOp::stat ? std::min(files_to_stat, room)
-                                    : 1);
+  const auto prepare = [&](std::uint64_t count) { files.repeat(FileOp::create, 2 * job.time, count); };
+  std::uint64_t most_calls = UINT64_MAX;
+  if (op == FileOp::create) {
+    prepare(1);
+    most_calls = room - 1;
+  } else if (op == FileOp::stat) {
+    prepare(std::min(files_to_stat, room));
+  } else {
+    prepare(room);
+    most_calls = files.count();
+  }
   hooks.before_timing();
-  Tally tally = files.repeat(op, job.time,
-                             op == FileOp::create ? room - 1
-                             : op == FileOp::stat ? UINT64_MAX
-                                                  : files.count());
+  Tally tally = files.repeat(op, job.time, most_calls);
   hooks.after_timing();
   files.repeat(FileOp::remove, Duration::max(), files.count());
   return tally;

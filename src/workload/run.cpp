@@ -1,7 +1,5 @@
 #include "workload/run.h"
 
-#include <algorithm>
-
 #include "base/interrupt.h"
 #include "workload/thread_group.h"
 
@@ -40,7 +38,8 @@ class Team {
     threads_.perform([&](unsigned index, const std::stop_token& /*stop*/) { task(members_[index]); },
                      [&] {
                        throw_if_interrupted();
-                       if (const std::uint64_t done = requests_done(); done != std::exchange(seen, done)) {
+                       if (const std::uint64_t done = requests_done(); done != seen) {
+                         seen = done;
                          hooks_.on_progress(std::min(fraction_done(done), 1.0));
                        }
                      });

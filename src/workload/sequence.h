@@ -52,13 +52,15 @@ class Sequence {
     return read_percent_ == 0 || (read_percent_ < 100 && scramble(key_ + number) % 100 >= read_percent_);
   }
 
-  // What a position's block holds after its first `passes` visits: 0 as laid out, or 1 plus the pass that last wrote
-  // it.
+  // What a position's block holds after `passes` visits: 0 as laid out, or 1 plus the pass that last wrote it.
   std::uint64_t generation_after(std::uint64_t position, std::uint64_t passes) const {
-    while (read_percent_ < 100 && passes > 0 && !is_write((passes - 1) * blocks_ + position)) {
+    if (read_percent_ >= 100) {
+      return 0;
+    }
+    while (passes > 0 && !is_write((passes - 1) * blocks_ + position)) {
       --passes;
     }
-    return read_percent_ < 100 ? passes : 0;
+    return passes;
   }
 
  private:

@@ -61,7 +61,9 @@ void ThreadGroup::attempt(const std::function<void()>& action) {
     action();
   } catch (...) {
     const std::scoped_lock lock(mutex_);
-    failure_ = failure_ ? failure_ : std::current_exception();
+    if (!failure_) {
+      failure_ = std::current_exception();
+    }
     stop_.request_stop();
   }
 }

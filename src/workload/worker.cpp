@@ -1,6 +1,5 @@
 #include "workload/worker.h"
 
-#include <algorithm>
 #include <cstring>
 #include <numeric>
 #include <thread>
@@ -104,7 +103,7 @@ Tally Worker::loop(Phase phase, Sequence::Step& step, Limit limit) {
   return tally;
 }
 
-// Returns how far the cap lets it go by now. With nothing in flight, it sleeps until that is further.
+// Returns the first step that the rate cap does not allow yet. With nothing in flight, sleeps until `next` is due.
 std::uint64_t Worker::keep_pace(const Pace& pace, std::uint64_t next, const Limit& limit, Clock::time_point& now) {
   const Clock::time_point due = std::min(pace.start + job_.time_for(next - pace.first + 1), limit.time);
   while (idle_.size() == slots_.size() && now < due && next < limit.steps && !stop_.stop_requested()) {
@@ -134,7 +133,11 @@ void Worker::issue(Phase phase, const Sequence::Step& step, Clock::time_point& n
 
   const auto buffer = buffer_of(index);
   if (job_.verify || slot.write) {
-    job_.verify ? prepare_content(phase, step, slot, buffer) : renew_content(buffer);
+    if (job_.verify) {
+      prepare_content(phase, step, slot, buffer);
+    } else {
+      renew_content(buffer);
+    }
     now = Clock::now();  // Making and checking data is our time, not the storage's.
   }
   slot.issued = now;
@@ -150,8 +153,9 @@ void Worker::prepare_content(Phase phase, const Sequence::Step& step, Slot& slot
     fill_content(buffer, {assignment_.data_seed, slot.offset, slot.generation});
     return;
   }
-  const std::uint64_t visits =
-      phase == Phase::read_back ? step_.pass + (step.position < step_.position ? 1 : 0) : step.pass;
+  // The workload stopped at `step_`, so it visited the blocks before that position once more than the rest.
+  const std::uint64_t visits_by_end = step_.pass + (step.position < step_.position ? 1 : 0);
+  const std::uint64_t visits = phase == Phase::read_back ? visits_by_end : step.pass;
   slot.generation = sequence_.generation_after(step.position, visits);
   // The buffer may hold this very block from its last use, and a read that delivers nothing must not pass.
   std::memset(buffer.data(), 0, buffer.size());
@@ -207,13 +211,13 @@ Error Worker::failure() const {
     return {Exit::cannot_test, fmt::format("{} failed: {}", what, engine_->explain(-result)), "Give a smaller --size.",
             -result};
   }
-  return {Exit::failed,
-          fmt::format("{} failed: {}", what,
-                      result < 0 ? engine_->explain(-result)
-                                 : fmt::format("it moved only {}{}", format_bytes(static_cast<std::uint64_t>(result)),
-                                               slot.write ? ", as happens when a file system is full" : "")),
-          {},
-          result < 0 ? -result : EIO};
+  if (result < 0) {
+    return {Exit::failed, fmt::format("{} failed: {}", what, engine_->explain(-result)), {}, -result};
+  }
+  const std::string message =
+      fmt::format("{} failed: it moved only {}{}", what, format_bytes(static_cast<std::uint64_t>(result)),
+                  slot.write ? ", as happens when a file system is full" : "");
+  return {Exit::failed, message, {}, EIO};
 }
 
 }  // namespace nfsordma::workload
