@@ -4,18 +4,14 @@
 
 #include <fmt/core.h>
 
-#include "agent/check.h"
-#include "agent/disk.h"
-#include "agent/load.h"
+#include "agent/requests.h"
 #include "base/json.h"
 #include "base/process.h"
 #include "base/socket.h"
-#include "base/text.h"
 #include "base/version.h"
 #include "counters/host_usage.h"
 #include "host/facts.h"
 #include "link/perftest.h"
-#include "link/session.h"
 #include "survey/storage.h"
 #include "survey/survey.h"
 
@@ -24,7 +20,7 @@ namespace {
 
 enum class Caller { authenticated, anyone };
 
-// Nothing if it is no question that we know.
+// Nothing if the request is of no kind that has a single answer.
 std::optional<Json> answer_of(const Json& request, Channel& client) {
   if (request.contains("facts")) {
     return encode(host::collect_facts(Address::look_up(decode<std::string>(request["facts"], "facts"))));
@@ -94,12 +90,16 @@ void answer(Channel& client, const Json& request, Caller caller, const link::All
   }
 }
 
+// Nothing once the client has hung up.
 std::optional<Json> next_message(Channel& client, Duration patience) {
   const Deadline deadline(patience);
-  return client.wait_for_input(deadline) && client.has_ended() ? std::nullopt : std::optional(client.receive(deadline));
+  if (client.wait_for_input(deadline) && client.has_ended()) {
+    return std::nullopt;
+  }
+  return client.receive(deadline);
 }
 
-// A stranger cannot hold us with signs of life.
+// Only an authenticated caller may keep the agent waiting with empty messages.
 void serve(Channel& client, Caller caller, const link::Allowance& allowance = {}) {
   try {
     client.send({{"nfsordma", version()}, {"protocol", remote::protocol_version}});

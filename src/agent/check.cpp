@@ -1,5 +1,5 @@
-#include "agent/check.h"
 
+#include "agent/requests.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "verify/data_check.h"

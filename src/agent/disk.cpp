@@ -1,7 +1,7 @@
-#include "agent/disk.h"
 
 #include <sys/stat.h>
 
+#include "agent/requests.h"
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -12,8 +12,8 @@
 namespace nfsordma::agent {
 namespace {
 
-// The scratch directory's name is random, so where it is found is the export. Its files are written to, and so it must
-// be one of ours, and they are opened only as its owner.
+// The scratch directory's name is random, so the directory that holds it is the export. The test writes to its files.
+// So it must be named as nfsordma names them, and the files are opened as its owner.
 target::Target find_scratch(const remote::DiskTest& test) {
   const std::string subdirectory = target::parse_subdirectory(test.scratch);
   if (!name_of_file(subdirectory).starts_with(target::scratch_prefix) ||
@@ -28,7 +28,7 @@ target::Target find_scratch(const remote::DiskTest& test) {
               .timeout = test.timeout};
     }
   }
-  throw cannot_test("the scratch directory is not to be found under " + test.export_path);
+  throw cannot_test("cannot find the scratch directory under " + test.export_path);
 }
 
 }  // namespace
@@ -44,7 +44,7 @@ stats::Measurement run_disk_test(const remote::DiskTest& test, const OnProgress&
       throw;
     }
   }
-  job.buffered = true;  // It has no direct I/O.
+  job.buffered = true;  // The file system has no direct I/O.
   return trial::run_trial(target, {test.files}, job, 0, on_progress).measured;
 }
 

@@ -1,9 +1,8 @@
-#include "agent/load.h"
 
 #include "agent/agent.h"
+#include "agent/requests.h"
 #include "base/json.h"
 #include "base/socket.h"
-#include "mount/private_mount.h"
 #include "target/scratch.h"
 #include "trial/fio_run.h"
 #include "trial/fio_server.h"
@@ -18,15 +17,13 @@ void tell(Channel& driver, const Json& message) {
 }
 
 Observer relay_to(Channel& driver) {
-  return {[&](const std::string& activity, double done) {
-            driver.send({{"activity", activity}, {"done", done}});
-          },
-          [&](const std::string& line) {
-            tell(driver, {{"say", line}});
-          },
-          [&](const std::string& line) {
-            tell(driver, {{"warn", line}});
-          }};
+  const auto relay = [&](const char* kind) {
+    return [&driver, kind](const std::string& line) { tell(driver, {{kind, line}}); };
+  };
+  const auto progress = [&](const std::string& activity, double done) {
+    driver.send({{"activity", activity}, {"done", done}});
+  };
+  return {progress, relay("say"), relay("warn")};
 }
 
 // A side that names no version takes that of the first.
@@ -48,12 +45,16 @@ std::vector<target::Target> settle_sides(const remote::LoadRequest& request, rem
       readiness.versions.push_back(target.source->spec.version.value_or(""));
       targets.push_back(target);
     } catch (const Error& error) {
-      readiness.why_not_last = is_optional ? error.what() : throw;
+      if (!is_optional) {
+        throw;
+      }
+      readiness.why_not_last = error.what();
     }
   }
   return targets;
 }
 
+// The driver runs fio's client, so fio's result comes from there. A message without one is a sign of life.
 trial::AwaitResult result_from(Channel& driver) {
   return
       [&driver, patience = Deadline(remote::agent_patience)](Duration time) mutable -> std::optional<fiojob::Result> {
@@ -107,6 +108,7 @@ void serve_load(Channel& driver, const remote::LoadRequest& request) {
                                  .siblings = request.all_scratch};
   target::require_space(targets.at(0), plan, request.all_scratch.size());
   driver.send(encode(readiness));
+  // The driver goes on only if every host is ready.
   if (!await_request(driver)) {
     return;
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <string_view>
 #include <vector>
 
 // The few algorithms that we use on whole containers. clang-tidy 14 cannot read GCC 12's <ranges>.
@@ -23,6 +24,11 @@ const Item* first_of(const std::vector<Item>& items, const auto& test) {
 }
 template <class Item>
 const Item* first_of(const std::vector<Item>&& items, const auto& test) = delete;
+
+template <class Item>
+const Item* find_named(const std::vector<Item>& items, std::string_view name) {
+  return first_of(items, [&](const Item& each) { return each.name == name; });
+}
 
 // What the function makes of each item.
 auto transformed(const auto& items, const auto& function) {

@@ -11,23 +11,19 @@
 namespace nfsordma::record {
 namespace {
 
-bool has_named(const auto& items, const std::string& name) {
-  return std::any_of(items.begin(), items.end(), [&](const auto& item) { return item.name == name; });
-}
-
 // A report must show every trial, and may rely on these.
 void check_references(const Record& record) {
   if (record.sides.empty() || record.clients.empty()) {
     throw bad_input("it has no sides, or no clients");
   }
   for (const Trial& trial : record.trials) {
-    if (!has_named(record.sides, trial.side) || !has_named(record.workloads, trial.workload)) {
+    if (find_named(record.sides, trial.side) == nullptr || find_named(record.workloads, trial.workload) == nullptr) {
       throw bad_input(
           fmt::format("it has a trial of '{}' on '{}', but does not describe both", trial.workload, trial.side));
     }
   }
   for (const NotRun& missing : record.not_run) {
-    if (!has_named(record.sides, missing.side)) {
+    if (find_named(record.sides, missing.side) == nullptr) {
       throw bad_input(fmt::format("it speaks of the side '{}', but does not describe it", missing.side));
     }
   }
@@ -41,24 +37,21 @@ void check_references(const Record& record) {
 }  // namespace
 
 bool Record::runs(target::ClientKind which, const std::string& side) const {
-  return std::none_of(not_run.begin(), not_run.end(),
-                      [&](const NotRun& each) { return each.client == which && each.side == side; });
+  return !any_of(not_run, [&](const NotRun& each) { return each.client == which && each.side == side; });
 }
 
 bool Workload::runs_through(target::ClientKind client) const { return clients.empty() || contains(clients, client); }
 
 workload::FileOp Workload::file_op() const {
-  using enum workload::FileOp;
-  return kind == WorkloadKind::create ? create : kind == WorkloadKind::stat ? stat : remove;
+  if (kind == WorkloadKind::create) {
+    return workload::FileOp::create;
+  }
+  return kind == WorkloadKind::stat ? workload::FileOp::stat : workload::FileOp::remove;
 }
 
-const Side& Record::side(const std::string& name) const {
-  return *first_of(sides, [&](const Side& each) { return each.name == name; });
-}
+const Side& Record::side(const std::string& name) const { return *find_named(sides, name); }
 
-const Workload& Record::workload(const std::string& name) const {
-  return *first_of(workloads, [&](const Workload& each) { return each.name == name; });
-}
+const Workload& Record::workload(const std::string& name) const { return *find_named(workloads, name); }
 
 bool Record::compares(const std::string& name, const Side& baseline) const {
   return name != baseline.name &&
@@ -72,7 +65,9 @@ std::vector<const Workload*> Record::bulk_workloads() const {
     for (const Workload& each : workloads) {
       const bool is_bulk = each.kind == WorkloadKind::io && each.job.pattern == direction && !each.job.buffered &&
                            !each.job.rate && each.hosts == 0 && each.job.block_size >= 64_KiB;
-      largest = is_bulk && (largest == nullptr || each.job.block_size > largest->job.block_size) ? &each : largest;
+      if (is_bulk && (largest == nullptr || each.job.block_size > largest->job.block_size)) {
+        largest = &each;
+      }
     }
     found.push_back(largest);
   }

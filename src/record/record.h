@@ -5,8 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "base/channel.h"
-#include "base/error.h"
 #include "host/facts.h"
 #include "host/nfs.h"
 #include "link/test.h"
@@ -66,7 +64,7 @@ struct Workload {
   std::vector<target::ClientKind> clients;  // Empty for all of the run's.
   std::optional<bool> is_cached;            // Whether what it reads fits in the server's memory.
   std::optional<std::string> fio_job;
-  unsigned hosts = 0;  // So many of the run's, from the first, each run the job. Its name then ends in "@" and that.
+  unsigned hosts = 0;  // How many of the run's hosts run the job, from the first. The name then ends in "@N".
 
   std::string name_for_any_hosts() const { return hosts == 0 ? name : name.substr(0, name.rfind('@')); }
   bool runs_through(target::ClientKind client) const;

@@ -22,11 +22,10 @@ Error ssh_failure(const SshTarget& target, std::optional<int> status, const std:
                        "Install nfsordma there, or say where it is with --agent-path.");
   }
   const std::string message = fmt::format("cannot start nfsordma on {} through ssh: {}", target.destination,
-                                          output.empty() ? "it ended without a word" : output);
+                                          output.empty() ? "ssh ended and printed nothing" : output);
   const std::string fix =
       "This must work first: " + shell_command({"ssh", target.destination, target.program, "--version"});
-  return output.find("Could not resolve hostname") == std::string::npos ? cannot_test(message, fix)
-                                                                        : bad_input(message, fix);
+  return {mentions(output, {"Could not resolve hostname"}) ? Exit::bad_input : Exit::cannot_test, message, fix};
 }
 
 Fd connect_to_listener(const Address& listener) {
@@ -109,50 +108,48 @@ void AgentClient::keep_alive() {
     try {
       channel_->send(Json::object());
     } catch (const Error&) {
-      // The next question finds that out.
+      // The next request reports that the agent has gone.
     }
   }
 }
 
+Json AgentClient::ask(const Json& request, Duration timeout) {
+  channel_->send(request);
+  return channel_->receive(Deadline(timeout));
+}
+
 host::HostFacts AgentClient::facts(const Address& address) {
-  channel_->send({{"facts", address.host()}});
-  return decode<host::HostFacts>(channel_->receive(Deadline(answer_timeout)));
+  return decode<host::HostFacts>(ask({{"facts", address.host()}}, answer_timeout));
 }
 
 std::vector<host::TreeEntry> AgentClient::recording() {
-  channel_->send({{"tree", true}});
-  return decode<std::vector<host::TreeEntry>>(channel_->receive(Deadline(answer_timeout))["paths"], "paths");
+  return decode<std::vector<host::TreeEntry>>(ask({{"tree", true}}, answer_timeout)["paths"], "paths");
 }
 
 std::optional<survey::StorageFacts> AgentClient::storage(const std::string& export_path, const std::string& client) {
-  channel_->send({{"storage", export_path}, {"client", client}});
-  return decode<std::optional<survey::StorageFacts>>(channel_->receive(Deadline(answer_timeout))["storage"], "storage");
+  Json reply = ask({{"storage", export_path}, {"client", client}}, answer_timeout);
+  return decode<std::optional<survey::StorageFacts>>(reply["storage"], "storage");
 }
 
 counters::HostUsage AgentClient::usage(const counters::CounterSource& counter_source) {
-  channel_->send({{"vitals", encode(counter_source)}});
-  return decode<counters::HostUsage>(counters::from_peer(channel_->receive(Deadline(usage_timeout))));
+  return decode<counters::HostUsage>(counters::from_peer(ask({{"vitals", encode(counter_source)}}, usage_timeout)));
 }
 
 stats::Measurement AgentClient::disk(const DiskTest& test) {
-  channel_->send({{"disk", encode(test)}});
-  return decode<stats::Measurement>(
-      channel_->receive(Deadline(test.job.warmup + test.job.time + 2 * test.timeout + answer_timeout)));
+  const Duration timeout = test.job.warmup + test.job.time + 2 * test.timeout + answer_timeout;
+  return decode<stats::Measurement>(ask({{"disk", encode(test)}}, timeout));
 }
 
 void AgentClient::start_perftest(const link::Test& test, const std::string& device) {
-  channel_->send({{"perftest", encode(test)}, {"device", device}});
-  channel_->receive(Deadline(answer_timeout));
+  ask({{"perftest", encode(test)}, {"device", device}}, answer_timeout);
 }
 
 std::string AgentClient::stop_perftest() {
-  channel_->send({{"stop", true}});
-  return decode<std::string>(channel_->receive(Deadline(answer_timeout)).value("errors", Json()), "errors");
+  return decode<std::string>(ask({{"stop", true}}, answer_timeout).value("errors", Json()), "errors");
 }
 
 Introduction AgentClient::introduction(const std::string& server) {
-  channel_->send({{"introduce", server}});
-  return decode<Introduction>(channel_->receive(Deadline(3 * answer_timeout)));
+  return decode<Introduction>(ask({{"introduce", server}}, 3 * answer_timeout));
 }
 
 bool AgentClient::refuses_forwarding() const { return mentions(ssh_output(), {"open failed", "local forwarding"}); }

@@ -40,12 +40,12 @@ class AgentClient : NonMovable {
   // All that `doctor` reads of the far host. Only over ssh.
   std::vector<host::TreeEntry> recording();
 
-  // These too.
+  // These need ssh too.
   std::optional<survey::StorageFacts> storage(const std::string& export_path, const std::string& client);
   counters::HostUsage usage(const counters::CounterSource& counter_source);
   stats::Measurement disk(const DiskTest& test);
   void start_perftest(const link::Test& test, const std::string& device);
-  // Gives what its server printed as errors.
+  // Returns what perftest's server printed as errors.
   std::string stop_perftest();
   Introduction introduction(const std::string& server);
 
@@ -59,6 +59,7 @@ class AgentClient : NonMovable {
 
  private:
   bool await_greeting(const Deadline& deadline);
+  Json ask(const Json& request, Duration timeout);
 
   Capture ssh_errors_;
   std::optional<Child> ssh_;

@@ -18,14 +18,17 @@ using Tally = std::map<std::string, std::size_t>;
 std::map<std::string, Tally> tally_traits(const std::vector<HostRow>& hosts) {
   std::map<std::string, Tally> tallies;
   for (const HostRow& host : hosts) {
-    for (const auto& [what, value] : host.error ? doctor::Traits() : host.traits()) {
+    if (host.error) {
+      continue;
+    }
+    for (const auto& [what, value] : host.traits()) {
       ++tallies[what][value];
     }
   }
   return tallies;
 }
 
-// What more than half have. Where the results are split, it is those that are not well that stand out.
+// The value that more than half of the hosts have. If no result has a majority, "ok" counts as the usual one.
 std::optional<std::string> usual_of(const std::string& what, const Tally& tally) {
   std::size_t all = 0;
   for (const auto& [value, count] : tally) {

@@ -69,7 +69,10 @@ std::vector<std::string> read_host_list(const std::string& text) {
   } else {
     add_hosts(hosts, text, "--hosts");
   }
-  return hosts.empty() ? throw bad_input(fmt::format("--hosts '{}' names no host", text)) : hosts;
+  if (hosts.empty()) {
+    throw bad_input(fmt::format("--hosts '{}' names no host", text));
+  }
+  return hosts;
 }
 
 }  // namespace nfsordma::remote

@@ -17,8 +17,14 @@ Error on_host(const std::string& name, const Error& error) {
 }
 
 doctor::Inquiry DoctorRequest::inquiry() const {
-  return {role, target ? std::optional(survey::probe_of(*target, port)) : std::nullopt,
-          server ? std::optional(host::Tree(*server)) : std::nullopt, why_no_server};
+  doctor::Inquiry inquiry{.role = role, .why_no_server = why_no_server};
+  if (target) {
+    inquiry.probe = survey::probe_of(*target, port);
+  }
+  if (server) {
+    inquiry.server = host::Tree(*server);
+  }
+  return inquiry;
 }
 
 }  // namespace nfsordma::remote

@@ -62,11 +62,7 @@ SurveyedPort survey_port(const host::Tree& tree, const host::RdmaPort& port) {
 
 void add_fabric(const host::Tree& tree, Survey& host) {
   fill(host.ports, [&] {
-    std::vector<SurveyedPort> ports;
-    for (const host::RdmaPort& port : host::read_rdma_ports(tree)) {
-      ports.push_back(survey_port(tree, port));
-    }
-    return ports;
+    return transformed(host::read_rdma_ports(tree), [&](const auto& port) { return survey_port(tree, port); });
   });
   host.idle_cards = host::read_idle_cards(tree);
   host.in_container = host::is_container(tree);
@@ -186,7 +182,7 @@ const SurveyedPort* Survey::port_of(const std::string& netdev) const {
 }
 
 const host::Interface* Survey::interface(const std::string& name) const {
-  return first_of(interfaces.or_empty(), [&](const host::Interface& each) { return each.name == name; });
+  return find_named(interfaces.or_empty(), name);
 }
 
 std::vector<host::InterfaceAddress> Survey::addresses_of(const std::string& netdev) const {

@@ -2,7 +2,7 @@
 
 #include <filesystem>
 
-#include "agent/disk.h"
+#include "agent/requests.h"
 #include "analysis/assessment.h"
 #include "analysis/scaling.h"
 #include "base/channel.h"
@@ -17,9 +17,7 @@
 #include "link/worker.h"
 #include "mount/proof.h"
 #include "remote/host_list.h"
-#include "report/findings_report.h"
-#include "report/hosts_report.h"
-#include "report/link_report.h"
+#include "report/describe.h"
 #include "report/run_report.h"
 #include "survey/survey.h"
 
