@@ -61,9 +61,11 @@ void add_cost(Cost& cost, const std::optional<counters::HostUsage>& usage, const
 }
 
 std::optional<Duration> divided(std::optional<Duration> time, double count) {
-  return time && count > 0
-             ? std::optional(Duration(std::llround(std::min(static_cast<double>(time->count()) / count, 1e18))))
-             : std::nullopt;
+  if (!time || count <= 0) {
+    return std::nullopt;
+  }
+  constexpr double longest_ns = 1e18;  // A Duration holds little more.
+  return Duration(std::llround(std::min(static_cast<double>(time->count()) / count, longest_ns)));
 }
 
 void add_calls(Summary& summary, const std::vector<const Trial*>& trials) {
@@ -73,8 +75,10 @@ void add_calls(Summary& summary, const std::vector<const Trial*>& trials) {
     if (const auto& calls = each->outcome.calls; calls && counts(*each)) {
       operations += static_cast<double>(each->outcome.measured.operations);
       sum.count += calls->count;
-      sum.queued = calls->queued ? sum.queued.value_or(0s) + *calls->queued : sum.queued;
-      sum.round_trip = calls->round_trip ? sum.round_trip.value_or(0s) + *calls->round_trip : sum.round_trip;
+      if (calls->queued && calls->round_trip) {  // Only the kernel times its calls.
+        sum.queued = sum.queued.value_or(0s) + *calls->queued;
+        sum.round_trip = sum.round_trip.value_or(0s) + *calls->round_trip;
+      }
     }
   }
   const auto count = static_cast<double>(sum.count);

@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "base/enum.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "host/mount_options.h"
 
 namespace nfsordma::analysis {
 namespace {
@@ -14,21 +12,21 @@ constexpr double false_alarm_rate = 0.05;
 
 using Facts = std::vector<std::pair<std::string, std::string>>;  // An empty value is not known.
 
-std::string rate_text(std::optional<double> rate) { return rate ? format_bit_rate(*rate) : ""; }
-
 void add_host(Facts& facts, const std::string& role, const host::HostFacts& host) {
   const host::RdmaFacts rdma = host.rdma.value_or(host::RdmaFacts{});
-  for (const auto& [what, value] :
-       Facts{{"name", host.name},
-             {"kernel", host.kernel},
-             {"CPU", host.cpu ? fmt::format("{} x {}", host.cpu_count, *host.cpu) : ""},
-             {"memory", host.memory > 0 ? fmt::format("{:.0f} GiB", static_cast<double>(host.memory) / 1_GiB) : ""},
-             {"interface", host.netdev.value_or("")},
-             {"MTU", host.mtu ? std::to_string(*host.mtu) : ""},
-             {"RDMA driver", rdma.driver},
-             {"firmware", rdma.firmware.value_or("")},
-             {"port rate", rate_text(host.port_rate)},
-             {"PCIe rate", rate_text(host.pcie_rate)}}) {
+  const std::string cpu = host.cpu ? fmt::format("{} x {}", host.cpu_count, *host.cpu) : "";
+  // In whole GiB, since each kernel reserves a little more or less.
+  const std::string memory = host.memory > 0 ? fmt::format("{:.0f} GiB", static_cast<double>(host.memory) / 1_GiB) : "";
+  for (const auto& [what, value] : Facts{{"name", host.name},
+                                         {"kernel", host.kernel},
+                                         {"CPU", cpu},
+                                         {"memory", memory},
+                                         {"interface", host.netdev.value_or("")},
+                                         {"MTU", or_blank(host.mtu)},
+                                         {"RDMA driver", rdma.driver},
+                                         {"firmware", rdma.firmware.value_or("")},
+                                         {"port rate", or_blank(host.port_rate, format_bit_rate)},
+                                         {"PCIe rate", or_blank(host.pcie_rate, format_bit_rate)}}) {
     facts.emplace_back(fmt::format("{} {}", role, what), value);
   }
 }
@@ -38,21 +36,15 @@ Facts facts_of(const Record& record) {
   Facts facts{{"nfsordma", record.version},
               {"export", record.export_name.text()},
               {"file system", storage.file_system},
-              {"export's writes", !storage.is_async   ? ""
-                                  : *storage.is_async ? "async"
-                                                      : "sync"},
-              {"nfsd threads", storage.threads ? std::to_string(*storage.threads) : ""}};
-  std::vector<std::string> hosts;
-  for (const record::LoadHost& host : record.hosts) {
-    hosts.push_back(host.name);
-  }
-  facts.emplace_back("hosts", join(hosts, ","));
+              {"export's writes", storage.write_mode()},
+              {"nfsd threads", or_blank(storage.threads)},
+              {"hosts", join(transformed(record.hosts, [](const auto& host) { return host.name; }), ",")}};
   add_host(facts, "client", record.client);
   add_host(facts, "server", record.server.value_or(host::HostFacts{}));
   return facts;
 }
 
-// Of the kernel's options, those that one has and the other lacks.
+// The mount options that the kernel listed in the one run and not in the other. None if either run lacks the list.
 std::string options_beyond(const Record& one, const std::string& one_side, const Record& other,
                            const std::string& other_side) {
   const auto options_of = [](const Record& record, const std::string& side) {
@@ -64,8 +56,8 @@ std::string options_beyond(const Record& one, const std::string& one_side, const
   const std::string ours = options_of(one, one_side);
   const std::string theirs = options_of(other, other_side);
   std::vector<std::string> beyond;
-  for (const std::string_view option : split(theirs.empty() ? "" : std::string_view(ours), ',')) {
-    if (!option.empty() && !contains(split(theirs, ','), option)) {
+  for (const std::string_view option : split(ours, ',')) {
+    if (!option.empty() && !theirs.empty() && !contains(split(theirs, ','), option)) {
       beyond.emplace_back(option);
     }
   }
@@ -74,14 +66,13 @@ std::string options_beyond(const Record& one, const std::string& one_side, const
 
 // By name. A side whose options have changed has another name, and is known by its place and its transport.
 const Side* earlier_side(const Record& record, const Record& earlier, const Side& side) {
-  const auto named = [](const Record& run, const std::string& name) {
-    return first_of(run.sides, [&](const Side& each) { return each.name == name; });
-  };
+  if (const Side* same = find_named(earlier.sides, side.name)) {
+    return same;
+  }
   const auto place = static_cast<std::size_t>(&side - record.sides.data());
-  const bool has_successor = place < earlier.sides.size() && earlier.sides[place].transport == side.transport &&
-                             named(record, earlier.sides[place].name) == nullptr;
-  const Side* same = named(earlier, side.name);
-  return same == nullptr && has_successor ? &earlier.sides[place] : same;
+  const bool was_replaced = place < earlier.sides.size() && earlier.sides[place].transport == side.transport &&
+                            find_named(record.sides, earlier.sides[place].name) == nullptr;
+  return was_replaced ? &earlier.sides[place] : nullptr;
 }
 
 std::string settings_of(const Workload& workload) {
@@ -113,8 +104,7 @@ std::vector<Difference> differences_between(const Record& record, const Record& 
     }
   }
   for (const Workload& workload : record.workloads) {
-    if (const Workload* old =
-            first_of(earlier.workloads, [&](const Workload& each) { return each.name == workload.name; })) {
+    if (const Workload* old = find_named(earlier.workloads, workload.name)) {
       found.push_back({workload.name, settings_of(*old), settings_of(workload)});
     }
   }
@@ -125,26 +115,24 @@ std::vector<Difference> differences_between(const Record& record, const Record& 
 }  // namespace
 
 std::size_t SinceBaseline::regressions() const {
-  return static_cast<std::size_t>(std::count_if(
-      shifts.begin(), shifts.end(), [](const Shift& each) { return each.verdict == stats::Verdict::worse; }));
+  return count_if(shifts, [](const Shift& each) { return each.verdict == stats::Verdict::worse; });
 }
 
 std::size_t SinceBaseline::suspects() const {
-  return static_cast<std::size_t>(std::count_if(shifts.begin(), shifts.end(), [&](const Shift& each) {
+  return count_if(shifts, [&](const Shift& each) {
     const double estimate = each.ratio.estimate;
     const stats::Ratio exact{estimate, stats::Interval{estimate, estimate}};
     return each.verdict == stats::Verdict::unclear &&
            stats::judge(exact, record::is_throughput(each.metric), tolerance) == stats::Verdict::worse;
-  }));
+  });
 }
 
 Exit SinceBaseline::exit_status() const {
   if (regressions() > 0) {
     return Exit::failed;
   }
-  return lost.empty() && any_of(shifts, [](const Shift& each) { return each.ratio.ci95.has_value(); })
-             ? Exit::ok
-             : Exit::cannot_test;
+  const bool has_interval = any_of(shifts, [](const Shift& each) { return each.ratio.ci95.has_value(); });
+  return lost.empty() && has_interval ? Exit::ok : Exit::cannot_test;
 }
 
 SinceBaseline compare_runs(const Record& record, const Record& earlier, double tolerance) {
@@ -159,9 +147,8 @@ SinceBaseline compare_runs(const Record& record, const Record& earlier, double t
   for (const Cell& cell : cells_of(as_planned)) {
     const Side* side = earlier_side(record, earlier, record.side(cell.side));
     const Workload& workload = record.workload(cell.workload);
-    if (side != nullptr && any_of(earlier.workloads, [&](const Workload& each) {
-          return each.name == workload.name && each.job.rate == workload.job.rate;
-        })) {
+    const Workload* old = find_named(earlier.workloads, workload.name);
+    if (side != nullptr && old != nullptr && old->job.rate == workload.job.rate) {
       common.push_back({cell, workload.metric,
                         results_of(earlier, {cell.workload, cell.client, side->name}, workload.metric),
                         results_of(record, cell, workload.metric)});
@@ -176,8 +163,8 @@ SinceBaseline compare_runs(const Record& record, const Record& earlier, double t
   }
   std::erase_if(common, [](const Both& each) { return each.before.empty() || each.after.empty(); });
   for (const auto& [cell, metric, before, after] : common) {
-    if (const auto ratio =
-            stats::unpaired_ratio(after, before, false_alarm_rate / static_cast<double>(common.size()))) {
+    const double tail = false_alarm_rate / static_cast<double>(common.size());  // Bonferroni's correction.
+    if (const auto ratio = stats::unpaired_ratio(after, before, tail)) {
       since.shifts.push_back({cell, metric, stats::geometric_mean(before)->estimate,
                               stats::geometric_mean(after)->estimate, *ratio,
                               stats::judge(*ratio, record::is_throughput(metric), tolerance)});

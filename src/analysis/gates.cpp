@@ -2,9 +2,8 @@
 
 #include "analysis/analysis.h"
 #include "analysis/assessment.h"
-#include "base/enum.h"
 
-// A gate passes only if the whole interval clears it: what the data cannot show has not been shown.
+// A gate passes only if the whole interval clears it.
 namespace nfsordma::analysis {
 namespace {
 
@@ -36,6 +35,7 @@ std::vector<Check> check_gates(const Record& record) {
   std::vector<Check> checks;
   for (const Cell& cell : cells_of(record)) {
     const Workload& workload = record.workload(cell.workload);
+    // A gate is about the first client, on all hosts. The baseline counts only if it is the only side.
     const bool is_first_client = cell.client == (workload.clients.empty() ? record.clients : workload.clients).front();
     const bool is_baseline = cell.side == record.sides.front().name;
     if (!is_first_client || workload.hosts != record.hosts.size() || record.side(cell.side).is_tuned ||

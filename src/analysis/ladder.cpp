@@ -24,13 +24,17 @@ struct Diagnosis {
 };
 
 std::optional<double> lower_of(std::optional<double> one, std::optional<double> other) {
-  return one && other ? std::min(one, other) : one ? one : other;
+  if (one && other) {
+    return std::min(one, other);
+  }
+  return one ? one : other;
 }
 
-// The server carries a read with RDMA Write, and a write with RDMA Read.
+// Over RDMA, the server carries a read with RDMA Write, and a write with RDMA Read. Over TCP the sender initiates.
 std::optional<double> raw_rate(const Record& record, Transport transport, Pattern direction) {
   const bool reads = direction == Pattern::read;
-  const link::Op op = transport == Transport::tcp ? link::Op::tcp : reads ? link::Op::write : link::Op::read;
+  const link::Op rdma_op = reads ? link::Op::write : link::Op::read;
+  const link::Op op = transport == Transport::tcp ? link::Op::tcp : rdma_op;
   const link::End initiator = transport == Transport::tcp && !reads ? link::End::client : link::End::server;
   const link::Result* found = first_of(record.link.results, [&](const link::Result& each) {
     return each.test.mode == link::Mode::bandwidth && each.test.op == op && each.test.initiator == initiator;
@@ -47,7 +51,8 @@ class LadderJudge {
     const auto link = has_several_streams() ? std::nullopt : ladder_.rate_of(Rung::link);
     const auto storage = passes_storage() == true ? ladder_.rate_of(Rung::storage) : std::nullopt;
     const auto line = lower_of(ladder_.rate_of(Rung::port), ladder_.rate_of(Rung::pcie));
-    // What the user-space client gets past is no limit, but for one TCP connection: it has one for each job.
+    // A limit that the user-space client passes is not what holds back the kernel's. The exception is the limit of one
+    // TCP connection, because the user-space client has a connection for each job.
     const bool at_link =
         is_at(link, near_link) &&
         (!is_outrun() || (side_.transport == Transport::tcp && ladder_.rate_of(Rung::native) > clearly_more * *link));
@@ -86,7 +91,7 @@ class LadderJudge {
     return side_.transport == Transport::tcp && side_.connections * for_each > 1;
   }
 
-  // Not reads from the server's cache, nor writes that an async export leaves there. Nothing if that is not known.
+  // False for reads from the server's cache, and for writes that an async export leaves there. Nothing if unknown.
   std::optional<bool> passes_storage() const {
     if (ladder_.direction == Pattern::write) {
       return !record_.storage || record_.storage->is_memory() || !record_.storage->is_async.value_or(false);
@@ -100,9 +105,10 @@ class LadderJudge {
   }
 
   std::string raw_name() const {
-    return side_.transport == Transport::tcp    ? "one raw TCP connection"
-           : ladder_.direction == Pattern::read ? "raw RDMA Write"
-                                                : "raw RDMA Read";
+    if (side_.transport == Transport::tcp) {
+      return "one raw TCP connection";
+    }
+    return ladder_.direction == Pattern::read ? "raw RDMA Write" : "raw RDMA Read";
   }
 
   std::string why_the_link(double link) const {
@@ -111,16 +117,17 @@ class LadderJudge {
     if (std::max(other, ladder_.rate_of(Rung::native)) <= clearly_more * link) {
       return "";
     }
-    return side_.transport == Transport::tcp ? ": the wire carries more, so try nconnect"
-           : record_.software_driver()       ? ": software RDMA is slower than the wire"
-                                             : "";
+    if (side_.transport == Transport::tcp) {
+      return ": the wire carries more, so try nconnect";
+    }
+    return record_.software_driver() ? ": software RDMA is slower than the wire" : "";
   }
 
   Diagnosis at_line_rate(double line) const {
-    return line == ladder_.rate_of(Rung::port)
-               ? Diagnosis{Bottleneck::port, fmt::format("fill the port, whose rate is {}", format_bit_rate(line))}
-               : Diagnosis{Bottleneck::pcie,
-                           fmt::format("are held back by PCIe, which carries at most {}", format_bit_rate(line))};
+    if (line == ladder_.rate_of(Rung::port)) {
+      return {Bottleneck::port, "fill the port, whose rate is " + format_bit_rate(line)};
+    }
+    return {Bottleneck::pcie, "are held back by PCIe, which carries at most " + format_bit_rate(line)};
   }
 
   Diagnosis blame_a_host(bool knows_link, bool knows_storage) const {
@@ -132,18 +139,23 @@ class LadderJudge {
                           format_byte_rate(*ladder_.rate_of(Rung::native)),
                           record_.workload(ladder_.workload).job.jobs > 1 ? ", with connections for each job" : "")};
     }
-    if (std::max(server, client) >= saturated) {
-      return {server > client ? Bottleneck::server_cpu : Bottleneck::client_cpu,
-              fmt::format("are held back by the {}'s CPUs, which were {:.0f}% busy",
-                          server > client ? "server" : "client", 100 * std::max(server, client))};
+    if (server >= saturated && server > client) {
+      return {Bottleneck::server_cpu, busy_cpus("server", server)};
     }
-    const char* unmeasured = knows_link      ? "the server's storage"
-                             : knows_storage ? "the link"
-                                             : "the link and the server's storage";
-    return {Bottleneck::unknown,
-            (knows_link && knows_storage ? "match the limit of neither the link, the storage nor the CPUs"
-                                         : fmt::format("could not be compared with {}", unmeasured)) +
-                ", so the data cannot tell what holds them back"};
+    if (client >= saturated) {
+      return {Bottleneck::client_cpu, busy_cpus("client", client)};
+    }
+    std::string reason = "match the limit of neither the link, the storage nor the CPUs";
+    if (!knows_link && !knows_storage) {
+      reason = "could not be compared with the link and the server's storage";
+    } else if (!knows_link || !knows_storage) {
+      reason = fmt::format("could not be compared with {}", knows_link ? "the server's storage" : "the link");
+    }
+    return {Bottleneck::unknown, reason + ", so the data cannot tell what holds them back"};
+  }
+
+  static std::string busy_cpus(const char* host, double load) {
+    return fmt::format("are held back by the {}'s CPUs, which were {:.0f}% busy", host, 100 * load);
   }
 
   const Record& record_;

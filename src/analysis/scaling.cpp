@@ -9,44 +9,46 @@ namespace {
 
 using mount::ProofStatus;
 
+// A sum is known only if every part is.
 template <class Count>
-void add_known(std::optional<Count>& sum, const std::optional<Count>& part, bool is_first) {
-  sum = is_first ? part : sum && part ? std::optional(*sum + *part) : std::nullopt;
+void add_known(std::optional<Count>& sum, const std::optional<Count>& part) {
+  if (sum && part) {
+    *sum += *part;
+  } else {
+    sum.reset();
+  }
 }
 
-void add_proof(mount::Proof& total, const record::Share& share, bool is_first) {
-  const mount::Proof& proof = share.outcome.proof;
-  if (is_first || proof.status == ProofStatus::void_ || total.status == ProofStatus::proved) {
-    total.status = proof.status;
+// One void proof makes the total void, and otherwise one that is not proved makes it unknown.
+void add_proof(mount::Proof& total, const mount::Proof& part) {
+  if (part.status == ProofStatus::void_ || total.status == ProofStatus::proved) {
+    total.status = part.status;
   }
-  total.transport = is_first || total.transport == proof.transport ? proof.transport : std::nullopt;
-  for (const std::string& reason : proof.reasons) {
-    total.reasons.push_back(fmt::format("on {}, {}", share.host, reason));
+  if (total.transport != part.transport) {
+    total.transport.reset();
   }
-  for (const std::string& path : proof.shared_with) {
-    total.shared_with.push_back(fmt::format("{} on {}", path, share.host));
-  }
-  add_known(total.connections, proof.connections, is_first);
+  add_known(total.connections, part.connections);
   for (const auto count : {&mount::Proof::bytes_read, &mount::Proof::bytes_written, &mount::Proof::data_calls,
                            &mount::Proof::bytes_placed}) {
-    add_known(total.*count, proof.*count, is_first);
+    add_known(total.*count, part.*count);
   }
 }
 
-void add_costs(trial::TrialResult& total, const trial::TrialResult& part, bool is_first) {
-  if (is_first || !part.calls || !total.calls) {
-    total.calls = is_first ? part.calls : std::nullopt;
-  } else {
-    total.calls->count += part.calls->count;
-    total.calls->foreign += part.calls->foreign;
-    add_known(total.calls->queued, part.calls->queued, false);
-    add_known(total.calls->round_trip, part.calls->round_trip, false);
+void add_costs(trial::TrialResult& total, const trial::TrialResult& part) {
+  add_known(total.client_usage, part.client_usage);
+  if (!total.calls || !part.calls) {
+    total.calls.reset();
+    return;
   }
-  if (is_first || !part.client_usage || !total.client_usage) {
-    total.client_usage = is_first ? part.client_usage : std::nullopt;
-  } else {
-    *total.client_usage += *part.client_usage;
-  }
+  total.calls->count += part.calls->count;
+  total.calls->foreign += part.calls->foreign;
+  add_known(total.calls->queued, part.calls->queued);
+  add_known(total.calls->round_trip, part.calls->round_trip);
+}
+
+void add_lines(std::vector<std::string>& all, const std::vector<std::string>& lines, const char* form,
+               const std::string& host) {
+  append(all, transformed(lines, [&](const auto& line) { return fmt::format(fmt::runtime(form), host, line); }));
 }
 
 std::vector<const Trial*> proved_trials(const Record& record, const Cell& cell) {
@@ -91,14 +93,14 @@ double median_beside(const Trial& trial, const record::Share& share) {
 std::vector<HostShare> shares_in(const Record& record, const std::vector<const Trial*>& trials) {
   std::vector<HostShare> shares;
   double sum = 0;
-  for (const record::LoadHost& host : trials.empty() ? std::vector<record::LoadHost>() : record.hosts) {
+  for (const record::LoadHost& host : record.hosts) {
     std::vector<double> bytes;
     std::vector<double> operations;
     std::vector<stats::Pair> pairs;
     for (const Trial* trial : trials) {
       if (const record::Share* share =
               first_of(trial->shares, [&](const record::Share& each) { return each.host == host.name; })) {
-        // One that was starved outright has no logarithm.
+        // A host that moved nothing would have no logarithm.
         bytes.push_back(std::max(share->outcome.measured.bytes_per_second(), 1e-3));
         operations.push_back(std::max(share->outcome.measured.ops_per_second(), 1e-3));
         pairs.push_back({operations.back(), median_beside(*trial, *share)});
@@ -121,37 +123,48 @@ trial::TrialResult total_of(const std::vector<record::Share>& shares,
                             const std::optional<counters::HostUsage>& server_before,
                             const std::optional<counters::HostUsage>& server_after) {
   const trial::TrialResult& first = shares.at(0).outcome;
-  trial::TrialResult total{.client = first.client, .engine = {first.engine.name}, .mount_options = first.mount_options};
+  trial::TrialResult total{.client = first.client,
+                           .engine = {first.engine.name},
+                           .mount_options = first.mount_options,
+                           .proof = first.proof};
+  total.proof.reasons.clear();
+  total.proof.shared_with.clear();
+  total.calls = first.calls;
+  total.client_usage = first.client_usage;
+  for (const record::Share& share : std::span(shares).subspan(1)) {
+    add_proof(total.proof, share.outcome.proof);
+    add_costs(total, share.outcome);
+  }
   for (const record::Share& share : shares) {
-    const bool is_first = &share == shares.data();
     stats::Measurement delayed = share.outcome.measured;
     delayed.elapsed += share.start_delay;
     total.measured.overlay(delayed);
     total.bytes_written += share.outcome.bytes_written;
-    add_proof(total.proof, share, is_first);
-    add_costs(total, share.outcome, is_first);
-    for (const std::string& note : share.outcome.engine.notes) {
-      total.engine.notes.push_back(fmt::format("On {}: {}", share.host, note));
-    }
+    add_lines(total.proof.reasons, share.outcome.proof.reasons, "on {0}, {1}", share.host);
+    add_lines(total.proof.shared_with, share.outcome.proof.shared_with, "{1} on {0}", share.host);
+    add_lines(total.engine.notes, share.outcome.engine.notes, "On {0}: {1}", share.host);
   }
   if (server_before && server_after) {
     total.server_usage = server_after->since(*server_before, total.timed_share());
   }
   if (total.server_usage && total.server_usage->link_drops > 0U) {
     total.proof.status = ProofStatus::void_;
-    total.proof.reasons.emplace_back("the server's link went down during it");
+    total.proof.reasons.emplace_back("the server's link went down during the trial");
   }
   return total;
 }
 
 std::vector<Scaling> find_scaling(const Record& record) {
   std::vector<Scaling> all;
-  for (const Cell& cell : record.hosts.empty() ? std::vector<Cell>() : cells_of(record)) {
+  for (const Cell& cell : cells_of(record)) {
     const Workload& whole = record.workload(cell.workload);
-    if (whole.hosts != record.hosts.size()) {
+    if (record.hosts.empty() || whole.hosts != record.hosts.size()) {
       continue;
     }
-    Scaling scaling{cell.workload, cell.client, cell.side, {}, shares_in(record, proved_trials(record, cell))};
+    Scaling scaling{cell.workload, cell.client, cell.side};
+    if (const auto trials = proved_trials(record, cell); !trials.empty()) {
+      scaling.shares = shares_in(record, trials);
+    }
     std::vector<const Trial*> before;
     for (const Workload& workload : record.workloads) {
       const Cell fewer{workload.name, cell.client, cell.side};

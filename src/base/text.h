@@ -31,6 +31,10 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> par
 // "2" before "10".
 void sort_by_version(std::vector<std::string>& names);
 
+// The value as `format` writes it, or else an empty text.
+std::string or_blank(const auto& value, const auto& format) { return value ? std::string(format(*value)) : ""; }
+std::string or_blank(const auto& number) { return number ? std::to_string(*number) : ""; }
+
 // "1 trial", "2 trials"
 std::string count_of(std::size_t count, std::string_view noun);
 

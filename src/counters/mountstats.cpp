@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "base/units.h"
 
 namespace nfsordma::counters {
 namespace {

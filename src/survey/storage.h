@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/text.h"
+
 // What lies behind an export, as the server sees it.
 namespace nfsordma::survey {
 
@@ -14,6 +16,9 @@ struct StorageFacts {
   std::optional<std::uint64_t> threads;
   std::optional<std::uint64_t> available_memory;
 
+  std::string write_mode() const {
+    return or_blank(is_async, [](bool async) { return async ? "async" : "sync"; });
+  }
   bool is_memory() const { return file_system == "tmpfs" || file_system == "ramfs"; }
 
   static void fields(auto& self, auto& field) {
