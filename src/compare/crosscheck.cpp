@@ -36,7 +36,7 @@ class Crosschecker {
     const target::Target tcp = settled("proto=tcp", rdma.source->spec.version);
     meet_server();
     const workload::Job base{.file_size = request_.size, .time = request_.time, .warmup = 0s};
-    // First, since it is the files that an export may refuse.
+    // Files come first, so that an export that refuses them fails the run early.
     target::with_scratch(tcp, {.file_size = request_.size}, observer_, [&](const target::Scratch& scratch) {
       for (const char* name : {"read-1m", "write-1m", "randread-4k"}) {
         for (const target::Target& target : {tcp, rdma}) {
@@ -73,13 +73,17 @@ class Crosschecker {
   }
 
   // Each goes first in every other round.
-  void hold(ToolComparison comparison, const Contender& ours, const Contender& theirs) {
+  void run_rounds(ToolComparison comparison, const Contender& ours, const Contender& theirs) {
     std::vector<stats::Pair> pairs(request_.rounds);
     for (unsigned round = 0; round < request_.rounds; ++round) {
       observer_.progress(fmt::format("{}, against {}", comparison.test, comparison.peer),
                          static_cast<double>(round) / request_.rounds);
-      for (const bool is_ours : {round % 2 == 0, round % 2 != 0}) {
-        (is_ours ? pairs[round].side : pairs[round].baseline) = (is_ours ? ours : theirs)(round);
+      if (round % 2 == 0) {
+        pairs[round].side = ours(round);
+      }
+      pairs[round].baseline = theirs(round);
+      if (round % 2 == 1) {
+        pairs[round].side = ours(round);
       }
     }
     comparison.judge(pairs);
@@ -94,7 +98,7 @@ class Crosschecker {
     const Metric metric = mode == link::Mode::latency ? Metric::latency_p50 : Metric::bytes_per_second;
     std::vector<std::string> command = link::perftest_command(test, result_.client.rdma->device);
     command.push_back(server_.host());
-    hold(
+    run_rounds(
         {fmt::format("{} {}, {}", test.title(), name_of(mode), format_bytes(test.size)), command.front(), metric},
         [&](unsigned /*round*/) { return analysis::value_of(metric, our_link(test)); },
         [&](unsigned /*round*/) { return link::parse_perftest(test, perftest(test, command)); });
@@ -107,8 +111,8 @@ class Crosschecker {
     });
   }
 
-  // Its server gives no sign that it listens, so a client that fails is started again. Only the first to connect is
-  // served, so the last error is seldom the cause.
+  // perftest's server gives no sign that it listens, so a client that fails is started again. Only the first to connect
+  // is served, so the last error is seldom the cause.
   std::string perftest(const link::Test& test, const std::vector<std::string>& command) {
     agent_->start_perftest(test, result_.server.rdma->device);
     std::vector<std::string> errors;
@@ -128,10 +132,12 @@ class Crosschecker {
 
   void check_files(const Workload& workload, const target::Target& target, const workload::Files& files) {
     const auto value = [&](const trial::TrialResult& outcome) {
-      return outcome.is_proved() ? analysis::value_of(workload.metric, outcome.measured)
-                                 : throw check_failed("a trial is not proved: " + join(outcome.proof.reasons, "; "));
+      if (!outcome.is_proved()) {
+        throw check_failed("a trial is not proved: " + join(outcome.proof.reasons, "; "));
+      }
+      return analysis::value_of(workload.metric, outcome.measured);
     };
-    hold(
+    run_rounds(
         {fmt::format("NFS {} over {}", workload.name, title_of(target.source->spec.transport)), fio_, workload.metric},
         [&](unsigned round) { return value(trial::run_trial(target, files, workload.job, round, {})); },
         [&](unsigned round) {
@@ -155,24 +161,24 @@ void ToolComparison::judge(const std::vector<stats::Pair>& pairs) {
   if (!paired) {
     throw check_failed(test + " moved nothing", "Give a longer --time.");
   }
-  std::vector<double> values(pairs.size());
-  std::transform(pairs.begin(), pairs.end(), values.begin(), [](const stats::Pair& each) { return each.side; });
-  ours = stats::geometric_mean(values)->estimate;
+  ours = stats::geometric_mean(transformed(pairs, [](const stats::Pair& each) { return each.side; }))->estimate;
   ratio = paired->estimate;
   theirs = ours / ratio;
   if (const auto& range = paired->ci95) {
     const double high = 1 + crosscheck_tolerance;
     ci95 = {range->low, range->high};
-    agreement = range->low > high || range->high < 1 / high     ? Agreement::differs
-                : range->low >= 1 / high && range->high <= high ? Agreement::agrees
-                                                                : Agreement::unclear;
+    agreement = Agreement::unclear;
+    if (range->low > high || range->high < 1 / high) {
+      agreement = Agreement::differs;
+    } else if (range->low >= 1 / high && range->high <= high) {
+      agreement = Agreement::agrees;
+    }
   }
 }
 
 Exit Crosscheck::exit_status() const {
-  return any_of(comparisons, [](const ToolComparison& each) { return each.agreement == Agreement::differs; })
-             ? Exit::failed
-             : Exit::ok;
+  const auto differs = [](const ToolComparison& each) { return each.agreement == Agreement::differs; };
+  return any_of(comparisons, differs) ? Exit::failed : Exit::ok;
 }
 
 void run_crosscheck(const CrosscheckRequest& request, const Observer& observer, Crosscheck& result) {

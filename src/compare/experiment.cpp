@@ -32,10 +32,12 @@ Record new_record(const Request& request, const std::vector<std::string>& comman
 }
 
 std::uint64_t bytes_visited(const Workload& workload, const Plan& plan) {
+  const std::uint64_t hosts = std::max(workload.hosts, 1U);
+  if (workload.kind == record::WorkloadKind::fio) {
+    return hosts * plan.other_space;
+  }
   const bool is_halved = workload.hosts > 0 && !workload.job.is_random();  // See job_group_of.
-  return std::max(workload.hosts, 1U) * (workload.kind == record::WorkloadKind::fio
-                                             ? plan.other_space
-                                             : workload.job.jobs * plan.file_size / (is_halved ? 2 : 1));
+  return hosts * workload.job.jobs * plan.file_size / (is_halved ? 2 : 1);
 }
 
 class Experiment {
@@ -92,7 +94,7 @@ class Experiment {
     }
   }
 
-  // Returns false if a trial met a fault. Going on would only meet it again, a timeout at a time.
+  // Returns false after a trial that met a fault. Each later trial would wait for its timeout on the same fault.
   bool run_rounds(const target::Scratch& scratch) {
     const Clock::time_point start = Clock::now();
     for (unsigned done = 0; wants_another_round(plan_, done, Clock::now() - start); ++done) {
@@ -168,7 +170,7 @@ class Experiment {
   const Plan& plan_;
   Record record_;
   Testbed testbed_;
-  // For work in which the agent has nothing to do.
+  // Keeps the agent alive during work in which it has no part.
   Observer beside_agent_{[this](const std::string& activity, double done) {
                            testbed_.keep_agent();
                            observer_.progress(activity, done);

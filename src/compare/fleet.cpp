@@ -77,7 +77,7 @@ void Fleet::ask(Member& member, const Json& request) {
   member.done = 0;
   member.began_work.reset();
   member.last_heard = Clock::now();
-  // If it has gone, what it said last tells why.
+  // If the agent has gone, its last message tells why.
   naming(member, [&] { unless(EPIPE, [&] { member.agent->channel().send(request); }); });
 }
 
@@ -99,10 +99,10 @@ void Fleet::hear(Member& member) {
     if (member.fio_state == trial::FioState::running && !member.began_work) {
       member.began_work = member.last_heard;
     }
-  } else if (message.contains("say") || message.contains("warn")) {
-    const bool warns = message.contains("warn");
-    (warns ? observer_.warn : observer_.say)(
-        fmt::format("On {}: {}", member.name, decode<std::string>(message[warns ? "warn" : "say"])));
+  } else if (message.contains("say")) {
+    observer_.say(fmt::format("On {}: {}", member.name, decode<std::string>(message["say"])));
+  } else if (message.contains("warn")) {
+    observer_.warn(fmt::format("On {}: {}", member.name, decode<std::string>(message["warn"])));
   } else if (message.contains("tidied")) {
     member.has_files = false;
   } else {
@@ -161,14 +161,15 @@ void Fleet::dismiss(const std::string& scratch_parent) {
     } catch (const Error&) {
       // The warning says what matters now.
     }
-    if (member.has_files) {
-      const std::string removal = shell_command({"rm", "-r", scratch_parent + "/" + member.scratch});
-      is_interrupted ? observer_.say(fmt::format("{} removes its files by itself. If it cannot, run on the server: {}",
-                                                 member.name, removal))
-                     : observer_.warn(fmt::format(
-                           "The scratch directory of {} may remain. It holds only test data. The next run there "
-                           "from that host removes it, and so does this on the server: {}",
-                           member.name, removal));
+    const std::string removal = shell_command({"rm", "-r", scratch_parent + "/" + member.scratch});
+    if (member.has_files && is_interrupted) {
+      observer_.say(
+          fmt::format("{} removes its files by itself. If it cannot, run on the server: {}", member.name, removal));
+    } else if (member.has_files) {
+      observer_.warn(
+          fmt::format("The scratch directory of {} may remain. It holds only test data. That host's next run "
+                      "there removes it. To remove it now, run on the server: {}",
+                      member.name, removal));
     }
   }
 }

@@ -8,9 +8,7 @@
 #include "analysis/scaling.h"
 #include "base/capability.h"
 #include "base/files.h"
-#include "base/random.h"
 #include "base/ranges.h"
-#include "base/text.h"
 #include "compare/fleet.h"
 #include "compare/load.h"
 #include "compare/workloads.h"
@@ -71,11 +69,9 @@ class FleetLoad : public Load {
   }
 
   std::vector<ClientEnd> ends() override {
-    std::vector<ClientEnd> all;
-    for (const Member& member : fleet_.members()) {
-      all.push_back({member.name, survey::survey(host::Tree(member.tree)), member.introduction.route});
-    }
-    return all;
+    return transformed(fleet_.members(), [](const Member& member) {
+      return ClientEnd{member.name, survey::survey(host::Tree(member.tree)), member.introduction.route};
+    });
   }
 
   void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) override {
@@ -152,12 +148,10 @@ class FleetLoad : public Load {
       }
       load.mounts.push_back(options.text());
     }
-    for (const target::ClientKind client : plan_.files > 0 ? plan_.clients : std::vector<target::ClientKind>()) {
-      load.samples.push_back(job_group_of({}, client, 0));
+    if (plan_.files > 0) {
+      append(load.samples, transformed(plan_.clients, [](auto client) { return job_group_of({}, client, 0); }));
     }
-    for (const Member& member : fleet_.members()) {
-      load.all_scratch.push_back(member.scratch);
-    }
+    load.all_scratch = transformed(fleet_.members(), [](const Member& member) { return member.scratch; });
     return load;
   }
 
@@ -172,7 +166,7 @@ class FleetLoad : public Load {
         if (readiness.versions.at(side) != versions_.at(side)) {
           throw cannot_test(fmt::format("{} gets NFS {}, and {} gets {}", fleet_.members().front().name,
                                         versions_[side], member.name, readiness.versions[side]),
-                            "Name one that all can have with --vers.");
+                            "Give --vers a version that every host supports.");
         }
       }
     }

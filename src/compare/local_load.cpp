@@ -22,7 +22,7 @@ class LocalLoad : public Load {
         address_(resolve(request.export_name.host)),
         targets_(request, address_, plan_, observer) {
     if (plan_.other_space > 0) {
-      kernel_target(0);
+      kernel_target(0);  // Fails now, before any file is laid out.
     }
   }
 
@@ -72,10 +72,11 @@ class LocalLoad : public Load {
     const auto kernel =
         std::find(plan_.clients.begin(), plan_.clients.end(), target::ClientKind::kernel) - plan_.clients.begin();
     const target::Target* target = targets_.find(static_cast<std::size_t>(kernel), side);
-    return target != nullptr
-               ? *target
-               : throw cannot_test("small files and fio jobs need the kernel client, which cannot run on " +
-                                   plan_.sides[side].name);
+    if (target == nullptr) {
+      throw cannot_test("small files and fio jobs need the kernel client, which cannot run on " +
+                        plan_.sides[side].name);
+    }
+    return *target;
   }
 
   target::Target work_target(std::size_t side, const target::Scratch& scratch) const {

@@ -63,7 +63,7 @@ std::vector<PlannedSide> plan_sides(const Request& request) {
     // The same options twice measure the noise.
     const auto repeats = std::count(mounts.begin(), text, *text);
     const std::string name = take_name(spec).value_or(repeats == 0 ? *text : fmt::format("{} #{}", *text, repeats + 1));
-    if (any_of(sides, [&](const PlannedSide& each) { return each.name == name; })) {
+    if (find_named(sides, name) != nullptr) {
       throw bad_input(fmt::format("two sides have the name '{}'", name));
     }
     sides.push_back({name, std::move(spec)});
@@ -105,9 +105,10 @@ std::string why_not_under_cap(const Workload& workload) {
   if (workload.job.one_pass) {
     return "its latency is that of this host's cache";
   }
-  return workload.job.time_for(fewest_capped_requests) > workload.job.time
-             ? fmt::format("a job would make fewer than {} requests in a trial", fewest_capped_requests)
-             : "";
+  if (workload.job.time_for(fewest_capped_requests) > workload.job.time) {
+    return fmt::format("a job would make fewer than {} requests in a trial", fewest_capped_requests);
+  }
+  return "";
 }
 
 // The profile's workloads give way where they cannot run. Those that the user named are refused.
@@ -134,8 +135,7 @@ void add_workload(Plan& plan, Workload workload, WorkloadSource source) {
   if (needs_kernel || is_extra) {
     workload.clients = {needs_kernel ? target::ClientKind::kernel : plan.clients.front()};
   }
-  if ((has_kernel || !needs_kernel) &&
-      !any_of(plan.workloads, [&](const Workload& each) { return each.name == name; })) {
+  if ((has_kernel || !needs_kernel) && find_named(plan.workloads, name) == nullptr) {
     plan.workloads.push_back(workload);
   }
 }
@@ -193,9 +193,9 @@ void plan_workloads(Plan& plan, const Request& request, const Effort& effort) {
   if (request.job) {
     add_job(plan, request);
   }
-  plan.files = any_of(plan.workloads, [](const Workload& each) { return each.kind == record::WorkloadKind::io; })
-                   ? plan.files
-                   : 0;
+  if (!any_of(plan.workloads, [](const Workload& each) { return each.kind == record::WorkloadKind::io; })) {
+    plan.files = 0;
+  }
   std::erase_if(plan.clients, [&](target::ClientKind client) {
     return (client != target::ClientKind::kernel || plan.other_space == 0) &&
            !any_of(plan.workloads, [&](const Workload& each) { return each.runs_through(client); });
@@ -219,7 +219,7 @@ void spread_over_hosts(Plan& plan) {
   }
 }
 
-// A gate that nothing is held against would pass.
+// A gate that applies to no result would pass.
 void require_subjects_for_gates(const Plan& plan, const Request& request) {
   const record::Gates& gates = request.gates;
   if ((gates.min_ratio || gates.min_throughput) &&
@@ -294,7 +294,8 @@ Plan plan_with_size(const Request& request, unsigned cpu_count) {
 
 unsigned online_cpus() { return static_cast<unsigned>(::sysconf(_SC_NPROCESSORS_ONLN)); }
 
-// Our files, the small files and fio's each take up to the size, so together they may need less each.
+// --size is for all files together. The data files, the small files and fio's files would each take that much, so a
+// plan that needs too much is made again with a smaller size.
 Plan make_plan(const Request& request, unsigned cpu_count) {
   Request shared = request;
   const auto size =
@@ -318,7 +319,7 @@ std::vector<fiojob::JobGroup> Plan::job_groups() const {
   return found;
 }
 
-// It is the last side.
+// The tuned side is the last.
 void Plan::drop_tuned_side(const std::string& why) {
   warnings.push_back(fmt::format("Tuned TCP ({}) is left out: {}.", sides.back().name, why));
   sides.pop_back();
@@ -341,17 +342,18 @@ std::string describe_needs(const Plan& plan, const std::string& target,
   const auto in_words = [](Duration span) {
     return span < 2min ? fmt::format("{} s", (span + 500ms) / 1s) : fmt::format("{} minutes", (span + 30s) / 1min);
   };
-  const char* memory = !storage               ? " If that is tmpfs, it is the server's memory."
-                       : storage->is_memory() ? " That is tmpfs, and so the server's memory."
-                                              : "";
-  return fmt::format(
-      "{}{} will load the server {} for {}{}, using {} in {}.{} Mounting and connecting add to the time.",
-      plan.link_tests.empty() ? "" : count_of(plan.link_tests.size(), "link test") + " and ",
-      count_of(round.size() * plan.rounds, "trial"),
-      plan.rate ? "with up to " + format_byte_rate(static_cast<double>(*plan.rate)) : "fully",
-      is_open_ended ? "as long as the fio job takes" : "about " + in_words(time),
-      plan.budget > time ? ", and more rounds for up to " + in_words(*plan.budget) : "",
-      format_bytes(plan.total_space()), target, memory);
+  std::string text = count_of(round.size() * plan.rounds, "trial") + " will load the server ";
+  if (!plan.link_tests.empty()) {
+    text = fmt::format("{} and {}", count_of(plan.link_tests.size(), "link test"), text);
+  }
+  text += plan.rate ? "with up to " + format_byte_rate(static_cast<double>(*plan.rate)) : "fully";
+  text += is_open_ended ? " for as long as the fio job takes" : " for about " + in_words(time);
+  text += plan.budget > time ? ", and more rounds for up to " + in_words(*plan.budget) : "";
+  text += fmt::format(", using {} in {}.", format_bytes(plan.total_space()), target);
+  if (!storage || storage->is_memory()) {
+    text += storage ? " That is tmpfs, and so the server's memory." : " If that is tmpfs, it is the server's memory.";
+  }
+  return text + " Mounting and connecting add to the time.";
 }
 
 }  // namespace nfsordma::compare

@@ -24,6 +24,7 @@ std::vector<std::size_t> drawn_order(std::size_t count, std::uint64_t seed) {
 std::vector<Turn> schedule(const Plan& plan, unsigned round) {
   const std::size_t clients = plan.clients.size();
   std::vector<std::size_t> cells = drawn_order(clients * plan.workloads.size(), scramble(plan.seed) + round);
+  // A fio job's groups come last, and in the job's order, since one may read what another wrote.
   const auto is_ours = [&](std::size_t cell) {
     return plan.workloads[cell / clients].kind != record::WorkloadKind::fio;
   };
@@ -31,6 +32,7 @@ std::vector<Turn> schedule(const Plan& plan, unsigned round) {
 
   std::vector<Turn> turns;
   for (const std::size_t cell : cells) {
+    // An even round reverses the order of the round before it, so that drift favours no side.
     std::vector<std::size_t> sides =
         drawn_order(plan.sides.size(), scramble(scramble(plan.seed + cell + 1) + (round + 1) / 2));
     if (round % 2 == 0) {
@@ -49,9 +51,9 @@ bool wants_another_round(const Plan& plan, unsigned done, Duration elapsed) {
   if (done < plan.rounds || !plan.budget) {
     return done < plan.rounds;
   }
-  // Extra rounds come in twos.
-  return done < most_rounds &&
-         ((done > plan.rounds && (done - plan.rounds) % 2 == 1) || elapsed / done * (done + 2) <= *plan.budget);
+  // Extra rounds come in twos, so that each side still goes first equally often.
+  const bool completes_pair = (done - plan.rounds) % 2 == 1;
+  return done < most_rounds && (completes_pair || elapsed / done * (done + 2) <= *plan.budget);
 }
 
 }  // namespace nfsordma::compare

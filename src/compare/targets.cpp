@@ -32,7 +32,7 @@ Targets::Targets(const Request& request, const Address& server, Plan& plan, cons
   }
 }
 
-// It is the last side.
+// The tuned side is the last.
 void Targets::try_tuned_side() {
   try {
     const target::Target target = settle(0, plan_.sides.size() - 1);

@@ -13,9 +13,16 @@ namespace {
 // Only a backstop: the link test has shorter deadlines of its own, with better words.
 constexpr Duration link_silence = 60s;
 
-constexpr const char* needs_ssh = "it needs nfsordma on the server too, reached with --ssh";
-constexpr const char* one_client_only = "that takes a run without --hosts";
-constexpr const char* would_exceed_rate = "it would load the server beyond --rate";
+// Why the link and the server's storage will not be measured.
+std::optional<std::string> why_no_baselines(const Request& request) {
+  if (!request.hosts.empty()) {
+    return "that takes a run without --hosts";
+  }
+  if (!request.ssh) {
+    return "it needs nfsordma on the server too, reached with --ssh";
+  }
+  return request.rate ? std::optional("it would load the server beyond --rate") : std::nullopt;
+}
 
 }  // namespace
 
@@ -25,11 +32,7 @@ Testbed::Testbed(const Request& request, const std::vector<ClientEnd>& clients, 
   if (request.ssh) {
     meet_server();
   }
-  if (const bool is_fleet = !request.hosts.empty(); is_fleet || !request.ssh || request.rate) {
-    record.link.not_measured = record.disk.not_measured = is_fleet      ? one_client_only
-                                                          : request.ssh ? would_exceed_rate
-                                                                        : needs_ssh;
-  }
+  record.link.not_measured = record.disk.not_measured = why_no_baselines(request);
   find_speed_limits(clients);
   take_idle_load();
 }
@@ -94,8 +97,11 @@ void Testbed::measure_link(const std::vector<link::Test>& tests, const std::func
 
 // Last, since it changes what the server has in its cache.
 void Testbed::measure_disk(const target::Scratch& scratch) {
+  if (!agent_) {
+    return;
+  }
   try {
-    for (const Workload* workload : agent_ ? record_.bulk_workloads() : std::vector<const Workload*>()) {
+    for (const Workload* workload : record_.bulk_workloads()) {
       observer_.progress("the server's own storage: " + workload->name, 0);
       record_.disk.results.push_back(
           {workload->name,

@@ -16,7 +16,21 @@ constexpr std::uint64_t most_small_files = 20'000;
 
 // Under a cap every side moves the same, and only the time that it takes can differ.
 Metric metric_for(const workload::Job& job, bool moves_bulk) {
-  return job.rate ? Metric::latency_p50 : moves_bulk ? Metric::bytes_per_second : Metric::ops_per_second;
+  if (job.rate) {
+    return Metric::latency_p50;
+  }
+  return moves_bulk ? Metric::bytes_per_second : Metric::ops_per_second;
+}
+
+workload::Pattern pattern_of(const fiojob::Section& section, bool is_random) {
+  using enum workload::Pattern;
+  if (section.reads() && section.writes()) {
+    return randrw;
+  }
+  if (section.writes()) {
+    return is_random ? randwrite : write;
+  }
+  return is_random ? randread : read;
 }
 
 Error no_such_workload(const std::string& name) {
@@ -39,12 +53,15 @@ Workload io_workload(const std::string& name, workload::Job job) {
   job.block_size = *size;
   job.mix_read_percent = job.pattern == workload::Pattern::randrw ? 70 : job.mix_read_percent;
   job.buffered = parts.back() == "buffered";
-  job.depth = job.buffered ? 1 : job.is_random() ? 16 : 8;
+  const unsigned direct_depth = job.is_random() ? 16 : 8;
+  job.depth = job.buffered ? 1 : direct_depth;
   for (const std::string_view part : std::span(parts).subspan(2, parts.size() - (job.buffered ? 3 : 2))) {
     const auto depth = part.starts_with("depth") ? parse_number(part.substr(5)) : std::nullopt;
-    job.depth =
-        depth ? static_cast<unsigned>(std::min<std::uint64_t>(*depth, UINT32_MAX)) : throw no_such_workload(name);
-    job.jobs = job.depth == 1 ? 1 : job.jobs;
+    if (!depth) {
+      throw no_such_workload(name);
+    }
+    job.depth = static_cast<unsigned>(std::min<std::uint64_t>(*depth, UINT32_MAX));
+    job.jobs = job.depth == 1 ? 1 : job.jobs;  // Depth 1 measures the latency of a lone request.
   }
   // A second pass, or one after a warm-up, would find its data in this host's cache.
   job.one_pass = job.buffered;
@@ -83,15 +100,11 @@ Workload workload_named(const std::string& name, const workload::Job& base) {
   return {name, metric_for(job, false), job, *kind};
 }
 
-// The job describes its first section, as far as our terms reach. The text is what runs.
+// `job` only describes the group's first section, for reports. What runs is the text in `fio_job`.
 Workload workload_of(const fiojob::JobGroup& group) {
-  using enum workload::Pattern;
   const fiojob::Section& first = group.sections.front();
   const bool is_random = first.value("rw").value_or("").starts_with("rand");
-  workload::Job job{.pattern = !first.writes() ? (is_random ? randread : read)
-                               : first.reads() ? randrw
-                               : is_random     ? randwrite
-                                               : write,
+  workload::Job job{.pattern = pattern_of(first, is_random),
                     .block_size = first.block_size(),
                     .depth = first.number("iodepth"),
                     .jobs = group.jobs(),

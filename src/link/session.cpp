@@ -16,8 +16,8 @@ namespace {
 
 constexpr Duration heartbeat = 1s;
 
-// How long an end bears silence on the control connection. A stalled initiator speaks up before that, and knows more
-// about why. The client gives up first, or it would see only that the server has hung up on the data.
+// How long an end waits on a silent control connection. A stalled initiator reports its error sooner, and knows the
+// cause. The client gives up before the server, or it would see only that the server has closed the data connection.
 Duration patience_of(End end) { return stall_timeout + 5s + (end == End::server ? 3 * heartbeat : 0s); }
 
 struct Request {
@@ -183,9 +183,10 @@ Listening listen_for_data(const Handshake& handshake, const Address& address) {
 // Nothing unless the user chose: then the connection is made just as NFS makes it.
 std::optional<Address> chosen_source(const Endpoints& ends) {
   const LocalPort& local_port = ends.local_port;
-  return local_port.source || local_port.device || local_port.gid_index
-             ? std::optional(local_port.address_toward(ends.server, source_address_for(ends.server)))
-             : std::nullopt;
+  if (!local_port.source && !local_port.device && !local_port.gid_index) {
+    return std::nullopt;
+  }
+  return local_port.address_toward(ends.server, source_address_for(ends.server));
 }
 
 Result result_of(const Test& test, const Summary& client, const Summary& server) {

@@ -47,9 +47,9 @@ FioRun::FioRun(const std::vector<std::string>& options, const std::string& job, 
 std::optional<std::string> FioRun::wait(Duration time, Exit on_failure) {
   const auto status = child_->wait(Deadline(time));
   if (status && *status != 0) {
-    const std::string said = errors_.text() + " " + std::string(split_once(output_.text(), '{').first);
-    throw Error(on_failure, fmt::format("fio failed: {}", trim(said).empty() ? fmt::format("exit status {}", *status)
-                                                                             : std::string(trim(said).substr(0, 600))));
+    const std::string output = errors_.text() + " " + std::string(split_once(output_.text(), '{').first);
+    const std::string said(trim(output).substr(0, 600));
+    throw Error(on_failure, "fio failed: " + (said.empty() ? fmt::format("exit status {}", *status) : said));
   }
   return status ? std::optional(output_.whole()) : std::nullopt;
 }
@@ -82,9 +82,9 @@ std::string job_text_for(const target::Target& target, const fiojob::JobGroup& g
   return job_text(group, group.uses_our_engine() ? engine_options(target) : fiojob::Options());
 }
 
-// Our engine is told the user, and needs our own right to a reserved port.
+// fio runs as the user, unless it uses our engine. The engine is told the user, and needs root for a reserved port.
 std::function<void()> entering(const target::OpenTarget& opened, const fiojob::JobGroup& group) {
-  // Should fio read a size otherwise than we did, it still cannot fill the export. The rest is for its own output.
+  // If fio reads a size differently from nfsordma, it still cannot fill the export. The 256 MiB are for its output.
   const rlim_t largest = fiojob::JobFile{{group}}.space() + 256_MiB;
   return [&opened, largest, as_user = !group.uses_our_engine()] {
     check(::chdir(opened.path().c_str()), "enter", opened.target().text());
@@ -111,11 +111,11 @@ std::string find_fio_engine() {
       return resolve_path(path);
     }
   }
-  const char* const why_not_built = NFSORDMA_ENGINE_MISSING;
-  throw *why_not_built == '\0'
-      ? cannot_test("the fio engine is not installed beside this program",
-                    "Install the package nfsordma-fio. From source, `cmake --install` installs both.")
-      : cannot_test("the fio engine was not built: " + std::string(why_not_built));
+  if (const char* const why_not_built = NFSORDMA_ENGINE_MISSING; *why_not_built != '\0') {
+    throw cannot_test("the fio engine was not built: " + std::string(why_not_built));
+  }
+  throw cannot_test("the fio engine is not installed beside this program",
+                    "Install the package nfsordma-fio. From source, `cmake --install` installs both.");
 }
 
 }  // namespace nfsordma::trial

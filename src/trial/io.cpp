@@ -29,14 +29,17 @@ Found inspect(const std::string& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) < 0) {
     const int code = errno;
-    throw Error(code == ENOENT || code == ENOTDIR ? Exit::bad_input : Exit::cannot_test,
-                os_error(code, "open", path).what(),
-                code == ENOENT ? "Give a directory, a file or a block device that exists, or HOST:/EXPORT." : "");
+    const std::string message = os_error(code, "open", path).what();
+    if (code == ENOENT || code == ENOTDIR) {
+      throw bad_input(message, "Give a directory, a file or a block device that exists, or HOST:/EXPORT.");
+    }
+    throw cannot_test(message);
   }
   if (S_ISDIR(status.st_mode)) {
     return {resolve_path(path), std::nullopt};
   }
   if (S_ISREG(status.st_mode)) {
+    // st_blocks is in units of 512 bytes.
     return {resolve_path(path), status.st_size, status.st_blocks * 512 < status.st_size / 2};
   }
   if (S_ISBLK(status.st_mode)) {
@@ -74,8 +77,8 @@ TrialResult run_on_file(IoRequest& request, const Found& file, const Observer& o
   request.job.file_size = request.size_given ? request.job.file_size : *file.size;
   workload::validate(request.job);
   request.target.path = parent_of(file.path);
-  TrialResult outcome = run_trial(request.target, {.names = {file.path.substr(file.path.rfind('/') + 1)}}, request.job,
-                                  0, observer.progress);
+  TrialResult outcome =
+      run_trial(request.target, {.names = {name_of_file(file.path)}}, request.job, 0, observer.progress);
   if (file.sparse) {
     outcome.engine.notes.emplace_back(
         "Most of this file takes no space on its disk. Reading holes measures no storage.");

@@ -39,7 +39,7 @@ void mind_disturbances(TrialResult& outcome) {
   for (const auto& [end, usage] : {std::pair{"client", outcome.client_usage}, {"server", outcome.server_usage}}) {
     if (usage && usage->link_drops > 0U) {
       outcome.proof.status = mount::ProofStatus::void_;
-      outcome.proof.reasons.push_back(fmt::format("the {}'s link went down during it", end));
+      outcome.proof.reasons.push_back(fmt::format("the {}'s link went down during the trial", end));
     }
   }
   if (const stats::Percentiles latency = outcome.measured.latency();
@@ -52,7 +52,8 @@ void mind_disturbances(TrialResult& outcome) {
 
 }  // namespace
 
-// The server comes outermost: waiting for its answer costs little CPU, but must not come between the others.
+// The server is asked before the client's usage is read, and after it at the end. So the wait for its answer does not
+// count in the client's time.
 void Meter::start() {
   before_.counters = opened_.counters();
   before_.server = try_read(readers_.server);
@@ -81,15 +82,17 @@ void Meter::replace_counters(const counters::MountCounters& counters) {
 TrialResult Meter::outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const {
   claim.bytes_read = tally.bytes_read();
   claim.bytes_written = tally.bytes_written;
-  const auto options = opened_.options();
-  TrialResult outcome{.client = is_replaced_ ? target::ClientKind::native : opened_.target().client,
+  TrialResult outcome{.client = opened_.target().client,
                       .engine = std::move(engine),
-                      .mount_options = is_replaced_ ? after_.counters->options
-                                       : options    ? std::optional(options->text())
-                                                    : std::nullopt,
                       .bytes_written = tally.bytes_written,
                       .measured = tally.measured,
                       .proof = without_counters(opened_.target())};
+  if (is_replaced_) {
+    outcome.client = target::ClientKind::native;
+    outcome.mount_options = after_.counters->options;
+  } else if (const auto options = opened_.options()) {
+    outcome.mount_options = options->text();
+  }
   double share = 1;
   if (before_.counters && after_.counters) {
     outcome.proof = opened_.prove(claim, *before_.counters, *after_.counters, is_replaced_);

@@ -14,12 +14,11 @@ namespace {
 
 constexpr std::uint64_t slowest_flush_per_second = 10_MiB;
 
-// Ours, on the way to the server. A container can use a volume whose server it has no route to.
+// This host's address on the way to the server. A container can use a volume whose server it has no route to.
 std::optional<Address> source_address(const target::OpenTarget& opened) {
   const auto& source = opened.target().source;
-  const auto server = source
-                          ? source->address
-                          : Address::parse(opened.options().value_or(host::MountOptions()).value("addr").value_or(""));
+  const host::MountOptions options = opened.options().value_or(host::MountOptions());
+  const auto server = source ? source->address : Address::parse(options.value("addr").value_or(""));
   return server ? unless(ENETUNREACH, [&] { return source_address_for(*server); }) : std::nullopt;
 }
 
