@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/json.h"
 #include "base/random.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/shared_options.h"
@@ -15,7 +16,10 @@ namespace {
 
 std::optional<std::uint64_t> read_rate(const Arguments& arguments) {
   const auto rate = arguments.size("rate");
-  return rate && *rate < 64_KiB ? throw bad_input("--rate is in bytes a second, and must be at least 64k") : rate;
+  if (rate && *rate < 64_KiB) {
+    throw bad_input("--rate is in bytes a second, and must be at least 64k");
+  }
+  return rate;
 }
 
 compare::Request read_request(const Arguments& arguments) {
@@ -66,7 +70,10 @@ class OutDirectory {
                        is_ours_ ? IfExists::replace : IfExists::fail);
     };
     if (!unless(EEXIST, write)) {
-      path_ += is_given_ ? throw taken() : "-" + random_name();
+      if (is_given_) {
+        throw taken();
+      }
+      path_ += "-" + random_name();
       write();
     }
     is_ours_ = true;
@@ -92,13 +99,10 @@ Exit show_needs(const compare::Request& request, Console& console) {
   const compare::Plan plan = compare::make_plan(request, compare::online_cpus());
   const std::string needs = compare::describe_needs(plan, request.export_name.text(), std::nullopt);
   report::Document document{"Nothing was run.", {report::Paragraph{needs}}};
-  std::vector<std::string> workloads;
-  for (const record::Workload& workload : plan.workloads) {
-    workloads.push_back(workload.name);
-  }
+  const auto workloads = transformed(plan.workloads, [](const record::Workload& each) { return each.name; });
   document.add(report::Paragraph{fmt::format("Workloads: {}.", join(workloads, ", "))});
   for (const std::string& warning : plan.warnings) {
-    document.add(report::Paragraph{warning, report::Paragraph::Tone::notice});
+    document.add(report::notice(warning));
   }
   console.show(document, {{"dry_run", true},
                           {"needs", needs},

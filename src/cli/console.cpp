@@ -54,12 +54,10 @@ void Console::print(const std::string& text) {
   }
 }
 
-void Console::say(const std::string& line) { log(line); }
-
 void Console::fail(const Error& error) {
-  log(std::string("nfsordma: ") + error.what());
+  say(std::string("nfsordma: ") + error.what());
   if (!error.fix().empty()) {
-    log("  " + error.fix());
+    say("  " + error.fix());
   }
   if (json_ && !has_printed_) {
     static_cast<void>(std::fputs(pretty_json(with_schema({{"error", json_of(error)}})).c_str(), stdout));
@@ -69,8 +67,8 @@ void Console::fail(const Error& error) {
 
 Observer Console::observer() {
   return {.progress = [this](const std::string& activity, double done) { progress(activity, done); },
-          .say = [this](const std::string& line) { log(line); },
-          .warn = [this](const std::string& line) { log("warning: " + line); }};
+          .say = [this](const std::string& line) { say(line); },
+          .warn = [this](const std::string& line) { say("warning: " + line); }};
 }
 
 Observer Console::passing_observer() {
@@ -85,12 +83,12 @@ void Console::progress(const std::string& activity, double fraction_done) {
     write_to_stderr("\r" + line.substr(0, terminal_width() - 1) + "\x1b[K");
     bar_is_shown_ = true;
   } else if (activity != activity_) {
-    log(activity);
+    say(activity);
   }
   activity_ = activity;
 }
 
-void Console::log(const std::string& line) {
+void Console::say(const std::string& line) {
   clear_bar();
   write_to_stderr(printable(line) + "\n");
 }

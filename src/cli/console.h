@@ -32,7 +32,6 @@ class Console : NonMovable {
 
  private:
   void progress(const std::string& activity, double fraction_done);
-  void log(const std::string& line);
   void clear_bar();
 
   bool json_;

@@ -2,7 +2,7 @@
 #include "base/json.h"
 #include "cli/console.h"
 #include "cli/shared_options.h"
-#include "report/crosscheck_report.h"
+#include "report/describe.h"
 
 namespace nfsordma::cli {
 namespace {
@@ -17,7 +17,10 @@ compare::CrosscheckRequest read_crosscheck(const Arguments& arguments) {
   request.rounds = arguments.number("rounds", 2, 1000).value_or(request.rounds);
   request.time = arguments.duration("time", 100ms).value_or(request.time);
   request.size = arguments.size("size").value_or(request.size);
-  return request.time > 1min ? throw bad_input("--time must be at most a minute") : request;
+  if (request.time > 1min) {
+    throw bad_input("--time must be at most a minute");
+  }
+  return request;
 }
 
 Exit run_crosscheck(const Arguments& arguments, Console& console) {

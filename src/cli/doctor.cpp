@@ -6,8 +6,7 @@
 #include "base/text.h"
 #include "cli/console.h"
 #include "cli/shared_options.h"
-#include "report/findings_report.h"
-#include "report/hosts_report.h"
+#include "report/describe.h"
 
 namespace nfsordma::cli {
 namespace {
@@ -31,7 +30,10 @@ remote::DoctorRequest read_doctor_request(const Arguments& arguments) {
     try {
       request.server = remote::AgentClient(*ssh).recording();
     } catch (const Error& error) {
-      request.why_no_server = error.exit() == Exit::bad_input ? throw : error.what();
+      if (error.exit() == Exit::bad_input) {
+        throw;
+      }
+      request.why_no_server = error.what();
     }
   }
   return request;

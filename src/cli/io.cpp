@@ -3,7 +3,7 @@
 #include "base/json.h"
 #include "cli/console.h"
 #include "cli/shared_options.h"
-#include "report/io_report.h"
+#include "report/describe.h"
 
 namespace nfsordma::cli {
 namespace {

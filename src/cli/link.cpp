@@ -10,7 +10,7 @@
 #include "cli/shared_options.h"
 #include "host/network.h"
 #include "link/session.h"
-#include "report/link_report.h"
+#include "report/describe.h"
 
 namespace nfsordma::cli {
 namespace {
@@ -66,8 +66,11 @@ Exit listen_for_clients(const Arguments& arguments, Console& console) {
 // "64k", "4k,64k", or "2-8m", which doubles.
 std::vector<std::uint64_t> read_sizes(const Arguments& arguments) {
   const std::string text = arguments.text("size").value_or("");
+  if (!arguments.has("size")) {
+    return {};
+  }
   if (!mentions(text, {",", "-", "all"}) || text.starts_with('-')) {
-    return text.empty() && !arguments.has("size") ? std::vector<std::uint64_t>() : std::vector{*arguments.size("size")};
+    return {*arguments.size("size")};
   }
   std::vector<std::uint64_t> sizes;
   for (const std::string_view part : split(text == "all" ? std::string_view("2-8m") : text, ',')) {

@@ -30,7 +30,7 @@ Examples:
   client# nfsordma compare 192.0.2.1:/srv/export --ssh server
 
 Every command takes --help and --json. --version prints the release.
-Exit status: 0 all held; 1 a check failed or a trial was void; 2 bad input; 3 could not test.
+Exit status: 0 all passed; 1 a check failed or a trial was void; 2 bad input; 3 could not test.
 )";
 }
 

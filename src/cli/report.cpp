@@ -56,7 +56,8 @@ Exit run_report(const Arguments& arguments, Console& console) {
   } else {
     console.print(render_as(format, record, since, arguments.has("details"), console.wants_colour()));
   }
-  return analysis::exit_status(record) == Exit::ok && since ? since->exit_status() : analysis::exit_status(record);
+  const Exit exit = analysis::exit_status(record);
+  return exit == Exit::ok && since ? since->exit_status() : exit;
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 #include "base/ranges.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
-#include "report/setup_report.h"
+#include "report/describe.h"
 #include "setup/apply.h"
 
 namespace nfsordma::cli {
@@ -85,9 +85,11 @@ void show_plan(Console& console, const setup::Plan& plan, bool dry_run, std::opt
 
 void show_warnings(Console& console, const setup::Plan& plan) {
   for (const std::string& warning : plan.warnings) {
-    const report::Document notice{"", {report::Paragraph{warning, report::Paragraph::Tone::notice}}};
-    console.wants_json() ? console.say(warning)
-                         : console.print(report::render_text(notice, console.wants_colour()) + "\n");
+    if (console.wants_json()) {
+      console.say(warning);
+    } else {
+      console.print(report::render_text({"", {report::notice(warning)}}, console.wants_colour()) + "\n");
+    }
   }
 }
 

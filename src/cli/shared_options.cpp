@@ -1,5 +1,6 @@
 #include "cli/shared_options.h"
 
+#include "base/ranges.h"
 #include "remote/host_list.h"
 
 namespace nfsordma::cli {
@@ -10,11 +11,13 @@ Option hosts_option(const std::string& purpose) {
 
 std::vector<remote::SshTarget> read_hosts(const Arguments& arguments, Duration connect_timeout) {
   const auto list = arguments.text("hosts");
-  std::vector<remote::SshTarget> hosts;
-  for (const std::string& name : list ? remote::read_host_list(*list) : std::vector<std::string>()) {
-    hosts.push_back({name, arguments.text("agent-path").value_or(remote::SshTarget().program), connect_timeout});
+  if (!list) {
+    return {};
   }
-  return hosts;
+  const std::string program = arguments.text("agent-path").value_or(remote::SshTarget().program);
+  return transformed(remote::read_host_list(*list), [&](const std::string& name) {
+    return remote::SshTarget{name, program, connect_timeout};
+  });
 }
 
 Option agent_path_option() { return {"agent-path", "PATH", "where nfsordma is on other hosts, if not on their PATH"}; }
@@ -56,7 +59,10 @@ target::Target read_target(const Arguments& arguments) {
 Cpus read_cpus(const Arguments& arguments, const std::string& option) {
   const auto text = arguments.text(option);
   const auto cpus = text ? parse_cpu_list(*text) : Cpus();
-  return cpus ? *cpus : throw bad_input("--" + option + " takes a list of CPUs such as 2,4-7, not '" + *text + "'");
+  if (!cpus) {
+    throw bad_input("--" + option + " takes a list of CPUs such as 2,4-7, not '" + *text + "'");
+  }
+  return *cpus;
 }
 
 std::vector<Option> operator+(std::vector<Option> first, const std::vector<Option>& second) {

@@ -2,8 +2,7 @@
 #include "base/ranges.h"
 #include "cli/console.h"
 #include "cli/shared_options.h"
-#include "report/findings_report.h"
-#include "report/hosts_report.h"
+#include "report/describe.h"
 #include "verify/data_check.h"
 
 namespace nfsordma::cli {
@@ -40,10 +39,9 @@ Command verify_command() {
           .summary = "prove which transport each NFS mount really uses",
           .usages = {"verify [MOUNTPOINT...] [--expect rdma|tcp] [--data]"},
           .description = R"(
-Holds what fstab, mount units, autofs, nfsmount.conf or the mount command asked for against what the
-kernel uses, and sees the counters move during a statfs. With no MOUNTPOINT it checks every NFS mount.
-
-It exits with 0 if all held, 1 if a check failed, and 3 if there was no NFS mount to check.
+Compares the transport that the kernel uses with the one that fstab, a mount unit, autofs,
+nfsmount.conf or the mount command asked for, and checks that a statfs shows in its counters. With
+no MOUNTPOINT it checks every NFS mount. It exits with 1 if a check failed, and 3 if it finds no mount.
 )",
           .options =
               std::vector<Option>{

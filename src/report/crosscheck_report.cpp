@@ -1,10 +1,8 @@
-#include "report/crosscheck_report.h"
-
 #include <fmt/core.h>
 
 #include "base/enum.h"
 #include "base/text.h"
-#include "report/caveats.h"
+#include "report/describe.h"
 #include "report/labels.h"
 
 namespace nfsordma::report {
@@ -17,20 +15,23 @@ Document describe_crosscheck(const compare::Crosscheck& result) {
       break;
     }
   }
-  constexpr auto right = Table::Align::right;
-  Table table{
-      {{"Test"}, {"Peer"}, {"Ours", right}, {"The peer's", right}, {"Ratio", right}, {"95%", right}, {"Result"}}};
+  Table table{{{"Test"},
+               {"Peer"},
+               {"Ours", numeric},
+               {"The peer's", numeric},
+               {"Ratio", numeric},
+               {"95%", numeric},
+               {"Result"}}};
   for (const compare::ToolComparison& comparison : result.comparisons) {
     table.rows.push_back({comparison.test, comparison.peer, result_text(comparison.metric, comparison.ours),
                           result_text(comparison.metric, comparison.theirs), ratio_text(comparison.ratio),
                           interval_text(comparison.ci95), name_of(comparison.agreement)});
   }
   document.add(table);
-  document.add(
-      Paragraph{fmt::format("Each ratio is ours over the peer's, from {}. They agree if the whole interval lies within "
-                            "a factor of {:g}, and differ "
-                            "if it all lies beyond. Where it is unclear, add --rounds.",
-                            count_of(result.rounds, "paired round"), 1 + compare::crosscheck_tolerance)});
+  document.add(Paragraph{
+      fmt::format("Each ratio is nfsordma's result over the peer's, from {}. They agree if the whole interval lies "
+                  "within a factor of {:g}, and differ if all of it lies beyond. Where it is unclear, add --rounds.",
+                  count_of(result.rounds, "paired round"), 1 + compare::crosscheck_tolerance)});
   return document;
 }
 

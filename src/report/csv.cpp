@@ -3,7 +3,6 @@
 #include "base/enum.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "report/labels.h"
 #include "report/run_report.h"
 
 namespace nfsordma::report {
@@ -11,8 +10,8 @@ namespace {
 
 using Fields = std::vector<std::pair<const char*, std::string>>;
 
-// A spreadsheet takes a field that starts with one of these for a formula, quoted or not. One set to split at
-// semicolons starts a field after each of those too.
+// A spreadsheet takes a field that starts with =, +, - or @ for a formula, quoted or not. A spreadsheet that is set to
+// split at semicolons also starts a field after each semicolon.
 std::string text_field(const std::string& text) {
   std::string safe;
   bool at_start = true;
@@ -26,7 +25,7 @@ std::string text_field(const std::string& text) {
 
 std::string number_field(std::optional<double> number) { return number ? fmt::format("{:.10g}", *number) : ""; }
 std::string time_field(std::optional<Duration> time) { return time ? std::to_string(time->count()) : ""; }
-std::string truth_field(std::optional<bool> truth) { return !truth ? "" : *truth ? "true" : "false"; }
+std::string truth_field(std::optional<bool> truth) { return truth ? fmt::format("{}", *truth) : ""; }
 
 Fields result_fields(const analysis::Summary& summary) {
   const auto proved = [&](auto value) { return summary.proved > 0 ? std::optional(value) : std::nullopt; };
@@ -55,8 +54,8 @@ Fields ratio_fields(const record::Comparison* comparison) {
   const auto& range = comparison->ci95;
   return {{"baseline", text_field(comparison->baseline)},
           {"ratio", number_field(comparison->ratio)},
-          {"ci95_low", range ? number_field(range->front()) : ""},
-          {"ci95_high", range ? number_field(range->back()) : ""},
+          {"ci95_low", or_blank(range, [](const auto& ends) { return number_field(ends.front()); })},
+          {"ci95_high", or_blank(range, [](const auto& ends) { return number_field(ends.back()); })},
           {"verdict", name_of(comparison->verdict)}};
 }
 
@@ -79,8 +78,8 @@ Fields row_of(const record::Record& record, const analysis::Cell& cell, const re
                   {"started", text_field(record.started)}});
   if (since) {
     const auto* shift = first_of(since->shifts, [&](const auto& each) { return each.cell == cell; });
-    append(fields, {{"ratio_since_baseline", shift == nullptr ? "" : number_field(shift->ratio.estimate)},
-                    {"verdict_since_baseline", shift == nullptr ? "" : name_of(shift->verdict)}});
+    fields.emplace_back("ratio_since_baseline", shift == nullptr ? "" : number_field(shift->ratio.estimate));
+    fields.emplace_back("verdict_since_baseline", shift == nullptr ? "" : name_of(shift->verdict));
   }
   return fields;
 }
@@ -90,10 +89,8 @@ Fields row_of(const record::Record& record, const analysis::Cell& cell, const re
 std::string render_csv(const record::Record& record, const Since& since) {
   std::string csv;
   const auto add_line = [&](const Fields& fields, bool titles) {
-    for (const auto& [title, value] : fields) {
-      csv += (title == fields.front().first ? "" : ",") + (titles ? title : value);
-    }
-    csv += '\n';
+    const auto text_of = [&](const auto& field) { return titles ? field.first : field.second; };
+    csv += join(transformed(fields, text_of), ",") + "\n";
   };
   add_line(row_of(record, {}, {}, nullptr, since), true);
   for (const analysis::Cell& cell : analysis::cells_of(record)) {

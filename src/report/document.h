@@ -20,6 +20,10 @@ struct Paragraph {
   bool continues = false;  // In text, with no empty line before it.
 };
 
+inline Paragraph notice(std::string text, bool continues = false) {
+  return {std::move(text), Paragraph::Tone::notice, continues};
+}
+
 // A command to paste, so it is never wrapped.
 struct Code {
   std::string text;
@@ -35,6 +39,8 @@ struct Table {
   std::vector<Column> columns;
   std::vector<std::vector<std::string>> rows;
 };
+
+inline constexpr auto numeric = Table::Align::right;
 
 struct Bar {
   std::string group;  // Shown once, for a run of bars that have the same.

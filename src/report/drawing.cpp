@@ -18,15 +18,19 @@ constexpr std::array shapes{"m-4 0a4 4 0 1 0 8 0a4 4 0 1 0-8 0",
 
 std::size_t style_of(std::size_t series) { return series % dashes.size(); }
 
+// How many doublings or halvings it takes from 1 to reach the ratio.
+double doublings(double ratio) { return std::ceil(std::abs(std::log2(ratio))); }
+
 // Where a value lies along a bar's track, in percent.
 class BarScale {
  public:
   explicit BarScale(const BarChart& chart) : is_ratio_(chart.is_ratio), reach_(is_ratio_ ? 1 : 0) {
     for (const Bar& bar : chart.bars) {
-      reach_ = std::max(reach_, is_ratio_ ? std::ceil(std::abs(std::log2(bar.value))) : bar.value);
-      // One wild interval must not squeeze all the bars.
-      for (const double end : {bar.interval ? bar.interval->first : 1, bar.interval ? bar.interval->second : 1}) {
-        reach_ = is_ratio_ ? std::max(reach_, std::min(std::ceil(std::abs(std::log2(end))), 3.0)) : reach_;
+      reach_ = std::max(reach_, is_ratio_ ? doublings(bar.value) : bar.value);
+      if (is_ratio_ && bar.interval) {
+        // An interval widens the scale to at most 8x, or a wild one would squeeze all the bars.
+        reach_ =
+            std::max(reach_, std::min(std::max(doublings(bar.interval->first), doublings(bar.interval->second)), 3.0));
       }
     }
   }
@@ -93,8 +97,8 @@ std::string draw(const BarChart& chart) {
     if (std::exchange(group, bar.group) != bar.group) {
       html += fmt::format("<span class=\"group\">{}</span>\n", escape_markup(group));
     }
-    std::string track = scale.span(fmt::format("bar s{}{}", style_of(bar.series), bar.is_faint ? " faint" : ""),
-                                   chart.is_ratio ? 1 : 0, bar.value);
+    const std::string classes = fmt::format("bar s{}{}", style_of(bar.series), bar.is_faint ? " faint" : "");
+    std::string track = scale.span(classes, chart.is_ratio ? 1 : 0, bar.value);
     track += chart.is_ratio ? scale.span("axis", 1, 1) : "";
     track += bar.interval ? scale.span("whisker", bar.interval->first, bar.interval->second) : "";
     html += fmt::format("<span>{}</span><div class=\"track\">{}</div><span>{}</span>\n", escape_markup(bar.label),

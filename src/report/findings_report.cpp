@@ -1,8 +1,7 @@
-#include "report/findings_report.h"
-
 #include "base/enum.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "report/describe.h"
 
 namespace nfsordma::report {
 namespace {
@@ -11,8 +10,7 @@ using doctor::Finding;
 using doctor::Status;
 
 std::size_t count(const std::vector<Finding>& findings, Status status) {
-  return static_cast<std::size_t>(
-      std::count_if(findings.begin(), findings.end(), [&](const Finding& each) { return each.status == status; }));
+  return count_if(findings, [&](const Finding& each) { return each.status == status; });
 }
 
 std::string heading_of(const Finding& finding) {
@@ -26,6 +24,16 @@ std::string headline(const std::vector<Finding>& findings) {
   return count(findings, Status::unknown) == findings.size() ? "Nothing could be checked." : "No check failed.";
 }
 
+std::string headline(const verify::Verification& verification) {
+  if (verification.mounts.empty()) {
+    return "There is no NFS mount to verify.";
+  }
+  if (verification.exit_status() == Exit::ok) {
+    return "Verified " + count_of(verification.mounts.size(), "mount") + ".";
+  }
+  return verification.exit_status() == Exit::failed ? "A check failed." : "Not everything could be verified.";
+}
+
 void add_findings(Document& document, const std::vector<Finding>& findings,
                   const std::function<bool(const Finding&)>& is_shown) {
   std::vector<std::string> unknown;
@@ -37,32 +45,32 @@ void add_findings(Document& document, const std::vector<Finding>& findings,
     }
   }
   if (!unknown.empty()) {
-    document.blocks.emplace_back(Paragraph{fmt::format("Unknown: {}.", join(unknown, ", "))});
+    document.add(Paragraph{fmt::format("Unknown: {}.", join(unknown, ", "))});
   }
-  document.blocks.emplace_back(Paragraph{
-      fmt::format("{} failed, {}, {} unknown, {} passed.{}", count(findings, Status::fail),
-                  count_of(count(findings, Status::warn), "warning"), count(findings, Status::unknown),
-                  count(findings, Status::pass), all_of(findings, is_shown) ? "" : " --all shows every one.")});
+  document.add(Paragraph{fmt::format("{} failed, {}, {} unknown, {} passed.{}", count(findings, Status::fail),
+                                     count_of(count(findings, Status::warn), "warning"),
+                                     count(findings, Status::unknown), count(findings, Status::pass),
+                                     all_of(findings, is_shown) ? "" : " --all shows every one.")});
 }
 
 }  // namespace
 
 void add_finding(Document& document, const Finding& finding, const std::string& where) {
   constexpr std::array tags{"FAIL", "WARN", "UNKNOWN", "PASS"};
-  document.blocks.emplace_back(
+  document.add(
       Heading{fmt::format("{} {}{}", tags.at(static_cast<std::size_t>(finding.status)), heading_of(finding), where)});
-  document.blocks.emplace_back(
+  document.add(
       Paragraph{finding.summary, finding.status == Status::fail ? Paragraph::Tone::notice : Paragraph::Tone::plain});
   for (const doctor::Evidence& evidence : finding.evidence) {
-    document.blocks.emplace_back(Code{evidence.source + ": " + evidence.value});
+    document.add(Code{evidence.source + ": " + evidence.value});
   }
   if (!finding.fix().empty()) {
     const char* lead =
         finding.end == doctor::End::server && !finding.commands.empty() ? "Fix, on the server: " : "Fix: ";
-    document.blocks.emplace_back(Paragraph{lead + finding.advice, Paragraph::Tone::plain, true});
+    document.add(Paragraph{lead + finding.advice, Paragraph::Tone::plain, true});
   }
   for (const std::string& command : finding.commands) {
-    document.blocks.emplace_back(Code{command});
+    document.add(Code{command});
   }
 }
 
@@ -88,25 +96,15 @@ Document describe_diagnosis(const doctor::Diagnosis& diagnosis, bool all) {
 }
 
 Document describe_verification(const verify::Verification& verification, bool all) {
-  const Exit exit = verification.exit_status();
-  Document document{verification.mounts.empty() ? "There is no NFS mount to verify."
-                    : exit == Exit::ok          ? "Verified " + count_of(verification.mounts.size(), "mount") + "."
-                    : exit == Exit::failed      ? "A check failed."
-                                                : "Not everything could be verified."};
-  Table table{{{"Mount"},
-               {"Export"},
-               {"NFS"},
-               {"Transport"},
-               {"Connections", Table::Align::right},
-               {"Asked in"},
-               {"Shared with"}}};
+  Document document{headline(verification)};
+  Table table{{{"Mount"}, {"Export"}, {"NFS"}, {"Transport"}, {"Connections", numeric}, {"Asked in"}, {"Shared with"}}};
   for (const auto& each : verification.mounts) {
     table.rows.push_back({each.mount.path(), each.mount.counters.source, each.mount.version(), each.mount.transport(),
                           std::to_string(each.mount.connections()), each.asked_in.value_or("-"),
                           each.mount.sharers == 0 ? "-" : each.mount.sharers_text()});
   }
   if (!table.rows.empty()) {
-    document.blocks.emplace_back(table);
+    document.add(table);
   }
   if (!verification.findings.empty()) {
     add_findings(document, verification.findings,

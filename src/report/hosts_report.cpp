@@ -1,8 +1,6 @@
-#include "report/hosts_report.h"
-
 #include "base/ranges.h"
 #include "base/text.h"
-#include "report/findings_report.h"
+#include "report/describe.h"
 
 namespace nfsordma::report {
 namespace {
@@ -11,9 +9,8 @@ using remote::HostResults;
 using remote::HostRow;
 
 std::string host_results_title(const HostResults& results) {
-  const auto with = [&](const auto& test) { return std::count_if(results.hosts.begin(), results.hosts.end(), test); };
-  const auto failed = with([](const HostRow& host) { return host.exit() == Exit::failed; });
-  const auto open = with([](const HostRow& host) { return host.exit() > Exit::failed; });
+  const auto failed = count_if(results.hosts, [](const HostRow& host) { return host.exit() == Exit::failed; });
+  const auto open = count_if(results.hosts, [](const HostRow& host) { return host.exit() > Exit::failed; });
   const std::string hosts = count_of(results.hosts.size(), "host");
   if (failed + open == 0) {
     return fmt::format("No check failed on {}.", hosts);
@@ -37,12 +34,11 @@ Table host_results_table(const HostResults& results) {
 }
 
 void add_outliers(Document& document, const HostResults& results) {
+  const auto known = [](const std::string& value) { return value.empty() ? "unknown" : value; };
   for (const HostRow& host : results.hosts) {
-    std::vector<std::string> parts;
-    for (const auto& [what, value, usual] : results.outliers_of(host)) {
-      parts.push_back(
-          fmt::format("{} is {}, not {}", what, value.empty() ? "unknown" : value, usual.empty() ? "unknown" : usual));
-    }
+    const auto parts = transformed(results.outliers_of(host), [&](const remote::Outlier& each) {
+      return fmt::format("{} is {}, not {}", each.what, known(each.value), known(each.usual));
+    });
     if (!parts.empty()) {
       document.add(Paragraph{fmt::format("* {} is the odd one out: {}.", host.name, join(parts, "; "))});
     }
@@ -56,9 +52,10 @@ void add_outliers(Document& document, const HostResults& results) {
 void add_host_findings(Document& document, const HostResults& results, bool all) {
   std::vector<std::pair<const doctor::Finding*, std::vector<std::string>>> groups;
   for (const HostRow& host : results.hosts) {
+    // Where a host could not be checked in full, its unknowns say why.
+    const auto last_shown = host.exit() == Exit::cannot_test ? doctor::Status::unknown : doctor::Status::warn;
     for (const doctor::Finding& finding : host.reply.findings) {
-      if (!all &&
-          finding.status > (host.exit() == Exit::cannot_test ? doctor::Status::unknown : doctor::Status::warn)) {
+      if (!all && finding.status > last_shown) {
         continue;
       }
       const auto same = std::find_if(groups.begin(), groups.end(), [&](const auto& group) {
@@ -86,11 +83,10 @@ Document describe_hosts(const HostResults& results, bool all) {
   add_outliers(document, results);
   for (const HostRow& host : results.hosts) {
     if (host.error) {
-      document.add(Paragraph{fmt::format("Not checked: {}. {}", host.error->what(), host.error->fix()),
-                             Paragraph::Tone::notice});
+      document.add(notice(fmt::format("Not checked: {}. {}", host.error->what(), host.error->fix())));
     }
     for (const std::string& warning : host.reply.warnings) {
-      document.add(Paragraph{fmt::format("On {}: {}", host.name, warning), Paragraph::Tone::notice});
+      document.add(notice(fmt::format("On {}: {}", host.name, warning)));
     }
   }
   add_host_findings(document, results, all);

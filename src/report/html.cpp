@@ -105,9 +105,8 @@ struct HtmlRenderer {
           },
           chart);
     }
-    return html.empty() ? ""
-                        : (charts.title.empty() ? "" : (*this)(Heading{charts.title})) + "<div class=\"charts\">\n" +
-                              html + "</div>";
+    const std::string heading = charts.title.empty() ? "" : (*this)(Heading{charts.title});
+    return html.empty() ? "" : heading + "<div class=\"charts\">\n" + html + "</div>";
   }
 };
 

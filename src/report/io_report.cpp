@@ -1,18 +1,21 @@
-#include "report/io_report.h"
-
 #include <fmt/core.h>
 
 #include "base/enum.h"
 #include "base/text.h"
-#include "report/caveats.h"
+#include "report/describe.h"
+#include "report/labels.h"
 
 namespace nfsordma::report {
 namespace {
 
 Table values(const stats::Measurement& measured) {
-  constexpr auto right = Table::Align::right;
   const stats::Percentiles latency = measured.latency();
-  return {{{"Throughput", right}, {"IOPS", right}, {"p50", right}, {"p99", right}, {"p99.9", right}, {"Max", right}},
+  return {{{"Throughput", numeric},
+           {"IOPS", numeric},
+           {"p50", numeric},
+           {"p99", numeric},
+           {"p99.9", numeric},
+           {"Max", numeric}},
           {{format_byte_rate(measured.bytes_per_second()), format_count(measured.ops_per_second()),
             format_duration(latency.p50), format_duration(latency.p99), format_duration(latency.p99_9),
             format_duration(latency.max)}}};
@@ -20,11 +23,11 @@ Table values(const stats::Measurement& measured) {
 
 std::string work_done(const trial::IoResult& result) {
   const trial::TrialResult& outcome = result.outcome;
-  return fmt::format("Read {} and wrote {} in {}, through {}.{}{}",
-                     format_bytes(outcome.measured.bytes - outcome.bytes_written), format_bytes(outcome.bytes_written),
-                     format_duration(outcome.measured.elapsed), outcome.engine.name,
-                     outcome.bytes_written > 0 ? " The time includes bringing the writes to stable storage." : "",
-                     result.job.verify ? " Every block read or written was checked, and is intact." : "");
+  std::string text = fmt::format(
+      "Read {} and wrote {} in {}, through {}.", format_bytes(outcome.measured.bytes - outcome.bytes_written),
+      format_bytes(outcome.bytes_written), format_duration(outcome.measured.elapsed), outcome.engine.name);
+  text += outcome.bytes_written > 0 ? " The time includes bringing the writes to stable storage." : "";
+  return text + (result.job.verify ? " Every block read or written was checked, and is intact." : "");
 }
 
 Paragraph verdict(const mount::Proof& proof) {
@@ -34,8 +37,7 @@ Paragraph verdict(const mount::Proof& proof) {
         count_of(proof.connections.value_or(0), "connection"), proof.transport.value_or(""),
         proof.shared_with.empty() ? "" : " Also using it: the mount at " + join(proof.shared_with, ", ") + ".")};
   }
-  const bool is_void = proof.status == mount::ProofStatus::void_;
-  return {fmt::format("{}: {}.", is_void ? "Void" : "Not proved", join(proof.reasons, "; ")), Paragraph::Tone::notice};
+  return notice(why_unproved(proof));
 }
 
 }  // namespace
@@ -45,21 +47,20 @@ Document describe_io(const trial::IoResult& result) {
   Document document{fmt::format("{}: {}", result.target, result.job.title())};
   if (outcome.proof.transport == name_of(Transport::rdma) && result.host && result.host->rdma &&
       result.host->rdma->software) {
-    document.blocks.emplace_back(software_rdma_notice(result.host->rdma->driver, result.host->emulated));
+    document.add(software_rdma_notice(result.host->rdma->driver, result.host->emulated));
   }
   if (!outcome.is_void()) {
-    document.blocks.emplace_back(values(outcome.measured));
-    document.blocks.emplace_back(Paragraph{work_done(result)});
+    document.add(values(outcome.measured));
+    document.add(Paragraph{work_done(result)});
   }
   if (outcome.proof.transport || outcome.is_void()) {
-    document.blocks.emplace_back(verdict(outcome.proof));
+    document.add(verdict(outcome.proof));
   }
   if (outcome.client_usage && outcome.client_usage->fabric_errors > 0U) {
-    document.blocks.emplace_back(
-        Paragraph{lossy_fabric_notice(*outcome.client_usage->fabric_errors), Paragraph::Tone::notice});
+    document.add(lossy_fabric_notice(*outcome.client_usage->fabric_errors));
   }
   for (const std::string& note : outcome.engine.notes) {
-    document.blocks.emplace_back(Paragraph{note, Paragraph::Tone::notice});
+    document.add(notice(note));
   }
   return document;
 }

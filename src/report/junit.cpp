@@ -20,6 +20,13 @@ struct TestCase {
   Duration time{};
 };
 
+TestCase::State state_of(bool has_failed, bool has_result) {
+  if (has_failed) {
+    return TestCase::State::failed;
+  }
+  return has_result ? TestCase::State::passed : TestCase::State::skipped;
+}
+
 std::string results_in_words(const record::Record& record, const analysis::Cell& cell,
                              const analysis::Summary& summary) {
   std::string text = fmt::format("{}, {} IOPS, p50 {}, p99 {}.", format_byte_rate(summary.bytes_per_second),
@@ -36,18 +43,14 @@ std::string results_in_words(const record::Record& record, const analysis::Cell&
 }
 
 TestCase case_of(const record::Record& record, const analysis::Cell& cell) {
-  using enum TestCase::State;
   const analysis::Summary summary = analysis::summarize(record, cell);
   TestCase result{name_of(cell.client), fmt::format("{} on {}", cell.workload, cell.side),
-                  summary.voided > 0    ? failed
-                  : summary.proved == 0 ? skipped
-                                        : passed};
+                  state_of(summary.voided > 0, summary.proved > 0)};
   std::vector<std::string> sentences;
   for (const record::Trial* trial : trials_of(record, cell)) {
     result.time += trial->outcome.measured.elapsed;
     if (!trial->outcome.is_proved()) {
-      add_once(sentences, fmt::format("{}: {}.", trial->outcome.is_void() ? "Void" : "Not proved",
-                                      join(trial->outcome.proof.reasons, "; ")));
+      add_once(sentences, why_unproved(trial->outcome.proof));
     }
   }
   sentences.push_back(summary.proved > 0 ? results_in_words(record, cell, summary) : "No result.");
@@ -55,29 +58,29 @@ TestCase case_of(const record::Record& record, const analysis::Cell& cell) {
   return result;
 }
 
+TestCase case_of(const analysis::Shift& shift) {
+  const std::string interval = shift.ratio.ci95 ? " (" + interval_text(record::low_and_high(shift.ratio)) + ")" : "";
+  return {"baseline." + name_of(shift.cell.client), fmt::format("{} on {}", shift.cell.workload, shift.cell.side),
+          state_of(shift.verdict == stats::Verdict::worse, shift.ratio.ci95.has_value()),
+          fmt::format("From {} to {}: {}{}, {}.", result_text(shift.metric, shift.before),
+                      result_text(shift.metric, shift.after), ratio_text(shift.ratio.estimate), interval,
+                      name_of(shift.verdict))};
+}
+
 std::vector<TestCase> cases_of(const record::Record& record, const Since& since) {
   using enum TestCase::State;
-  std::vector<TestCase> cases{
-      {"run", "complete", record.complete ? passed : skipped,
-       fmt::format("{}{} of {} trials ran.{}", record.complete ? "" : "Partial: ", record.trials.size(),
-                   analysis::planned_trials(record),
-                   record.software_driver() ? " Software RDMA: the results show function, not speed." : "")}};
+  std::string progress = record.complete ? "" : "Partial: ";
+  progress += fmt::format("{} of {} trials ran.", record.trials.size(), analysis::planned_trials(record));
+  progress += record.software_driver() ? " Software RDMA: the results show function, not speed." : "";
+  std::vector<TestCase> cases{{"run", "complete", state_of(false, record.complete), progress}};
   for (const analysis::Cell& cell : analysis::cells_of(record)) {
     cases.push_back(case_of(record, cell));
   }
   for (const analysis::Check& check : analysis::check_gates(record)) {
     cases.push_back({"gate", check.name, check.passed ? passed : failed, check.summary});
   }
-  for (const analysis::Shift& shift : since ? since->shifts : std::vector<analysis::Shift>()) {
-    cases.push_back(
-        {"baseline." + name_of(shift.cell.client), fmt::format("{} on {}", shift.cell.workload, shift.cell.side),
-         shift.verdict == stats::Verdict::worse ? failed
-         : shift.ratio.ci95                     ? passed
-                                                : skipped,
-         fmt::format("From {} to {}: {}{}, {}.", result_text(shift.metric, shift.before),
-                     result_text(shift.metric, shift.after), ratio_text(shift.ratio.estimate),
-                     shift.ratio.ci95 ? fmt::format(" ({})", interval_text(record::low_and_high(shift.ratio))) : "",
-                     name_of(shift.verdict))});
+  if (since) {
+    append(cases, transformed(since->shifts, [](const analysis::Shift& shift) { return case_of(shift); }));
   }
   if (since && since->exit_status() == Exit::cannot_test) {
     cases.push_back({"baseline", "comparable", failed, "Some or all results lack two proved trials in each run."});

@@ -80,12 +80,13 @@ std::string label_of(analysis::Rung rung, const record::Record& record) {
 }
 
 std::string full_label_of(const record::Workload& workload) {
-  return label_of(workload) + (workload.kind == record::WorkloadKind::io && !workload.job.buffered
-                                   ? fmt::format(", depth {}", workload.job.depth)
-                                   : "");
+  const bool has_depth = workload.kind == record::WorkloadKind::io && !workload.job.buffered;
+  return label_of(workload) + (has_depth ? fmt::format(", depth {}", workload.job.depth) : "");
 }
 
 std::string ratio_text(double ratio) { return ratio_digits(ratio) + "x"; }
+
+std::string percent_text(double share) { return fmt::format("{:.0f}%", 100 * share); }
 
 // With as many digits as tell its ends from each other, and from 1, on which the verdict turns.
 std::string interval_text(const std::optional<std::vector<double>>& low_and_high) {
@@ -106,6 +107,22 @@ std::string result_text(record::Metric metric, double value) {
     return format_duration(Duration(std::llround(value * 1e9)));
   }
   return metric == record::Metric::bytes_per_second ? format_byte_rate(value) : format_count(value) + " IOPS";
+}
+
+Paragraph software_rdma_notice(const std::string& driver, bool emulated) {
+  return notice(
+      fmt::format("Software RDMA ({}){}: these results show that RDMA works, not how fast hardware is. "
+                  "The CPU does the card's work here, so TCP usually wins.",
+                  driver, emulated ? " under emulation" : ""));
+}
+
+Paragraph lossy_fabric_notice(std::uint64_t packets) {
+  return notice("The fabric lost or repeated " + count_of(packets, "packet") + ", and the results include that cost.");
+}
+
+std::string why_unproved(const mount::Proof& proof) {
+  const bool is_void = proof.status == mount::ProofStatus::void_;
+  return fmt::format("{}: {}.", is_void ? "Void" : "Not proved", join(proof.reasons, "; "));
 }
 
 std::vector<analysis::Cell> cells_through(const record::Record& record, target::ClientKind client) {

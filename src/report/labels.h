@@ -4,8 +4,9 @@
 
 #include "analysis/analysis.h"
 #include "analysis/assessment.h"
+#include "report/document.h"
 
-// The words that every view of a run shares.
+// The words that the reports share.
 namespace nfsordma::report {
 
 // Short enough for a table: the name that the admin gave it, "rdma", "rdma x4" for nconnect=4, or "rdma #3".
@@ -23,10 +24,18 @@ std::size_t series_of(const record::Record& record, const std::string& side);
 std::string full_label_of(const record::Workload& workload);
 
 std::string ratio_text(double ratio);                                               // "1.25x"
+std::string percent_text(double share);                                             // "25%"
 std::string interval_text(const std::optional<std::vector<double>>& low_and_high);  // "1.10-1.42"
 
 // A result of that metric, with its unit.
 std::string result_text(record::Metric metric, double value);
+
+// What a reader must know before any result that came from rxe or siw.
+Paragraph software_rdma_notice(const std::string& driver, bool emulated);
+Paragraph lossy_fabric_notice(std::uint64_t packets);
+
+// "Void: ..." or "Not proved: ...", with the reasons.
+std::string why_unproved(const mount::Proof& proof);
 
 // The cells of one client, in the record's order.
 std::vector<analysis::Cell> cells_through(const record::Record& record, target::ClientKind client);

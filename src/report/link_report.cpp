@@ -1,16 +1,13 @@
-#include "report/link_report.h"
-
 #include <fmt/core.h>
 
-#include "base/enum.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "report/caveats.h"
+#include "report/describe.h"
+#include "report/labels.h"
+#include "report/run_parts.h"
 
 namespace nfsordma::report {
 namespace {
-
-constexpr auto right = Table::Align::right;
 
 bool flows_to_server(link::Op op, link::End initiator) {
   return (initiator == link::End::client) != (op == link::Op::read);
@@ -18,13 +15,10 @@ bool flows_to_server(link::Op op, link::End initiator) {
 
 std::vector<std::string> bandwidth_row(const link::Result& result) {
   const link::Test& test = result.test;
-  const auto cost = [&](link::End end) {
-    return result.cpu_per_gibibyte(end) ? format_duration(*result.cpu_per_gibibyte(end)) : "";
-  };
+  const auto cost = [&](link::End end) { return or_blank(result.cpu_per_gibibyte(end), format_duration); };
+  const char* direction = flows_to_server(test.op, test.initiator) ? "to server" : "to client";
   return {test.title(),
-          test.both                                  ? "both ways"
-          : flows_to_server(test.op, test.initiator) ? "to server"
-                                                     : "to client",
+          test.both ? "both ways" : direction,
           format_bytes(test.size),
           test.op == link::Op::tcp ? "" : std::to_string(test.depth),
           format_byte_rate(result.measured.bytes_per_second()),
@@ -46,16 +40,21 @@ std::vector<std::string> latency_row(const link::Result& result) {
 }
 
 std::string describe_device(const link::DeviceUsed& device) {
-  return fmt::format("{}{} ({}){}, {}", device.name, device.port ? fmt::format(" port {}", *device.port) : "",
-                     device.driver.empty() ? "driver unknown" : device.driver,
-                     device.gid_index ? fmt::format(", GID {}", *device.gid_index) : "",
-                     device.waiting == verbs::Waiting::poll ? "polling" : "sleeping on events");
+  std::string text = device.name + (device.port ? fmt::format(" port {}", *device.port) : "");
+  text += fmt::format(" ({})", device.driver.empty() ? "driver unknown" : device.driver);
+  text += device.gid_index ? fmt::format(", GID {}", *device.gid_index) : "";
+  return text + (device.waiting == verbs::Waiting::poll ? ", polling" : ", sleeping on events");
 }
 
 std::vector<std::string> remarks_on(const link::Result& result) {
   const link::Test& test = result.test;
   const std::string subject = fmt::format("{} of {}", test.title(), format_bytes(test.size));
   std::vector<std::string> remarks;
+  if (result.cpu_per_gibibyte(link::End::client)) {
+    remarks.emplace_back(
+        "Client and Server are each whole host's CPU time for a GiB. A thread that polls fills a CPU; "
+        "the target of a Write or Read always sleeps.");
+  }
   if (test.both && result.measured.bytes > 0) {
     const double ours =
         static_cast<double>(result.client_initiated_bytes.value_or(0)) / static_cast<double>(result.measured.bytes);
@@ -67,9 +66,10 @@ std::vector<std::string> remarks_on(const link::Result& result) {
                                   count_of(*result.lost + result.measured.operations, "datagram")));
   }
   if (test.jobs > 1 || test.queues > 1) {
-    remarks.push_back(fmt::format("{} had {}, each with {}.", test.op == link::Op::tcp ? "TCP" : "RDMA",
-                                  count_of(test.jobs, "job"),
-                                  count_of(test.queues, test.op == link::Op::tcp ? "connection" : "queue pair")));
+    const auto [transport, queue] =
+        test.op == link::Op::tcp ? std::pair{"TCP", "connection"} : std::pair{"RDMA", "queue pair"};
+    remarks.push_back(
+        fmt::format("{} had {}, each with {}.", transport, count_of(test.jobs, "job"), count_of(test.queues, queue)));
   }
   if (test.verify) {
     remarks.emplace_back("Every payload was intact. Checking it slows a test, and each Write is read back.");
@@ -97,15 +97,20 @@ std::vector<std::string> remarks_on(const link::Result& result) {
 std::vector<Block> link_tables(const std::vector<link::Result>& results) {
   Table bandwidth{{{"Bandwidth"},
                    {"Flows"},
-                   {"Size", right},
-                   {"Depth", right},
-                   {"Bytes", right},
-                   {"Bits", right},
-                   {"Messages/s", right},
-                   {"Client", right},
-                   {"Server", right}}};
-  Table latency{
-      {{"Latency"}, {"Measures"}, {"Size", right}, {"p50", right}, {"p99", right}, {"p99.9", right}, {"Max", right}}};
+                   {"Size", numeric},
+                   {"Depth", numeric},
+                   {"Bytes", numeric},
+                   {"Bits", numeric},
+                   {"Messages/s", numeric},
+                   {"Client", numeric},
+                   {"Server", numeric}}};
+  Table latency{{{"Latency"},
+                 {"Measures"},
+                 {"Size", numeric},
+                 {"p50", numeric},
+                 {"p99", numeric},
+                 {"p99.9", numeric},
+                 {"Max", numeric}}};
   for (const link::Result& result : results) {
     if (result.test.mode == link::Mode::bandwidth) {
       bandwidth.rows.push_back(bandwidth_row(result));
@@ -123,12 +128,6 @@ std::vector<Block> link_tables(const std::vector<link::Result>& results) {
   std::uint64_t fabric_errors = 0;
   for (const link::Result& result : results) {
     fabric_errors += result.fabric_errors.value_or(0);
-    if (result.cpu_per_gibibyte(link::End::client)) {
-      add_once(
-          remarks,
-          std::string("Client and Server are each whole host's CPU time for a GiB. A thread that polls fills a CPU; "
-                      "the target of a Write or Read always sleeps."));
-    }
     for (const std::string& remark : remarks_on(result)) {
       add_once(remarks, remark);
     }
@@ -137,7 +136,7 @@ std::vector<Block> link_tables(const std::vector<link::Result>& results) {
     tables.emplace_back(Paragraph{join(remarks, " ")});
   }
   if (fabric_errors > 0) {
-    tables.emplace_back(Paragraph{lossy_fabric_notice(fabric_errors), Paragraph::Tone::notice});
+    tables.emplace_back(lossy_fabric_notice(fabric_errors));
   }
   return tables;
 }
@@ -148,8 +147,7 @@ Document describe_link(const std::string& host, const std::vector<link::Result>&
     if (result.client_device && result.server_device) {
       const link::DeviceUsed& client = *result.client_device;
       const link::DeviceUsed& server = *result.server_device;
-      document.blocks.emplace_back(
-          Paragraph{fmt::format("Client: {}. Server: {}.", describe_device(client), describe_device(server))});
+      document.add(Paragraph{fmt::format("Client: {}. Server: {}.", describe_device(client), describe_device(server))});
       if (client.software || server.software) {
         document.blocks.insert(document.blocks.begin(),
                                software_rdma_notice((client.software ? client : server).driver, emulated));

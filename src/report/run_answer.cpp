@@ -1,5 +1,3 @@
-#include "report/run_answer.h"
-
 #include <map>
 
 #include <fmt/core.h>
@@ -7,6 +5,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "report/labels.h"
+#include "report/run_parts.h"
 
 namespace nfsordma::report {
 namespace {

@@ -1,5 +1,3 @@
-#include "report/run_charts.h"
-
 #include <cmath>
 #include <map>
 #include <numeric>
@@ -9,6 +7,7 @@
 #include "base/enum.h"
 #include "base/ranges.h"
 #include "report/labels.h"
+#include "report/run_parts.h"
 
 namespace nfsordma::report {
 namespace {
@@ -25,14 +24,27 @@ void add_unless_empty(Charts& charts, const BarChart& chart) {
   }
 }
 
+Bar ratio_bar(const Record& record, const Workload& workload, const record::Comparison& comparison) {
+  Bar bar{.label = full_label_of(workload) + (is_throughput(workload.metric) ? "" : ", latency"),
+          .value = comparison.ratio,
+          .text = fmt::format("{} {}", ratio_text(comparison.ratio), name_of(comparison.verdict)),
+          .series = series_of(record, comparison.side),
+          .is_faint = comparison.verdict == stats::Verdict::unclear};
+  if (comparison.ci95) {
+    bar.interval = {comparison.ci95->front(), comparison.ci95->back()};
+  }
+  return bar;
+}
+
 // From zero, in four or five round steps.
 std::vector<Tick> rate_ticks(double highest) {
+  // The power of 1024 in which the labels are written, and the power of ten of that which is nearest below a step.
   const double unit = std::exp2(10 * std::floor(std::log2(std::max(highest, 1.0)) / 10));
   const double decade = unit * std::pow(10, std::floor(std::log10(highest / unit / 5)));
-  const double step = decade * (highest <= 5 * decade    ? 1
-                                : highest <= 10 * decade ? 2
-                                : highest <= 25 * decade ? 5
-                                                         : 10);
+  double step = decade * 10;
+  for (const double multiple : {5, 2, 1}) {
+    step = highest <= 5 * multiple * decade ? multiple * decade : step;
+  }
   std::vector<Tick> ticks{{0, "0"}};
   while (ticks.back().value < highest && ticks.size() < 8) {
     const double value = step * static_cast<double>(ticks.size());
@@ -101,8 +113,10 @@ Charts ladder_charts(const Record& record, const std::vector<analysis::Ladder>& 
     std::optional<Bar> storage;
     double longest = 0;
     for (const analysis::Ladder& ladder : ladders) {
-      for (const analysis::LadderStep& step :
-           ladder.workload == workload->name ? ladder.steps : std::vector<analysis::LadderStep>()) {
+      if (ladder.workload != workload->name) {
+        continue;
+      }
+      for (const analysis::LadderStep& step : ladder.steps) {
         const Bar bar{label_of(record, ladder.side),
                       label_of(step.rung, record),
                       step.bytes_per_second,
@@ -138,12 +152,7 @@ Charts ratio_charts(const Record& record, target::ClientKind client) {
           true};
       for (const Workload& workload : record.workloads) {
         if (const auto* found = analysis::find_comparison(record, {workload.name, client, side.name}, baseline.name)) {
-          const auto& range = found->ci95;
-          chart.bars.push_back({"", full_label_of(workload) + (is_throughput(workload.metric) ? "" : ", latency"),
-                                found->ratio, fmt::format("{} {}", ratio_text(found->ratio), name_of(found->verdict)),
-                                series_of(record, side.name),
-                                range ? std::optional(std::pair{range->front(), range->back()}) : std::nullopt,
-                                found->verdict == stats::Verdict::unclear});
+          chart.bars.push_back(ratio_bar(record, workload, *found));
         }
       }
       add_unless_empty(charts, chart);
@@ -217,7 +226,7 @@ Charts cost_charts(const Record& record, target::ClientKind client) {
         (is_bulk ? bulk : small)
             .bars.push_back({full_label_of(workload), fmt::format("{}, {}", label_of(record, cell.side), role),
                              to_seconds(*time), format_duration(*time), series_of(record, cell.side), std::nullopt,
-                             *role == 's'});
+                             std::string_view(role) == "server"});
       }
     }
   }

@@ -6,13 +6,8 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
-#include "report/caveats.h"
 #include "report/labels.h"
-#include "report/link_report.h"
-#include "report/run_answer.h"
-#include "report/run_charts.h"
-#include "report/run_tables.h"
-#include "report/scaling_report.h"
+#include "report/run_parts.h"
 
 namespace nfsordma::report {
 namespace {
@@ -24,10 +19,6 @@ constexpr std::size_t command_width = 96;
 
 // What the summary of a quick run may take: one screen.
 constexpr std::size_t summary_lines = 45;
-
-Paragraph notice(std::string text, bool continues = false) {
-  return {std::move(text), Paragraph::Tone::notice, continues};
-}
 
 void add_table(Document& document, Table table) {
   if (!table.rows.empty()) {
@@ -89,14 +80,16 @@ void add_gates(Document& document, const std::vector<analysis::Check>& checks) {
 }
 
 void add_since(Document& document, const Record& record, const analysis::SinceBaseline& since) {
+  const auto or_dash = [](const std::string& text) { return text.empty() ? "-" : text; };
   Table changed{{{"What changed"}, {"Before"}, {"Now"}}};
   for (const analysis::Difference& each : since.differences) {
-    changed.rows.push_back({each.what, each.before.empty() ? "-" : each.before, each.after.empty() ? "-" : each.after});
+    changed.rows.push_back({each.what, or_dash(each.before), or_dash(each.after)});
   }
   document.add(Heading{"Since the earlier run"});
-  document.add(changed.rows.empty()
-                   ? Block(Paragraph{"Nothing that both runs recorded of the hosts or the settings has changed."})
-                   : changed);
+  if (changed.rows.empty()) {
+    document.add(Paragraph{"Nothing that both runs recorded of the hosts or the settings has changed."});
+  }
+  add_table(document, changed);
   add_table(document, shifts_table(record, since));
   for (const analysis::Cell& cell : since.lost) {
     document.add(notice(fmt::format("Not compared, for lack of proved trials: {} on {}, with the {} client.",
@@ -104,8 +97,7 @@ void add_since(Document& document, const Record& record, const analysis::SinceBa
   }
   document.add(
       Paragraph{fmt::format("Worse means that the whole interval lies more than {:g}% on the bad side. The intervals "
-                            "widen with their number, "
-                            "so that noise alone fails the gate in at most 5% of runs.",
+                            "widen with their number, so that noise alone fails the gate in at most 5% of runs.",
                             100 * since.tolerance)});
 }
 
@@ -119,8 +111,9 @@ void add_limits(Document& document, const Record& record, const std::vector<anal
         sides.push_back(label_of(record, other.side));
       }
     }
-    add_once(sentences, fmt::format("{} on {} {}.", ladder.direction == workload::Pattern::read ? "Reads" : "Writes",
-                                    join(sides, sides.size() == 2 ? " and " : ", "), ladder.summary));
+    const char* subject = ladder.direction == workload::Pattern::read ? "Reads" : "Writes";
+    const std::string where = join(sides, sides.size() == 2 ? " and " : ", ");
+    add_once(sentences, fmt::format("{} on {} {}.", subject, where, ladder.summary));
   }
   if (!sentences.empty()) {
     document.add(Heading{"What limits each side"});
@@ -257,10 +250,7 @@ void add_left_out(Document& document, const Record& record) {
 // A document that can still end within `most_lines` only names the findings that would take it further.
 void add_run_findings(Document& document, const Record& record, const std::vector<record::RunFinding>& findings,
                       std::size_t most_lines = 0) {
-  std::vector<record::RunFinding> all;
-  for (const std::string& warning : record.warnings) {
-    all.push_back({"warnings", warning});
-  }
+  auto all = transformed(record.warnings, [](const auto& text) { return record::RunFinding{"warnings", text}; });
   append(all, findings);
   document.add(Heading{"Findings"});
   if (all.empty()) {

@@ -1,11 +1,10 @@
-#include "report/run_tables.h"
-
 #include <fmt/core.h>
 
 #include "base/enum.h"
 #include "base/ranges.h"
 #include "host/mount_options.h"
 #include "report/labels.h"
+#include "report/run_parts.h"
 
 namespace nfsordma::report {
 namespace {
@@ -13,8 +12,6 @@ namespace {
 using analysis::Cell;
 using record::Record;
 using Row = std::vector<std::string>;
-
-constexpr auto numeric = Table::Align::right;
 
 // The workload and its depth, on the first of its rows, and then the side.
 Row lead_of(const Record& record, const Cell& cell, std::string& previous) {
@@ -29,21 +26,25 @@ Row lead_of(const Record& record, const Cell& cell, std::string& previous) {
 }
 
 Row ratio_cells(const record::Comparison* comparison) {
-  return comparison == nullptr
-             ? Row()
-             : Row{ratio_text(comparison->ratio), interval_text(comparison->ci95), name_of(comparison->verdict)};
+  if (comparison == nullptr) {
+    return {};
+  }
+  return {ratio_text(comparison->ratio), interval_text(comparison->ci95), name_of(comparison->verdict)};
 }
 
 Row result_cells(const analysis::Summary& summary) {
+  if (summary.trials == 0) {
+    return {"not run", "", "", ""};
+  }
   if (summary.proved == 0) {
-    return {summary.trials == 0 ? "not run" : summary.voided > 0 ? "void" : "not proved", "", "", ""};
+    return {summary.voided > 0 ? "void" : "not proved", "", "", ""};
   }
   return {summary.bytes_per_second > 0 ? format_byte_rate(summary.bytes_per_second) : "",
           format_count(summary.ops_per_second), format_duration(summary.latency.p50),
           format_duration(summary.latency.p99)};
 }
 
-std::string time_cell(std::optional<Duration> time) { return time ? format_duration(*time) : ""; }
+std::string time_cell(std::optional<Duration> time) { return or_blank(time, format_duration); }
 
 Row proof_row(const Record& record, target::ClientKind client, const record::Side& side) {
   unsigned trials = 0;
@@ -77,11 +78,11 @@ Row host_column(const host::HostFacts& facts) {
           fmt::format("{} x {}", facts.cpu_count, facts.cpu.value_or("unknown")),
           format_bytes(facts.memory),
           fmt::format("{} on {}", facts.address, facts.netdev.value_or("an unknown interface")),
-          facts.mtu ? std::to_string(*facts.mtu) : "",
+          or_blank(facts.mtu),
           facts.rdma ? fmt::format("{} ({}, {})", rdma.device, rdma.driver, rdma.link_layer) : "none found",
           rdma.firmware.value_or(""),
-          facts.port_rate ? format_bit_rate(*facts.port_rate) : "",
-          facts.pcie_rate ? format_bit_rate(*facts.pcie_rate) : ""};
+          or_blank(facts.port_rate, format_bit_rate),
+          or_blank(facts.pcie_rate, format_bit_rate)};
 }
 
 }  // namespace
@@ -94,8 +95,7 @@ Table ladder_table(const Record& record, const std::vector<analysis::Ladder>& la
     Row lead{is_same ? "" : label_of(record.workload(ladder.workload)), label_of(record, ladder.side)};
     for (const analysis::LadderStep& step : ladder.steps) {
       append(table.rows.emplace_back(std::exchange(lead, {"", ""})),
-             {label_of(step.rung, record), format_byte_rate(step.bytes_per_second),
-              step.kept ? fmt::format("{:.0f}%", 100 * *step.kept) : ""});
+             {label_of(step.rung, record), format_byte_rate(step.bytes_per_second), or_blank(step.kept, percent_text)});
     }
   }
   return table;
@@ -191,11 +191,9 @@ Table hosts_table(const Record& record) {
     table.rows.push_back({fact, client.at(index), index < server.size() ? server[index] : ""});
   }
   if (const auto& storage = record.storage) {
-    table.rows.push_back({"Export", "",
-                          storage->file_system + (!storage->is_async   ? ""
-                                                  : *storage->is_async ? ", async"
-                                                                       : ", sync")});
-    table.rows.push_back({"nfsd threads", "", storage->threads ? std::to_string(*storage->threads) : ""});
+    const std::string mode = storage->is_async ? ", " + storage->write_mode() : "";
+    table.rows.push_back({"Export", "", storage->file_system + mode});
+    table.rows.push_back({"nfsd threads", "", or_blank(storage->threads)});
   }
   std::erase_if(table.rows, [](const Row& row) { return row[1].empty() && row[2].empty(); });
   return table;

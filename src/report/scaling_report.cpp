@@ -1,18 +1,15 @@
-#include "report/scaling_report.h"
-
 #include <fmt/core.h>
 
 #include "base/enum.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "report/labels.h"
+#include "report/run_parts.h"
 
 namespace nfsordma::report {
 namespace {
 
 using analysis::Scaling;
-
-constexpr auto to_the_right = Table::Align::right;
 
 std::string subject_of(const record::Record& record, const Scaling& scaling) {
   record::Workload workload = record.workload(scaling.workload);
@@ -30,7 +27,8 @@ class Leads {
     const Scaling* previous = std::exchange(previous_, &scaling);
     const bool is_same =
         previous != nullptr && previous->workload == scaling.workload && previous->client == scaling.client;
-    return {is_same ? "" : subject_of(record_, scaling), previous == &scaling ? "" : label_of(record_, scaling.side)};
+    const std::string side = previous == &scaling ? "" : label_of(record_, scaling.side);
+    return {is_same ? "" : subject_of(record_, scaling), side};
   }
 
  private:
@@ -41,32 +39,27 @@ class Leads {
 Table growth_table(const record::Record& record, const std::vector<Scaling>& all) {
   Table table{{{"Workload"},
                {"Side"},
-               {"Hosts", to_the_right},
-               {"Total", to_the_right},
-               {"IOPS", to_the_right},
-               {"Gain", to_the_right},
-               {"95%", to_the_right},
-               {"Server's CPU", to_the_right}}};
+               {"Hosts", numeric},
+               {"Total", numeric},
+               {"IOPS", numeric},
+               {"Gain", numeric},
+               {"95%", numeric},
+               {"Server's CPU", numeric}}};
   Leads leads(record);
   for (const Scaling& scaling : all) {
     for (const analysis::GrowthStep& step : scaling.steps) {
-      append(table.rows.emplace_back(leads.next(scaling)),
-             {std::to_string(step.hosts), format_byte_rate(step.bytes_per_second), format_count(step.ops_per_second),
-              step.gain ? ratio_text(*step.gain) : "", interval_text(step.gain_ci95),
-              step.server_load ? fmt::format("{:.0f}%", 100 * *step.server_load) : ""});
+      append(
+          table.rows.emplace_back(leads.next(scaling)),
+          {std::to_string(step.hosts), format_byte_rate(step.bytes_per_second), format_count(step.ops_per_second),
+           or_blank(step.gain, ratio_text), interval_text(step.gain_ci95), or_blank(step.server_load, percent_text)});
     }
   }
   return table;
 }
 
 Table shares_table(const record::Record& record, const std::vector<Scaling>& all) {
-  Table table{{{"Workload"},
-               {"Side"},
-               {"Host"},
-               {"Throughput", to_the_right},
-               {"IOPS", to_the_right},
-               {"Share", to_the_right},
-               {"Lags"}}};
+  Table table{
+      {{"Workload"}, {"Side"}, {"Host"}, {"Throughput", numeric}, {"IOPS", numeric}, {"Share", numeric}, {"Lags"}}};
   Leads leads(record);
   for (const Scaling& scaling : all) {
     for (const analysis::HostShare& each : scaling.shares) {
@@ -124,8 +117,8 @@ void add_growth(Document& document, const record::Record& record, const std::vec
   document.add(growth_charts(record, all));
   document.add(growth_table(record, all));
   document.add(
-      Paragraph{"Each gain is over the row above, paired by round. Near 1.00x, the added hosts got the server no "
-                "further. A total is timed from the first host's start to the last one's end."});
+      Paragraph{"Each gain is over the row above, paired by round. A gain near 1.00x means that the added hosts did "
+                "not raise the total. A total is timed from the first host's start to the last host's end."});
   if (record.hosts.size() > 1) {
     document.add(Paragraph{stragglers_in(record, all)});
   }
@@ -143,12 +136,10 @@ void add_shares(Document& document, const record::Record& record, const std::vec
 }
 
 Table load_hosts_table(const record::Record& record) {
-  Table table{
-      {{"Client"}, {"Address"}, {"Linux"}, {"CPUs", to_the_right}, {"MTU", to_the_right}, {"RDMA"}, {"Port rate"}}};
+  Table table{{{"Client"}, {"Address"}, {"Linux"}, {"CPUs", numeric}, {"MTU", numeric}, {"RDMA"}, {"Port rate"}}};
   for (const auto& [name, facts] : record.hosts) {
-    table.rows.push_back({name, facts.address, facts.kernel, std::to_string(facts.cpu_count),
-                          facts.mtu ? std::to_string(*facts.mtu) : "", facts.rdma ? facts.rdma->driver : "none found",
-                          facts.port_rate ? format_bit_rate(*facts.port_rate) : ""});
+    table.rows.push_back({name, facts.address, facts.kernel, std::to_string(facts.cpu_count), or_blank(facts.mtu),
+                          facts.rdma ? facts.rdma->driver : "none found", or_blank(facts.port_rate, format_bit_rate)});
   }
   return table;
 }

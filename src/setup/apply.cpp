@@ -11,7 +11,7 @@
 namespace nfsordma::setup {
 namespace {
 
-// Nobody has asked for a restart.
+// A rollback never restarts the server, because nobody has allowed that.
 bool needs_restart_to_revert(const Change& change) {
   return std::holds_alternative<AddListener>(change.step) &&
          standing_of(change.step, {}).condition == Condition::in_place;

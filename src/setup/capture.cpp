@@ -63,9 +63,10 @@ std::vector<Rival> find_rivals(const survey::Survey& host, const std::string& ow
   for (const mount::NfsMount& mount : host.mounts.or_empty()) {
     rivals.push_back({mount.address(), mount.path(), mount.options});
   }
-  for (const config::MountRequest& request :
-       at_boot ? host.requests.or_empty().requests : std::vector<config::MountRequest>()) {
-    rivals.push_back({request.source.host, request.path, request.options, request.line});
+  for (const config::MountRequest& request : host.requests.or_empty().requests) {
+    if (at_boot) {
+      rivals.push_back({request.source.host, request.path, request.options, request.line});
+    }
   }
   std::erase_if(rivals, [&](const Rival& each) {
     return each.path == own_path || each.options.protocol() == "rdma" || each.options.version() == "3";
@@ -76,7 +77,8 @@ std::vector<Rival> find_rivals(const survey::Survey& host, const std::string& ow
 // A mount that names no minor version takes the newest that the server has.
 std::string settled_version(const host::MountOptions& options, const ServerIdentity& server) {
   const std::string version = options.version().value_or("4");
-  return version != "4" ? version : server.newest_version.empty() ? "4.2" : server.newest_version;
+  const std::string newest = server.newest_version.empty() ? "4.2" : server.newest_version;
+  return version == "4" ? newest : version;
 }
 
 std::string other_version(const std::string& version) { return version == "4.1" ? "4.2" : "4.1"; }

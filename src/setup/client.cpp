@@ -87,10 +87,9 @@ void write_mount_unit(Planner& planner, const MountExport& step) {
 void note_on_entry(Planner& planner, const config::MountRequest& entry) {
   const std::string where = entry.line.where();
   if (entry.at_boot) {
-    planner.note(fmt::format("{} already mounts it at boot, and stays as it is.{}", where,
-                             entry.options.has("nofail") || entry.options.has("bg")
-                                 ? ""
-                                 : " Add nofail there, or an absent server holds up the boot."));
+    const bool holds_up_boot = !entry.options.has("nofail") && !entry.options.has("bg");
+    planner.note(where + " already mounts it at boot, and stays as it is." +
+                 (holds_up_boot ? " Add nofail there, or an absent server holds up the boot." : ""));
   } else if (entry.origin == config::MountRequest::Origin::autofs || entry.options.has("x-systemd.automount")) {
     planner.note(where + " already mounts it on first use, and stays as it is.");
   } else {
@@ -110,7 +109,11 @@ void make_mount_last(Planner& planner, const MountExport& step, const config::Mo
   }
   planner.ensure_file(fmt::format("{}/{}", host::unit_directory, remount_unit), render("remount.service"),
                       "Keep trying while the server is away");
-  entry == nullptr ? write_mount_unit(planner, step) : planner.rely_on_file(step.unit_file());
+  if (entry == nullptr) {
+    write_mount_unit(planner, step);
+  } else {
+    planner.rely_on_file(step.unit_file());
+  }
   planner.enable_unit(step.unit_file(), "remote-fs.target", "Enable the mount");
 }
 
@@ -186,10 +189,14 @@ Plan plan_client(const Situation& situation, const ClientRequest& request) {
   planner.require_program("mount.nfs", host::Package::nfs_client);
   planner.ensure_rpcrdma("xprtrdma", "Load the NFS client's RDMA transport");
   planner.ensure_directory(step.path, "Make the mount point");
-  mounted ? planner.rely_on(step) : static_cast<void>(planner.ensure(step, "Mount over RDMA, and prove it"));
+  if (mounted) {
+    planner.rely_on(step);
+    planner.require([&] { step.prove(); });
+  } else {
+    planner.ensure(step, "Mount over RDMA, and prove it");
+    planner.require([&] { doctor::require_path(test_source(step, server), doctor::Needs::kernel); });
+  }
   make_mount_last(planner, step, entry);
-  planner.require(
-      [&] { mounted ? step.prove() : doctor::require_path(test_source(step, server), doctor::Needs::kernel); });
   if (!planner.plan().to_do().empty()) {
     planner.require([&] { refuse_capture(planner.host(), step, server, planner.is_lasting()); });
   }

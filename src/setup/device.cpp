@@ -14,13 +14,10 @@ using survey::SurveyedPort;
 std::string title_of_driver(const std::string& driver) { return driver == "rxe" ? "Soft-RoCE" : "SoftiWARP"; }
 
 const Interface& find_interface(const survey::Survey& host, const std::string& netdev) {
-  std::vector<std::string> all;
-  for (const Interface& each : *host.interfaces) {
-    if (each.name == netdev) {
-      return each;
-    }
-    all.push_back(each.name);
+  if (const Interface* found = find_named(*host.interfaces, netdev)) {
+    return *found;
   }
+  const auto all = transformed(*host.interfaces, [](const Interface& each) { return each.name; });
   throw bad_input(fmt::format("there is no network interface '{}'", netdev), "This host has: " + join(all, ", "));
 }
 
@@ -31,7 +28,10 @@ const SurveyedPort* hardware_beneath(const survey::Survey& host, const std::stri
     return port;
   }
   const Interface* interface = host.interface(netdev);
-  for (const std::string& lower : interface == nullptr || depth == 0 ? std::vector<std::string>() : interface->lowers) {
+  if (interface == nullptr || depth == 0) {
+    return nullptr;
+  }
+  for (const std::string& lower : interface->lowers) {
     if (port = hardware_beneath(host, lower, depth - 1); port != nullptr) {
       return port;
     }
@@ -105,13 +105,13 @@ void make_device_last(Planner& planner, const AddSoftDevice& device) {
   const std::string file = fmt::format("{}/nfsordma-{}-{}.service", host::unit_directory, device.driver,
                                        host::unit_name_for("/" + device.netdev));
   const host::Line* maker = host::find_device_maker(planner.host().boot_commands, device.netdev);
-  if (planner.is_lasting() && maker != nullptr && maker->file != file) {
-    mentions(maker->text, {device.netdev})
-        ? planner.note(
-              fmt::format("{} already makes the device at boot, so setup adds no unit for it.", maker->where()))
-        : planner.note_not_lasting(
-              fmt::format("{} makes software devices at boot, so setup adds no unit. Check that it covers {}.",
-                          maker->where(), device.netdev));
+  const bool has_other_maker = planner.is_lasting() && maker != nullptr && maker->file != file;
+  if (has_other_maker && mentions(maker->text, {device.netdev})) {
+    planner.note(maker->where() + " already makes the device at boot, so setup adds no unit for it.");
+  } else if (has_other_maker) {
+    planner.note_not_lasting(
+        fmt::format("{} makes software devices at boot, so setup adds no unit. Check that it covers {}.",
+                    maker->where(), device.netdev));
   } else if (planner.may_write_units("run: " + device.command())) {
     const std::string device_unit = device_unit_of(device.netdev);
     planner.require_program("rdma", host::Package::iproute);
@@ -180,10 +180,11 @@ Plan plan_device(const Situation& situation, const DeviceRequest& request) {
   }
   // The device of a VLAN is on the interface beneath it.
   AddSoftDevice device{request.driver, "", port == nullptr ? request.netdev : port->netdevs.front()};
-  const AddSoftDevice* earlier = planner.earlier(device);
-  device.name = earlier != nullptr ? earlier->name
-                : port != nullptr  ? port->device
-                                   : free_name(planner, request.driver);
+  if (const AddSoftDevice* earlier = planner.earlier(device)) {
+    device.name = earlier->name;
+  } else {
+    device.name = port != nullptr ? port->device : free_name(planner, request.driver);
+  }
   if (port == nullptr) {
     require_usable(planner, request, interface);
     plan_driver(planner, request.driver);

@@ -86,10 +86,10 @@ bool keep_existing_export(Planner& planner, const AddExport& wanted, bool has_op
   }
   if (ours == nullptr ||
       (has_options && ours->options != wanted.options && !ours->options.starts_with(wanted.options + ",fsid="))) {
+    const std::string file = written == nullptr ? "" : " by " + written->line.where();
     planner.note(fmt::format(
-        "It is already exported to {}{}, and that export stays as it is{}. `exportfs -v` shows its options.",
-        existing->client, written == nullptr ? "" : " by " + written->line.where(),
-        has_options ? ", so --options was not applied" : ""));
+        "{} is already exported to {}{}, and that export stays as it is{}. `exportfs -v` shows its options.",
+        existing->path, existing->client, file, has_options ? ", so --options was not applied" : ""));
   }
   return true;
 }
@@ -138,7 +138,8 @@ void note_if_unwritable(Planner& planner, const AddExport& step) {
   if (options.has("rw") && options.has("root_squash") && ::stat(step.path.c_str(), &status) == 0 &&
       status.st_uid == 0 && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0) {
     planner.note(
-        "Only root may write to it, and a client's root counts as nobody. For a directory that is just for testing, "
+        "Only root may write to the export, and a client's root counts as nobody. For a directory that is just for "
+        "testing, "
         "run: " +
         shell_command({"chown", "nobody", step.path}));
   }

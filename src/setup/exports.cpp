@@ -1,7 +1,5 @@
 #include "setup/exports.h"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "base/address.h"

@@ -22,11 +22,12 @@ Entry read_entry(const std::string& path) {
     check_schema(json);
     return decode<Entry>(json);
   } catch (const Error& error) {
-    throw Error(error.code() == 0 ? Exit::bad_input : Exit::cannot_test,
-                fmt::format("cannot read the journal entry {}: {}", path, error.what()),
-                !error.fix().empty() ? error.fix()
-                : error.code() == 0  ? "Mend it, or move it away and take its changes back by hand."
-                                     : "");
+    const std::string message = fmt::format("cannot read the journal entry {}: {}", path, error.what());
+    if (error.code() != 0) {
+      throw cannot_test(message, error.fix());
+    }
+    throw bad_input(message,
+                    error.fix().empty() ? "Mend it, or move it away and take its changes back by hand." : error.fix());
   }
 }
 

@@ -119,7 +119,10 @@ void Planner::require(const std::function<void()>& check) {
       check();
     }
   } catch (const Error& error) {
-    refuse(error.exit() == Exit::bad_input ? throw : error);
+    if (error.exit() == Exit::bad_input) {
+      throw;
+    }
+    refuse(error);
   }
 }
 
@@ -135,11 +138,13 @@ void Planner::note_firewall(const std::string& driver, const std::string& netdev
              std::string("An RDMA card's traffic passes by the host's firewall, so it needs no port opened."));
     return;
   }
-  const host::Packet packet{driver == "rxe" ? "udp" : "tcp", driver == "rxe" ? host::roce_udp_port : rdma_port, netdev};
-  add_once(plan_.notes,
-           driver == "rxe"
-               ? std::string("Soft-RoCE travels in UDP port 4791, which both hosts' firewalls must let in.")
-               : fmt::format("SoftiWARP travels in TCP, so the server's firewall must let in TCP port {}.", rdma_port));
+  host::Packet packet{"udp", host::roce_udp_port, netdev};
+  std::string text = "Soft-RoCE travels in UDP port 4791, which both hosts' firewalls must let in.";
+  if (driver == "siw") {
+    packet = {"tcp", rdma_port, netdev};
+    text = fmt::format("SoftiWARP travels in TCP, so the server's firewall must let in TCP port {}.", rdma_port);
+  }
+  add_once(plan_.notes, text);
   const auto verdict = Fact<host::Verdict>::from([&] { return host_.firewall->judge(packet); });
   if (verdict && verdict->kind == host::Verdict::Kind::dropped) {
     note(fmt::format("This host's firewall drops that on {}. To let it in, run: {}", netdev,

@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "base/files.h"
 #include "base/process.h"
 #include "base/ranges.h"
 #include "base/text.h"
@@ -19,8 +18,8 @@ std::uint16_t choose_port(const Planner& planner, const ServerRequest& request) 
     return request.port.value_or(default_port(Transport::rdma));
   }
   const auto named = listener.rdma_port ? parse_number(listener.rdma_port->value) : std::nullopt;
-  return listener.port.value_or(named > 0U && named <= UINT16_MAX ? static_cast<std::uint16_t>(*named)
-                                                                  : default_port(Transport::rdma));
+  const bool is_port = named > 0U && named <= UINT16_MAX;
+  return listener.port.value_or(is_port ? static_cast<std::uint16_t>(*named) : default_port(Transport::rdma));
 }
 
 // Releases of nfs-utils before 2.5.2 read no drop-ins.
@@ -157,8 +156,7 @@ void warn_of_secure_exports(Planner& planner) {
   }
   planner.warn(
       "The listener serves every export of this host. Linux takes every RDMA request as coming from a privileged port, "
-      "so "
-      "the export option `secure` does not hold back a client's ordinary users there." +
+      "so the export option `secure` does not hold back a client's ordinary users there." +
       (concerned.empty() ? "" : fmt::format(" That concerns {}.", join({concerned.begin(), concerned.end()}, ", "))));
 }
 

@@ -9,7 +9,6 @@
 #include "base/isolate.h"
 #include "base/process.h"
 #include "base/ranges.h"
-#include "base/text.h"
 #include "host/nfs_server.h"
 #include "setup/steps.h"
 
@@ -123,10 +122,11 @@ void AddListener::apply() const {
   try {
     write_control_file(host::portlist_path, fmt::format("rdma {}\n", port));
   } catch (const Error& error) {
-    const bool taken = error.code() == EADDRINUSE || error.code() == EADDRNOTAVAIL;
-    throw cannot_test(fmt::format("the NFS server cannot listen on RDMA port {}: {}", port,
-                                  taken ? "something else has that port" : errno_text(error.code())),
-                      taken ? "`rdma resource show cm_id` shows what." : "`dmesg` may say why.");
+    const std::string failure = fmt::format("the NFS server cannot listen on RDMA port {}: ", port);
+    if (error.code() == EADDRINUSE || error.code() == EADDRNOTAVAIL) {
+      throw cannot_test(failure + "something else has that port", "`rdma resource show cm_id` shows what.");
+    }
+    throw cannot_test(failure + errno_text(error.code()), "`dmesg` may say why.");
   }
   if (!host::read_nfs_server().listens_on_rdma(port)) {
     throw check_failed(

@@ -35,11 +35,15 @@ std::string unified_diff(const std::string& path, const std::optional<std::strin
                          const std::optional<std::string>& to) {
   const auto old_lines = lines_in(from);
   const auto new_lines = lines_in(to);
-  std::string diff = fmt::format("--- {}\n+++ {}\n@@ -{},{} +{},{} @@\n", from ? path : "/dev/null",
-                                 to ? path : "/dev/null", from ? 1 : 0, old_lines.size(), to ? 1 : 0, new_lines.size());
+  const auto name = [&](const auto& content) { return content ? path : "/dev/null"; };
+  const auto range = [](const auto& lines) { return fmt::format("{},{}", lines.empty() ? 0 : 1, lines.size()); };
+  std::string diff =
+      fmt::format("--- {}\n+++ {}\n@@ -{} +{} @@\n", name(from), name(to), range(old_lines), range(new_lines));
   for (std::size_t index = 0; index < std::max(old_lines.size(), new_lines.size()); ++index) {
     const bool same = index < std::min(old_lines.size(), new_lines.size()) && old_lines[index] == new_lines[index];
-    diff += index < old_lines.size() ? (same ? " " : "-") + old_lines[index] + "\n" : "";
+    if (index < old_lines.size()) {
+      diff += (same ? " " : "-") + old_lines[index] + "\n";
+    }
     diff += index < new_lines.size() && !same ? "+" + new_lines[index] + "\n" : "";
   }
   return diff;
@@ -111,8 +115,13 @@ void WriteFile::apply() const {
 
 void WriteFile::revert() const {
   remove_drafts(parent_of(path));
-  if (check({}).condition == Condition::in_place) {
-    before ? write_atomically(path, *before) : remove_if_present(::unlink, path);
+  if (check({}).condition != Condition::in_place) {
+    return;
+  }
+  if (before) {
+    write_atomically(path, *before);
+  } else {
+    remove_if_present(::unlink, path);
   }
 }
 

@@ -5,7 +5,6 @@
 #include <optional>
 #include <string>
 #include <variant>
-#include <vector>
 
 #include "host/nfs.h"
 #include "host/tree.h"
@@ -163,7 +162,7 @@ struct AddLinkLocal {
 struct StartNfsServer {
   static constexpr const char* kind = "start_nfs_server";
 
-  static std::string subject() { return "the running NFS server"; }
+  static std::string subject() { return "running NFS server"; }
   static std::string command() { return "systemctl start nfs-server"; }
   static std::string undo_command() { return "systemctl stop nfs-server"; }
   static Standing check(const host::Tree& tree);

@@ -38,7 +38,10 @@ Stage stage_of(const Reversal& reversal) {
   if (is_a<MountExport>(reversal) || is_a<MakeDirectory>(reversal)) {
     return is_a<MountExport>(reversal) ? Stage::mounts : Stage::directories;
   }
-  return is_a<StartNfsServer>(reversal) ? Stage::server : is_a<AddSoftDevice>(reversal) ? Stage::devices : Stage::files;
+  if (is_a<StartNfsServer>(reversal)) {
+    return Stage::server;
+  }
+  return is_a<AddSoftDevice>(reversal) ? Stage::devices : Stage::files;
 }
 
 class UndoPlanner {
@@ -143,6 +146,11 @@ class UndoPlanner {
     reversal.reason = reason;
   }
 
+  // If an edited step stays, that may be why this one does. Then it stays in the journal, for the next undo.
+  void keep(Reversal& reversal, const std::string& reason) const {
+    leave(reversal, plan_.has(Fate::changed) ? Fate::changed : Fate::kept, reason);
+  }
+
   // The fate of what has been weighed so far.
   bool has_fate(const std::string& subject, Fate fate) const {
     return any_of(plan_.reversals,
@@ -150,7 +158,7 @@ class UndoPlanner {
   }
   bool goes(const std::string& subject) const { return has_fate(subject, Fate::reverted); }
 
-  // If that is one of our files, and edited, then this must go once that has.
+  // If the line is in one of setup's files that someone has edited, the step stays in the journal until that file goes.
   void leave_to(Reversal& reversal, const host::Line& line) const {
     leave(reversal, has_fate(WriteFile{line.file}.subject(), Fate::changed) ? Fate::changed : Fate::kept,
           line.where() + " asks for it");
@@ -207,7 +215,7 @@ class UndoPlanner {
       return each.path == step.path && !goes(AddExport{each.path, each.client}.subject());
     });
     if (is_exported) {
-      leave(reversal, plan_.has(Fate::changed) ? Fate::changed : Fate::kept, "it is still exported");
+      keep(reversal, "it is still exported");
       return;
     }
     const auto stays = [&](const std::string& name) {
@@ -216,8 +224,7 @@ class UndoPlanner {
              !goes(MakeDirectory{path}.subject());
     };
     if (mounted || any_of(tree().names_in(step.path), stays)) {
-      leave(reversal, plan_.has(Fate::changed) ? Fate::changed : Fate::kept,
-            mounted ? "something is mounted on it" : "it is not empty");
+      keep(reversal, mounted ? "something is mounted on it" : "it is not empty");
     }
   }
 
@@ -232,7 +239,7 @@ class UndoPlanner {
     if (!all_of(config::read_active_exports(tree()), [&](const config::Export& each) {
           return goes(AddExport{each.path, each.client}.subject());
         })) {
-      leave(reversal, plan_.has(Fate::changed) ? Fate::changed : Fate::kept, "it serves other exports");
+      keep(reversal, "it serves other exports");
     }
   }
 

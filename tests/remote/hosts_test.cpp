@@ -1,6 +1,6 @@
 #include "remote/fan_out.h"
 #include "remote/host_list.h"
-#include "report/hosts_report.h"
+#include "report/describe.h"
 #include "support/support.h"
 
 namespace nfsordma::remote {

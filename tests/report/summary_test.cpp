@@ -1,7 +1,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "report/labels.h"
-#include "report/run_answer.h"
+#include "report/run_parts.h"
 #include "report/run_report.h"
 #include "support/support.h"
 
