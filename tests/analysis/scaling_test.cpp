@@ -34,7 +34,7 @@ TEST(Total, IsProvedOnlyIfEveryShareIs) {
   EXPECT_TRUE(total_of({proved, unknown, voided}, {}, {}).is_void());
   EXPECT_TRUE(total_of({voided, unknown, proved}, {}, {}).is_void());
   EXPECT_THAT(total_of({proved, voided}, {}, {}).proof.reasons, ElementsAre("on c, why"));
-  EXPECT_TRUE(total_of({proved}, counters::HostUsage{}, counters::HostUsage{.link_drops = 1}).is_void());
+  EXPECT_TRUE(total_of({proved}, counters::HostUsage{.link_drops = 0}, counters::HostUsage{.link_drops = 1}).is_void());
 }
 
 TEST(Total, TheWaitForFioToStartIsNotCountedAsIdleTime) {

@@ -1,3 +1,4 @@
+#include "analysis/assessment.h"
 #include "doctor/cases.h"
 #include "released/pins.h"
 
@@ -6,9 +7,8 @@ namespace {
 
 TEST(Released, EveryFindingIdIsThere) {
   std::set<std::string> ids = doctor::all_finding_ids();
-  const Ran literals = run({"grep", "-rhoE", R"("[a-z]+\.[a-z-]+")", source_path("src/analysis")});
-  for (const std::string_view literal : words(literals.out)) {
-    ids.insert(replace_all(literal, "\"", ""));
+  for (const analysis::RunRule& rule : analysis::run_rules()) {
+    ids.insert(rule.id);
   }
   for (const std::string& id : pinned("finding-ids.txt")) {
     EXPECT_TRUE(ids.contains(id)) << id;
