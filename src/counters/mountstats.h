@@ -36,8 +36,8 @@ struct OperationCounters {
   std::uint64_t timeouts = 0;
   std::uint64_t bytes_sent = 0;
   std::uint64_t bytes_received = 0;
-  std::uint64_t queue_ms =
-      0;  // Sums over the calls: from when one is made until it is sent, and from then to its reply.
+  // Sums over the calls: from when a call is made until it is sent, and from then to its reply.
+  std::uint64_t queue_ms = 0;
   std::uint64_t round_trip_ms = 0;
 
   OperationCounters& operator+=(const OperationCounters& other);
