@@ -2,6 +2,8 @@
 #include "lab/lab.h"
 #include "support/manual.h"
 
+// Podman 4.3, as root, on Linux 6.12. Buildah builds the image from the Containerfile, on a base that is made of
+// Debian's packages and not pulled from a registry.
 namespace nfsordma::lab {
 namespace {
 
