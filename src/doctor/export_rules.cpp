@@ -252,8 +252,8 @@ void check_access(const Case& about, Findings& out) {
 
 // Why the admin should act on an export that depends on `secure`. Empty if there is no reason to.
 std::string risk_of(const Export& entry, const PathIndex<Export>& in_files) {
-  if (entry.options.has("no_root_squash")) {
-    return "These exports have no_root_squash, so any user of a client host can act as root";
+  if (entry.options.has("no_root_squash") || entry.options.value("anonuid") == "0") {
+    return "These exports have no_root_squash or anonuid=0, so any user of a client host can act as root";
   }
   if (config::covers(entry.client, "0.0.0.0/0") == true || config::covers(entry.client, "::/0") == true) {
     return "These exports are open to everyone, so any user on the RDMA network can act as another user";

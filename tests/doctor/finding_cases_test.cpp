@@ -222,6 +222,7 @@ std::vector<FindingCase> finding_cases() {
        with_server(unchanged)},
       {"export.active", warn, "exportfs -a", writing("/etc/exports", "/srv/a 192.0.2.0/24(ro,insecure)\n")},
       {"export.secure", warn, "can act as root", exporting("/srv/a 192.0.2.0/24(rw,no_root_squash)\n")},
+      {"export.secure", warn, "can act as root", exporting("/srv/a 192.0.2.0/24(rw,anonuid=0)\n")},
       {"export.secure", warn, "open to everyone", exporting("/srv/a *(rw)\n")},
       {"export.secure", warn, "open to everyone", exporting("/srv/a 0.0.0.0/0(rw)\n")},
       {"export.secure", warn, "say `secure` explicitly", exporting("/srv/a 192.0.2.0/24(rw,secure)\n")},
