@@ -146,22 +146,34 @@ void note_if_unwritable(Planner& planner, const AddExport& step) {
 }
 
 // A directory that is missing may only be on a disk that is not mounted. Exporting an empty one would hide that.
-void require_no_missing_disk(const Planner& planner, const std::string& path) {
-  const auto is_missing = [&](std::string_view line) {
-    const auto entry = host::parse_fstab_line(std::string(line));
-    return entry && entry->path.starts_with('/') && lies_within(path, resolve_path(entry->path)) &&
-           !host::mount_at(*planner.host().mount_table, resolve_path(entry->path));
+void require_no_missing_disk(const Planner& planner, const std::string& path, const std::string& as_typed) {
+  const auto require_mounted = [&](const std::string& point, const std::string& source) {
+    if (!host::mount_at(*planner.host().mount_table, point)) {
+      throw bad_input(
+          fmt::format("there is no directory {}, and the file system that {} puts there is not mounted", path, source),
+          "Mount it, and run setup again.");
+    }
   };
-  if (const auto lines = planner.tree().grep("/etc/fstab", is_missing); !lines.empty()) {
-    throw bad_input(fmt::format("there is no directory {}, and the file system that {} puts there is not mounted", path,
-                                lines.front().where()),
-                    "Mount it, and run setup again.");
+  for (const host::Line& line : host::lines_of("/etc/fstab", planner.tree().read("/etc/fstab").value_or(""))) {
+    // By its text first, since resolving a path on a dead mount hangs.
+    const std::string point = host::parse_fstab_line(line.text).value_or(host::FstabEntry{}).path;
+    if (point.starts_with('/') && (lies_within(path, normal_path(point)) || lies_within(as_typed, point))) {
+      require_mounted(resolve_path(point), line.where());
+    }
   }
-  const Export* written =
-      first_of(planner.host().export_files.or_empty().exports, [&](const Export& each) { return each.path == path; });
-  if (written != nullptr && planner.earlier(MakeDirectory{path}) == nullptr) {
-    throw bad_input(fmt::format("there is no directory {}, although {} exports it", path, written->line.where()),
-                    "Mount the file system that holds it, or make it, and run setup again.");
+  for (std::string point = path; point != "/"; point = parent_of(point)) {
+    if (const std::string unit = host::unit_name_for(point) + ".mount";
+        contains(planner.host().enabled_units.or_empty(), unit)) {
+      require_mounted(point, unit);
+    }
+  }
+  const std::string outermost = missing_directories(path).front();
+  for (const Export& written : planner.host().export_files.or_empty().exports) {
+    if (lies_within(written.path, outermost) && planner.earlier(MakeDirectory{written.path}) == nullptr) {
+      throw bad_input(
+          fmt::format("there is no directory {}, although {} exports it", written.path, written.line.where()),
+          "Mount the file system that holds it, or make it, and run setup again.");
+    }
   }
 }
 
@@ -185,18 +197,25 @@ void make_directory(Planner& planner, const AddExport& step) {
 }  // namespace
 
 std::string plan_export(Planner& planner, const ExportRequest& request) {
+  if (request.path.empty()) {
+    throw bad_input("the path to export is empty");
+  }
   AddExport step{resolve_path(request.path), parse_clients(request.clients), export_options(request.options)};
   // nfs-utils undoes escapes twice, so it would take a name with a backslash for another directory's.
   if (printable(step.path) != step.path || mentions(step.path, {"\\"})) {
     throw bad_input(fmt::format("the path {} holds a backslash or a control character, or is not UTF-8", step.path));
   }
-  const bool exists = is_directory(step.path);
-  if (request.path.empty() || (!exists && planner.tree().shows(step.path))) {
-    throw bad_input(fmt::format("'{}' is not a directory, so it cannot be exported", request.path));
+  // The longest part of the path that is there, even as a link to nothing.
+  std::string present = step.path;
+  while (!path_exists(present) && !planner.tree().shows(present)) {
+    present = parent_of(present);
+  }
+  if (!is_directory(present)) {
+    throw bad_input(fmt::format("{} is not a directory, so '{}' cannot be exported", present, request.path));
   }
   std::string outcome = fmt::format("It exports {} to {}.", step.path, step.clients);
-  if (!exists) {
-    require_no_missing_disk(planner, step.path);
+  if (present != step.path) {
+    require_no_missing_disk(planner, step.path, request.path);
     make_directory(planner, step);
   }
   for (std::string path = step.path; path != "/"; path = parent_of(path)) {

@@ -1,5 +1,6 @@
 #include "setup/steps.h"
 
+#include <fcntl.h>
 #include <sys/stat.h>
 
 #include <fmt/core.h>
@@ -84,14 +85,25 @@ Standing MakeDirectory::check(const host::Tree& tree) const {
 }
 
 void MakeDirectory::apply() const {
-  nfsordma::check(::mkdir(path.c_str(), 0755), "make the directory", path);
+  const std::string name = name_of_file(path);
+  const Fd parent = open_file(parent_of(path), O_RDONLY | O_DIRECTORY);
+  // An export's path has no link when it is planned. Its parent may be exported too, and a client could put one there.
+  if (owner && resolve_path(fmt::format("/proc/self/fd/{}", parent.get())) != parent_of(path)) {
+    throw cannot_test(fmt::format("a directory above {} has become a symbolic link", path));
+  }
+  nfsordma::check(::mkdirat(parent.get(), name.c_str(), 0755), "make the directory", path);
   if (owner) {
-    nfsordma::check(::lchown(path.c_str(), owner->uid, owner->gid), "change the owner of", path);
+    nfsordma::check(::fchownat(parent.get(), name.c_str(), owner->uid, owner->gid, AT_SYMLINK_NOFOLLOW),
+                    "change the owner of", path);
   }
   sync_directory(parent_of(path));
 }
 
-void MakeDirectory::revert() const { remove_if_present(::rmdir, path); }
+void MakeDirectory::revert() const {
+  if (check({}).condition == Condition::in_place) {
+    remove_if_present(::rmdir, path);
+  }
+}
 
 std::string WriteFile::command() const { return write_command(path, content); }
 std::string WriteFile::undo_command() const {

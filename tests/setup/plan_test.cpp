@@ -1,6 +1,8 @@
 #include "setup/plan.h"
 
+#include "base/files.h"
 #include "base/text.h"
+#include "host/system.h"
 #include "support/fake_host.h"
 
 // Hosts that the lab does not have: other distributions, cards, no systemd.
@@ -45,17 +47,46 @@ TEST_F(Planning, MakesAMissingExportForTheSquashedRoot) {
   EXPECT_THAT(with("anonuid=7,anongid=8"), HasSubstr("install -d -o 7 -g 8 "));
   EXPECT_THAT(with("ro"), HasSubstr("mkdir " + path + "\n"));
   EXPECT_THAT(server(exporting()), Not(HasSubstr("install -d")));
+}
 
-  host_.file("/etc/exports", path + " 198.51.100.0/24(rw)\n");
-  EXPECT_THAT(error_of([&] { with(""); }), AllOf(HasSubstr("exit 2"), HasSubstr("although /etc/exports:1 exports it")));
-  host_.file("/etc/fstab", "/dev/vda / ext4 defaults\n/dev/sdb " + host_.root() + "/new xfs defaults\n");
-  EXPECT_THAT(error_of([&] { with(""); }),
-              AllOf(HasSubstr("exit 2"), HasSubstr("/etc/fstab:2 puts there is not mounted")));
-  host_.link("/dangling", "nowhere");
-  EXPECT_THAT(error_of([&] {
-                plan_server({}, {ExportRequest{host_.root() + "/dangling", "192.0.2.0/24"}});
-              }),
-              HasSubstr("is not a directory"));
+TEST_F(Planning, MakesNoDirectoryWhereADiskMayBeMissing) {
+  const std::string disk = host_.root() + "/disk";
+  const auto refusal = [&] { return error_of([&] { server({ExportRequest{disk + "/export", "192.0.2.0/24"}}); }); };
+  for (const std::string& exported : {disk + "/export", disk, disk + "/other"}) {
+    host_.file("/etc/exports", exported + " 198.51.100.0/24(rw)\n");
+    EXPECT_THAT(refusal(), AllOf(HasSubstr("exit 2"), HasSubstr(exported + ", although /etc/exports:1 exports it")));
+  }
+  const std::string unit = host::unit_name_for(disk) + ".mount";
+  host_.link("/etc/systemd/system/local-fs.target.wants/" + unit, "../" + unit);
+  EXPECT_THAT(refusal(), AllOf(HasSubstr("exit 2"), HasSubstr(unit + " puts there is not mounted")));
+  // An entry that cannot be resolved must not hide the next one.
+  host_.link("/loop", "loop")
+      .file("/etc/fstab", "/dev/vdb " + host_.root() + "/loop/x ext4\n/dev/sdb " + disk + " xfs\n");
+  EXPECT_THAT(refusal(), AllOf(HasSubstr("exit 2"), HasSubstr("/etc/fstab:2 puts there is not mounted")));
+}
+
+TEST_F(Planning, MakesNoDirectoryAtOrBelowWhatIsNotOne) {
+  host_.link("/dangling", "nowhere").file("/file", "");
+  for (const char* path : {"/dangling", "/dangling/below", "/file", "/file/below/it"}) {
+    EXPECT_THAT(error_of([&] {
+                  plan_server({}, {ExportRequest{host_.root() + path, "192.0.2.0/24"}});
+                }),
+                AllOf(HasSubstr("exit 2"), HasSubstr("is not a directory")))
+        << path;
+  }
+}
+
+TEST_F(Planning, ADirectoryThatCouldNotBeMadeNeedsNoUndoing) {
+  const MakeDirectory step{host_.file("/file", "").root() + "/file/below"};
+  EXPECT_THAT(error_of([&] { step.apply(); }), HasSubstr("Not a directory"));
+  EXPECT_NO_THROW(step.revert());
+}
+
+TEST_F(Planning, GivesNoDirectoryAwayThroughALinkThatCameAfterThePlan) {
+  host_.directory("/elsewhere").link("/planned", "elsewhere");
+  const MakeDirectory step{host_.root() + "/planned/export", {{::getuid(), ::getgid()}}};
+  EXPECT_THAT(error_of([&] { step.apply(); }), HasSubstr("has become a symbolic link"));
+  EXPECT_FALSE(path_exists(host_.root() + "/elsewhere/export"));
 }
 
 TEST_F(Planning, NeverPutsASoftDeviceOnACard) {
