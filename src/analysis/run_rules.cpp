@@ -178,19 +178,32 @@ void check_lost_packets(const Record& record, Summaries& out) {
   }
 }
 
+bool lacks_loss_counters(const std::optional<counters::HostUsage>& usage) { return usage && !usage->fabric_errors; }
+
 // On Ethernet, only the driver's own counters show loss. SoftiWARP's packets are TCP's, and it has no counters.
 void check_loss_counters(const Record& record, Summaries& out) {
   for (const auto& [role, facts, usage] :
        {std::tuple{"client host", record.client, &TrialResult::client_usage},
         {"server", record.server.value_or(host::HostFacts{}), &TrialResult::server_usage}}) {
     const bool are_absent = any_of(record.trials, [usage = usage](const Trial& each) {
-      return each.outcome.*usage && !(each.outcome.*usage)->fabric_errors;
+      const bool is_sum_of_hosts = !each.shares.empty() && usage == &TrialResult::client_usage;
+      return !is_sum_of_hosts && lacks_loss_counters(each.outcome.*usage);
     });
     if (const auto& rdma = facts.rdma;
         rdma && !rdma->software && (are_absent || (rdma->link_layer == "Ethernet" && rdma->driver != "mlx5_core"))) {
       out.push_back(fmt::format(
           "nfsordma cannot read the loss counters of the {}'s RDMA port ({}), so it would not see lost packets.", role,
           rdma->driver));
+    }
+  }
+  for (const Trial& trial : record.trials) {
+    for (const record::Share& share : trial.shares) {
+      if (record.client.rdma && !record.client.rdma->software && lacks_loss_counters(share.outcome.client_usage)) {
+        add_once(out,
+                 fmt::format(
+                     "nfsordma cannot read the loss counters of the RDMA port of {}, so it would not see lost packets.",
+                     share.host));
+      }
     }
   }
 }

@@ -35,7 +35,13 @@ void add_proof(mount::Proof& total, const mount::Proof& part) {
 }
 
 void add_costs(trial::TrialResult& total, const trial::TrialResult& part) {
+  const auto before = total.client_usage;
   add_known(total.client_usage, part.client_usage);
+  if (before && part.client_usage) {
+    for (const auto faults : {&counters::HostUsage::fabric_errors, &counters::HostUsage::link_drops}) {
+      (*total.client_usage).*faults = counters::faults_of((*before).*faults, (*part.client_usage).*faults);
+    }
+  }
   if (!total.calls || !part.calls) {
     total.calls.reset();
     return;

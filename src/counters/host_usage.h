@@ -20,6 +20,12 @@ using Count = std::optional<std::uint64_t>;
 // Absent only if both are.
 inline Count sum_of(Count one, Count other) { return one || other ? Count(one.value_or(0) + other.value_or(0)) : one; }
 
+// Of two hosts' faults. It is 0 only if both hosts counted, since one that did not may have had some.
+inline Count faults_of(Count one, Count other) {
+  const Count sum = sum_of(one, other);
+  return sum == 0U && one != other ? std::nullopt : sum;
+}
+
 // The port under test. Either name may be empty.
 struct CounterSource {
   std::string netdev;

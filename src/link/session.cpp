@@ -213,8 +213,8 @@ Result result_of(const Test& test, const Summary& client, const Summary& server)
           .server_node = server.numa_node,
           .client_cpus = client.cpus,
           .server_cpus = server.cpus,
-          .fabric_errors =
-              client.device ? counters::sum_of(client.usage.fabric_errors, server.usage.fabric_errors) : std::nullopt};
+          .fabric_errors = client.device ? counters::faults_of(client.usage.fabric_errors, server.usage.fabric_errors)
+                                         : std::nullopt};
 }
 
 }  // namespace

@@ -65,6 +65,11 @@ std::vector<RuleCase> rule_cases() {
            [](Record& run) { run.client.rdma->driver = "bnxt_en"; }},
           {"fabric.unchecked", "server's RDMA port (mlx5_core)",
            [](Record& run) { on_rdma(run).server_usage->fabric_errors.reset(); }},
+          {"fabric.unchecked", "the RDMA port of b,",
+           [](Record& run) {
+             run.trials[2].shares[1].outcome.client_usage->fabric_errors.reset();
+             run.trials[2].outcome.client_usage->fabric_errors.reset();
+           }},
           {"hosts.differ", "b has rsize=8192 and a has 65536",
            [](Record& run) { run.trials[2].shares[1].outcome.mount_options = "vers=4.2,rsize=8192,sec=krb5"; }},
           {"hosts.staggered", "In 1 trial", [](Record& run) { run.trials[2].shares[1].start_delay = 101ms; }},

@@ -37,6 +37,18 @@ TEST(Total, IsProvedOnlyIfEveryShareIs) {
   EXPECT_TRUE(total_of({proved}, counters::HostUsage{.link_drops = 0}, counters::HostUsage{.link_drops = 1}).is_void());
 }
 
+TEST(Total, CountsNoFaultOnlyIfEveryHostCountedNone) {
+  const auto errors_of = [](counters::Count one, counters::Count other) {
+    std::vector shares{share_of("a", 1), share_of("b", 1)};
+    shares[0].outcome.client_usage = {.fabric_errors = one};
+    shares[1].outcome.client_usage = {.fabric_errors = other};
+    return total_of(shares, {}, {}).client_usage->fabric_errors;
+  };
+  EXPECT_EQ(errors_of(0, 0), 0U);
+  EXPECT_EQ(errors_of(0, std::nullopt), std::nullopt);
+  EXPECT_EQ(errors_of(std::nullopt, 3), 3U);
+}
+
 TEST(Total, TheWaitForFioToStartIsNotCountedAsIdleTime) {
   counters::HostUsage usage{.capacity = 10s, .idle = 6s};
   usage.trim_idle_time(share_of("a", 1).outcome.share_of(2s));
