@@ -50,9 +50,12 @@ std::string label_of(const record::Record& record, const std::string& side) {
 std::vector<std::string> explain_labels(const record::Record& record) {
   std::vector<std::string> sentences;
   for (const record::Side& side : record.sides) {
-    if (const std::string label = label_of(record, side.name);
-        !side.options.empty() && label != without_proto(side.options)) {
-      sentences.push_back(fmt::format("{} is {}.", label, side.options));
+    std::string options = side.options;
+    if (!mentions(options, {name_of(side.transport)})) {
+      options.insert(0, fmt::format("proto={}{}", name_of(side.transport), options.empty() ? "" : ","));
+    }
+    if (const std::string label = label_of(record, side.name); label != without_proto(options)) {
+      sentences.push_back(fmt::format("{} is {}.", label, options));
     }
   }
   return sentences;

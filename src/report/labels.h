@@ -11,7 +11,7 @@ namespace nfsordma::report {
 
 // Short enough for a table: the name that the admin gave it, "rdma", "rdma x4" for nconnect=4, or "rdma #3".
 std::string label_of(const record::Record& record, const std::string& side);
-// "rdma #3 is proto=rdma,rsize=65536.", for each label that does not spell out its options.
+// "rdma #3 is proto=rdma,rsize=65536.", for each label that does not spell out its transport and options.
 std::vector<std::string> explain_labels(const record::Record& record);
 
 std::string label_of(const record::Workload& workload);  // "4 KiB randread"

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <map>
 
 #include <fmt/core.h>
@@ -34,23 +35,37 @@ std::string name_in_prose(const record::Record& record, const record::Workload& 
          (count_if(record.workloads, looks_alike) > 1 ? fmt::format(" at depth {}", workload.job.depth) : "");
 }
 
-// One side against one baseline, through one client.
+// Two sides that both fill a port differ by a fraction of a percent. That can be sure, and still decides nothing.
+constexpr double level_within = 0.02;
+
+bool is_level(const record::Comparison& comparison) {
+  return comparison.ci95 && all_of(*comparison.ci95, [](double end) { return std::abs(end - 1) <= level_within; });
+}
+
+// One side against one baseline, through one client, on the workloads whose metric is throughput or on the others.
 class Contest {
  public:
-  Contest(const record::Record& record, target::ClientKind client, const std::string& side, const std::string& baseline)
+  Contest(const record::Record& record, target::ClientKind client, const std::string& side, const std::string& baseline,
+          bool of_throughput)
       : record_(record),
         baseline_(baseline),
         ours_(label_of(record, side)),
         theirs_(label_of(record, baseline)),
+        of_throughput_(of_throughput),
         cells_(cells_through(record, client)) {
     std::erase_if(cells_,
                   [&](const analysis::Cell& cell) { return cell.side != side || !record.runs(client, baseline); });
+    all_workloads_ = cells_.size();
+    std::erase_if(cells_, [&](const analysis::Cell& cell) {
+      return record::is_throughput(record.workload(cell.workload).metric) != of_throughput;
+    });
     for (const analysis::Cell& cell : cells_) {
       if (const auto* found = analysis::find_comparison(record, cell, baseline)) {
         // A win of the baseline is told from its point of view.
-        const bool is_inverse = record::is_throughput(found->metric) == (found->verdict == Verdict::worse);
-        speeds_[found->verdict].emplace(is_inverse ? 1 / found->ratio : found->ratio,
-                                        name_in_prose(record, record.workload(cell.workload)));
+        const bool is_inverse = of_throughput == (found->verdict == Verdict::worse);
+        Factors& group = is_level(*found) ? level_ : speeds_[found->verdict];
+        group.emplace(is_inverse ? 1 / found->ratio : found->ratio,
+                      name_in_prose(record, record.workload(cell.workload)));
         rounds_ = std::max(rounds_, found->pairs);
       }
     }
@@ -62,21 +77,25 @@ class Contest {
     const Factors& unclear = speeds_[Verdict::unclear];
     std::vector<std::string> sentences{lead_of(ours_, theirs_, speeds_[Verdict::better], briefly),
                                        lead_of(theirs_, ours_, speeds_[Verdict::worse], briefly)};
-    const std::size_t wins = speeds_[Verdict::better].size() + speeds_[Verdict::worse].size();
-    if (wins == 0 && !unclear.empty()) {
+    if (!level_.empty()) {
+      sentences.push_back(fmt::format("{} and {} are within {} of each other on {}.", ours_, theirs_,
+                                      percent_text(level_within), workloads_of(level_)));
+    }
+    const std::size_t decided = speeds_[Verdict::better].size() + speeds_[Verdict::worse].size() + level_.size();
+    if (decided == 0 && !unclear.empty()) {
       sentences.push_back(fmt::format(
           "{} measured {} times as fast as {} on {}, but {} cannot tell that from noise, so neither is clearly faster.",
           ours_, range_text(unclear), theirs_, workloads_of(unclear), count_of(rounds_, "round")));
     } else if (!unclear.empty() && !briefly) {
       sentences.push_back(fmt::format("Neither is clearly faster on {}.", workloads_of(unclear)));
     }
-    if (const std::size_t missing = cells_.size() - wins - unclear.size(); missing > 0) {
+    if (const std::size_t missing = cells_.size() - decided - unclear.size(); missing > 0) {
       sentences.push_back(
           fmt::format("{} and {} have no pair of proved trials on {}.", ours_, theirs_, count_of(missing, "workload")));
     }
     sentences.push_back(briefly ? "" : cost());
     std::erase(sentences, "");
-    return join(sentences, " ");
+    return (of_throughput_ ? "" : "By median latency at the capped rate, ") + join(sentences, " ");
   }
 
  private:
@@ -84,8 +103,8 @@ class Contest {
     if (some.size() == 1) {
       return some.begin()->second;
     }
-    if (some.size() < cells_.size()) {
-      return fmt::format("{} of {} workloads", some.size(), cells_.size());
+    if (some.size() < all_workloads_) {
+      return fmt::format("{} of {} workloads", some.size(), all_workloads_);
     }
     return some.size() == 2 ? "both workloads" : fmt::format("all {} workloads", some.size());
   }
@@ -105,25 +124,27 @@ class Contest {
   // As with speed, only a ratio whose interval leaves out 1 is told.
   std::string cost() const {
     std::vector<std::string> parts;
-    bool is_measured = false;
+    std::vector<std::string> measured;
     for (const auto& [host, usage] :
          {std::pair{"client", &trial::TrialResult::client_usage}, {"server", &trial::TrialResult::server_usage}}) {
       Factors factors;
       for (const analysis::Cell& cell : cells_) {
         const auto ratio = analysis::cpu_ratio(record_, cell, baseline_, usage);
-        is_measured = is_measured || (ratio && ratio->ci95);
+        if (ratio && ratio->ci95) {
+          add_once(measured, fmt::format("the {}", host));
+        }
         if (ratio && stats::judge(*ratio, false) != Verdict::unclear) {
           factors.emplace(ratio->estimate, name_in_prose(record_, record_.workload(cell.workload)));
         }
       }
       if (!factors.empty()) {
-        const std::string where = factors.size() < cells_.size() ? fmt::format(" ({})", workloads_of(factors)) : "";
+        const std::string where = factors.size() < all_workloads_ ? fmt::format(" ({})", workloads_of(factors)) : "";
         parts.push_back(fmt::format("{} times {}on the {}{}", range_text(factors), parts.empty() ? "as much CPU " : "",
                                     host, where));
       }
     }
     if (parts.empty()) {
-      return is_measured ? "Neither clearly uses more CPU." : "";
+      return measured.empty() ? "" : fmt::format("Neither clearly uses more CPU on {}.", join(measured, " or "));
     }
     return fmt::format("For the same I/O, {} uses {}.", ours_, join(parts, ", and "));
   }
@@ -132,7 +153,10 @@ class Contest {
   std::string baseline_;
   std::string ours_;
   std::string theirs_;
+  bool of_throughput_;
   std::vector<analysis::Cell> cells_;
+  std::size_t all_workloads_ = 0;
+  Factors level_;
   std::map<Verdict, Factors> speeds_;
   unsigned rounds_ = 0;
 };
@@ -143,9 +167,11 @@ std::vector<std::string> answers_for(const record::Record& record, target::Clien
   std::vector<std::string> answers;
   for (const record::Side& baseline : record.sides) {
     for (const record::Side& side : record.sides) {
-      if (Contest contest(record, client, side.name, baseline.name);
-          contest.has_run() && record.compares(side.name, baseline) && !side.is_tuned) {
-        answers.push_back(contest.answer(briefly));
+      for (const bool of_throughput : {true, false}) {
+        if (Contest contest(record, client, side.name, baseline.name, of_throughput);
+            contest.has_run() && record.compares(side.name, baseline) && !side.is_tuned) {
+          answers.push_back(contest.answer(briefly));
+        }
       }
     }
   }

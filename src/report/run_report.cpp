@@ -1,6 +1,8 @@
 #include "report/run_report.h"
 
+#include <algorithm>
 #include <map>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -168,12 +170,27 @@ void add_files(Document& document, const Record& record, ClientKind client) {
   }
 }
 
+// Only the rounds in which both sides were proved count, and an interval takes two.
+std::string describe_intervals(const Record& record) {
+  std::set<unsigned> rounds;
+  for (const record::Comparison& each : record.comparisons) {
+    if (each.ci95) {
+      rounds.insert(each.pairs);
+    }
+  }
+  if (rounds.empty()) {
+    return "";
+  }
+  const std::string fewest = rounds.size() > 1 ? fmt::format("{} to ", *rounds.begin()) : "";
+  return fmt::format(", with 95% intervals from {}{} rounds", fewest, *rounds.rbegin());
+}
+
 // What a reader of the table of results needs.
 std::vector<std::string> legend_of(const Record& record) {
   std::vector<std::string> sentences = explain_labels(record);
   if (record.sides.size() > 1) {
-    sentences.push_back(fmt::format("Ratios are over {}, with 95% intervals from {}.",
-                                    label_of(record, record.sides.front().name), count_of(record.rounds, "round")));
+    sentences.push_back(
+        fmt::format("Ratios are over {}{}.", label_of(record, record.sides.front().name), describe_intervals(record)));
   }
   if (!record.hosts.empty()) {
     sentences.emplace_back("After @ is the number of hosts.");
@@ -260,6 +277,11 @@ void add_run_findings(Document& document, const Record& record, const std::vecto
     return count_if(render_text(document, false), [](char each) { return each == '\n'; }) < most_lines;
   };
   const bool can_fit = has_spare_line();
+  if (can_fit) {
+    // The repeats of one id must not crowd out another id.
+    std::set<std::string> seen;
+    std::stable_partition(all.begin(), all.end(), [&](const auto& each) { return seen.insert(each.id).second; });
+  }
   std::vector<std::string> unshown;
   for (const auto& [id, summary] : all) {
     document.add(notice(summary, true));

@@ -46,7 +46,9 @@ TEST_F(Compare, TheWholeJobGivesARecordThatReportPrintsAgain) {
       on_client(brief_compare + the_export +
                 " --ssh server --rounds 2 --time 200ms --out out --workload write-1m --workload randread-4k-depth1");
   ASSERT_TRUE(succeeded(ran));
-  EXPECT_THAT(ran.out, AllOf(HasSubstr("Software RDMA (rxe)"), HasSubstr("4 of 4"), HasSubstr("RDMA Write")));
+  EXPECT_THAT(ran.out, AllOf(HasSubstr("Software RDMA (rxe)"), HasSubstr("What limits each side")));
+  EXPECT_THAT(on_client("nfsordma report /root/work/out --details").out,
+              AllOf(HasSubstr("4 of 4"), HasSubstr("RDMA Write")));
   EXPECT_THAT(ran.err, HasSubstr("[8/8] round 2"));
   EXPECT_EQ(on_client("nfsordma report /root/work/out/run.json").out, ran.out);
   client("nfsordma report /root/work/out --format html | cmp - /root/work/out/report.html");

@@ -71,18 +71,45 @@ TEST_F(Answer, GivesWhatWasMeasuredWhenNothingIsClear) {
   measure("noisy", 2, 1, 9);
   EXPECT_EQ(answer(),
             "rdma measured 2.0 times as fast as tcp on noisy, but 4 rounds cannot tell that from noise, so neither is "
-            "clearly faster. Neither clearly uses more CPU.");
+            "clearly faster. Neither clearly uses more CPU on the client.");
 }
 
-TEST_F(Answer, UnderARateCapTheLowerLatencyIsFaster) {
+TEST_F(Answer, TwoSidesThatFillThePortAreLevel) {
+  measure("full", 1.003, 0.25, 0.0001);
+  measure("also", 1, 0.25, 0.001);
+  EXPECT_EQ(answer(),
+            "rdma and tcp are within 2% of each other on both workloads. For the same I/O, rdma uses 0.25 times as "
+            "much CPU on the client.");
+}
+
+TEST_F(Answer, ALatencyUnderARateCapIsNeverTakenForThroughput) {
   measure("quick", 4, 1);
   measure("slow", 0.5, 1);
   for (record::Workload& workload : record_.workloads) {
     workload.metric = record::Metric::latency_p50;
     workload.job.rate = 1_MiB;
   }
-  EXPECT_THAT(answer(), testing::StartsWith(
-                            "rdma is 4.0 times as fast as tcp on quick. tcp is 2.0 times as fast as rdma on slow."));
+  const std::string of_latency =
+      "By median latency at the capped rate, rdma is 4.0 times as fast as tcp on quick. tcp is 2.0 times as fast as "
+      "rdma on slow.";
+  EXPECT_THAT(answer(), testing::StartsWith(of_latency));
+  measure("free", 3, 1);
+  EXPECT_THAT(answer(),
+              AllOf(testing::StartsWith("rdma is 3.0 times as fast as tcp on free."), HasSubstr("|" + of_latency)));
+}
+
+TEST_F(Answer, TheLegendCountsOnlyTheRoundsThatWerePaired) {
+  measure("whole", 3, 1);
+  measure("half", 3, 1);
+  record_.rounds = 4;
+  const auto summary_of_first = [&](std::size_t trials) {
+    record_.trials.resize(trials);
+    record_.comparisons = analysis::compare_sides(record_);
+    return replace_all(render_text(summarize_run(record_), false), "\n", " ");
+  };
+  EXPECT_THAT(summary_of_first(16), HasSubstr("with 95% intervals from 4 rounds."));
+  EXPECT_THAT(summary_of_first(12), HasSubstr("with 95% intervals from 2 to 4 rounds."));
+  EXPECT_THAT(summary_of_first(2), HasSubstr("Ratios are over tcp. "));
 }
 
 std::size_t lines_in(const std::string& text) { return split(text, '\n').size() - 1; }
@@ -105,9 +132,11 @@ TEST(Summary, OfAQuickRunFitsAScreenAndDetailsGivesTheRest) {
 TEST(Summary, NamesTheFindingsThatDoNotFit) {
   record::Record record = record::load_record(source_path("results/run.json"));
   record.host_findings.assign(20, {"pcie.link", "The link is narrow."});
+  record.host_findings.push_back({"port.rate", "The port is slow."});
   const std::string summary = render_text(summarize_run(record), false);
   EXPECT_EQ(lines_in(summary), 45U);
   EXPECT_THAT(summary, testing::EndsWith("The link is narrow.\n--details has more: pcie.link.\n"));
+  EXPECT_THAT(summary, HasSubstr("The port is slow.")) << "Each id comes once before any repeats.";
   EXPECT_THAT(render_text(describe_run(record), false), Not(HasSubstr("has more")));
 }
 
@@ -141,6 +170,13 @@ TEST(Tables, NoTwoSidesShareALabel) {
     labels.push_back(label_of(record, side.name));
   }
   EXPECT_THAT(labels, ElementsAre("tcp", "tcp #2", "tcp #3", "tcp,vers=3"));
+}
+
+TEST(Tables, ANameNeverHidesASidesTransport) {
+  const record::Record record{
+      .sides = {{"rdma", ""}, {"today", "nconnect=8"}, {"vers=3", "vers=3"}, {"proto=tcp,vers=3", "proto=tcp,vers=3"}}};
+  EXPECT_THAT(explain_labels(record),
+              ElementsAre("rdma is proto=tcp.", "today is proto=tcp,nconnect=8.", "vers=3 is proto=tcp,vers=3."));
 }
 
 TEST(Tables, AnIntervalShowsThatItsEndsDiffer) {
