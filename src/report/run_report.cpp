@@ -195,7 +195,7 @@ std::vector<std::string> legend_of(const Record& record) {
   if (!record.hosts.empty()) {
     sentences.emplace_back("After @ is the number of hosts.");
   }
-  if (any_of(record.workloads, [](const auto& each) { return each.is_cached == true; })) {
+  if (any_of(record.workloads, [](const auto& each) { return each.is_cached.value_or(false); })) {
     sentences.emplace_back("Reads marked * fit in the server's cache.");
   } else if (!record.server) {
     sentences.emplace_back("Reads can come from the server's cache.");

@@ -62,11 +62,15 @@ TEST_F(FirstRelease, SlowTodaysBuildUndoesItsSetup) {
 TEST_F(FirstRelease, SlowEachWorksWithTheOthersAgent) {
   set_up_with(todays_program);
   const std::string briefly = " --profile quick --workload read-1m --rounds 2 --time 300ms --size 8m --vers 4.1";
-  for (const std::string& command :
-       std::vector<std::string>{"doctor " + the_export + " --ssh server", "doctor " + the_export + " --hosts client",
-                                "verify /mnt/data --data --hosts client", "link 192.0.2.1 --ssh server --time 200ms",
-                                "compare " + the_export + " --ssh server" + briefly,
-                                "compare " + the_export + " --ssh server --hosts client --client kernel" + briefly}) {
+  const std::vector<std::string> commands = {
+      "doctor " + the_export + " --ssh server",
+      "doctor " + the_export + " --hosts client",
+      "verify /mnt/data --data --hosts client",
+      "link 192.0.2.1 --ssh server --time 200ms",
+      "compare " + the_export + " --ssh server" + briefly,
+      "compare " + the_export + " --ssh server --hosts client --client kernel" + briefly,
+  };
+  for (const std::string& command : commands) {
     const auto released = keys_of(fmt::format("{} {} --agent-path {}", released_program, command, todays_program));
     const auto todays = keys_of(fmt::format("{} {} --agent-path {}", todays_program, command, released_program));
     for (const std::string& key : released) {

@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include <fmt/core.h>
+
 #include "base/json.h"
 
 namespace nfsordma {
@@ -13,7 +15,7 @@ inline void add_keys(std::set<std::string>& keys, const std::string& path, const
   }
   if (value.is_structured()) {
     for (const auto& [key, item] : value.items()) {
-      add_keys(keys, path + (value.is_array() ? "[]" : "." + key), item);
+      add_keys(keys, value.is_array() ? path + "[]" : fmt::format("{}.{}", path, key), item);
     }
   }
 }
