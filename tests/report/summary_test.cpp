@@ -129,6 +129,17 @@ TEST(Summary, OfAQuickRunFitsAScreenAndDetailsGivesTheRest) {
   }
 }
 
+TEST(Summary, InTheReadmeIsThatOfTheReferenceRun) {
+  const std::string summary = run_nfsordma({"report", source_path("results")}).out;
+  const std::string readme = read_file(source_path("README.md"));
+  const std::size_t start = readme.find("```text\n", readme.find("`nfsordma compare` shows")) + 8;
+  const std::string sample = readme.substr(start, readme.find("```", start) - start);
+  ASSERT_GT(lines_in(sample), 10U);
+  for (const auto& line : split(sample, '\n')) {
+    EXPECT_TRUE(line == "..." || mentions(summary, {line})) << line;
+  }
+}
+
 TEST(Summary, NamesTheFindingsThatDoNotFit) {
   record::Record record = record::load_record(source_path("results/run.json"));
   record.host_findings.assign(20, {"pcie.link", "The link is narrow."});
