@@ -89,7 +89,7 @@ Command doctor_command() {
   return {
       .name = "doctor",
       .summary = "find the first broken layer, and say how to fix it",
-      .usages = {"doctor [HOST[:/EXPORT]] [--ssh [USER@]HOST] [--role server|client] [--root DIR] [--save DIR]"},
+      .usages = {"doctor [HOST[:/EXPORT]] [--ssh [USER@]HOST] [--role ROLE] [--root DIR] [--save DIR]"},
       .description = R"(
 Checks this host from its modules up to its mounts and its next boot, and changes nothing.
 With a HOST it also probes that server over RDMA and TCP, which needs no mount and no root.

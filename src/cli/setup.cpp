@@ -160,8 +160,8 @@ Command setup_command() {
           .usages = {"setup rxe|siw NETDEV", "setup server [PATH --clients CIDR]",
                      "setup client HOST:/EXPORT MOUNTPOINT", "setup status", "setup undo [ID]"},
           .description = R"(
-  rxe, siw   give an ordinary interface a Soft-RoCE or SoftiWARP device; not needed with an RDMA card
-  server     adds the RDMA listener beside TCP, with no restart, and exports PATH, making it if need be
+  rxe, siw   give an interface a Soft-RoCE or SoftiWARP device; not needed with an RDMA card
+  server     adds the RDMA listener beside TCP, with no restart, and makes and exports PATH
   client     mounts an export over RDMA, and proves that it is
   status     shows what is in place, and exits with 1 if something has drifted
   undo       takes back one setup, or all

@@ -40,8 +40,8 @@ Command verify_command() {
           .usages = {"verify [MOUNTPOINT...] [--expect rdma|tcp] [--data]"},
           .description = R"(
 Compares the transport that the kernel uses with the one that fstab, a mount unit, autofs,
-nfsmount.conf or the mount command asked for, and checks that a statfs shows in its counters. With
-no MOUNTPOINT it checks every NFS mount. It exits with 1 if a check failed, and 3 if it finds no mount.
+nfsmount.conf or the mount command asked for, and checks that a statfs shows in its counters.
+By default it checks every NFS mount. It exits with 1 if a check failed, or 3 if there is no mount.
 )",
           .options =
               std::vector<Option>{

@@ -7,7 +7,7 @@
 namespace nfsordma {
 namespace {
 
-TEST(Cli, EveryCommandHasHelpWithExamples) {
+TEST(Cli, EveryCommandHasHelpWithExamplesIn100Columns) {
   const std::string overview = run_nfsordma({"--help"}).out;
   const std::size_t start = overview.find("Commands:\n") + 10;
   const std::string list = overview.substr(start, overview.find("\n\n", start) - start);
@@ -17,6 +17,7 @@ TEST(Cli, EveryCommandHasHelpWithExamples) {
     const Ran ran = run_nfsordma({name, "--help"});
     EXPECT_TRUE(succeeded(ran));
     EXPECT_THAT(ran.out, AllOf(HasSubstr("Usage: nfsordma " + name), HasSubstr("Examples:\n  ")));
+    EXPECT_THAT(split(ran.out, '\n'), testing::Each(testing::SizeIs(testing::Le(100U))));
   }
 }
 
