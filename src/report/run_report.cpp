@@ -189,8 +189,8 @@ std::string describe_intervals(const Record& record) {
 std::vector<std::string> legend_of(const Record& record) {
   std::vector<std::string> sentences = explain_labels(record);
   if (record.sides.size() > 1) {
-    sentences.push_back(
-        fmt::format("Ratios are over {}{}.", label_of(record, record.sides.front().name), describe_intervals(record)));
+    sentences.push_back(fmt::format("Ratios are against {}{}.", label_of(record, record.sides.front().name),
+                                    describe_intervals(record)));
   }
   if (!record.hosts.empty()) {
     sentences.emplace_back("After @ is the number of hosts.");

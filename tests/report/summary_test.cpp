@@ -109,7 +109,7 @@ TEST_F(Answer, TheLegendCountsOnlyTheRoundsThatWerePaired) {
   };
   EXPECT_THAT(summary_of_first(16), HasSubstr("with 95% intervals from 4 rounds."));
   EXPECT_THAT(summary_of_first(12), HasSubstr("with 95% intervals from 2 to 4 rounds."));
-  EXPECT_THAT(summary_of_first(2), HasSubstr("Ratios are over tcp. "));
+  EXPECT_THAT(summary_of_first(2), HasSubstr("Ratios are against tcp. "));
 }
 
 std::size_t lines_in(const std::string& text) { return split(text, '\n').size() - 1; }
