@@ -117,7 +117,7 @@ TEST_F(NativeClient, SlowAServerThatBreaksTheProtocolIsNamed) {
 
 TEST_F(NativeClient, SlowCompareKeepsEachClientToItself) {
   const Ran ran = on_client("cd /root/work; nfsordma compare " + the_export +
-                            " --vers 3 --size 2m --rounds 1 --time 200ms --workload randread-4k --out out");
+                            " --vers 3 --size 2m --rounds 1 --time 200ms --workload randread-4k --out out --details");
   ASSERT_TRUE(succeeded(ran));
   EXPECT_THAT(ran.out, AllOf(HasSubstr("through the kernel client"), HasSubstr("through the native client"),
                              HasSubstr("Not run on rdma: libnfs has no RDMA transport")));
