@@ -120,7 +120,7 @@ TEST_F(NativeClient, SlowCompareKeepsEachClientToItself) {
                             " --vers 3 --size 2m --rounds 1 --time 200ms --workload randread-4k --out out --details");
   ASSERT_TRUE(succeeded(ran));
   EXPECT_THAT(ran.out, AllOf(HasSubstr("through the kernel client"), HasSubstr("through the native client"),
-                             HasSubstr("Not run on rdma: libnfs has no RDMA transport")));
+                             HasSubstr("did not run on rdma: libnfs has no RDMA transport")));
   Json record = on_client("cat /root/work/out/run.json").json();
   std::vector<std::string> trials;
   for (const Json& trial : record["trials"]) {
