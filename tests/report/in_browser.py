@@ -59,7 +59,7 @@ def main(program, run, directory):
         assert seen["is_dark"] == dark and seen["overflow"] <= 0 and seen["strays"] == 0, seen
         assert seen["text_contrast"] >= 4.5 and seen["mark_contrast"] >= 3 and seen["alike_lines"] == 0, seen
         assert seen["outside"] == 0 and HOSTILE in seen["title"], seen
-        for part in "holds it back", "95% intervals", "by block size", "Latency", "CPU time", "Proof", "Findings", "Hosts":
+        for part in "What limits each side", "95% intervals", "by block size", "Latency", "CPU time", "Proof", "Findings", "Hosts":
             assert part in seen["captions"], part
     Path(directory, "report.html").write_text(report)
     chromium(directory, f"--print-to-pdf={directory}/report.pdf", f"file://{directory}/report.html")
