@@ -105,9 +105,10 @@ Found fills_port(Inquiry& e) {
 
 // Small calls fill a CPU, or use up the credits. Those would be symptoms, so this comes before their rules.
 Found has_small_calls_by_choice(Inquiry& e) {
+  constexpr double worth_a_remount = 1.25;  // The cure costs nothing.
   if (!e.has_size_option || !e.call_size ||
       *e.call_size >= std::min(e.request_size, e.server_call_size.value_or(UINT64_MAX)) ||
-      e.gain_from(Change::larger_calls) < clearly_more) {
+      e.gain_from(Change::larger_calls) < worth_a_remount) {
     return std::nullopt;
   }
   return {{Bottleneck::transfer_size, "the size of a call",
@@ -225,10 +226,15 @@ double other_share(const std::optional<HostEvidence>& host) {
   return share >= worth_naming ? share : 0;
 }
 
+// Of few CPUs, a full one lifts the mean although the others have time to spare.
+double load_beside_full_core(const std::optional<HostEvidence>& host) {
+  return has_full_core(host) ? (host->load * host->cpus - host->use->core_load) / (host->cpus - 1) : host->load;
+}
+
 Found loads_cpus(const Evidence& e, double least) {
   // Other work that NFS hardly competes with is not in its way.
   const auto rank = [&](const std::optional<HostEvidence>& host) {
-    const bool counts = host && host->load >= least && (host->load - other_share(host)) * host->cpus >= 0.1;
+    const bool counts = host && load_beside_full_core(host) >= least && (host->load - other_share(host)) * host->cpus >= 0.1;
     return counts ? host->load + other_share(host) : 0;
   };
   if (rank(e.client) == 0 && rank(e.server) == 0) {
@@ -266,7 +272,9 @@ Found runs_out_of_credits(Inquiry& e) {
   const auto asked = static_cast<double>(e.session_slots.value_or(0));
   const bool is_clients_slots = asked > 0 && *e.calls_sent >= 0.6 * asked && *e.calls_sent <= 1.2 * asked;
   // The slots that the server grants the kernel client cannot be read. Most calls must wait, then, and for no CPU.
-  if (!is_credits && !is_clients_slots && (*e.calls_waiting < *e.calls_sent || has_full_core(e.client))) {
+  // Where the round trip is long and the client idle, nothing else makes any call wait.
+  const bool is_idle = e.is_far() && e.client && e.client->use && e.client->use->core_load < 0.5;
+  if (!is_credits && !is_clients_slots && !is_idle && (*e.calls_waiting < *e.calls_sent || has_full_core(e.client))) {
     return std::nullopt;
   }
   const bool is_served_at_once = e.round_trip && e.idle_round_trip && *e.round_trip <= 2 * *e.idle_round_trip;
@@ -389,7 +397,7 @@ Found fills_one_core(Inquiry& e) {
 Found gains_from_the_cache(Inquiry& e) {
   const bool is_minor = e.share_of_storage() > 0 && e.share_of_storage() < 1 - 1 / clearly_more;
   if (e.passes_storage == false || is_minor || e.gain_from(Change::smaller_file) < clearly_more ||
-      std::max(e.elsewhere, e.find(Change::smaller_file)->control.value_or(0)) > clearly_more * e.fastest) {
+      e.elsewhere > clearly_more * e.fastest) {
     return std::nullopt;
   }
   return {{Bottleneck::storage, "the server's storage",
