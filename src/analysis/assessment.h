@@ -96,6 +96,9 @@ Assessment assess(const Record& record);
 // What follows the report of a stall.
 std::string cost_of_stall(Duration stall, counters::Count ack_timeouts);
 
+// What rose on the port of "client" or "server", and what its pauses mean.
+std::string describe_fabric(const std::string& role, const counters::FabricCounts& rise);
+
 // 1 if any trial is void or a gate fails, 3 if no trial was proved or a gate applies to no result.
 Exit exit_status(const Record& record);
 

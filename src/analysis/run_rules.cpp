@@ -185,6 +185,35 @@ counters::HostUsage usage_of_both(const TrialResult& outcome) {
   return both += outcome.server_usage.value_or(counters::HostUsage{});
 }
 
+// Of the counters with one of these signs, a sentence for each host on which any rose.
+std::vector<std::string> describe_rises(const Record& record, const Side& side,
+                                        const std::vector<counters::Sign>& signs) {
+  std::vector<std::string> sentences;
+  for (const auto& [role, usage] :
+       {std::pair{"client", &TrialResult::client_usage}, {"server", &TrialResult::server_usage}}) {
+    counters::FabricCounts rise;
+    for (const TrialResult* each : proved_on(record, side)) {
+      counters::add_counts(rise, (each->*usage).value_or(counters::HostUsage{}).fabric);
+    }
+    std::erase_if(rise, [&](const auto& each) {
+      return !any_of(signs, [&](counters::Sign sign) { return counters::shows(each.first, sign); });
+    });
+    if (!rise.empty()) {
+      sentences.push_back(describe_fabric(role, rise));
+    }
+  }
+  return sentences;
+}
+
+void check_congestion(const Record& record, Summaries& out) {
+  using enum counters::Sign;
+  for (const Side& side : record.sides) {
+    if (const auto rises = describe_rises(record, side, {pause_received, pause_sent, congestion}); !rises.empty()) {
+      out.push_back(fmt::format("The fabric pushed back during the trials on {}. {}", side.name, join(rises, " ")));
+    }
+  }
+}
+
 // One lost packet can raise several counters, on both hosts. So their sum is no number of packets.
 void check_lost_packets(const Record& record, Summaries& out) {
   for (const Side& side : record.sides) {
@@ -197,10 +226,11 @@ void check_lost_packets(const Record& record, Summaries& out) {
       }
     }
     if (trials > 0) {
-      out.push_back(fmt::format(
-          "The RDMA ports counted {} during {} on {}, such as lost or repeated packets. A fabric that drops "
-          "packets slows RDMA far more than TCP.",
-          count_of(errors, "error"), count_of(trials, "trial"), side.name));
+      using enum counters::Sign;
+      auto sentences = describe_rises(record, side, {loss, timeout, cable});
+      sentences.emplace_back("A fabric that drops packets slows RDMA far more than TCP.");
+      out.push_back(fmt::format("The RDMA ports counted {} during {} on {}, such as lost or repeated packets. {}",
+                                count_of(errors, "error"), count_of(trials, "trial"), side.name, join(sentences, " ")));
     }
   }
 }
@@ -240,6 +270,10 @@ void check_loss_counters(const Record& record, Summaries& out) {
     const bool is_stuck = any_of(record.trials, [usage = usage](const Trial& each) {
       return (each.outcome.*usage).value_or(counters::HostUsage{}).has_stuck_counter;
     });
+    // The first release read only mlx5's, and saved 0 for the others.
+    const bool has_drivers = any_of(record.trials, [usage = usage](const Trial& each) {
+      return (each.outcome.*usage).value_or(counters::HostUsage{}).has_driver_counters;
+    });
     if (is_stuck) {
       out.push_back(
           fmt::format("An error counter of the {}'s RDMA port is stuck at its maximum, so nfsordma would not see it "
@@ -247,7 +281,7 @@ void check_loss_counters(const Record& record, Summaries& out) {
                       role));
     } else if (const auto& rdma = facts.rdma;
                rdma && !rdma->software &&
-               (are_absent || (rdma->link_layer == "Ethernet" && rdma->driver != "mlx5_core"))) {
+               (are_absent || (rdma->link_layer == "Ethernet" && rdma->driver != "mlx5_core" && !has_drivers))) {
       out.push_back(fmt::format(
           "nfsordma cannot read the loss counters of the {}'s RDMA port ({}), so it would not see lost packets.", role,
           rdma->driver));
@@ -371,6 +405,19 @@ void check_threads(const Record& record, Summaries& out) {
 }  // namespace
 
 // A timeout lasts up to 2.1 s. The counters are the port's, so they can be of another connection, or another moment.
+std::string describe_fabric(const std::string& role, const counters::FabricCounts& rise) {
+  using counters::Sign;
+  std::string text = fmt::format("The {} counted {}.", role, counters::describe_counts(rise));
+  for (const auto& [sign, meaning] :
+       {std::pair{Sign::pause_received, " Pause frames that it received mean that the switch held it back."},
+        {Sign::pause_sent, " Pause frames that it sent mean that it could not take packets as fast as they came."},
+        {Sign::congestion,
+         " ECN marks and CNPs mean that a switch's queue filled, and that the sender slowed down."}}) {
+    text += counters::total_of(rise, sign) > 0U ? meaning : "";
+  }
+  return text;
+}
+
 std::string cost_of_stall(Duration stall, counters::Count ack_timeouts) {
   const bool is_explained = ack_timeouts >= static_cast<std::uint64_t>(stall / 2500ms) + 1;
   return fmt::format("{}The results include that time.",
@@ -387,7 +434,7 @@ std::vector<RunRule> run_rules() {
           {"hosts.staggered", check_start_times},   {"host.busy", check_other_work},
           {"depth.credits", check_credits},         {"server.async", check_async},
           {"server.memory", check_memory},          {"server.threads", check_threads},
-          {"ceiling.exceeded", check_ceilings}};
+          {"ceiling.exceeded", check_ceilings},     {"fabric.congested", check_congestion}};
 }
 
 std::vector<record::RunFinding> find_run_findings(const Record& record) {

@@ -38,8 +38,7 @@ void add_costs(trial::TrialResult& total, const trial::TrialResult& part) {
   const auto before = total.client_usage;
   add_known(total.client_usage, part.client_usage);
   if (before && part.client_usage) {
-    for (const auto faults :
-         {&counters::HostUsage::fabric_errors, &counters::HostUsage::link_drops, &counters::HostUsage::ack_timeouts}) {
+    for (const auto faults : counters::fault_counts) {
       (*total.client_usage).*faults = counters::faults_of((*before).*faults, (*part.client_usage).*faults);
     }
   }

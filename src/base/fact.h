@@ -25,6 +25,12 @@ class Fact {
     return fact;
   }
 
+  static Fact missing(std::string why) {
+    Fact fact;
+    fact.why_ = std::move(why);
+    return fact;
+  }
+
   explicit operator bool() const { return value_.has_value(); }
   const std::string& why() const { return why_; }
 

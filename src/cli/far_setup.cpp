@@ -78,7 +78,7 @@ Exit run_far_setup(const Arguments& arguments, Console& console) {
     throw bad_input(fmt::format("on another host a path must be absolute, and '{}' is not", operands.back()));
   }
   const auto ssh = read_ssh(arguments, console);
-  if (ssh && operands.front() == "client") {
+  if (ssh && operands.front() == "client" && operands.size() > 1) {
     refuse_mount_on_server(*ssh, operands.at(1));
   }
   const std::vector<std::string> words = arguments.words_without({"ssh", "hosts", "agent-path"});

@@ -46,9 +46,10 @@ std::optional<Address> own_address(const Arguments& arguments, const std::string
 
 Exit listen_for_clients(const Arguments& arguments, Console& console) {
   arguments.operands(0, 0);
-  arguments.refuse({"op", "latency", "size", "depth", "jobs", "queues", "time", "warmup", "reverse", "both", "verify",
-                    "wait", "source", "device", "gid-index", "cpus", "server-cpus", "ssh", "agent-path"},
-                   "--listen: the client chooses the test");
+  arguments.refuse(
+      {"op",     "latency", "size", "depth",  "jobs",   "queues",    "time", "warmup",      "reverse", "both",
+       "verify", "wait",    "tos",  "source", "device", "gid-index", "cpus", "server-cpus", "ssh",     "agent-path"},
+      "--listen: the client chooses the test");
   const link::Allowance allowance{arguments.size("max-memory").value_or(default_memory_granted),
                                   own_address(arguments, "bind")};
   const Fd listener = agent::listen_for_link_clients(control_port(arguments), allowance.address);
@@ -95,6 +96,7 @@ link::Test read_test(const Arguments& arguments, link::Test test, bool is_sweep)
   if (test.op != link::Op::tcp) {
     test.depth = arguments.number("depth", 1, link::max_depth).value_or(test.depth);
     test.queues = arguments.number("queues", 1, link::max_queues).value_or(1);
+    test.tos = arguments.number("tos", 0, UINT8_MAX);
   }
   test.time = arguments.duration("time").value_or(is_sweep ? 1s : test.time);
   test.warmup = arguments.duration("warmup", 0s).value_or(std::min(test.warmup, test.time / 5));
@@ -111,7 +113,7 @@ std::vector<link::Test> read_tests(const Arguments& arguments) {
     arguments.refuse({"depth", "queues", "both", "verify"}, "--latency, which keeps one message in flight");
   }
   if (chosen == std::vector{tcp}) {
-    arguments.refuse({"depth", "queues"}, "--op tcp");
+    arguments.refuse({"depth", "queues", "tos"}, "--op tcp");
   }
   if (arguments.has("both")) {
     arguments.refuse({"reverse"}, "--both");
@@ -231,6 +233,7 @@ or started by hand with --listen, which serves one client and exits.
                   {"both", "", "both ends do, at once"},
                   {"verify", "", "check every payload, which slows the test"},
                   {"wait", choices<verbs::Waiting>(), "auto polls on hardware, and sleeps on software RDMA"},
+                  {"tos", "N", "the ToS of the RDMA tests, such as 106 for DSCP 26 (default: the one that NFS gets)"},
                   {"source", "ADDRESS", "leave by this address of ours"},
                   {"device", "NAME[:PORT]", "leave by this RDMA port"},
                   {"gid-index", "N", "leave by this RoCE GID"},

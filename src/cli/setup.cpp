@@ -16,7 +16,8 @@ namespace {
 using MakePlan = std::function<setup::Plan(const setup::Situation&)>;
 
 MakePlan read_device(const Arguments& arguments, const std::string& driver) {
-  arguments.refuse({"clients", "port", "options", "max-block-size", "restart"}, fmt::format("`setup {}`", driver));
+  arguments.refuse({"clients", "port", "options", "max-block-size", "tos", "restart"},
+                   fmt::format("`setup {}`", driver));
   if (driver == "siw") {
     arguments.refuse({"link-local"}, "`setup siw`");
   }
@@ -28,7 +29,8 @@ MakePlan read_server(const Arguments& arguments) {
   arguments.refuse({"link-local"}, "`setup server`");
   const auto& operands = arguments.operands(1, 2);
   setup::ServerRequest request{.port = arguments.number("port", 1, 65535),
-                               .block_size = arguments.size("max-block-size")};
+                               .block_size = arguments.size("max-block-size"),
+                               .tos = arguments.number("tos", 0, UINT8_MAX)};
   if (operands.size() == 1) {
     arguments.refuse({"clients", "options"}, "`setup server` without a PATH");
   } else if (const auto clients = arguments.text("clients")) {
@@ -41,9 +43,14 @@ MakePlan read_server(const Arguments& arguments) {
 
 MakePlan read_client(const Arguments& arguments) {
   arguments.refuse({"clients", "port", "link-local", "max-block-size", "restart"}, "`setup client`");
+  const auto tos = arguments.number("tos", 0, UINT8_MAX);
+  if (tos && arguments.operands(1, 3).size() == 1) {
+    arguments.refuse({"options"}, "`setup client` without a mount");
+    return [=](const setup::Situation& situation) { return setup::plan_client_tos(situation, *tos); };
+  }
   const auto& operands = arguments.operands(3, 3);
   const setup::ClientRequest request{ExportName::parse(operands[1]), operands[2],
-                                     arguments.text("options").value_or("")};
+                                     arguments.text("options").value_or(""), tos};
   return [=](const setup::Situation& situation) { return setup::plan_client(situation, request); };
 }
 
@@ -110,7 +117,7 @@ Exit run_plan(const Arguments& arguments, Console& console, const MakePlan& make
 }
 
 std::optional<std::uint64_t> read_undo(const Arguments& arguments) {
-  arguments.refuse({"temporary", "clients", "port", "options", "link-local", "max-block-size"}, "`setup undo`");
+  arguments.refuse({"temporary", "clients", "port", "options", "link-local", "max-block-size", "tos"}, "`setup undo`");
   const auto& operands = arguments.operands(1, 2);
   const auto id = operands.size() == 2 ? parse_number(operands[1]) : std::nullopt;
   if (operands.size() == 2 && (!id || *id > UINT32_MAX)) {
@@ -160,8 +167,9 @@ std::function<Exit()> read_setup(const Arguments& arguments, Console& console) {
     throw arguments.usage_error(fmt::format("setup takes rxe, siw, server, client, status or undo, not '{}'", what));
   }
   arguments.operands(1, 1);
-  arguments.refuse({"dry-run", "temporary", "restart", "clients", "port", "options", "link-local", "max-block-size"},
-                   "`setup status`");
+  arguments.refuse(
+      {"dry-run", "temporary", "restart", "clients", "port", "options", "link-local", "max-block-size", "tos"},
+      "`setup status`");
   return [&] { return run_status(console); };
 }
 
@@ -180,7 +188,7 @@ Command setup_command() {
   return {.name = "setup",
           .summary = "turn on NFS over RDMA, now and at boot, or take that back",
           .usages = {"setup rxe|siw NETDEV", "setup server [PATH --clients CIDR]",
-                     "setup client HOST:/EXPORT MOUNTPOINT", "setup status", "setup undo [ID]"},
+                     "setup client HOST:/EXPORT MOUNTPOINT", "setup client --tos N", "setup status", "setup undo [ID]"},
           .description = R"(
   rxe, siw   give an interface a Soft-RoCE or SoftiWARP device; not needed with an RDMA card
   server     adds the RDMA listener beside TCP, with no restart, and makes and exports PATH
@@ -197,6 +205,7 @@ them back if one fails. A second run changes nothing, unless it gives other --op
                       {"port", "PORT", "the server's RDMA port (default: the one in nfs.conf, or 20049)"},
                       {"options", "OPTS", "more export options (server) or mount options (client)"},
                       {"max-block-size", "SIZE", "the most that the server moves in one call, such as 1m"},
+                      {"tos", "N", "server, client: the ToS of new RoCE connections, such as 106 for DSCP 26"},
                       {"restart", "", "allow a restart of the NFS server, where a change needs one"},
                       {"force", "", "undo: remove an export even if clients may have it mounted"},
                       {"link-local", "", "rxe: add the EUI-64 address that tools using GID 0 need"},

@@ -14,6 +14,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "config/nfs_conf.h"
+#include "host/system.h"
 
 namespace nfsordma::config {
 namespace {
@@ -81,6 +82,33 @@ std::string without_option(const std::string& line, const std::string& option) {
   return "";
 }
 
+std::string name_of_option(std::string_view option) { return std::string(split_once(option, '=').first); }
+
+std::string without_options(std::string_view options, const std::vector<std::string>& names) {
+  std::vector<std::string> kept;
+  for (const std::string_view option : split(options, ',')) {
+    if (!contains(names, name_of_option(option))) {
+      kept.emplace_back(option);
+    }
+  }
+  return join(kept, ",");
+}
+
+// The names of those that a newer exportfs has, or a vendor's. A number continues the list of squash_uids.
+std::vector<std::string> foreign_options_in(std::string_view options) {
+  std::vector<std::string> names;
+  for (const std::string_view option :
+       ExportOptions(options).refused() ? split(options, ',') : std::vector<std::string_view>()) {
+    if (ExportOptions(option).refused() && option.find_first_of("0123456789") != 0) {
+      names.push_back(name_of_option(option));
+    }
+  }
+  return names;
+}
+
+// "ro,sync", of "192.0.2.0/24(ro,sync)"
+std::string_view options_in(std::string_view word) { return split_once(split_once(word, '(').second, ')').first; }
+
 // The line without the white space that follows or precedes a mark.
 std::string closed_up(std::string line, std::string_view left, std::string_view right) {
   for (std::size_t before = 0; before != line.size();) {
@@ -143,7 +171,8 @@ class ExportParser {
                       corrected == line.text ? "" : corrected);
     }
     const Export entry{path_, client.empty() ? "*" : std::string(client),
-                       ExportOptions(defaults + std::string(split_once(bracketed, ')').first)), line};
+                       ExportOptions(without_options(defaults + std::string(options_in(word)), files_.foreign_options)),
+                       line};
     if (const auto option = entry.options.refused(files_.unknown_options)) {
       const auto problem = fmt::format("has an option that exportfs refuses (unknown keyword \"{}\")", *option);
       if (is_one_of(*option, {"rdma", "proto=rdma"})) {
@@ -224,6 +253,18 @@ void ExportFiles::parse(const std::string& file, std::string_view content) {
 ExportFiles read_export_files(const host::Tree& tree) {
   const std::string main = "/etc/exports";
   ExportFiles files{.unknown_options = options_unknown_to(tree)};
+  if (host::is_truenas(tree)) {
+    files.foreign_options.emplace_back("zfs_snapdir");
+  }
+  // exportfs knows whatever it has put in force.
+  const auto active = Fact<std::vector<Export>>::from([&] { return read_active_exports(tree); });
+  for (const Export& entry : active.or_empty()) {
+    const std::string_view options = options_in(words(entry.line.text)[1]);
+    for (const std::string& name : foreign_options_in(options)) {
+      add_once(files.foreign_options, name);
+    }
+    std::erase_if(files.unknown_options, [&](const std::string& name) { return mentions(options, {name}); });
+  }
   files.parse(main, read_main_file(tree, main));
   for (const std::string& name : tree.names_in(main + ".d")) {
     if (const std::string file = fmt::format("{}.d/{}", main, name);
@@ -246,9 +287,10 @@ std::vector<Export> read_active_exports(const host::Tree& tree) {
   for (const host::Line& line : host::lines_of(path, tree.read(path).value_or(""))) {
     const auto parts = words(line.text);
     if (parts.size() >= 2 && parts[1].ends_with(')')) {
-      const auto [client, options] = split_once(parts[1].substr(0, parts[1].size() - 1), '(');
-      exports.push_back(
-          {unescape_octal(parts[0]), std::string(client.empty() ? "*" : client), ExportOptions(options), line});
+      const std::string_view client = split_once(parts[1], '(').first;
+      const std::string_view options = options_in(parts[1]);
+      exports.push_back({unescape_octal(parts[0]), std::string(client.empty() ? "*" : client),
+                         ExportOptions(without_options(options, foreign_options_in(options))), line});
     }
   }
   return exports;

@@ -36,6 +36,7 @@ struct ExportFiles {
   std::vector<Export> exports;
   std::vector<ExportRemark> remarks;
   std::vector<std::string> unknown_options;  // To this host's exportfs.
+  std::vector<std::string> foreign_options;  // Those that it knows, and we do not.
 
   // Adds what exportfs takes from one more file.
   void parse(const std::string& file, std::string_view content);

@@ -20,16 +20,32 @@ bool asks_for_bind(std::string_view options) {
   return any_of(split(options, ','), [](std::string_view each) { return is_one_of(each, {"bind", "rbind"}); });
 }
 
-// Other lines can hold passwords, as those for CIFS do.
-bool is_nfs_line(std::string_view line) {
+// Of another file system, only the place matters, and a local disk's name. The rest can hold passwords, as for CIFS.
+std::string keep_fstab_line(std::string_view line) {
   const auto fields = words(host::before_comment(line));
-  return (any_of(fields, is_nfs_type) || (fields.size() > 3 && asks_for_bind(fields[3]))) &&
-         !host::may_hold_secret(line);
+  const bool is_nfs = fields.size() > 2 && is_nfs_type(fields[2]);
+  const bool looks_like_ours = any_of(fields, is_nfs_type) || (fields.size() > 3 && asks_for_bind(fields[3]));
+  if (is_nfs || (looks_like_ours && !host::may_hold_secret(line))) {
+    return host::without_secrets(line);
+  }
+  if (fields.size() < 3 || !fields[1].starts_with('/')) {
+    return "";
+  }
+  const bool is_disk =
+      fields[0].starts_with("/dev/") || fields[0].starts_with("UUID=") || fields[0].starts_with("LABEL=");
+  const bool is_noauto = fields.size() > 3 && contains(split(fields[3], ','), "noauto");
+  return fmt::format("{} {} {} {}", is_disk ? fields[0] : "none", fields[1], fields[2],
+                     is_noauto ? "noauto" : "defaults");
 }
 
-bool is_nfs_map_line(std::string_view line) {
-  return !host::is_comment(line) && (mentions(line, {":/"}) || line.ends_with('\\')) && !host::may_hold_secret(line) &&
-         (!mentions(line, {"fstype="}) || mentions(line, {"fstype=nfs"}));
+// A line that is continued may yet turn out to be for another file system.
+std::string keep_nfs_map_line(std::string_view line) {
+  const auto fields = words(host::before_comment(line));
+  const bool ends_in_export =
+      !fields.empty() && ExportName::match(std::string(fields.back())) && !mentions(fields.back(), {"://"});
+  const bool is_other = mentions(line, {"fstype="}) && !mentions(line, {"fstype=nfs"});
+  const bool is_continued = !fields.empty() && line.ends_with('\\') && !host::may_hold_secret(line);
+  return !is_other && (ends_in_export || is_continued) ? host::without_secrets(line) : "";
 }
 
 // mount.nfs needs only the colon.
@@ -48,12 +64,28 @@ std::string why_unreadable(const std::string& line) {
              : "has too many fields; write a space in a path as \\040";
 }
 
-std::string keep_nfs_unit(std::string_view content) {
-  const bool is_other = mentions(content, {"Type="}) && !mentions(content, {"Type=nfs", "Type=none"});
-  return host::keep_lines(content, [&](std::string_view line) {
-    return !is_other && !host::may_hold_secret(line) &&
-           is_one_of(trim(split_once(line, '=').first), {"What", "Where", "Type", "Options"});
+std::string keep_mount_unit(std::string_view content) {
+  const bool is_nfs = mentions(content, {"Type=nfs"});
+  const bool is_other = mentions(content, {"Type="}) && !is_nfs && !mentions(content, {"Type=none"});
+  return host::edit_lines(content, [&](std::string_view line) {
+    const std::string_view key = trim(split_once(line, '=').first);
+    const bool is_kept =
+        is_one_of(key, {"Where", "Type"}) || (!is_other && (is_nfs || !host::may_hold_secret(line)) &&
+                                              is_one_of(key, {"What", "Options", "After", "OnFailure"}));
+    return is_kept ? host::without_secrets(line) : "";
   });
+}
+
+// "x-systemd.requires=soft-roce.service"
+std::vector<std::string> units_waited_for(std::string_view options) {
+  std::vector<std::string> units;
+  for (const std::string_view option : split(options, ',')) {
+    if (const auto [name, unit] = split_once(option, '=');
+        is_one_of(name, {"x-systemd.after", "x-systemd.requires", "x-systemd.wants"})) {
+      units.emplace_back(unit);
+    }
+  }
+  return units;
 }
 
 std::string keep_nfs_storages(std::string_view content) {
@@ -88,7 +120,7 @@ class RequestReader {
     found_.nfsmount_conf = Fact<NfsConf>::from([&] { return read_nfs_conf(tree_, "/etc/nfsmount.conf"); }).or_empty();
     read_units();
     const auto fstab = Fact<std::string>::from([&] {
-      return tree_.read("/etc/fstab", [](auto all) { return host::keep_lines(all, is_nfs_line); }).value_or("");
+      return tree_.read("/etc/fstab", [](auto all) { return host::edit_lines(all, keep_fstab_line); }).value_or("");
     });
     for (const host::Line& line : host::lines_of("/etc/fstab", fstab.or_empty())) {
       read_fstab_line(line);
@@ -105,17 +137,27 @@ class RequestReader {
   }
 
  private:
-  void add(Origin origin, const host::Line& line, const host::FstabEntry& entry, bool at_boot) {
+  // Null if the entry is ignored.
+  MountRequest* add(Origin origin, const host::Line& line, const host::FstabEntry& entry, bool at_boot) {
     const auto source = source_in(entry.source);
     const auto written = Fact<host::MountOptions>::from([&] { return host::MountOptions(entry.options); });
     if (!source || !written) {
       found_.ignored.push_back({line, source ? "has an unclosed quote" : "does not name an export as HOST:/PATH"});
-      return;
+      return nullptr;
     }
     const std::string path = normal_path(entry.path);
     found_.requests.push_back({origin, line, *source, path, entry.type, *written,
                                with_nfsmount_conf(found_.nfsmount_conf, *written, source->host, path),
-                               at_boot && !written->has("noauto") && !written->has("x-systemd.automount")});
+                               at_boot && !written->has("noauto") && !written->has("x-systemd.automount"),
+                               units_waited_for(entry.options), written->has("bg")});
+    return &found_.requests.back();
+  }
+
+  void add_local(const host::Line& line, const host::FstabEntry& entry, bool at_boot) {
+    if (entry.path.starts_with('/')) {
+      found_.local_mounts.push_back(
+          {normal_path(entry.path), line, at_boot && !contains(split(entry.options, ','), "noauto")});
+    }
   }
 
   void add_bind(const host::FstabEntry& entry, bool at_boot) {
@@ -136,8 +178,11 @@ class RequestReader {
       }
     } else if (asks_for_bind(entry->options)) {
       add_bind(*entry, true);
+      add_local(line, *entry, true);
     } else if (is_nfs_type(entry->type)) {
       add(Origin::fstab, line, *entry, true);
+    } else {
+      add_local(line, *entry, true);
     }
   }
 
@@ -151,26 +196,42 @@ class RequestReader {
   }
 
   void read_unit(const std::string& unit, bool enabled) {
-    std::vector<host::Line> lines = host::lines_of(unit, tree_.peek(unit, keep_nfs_unit).value_or(""));
+    std::vector<host::Line> lines = host::lines_of(unit, tree_.peek(unit, keep_mount_unit).value_or(""));
     for (const std::string& name : tree_.names_in(unit + ".d")) {
       if (const std::string file = fmt::format("{}.d/{}", unit, name); name.ends_with(".conf")) {
-        append(lines, host::lines_of(file, tree_.peek(file, keep_nfs_unit).value_or("")));
+        append(lines, host::lines_of(file, tree_.peek(file, keep_mount_unit).value_or("")));
       }
     }
     std::map<std::string, std::string, std::less<>> values;
     host::Line with_options{unit};
+    std::vector<std::string> after;
     for (const host::Line& line : lines) {
       const auto [key, value] = split_once(line.text, '=');
       values[std::string(trim(key))] = replace_all(trim(value), "%%", "%");
       if (trim(key) == "Options") {
         with_options = line;
+      } else if (trim(key) == "After") {
+        append(after, transformed(words(value), [](auto each) { return std::string(each); }));
       }
     }
-    if (asks_for_bind(values["Options"])) {
-      add_bind({.path = values["Where"]}, enabled);
-    } else if (is_nfs_type(values["Type"]) || (values["Type"].empty() && ExportName::match(values["What"]))) {
-      add(Origin::unit, with_options, {values["What"], values["Where"], values["Type"], values["Options"]}, enabled);
+    const host::FstabEntry entry{values["What"], values["Where"], values["Type"], values["Options"]};
+    const bool is_nfs = is_nfs_type(entry.type) || (entry.type.empty() && ExportName::match(entry.source));
+    if (asks_for_bind(entry.options)) {
+      add_bind({.path = entry.path}, enabled);
     }
+    if (!is_nfs || asks_for_bind(entry.options)) {
+      add_local({unit, 0, "Where=" + entry.path}, entry, enabled);
+    } else if (MountRequest* request = add(Origin::unit, with_options, entry, enabled)) {
+      request->after = after;
+      request->is_retried = request->is_retried || values["OnFailure"].starts_with("nfsordma-remount@");
+    }
+  }
+
+  std::vector<host::Line> read_lines(const std::string& path, const host::LineTest& is_wanted) const {
+    const auto kept = tree_.peek(path, [&](std::string_view content) {
+      return host::edit_lines(content, [&](auto line) { return is_wanted(line) ? host::without_secrets(line) : ""; });
+    });
+    return host::lines_of(path, kept.value_or(""));
   }
 
   void read_autofs() {
@@ -181,9 +242,9 @@ class RequestReader {
       }
     }
     for (const std::string& master : masters) {
-      for (const host::Line& line :
-           tree_.grep(master, [](auto text) { return text.starts_with('/') && !host::may_hold_secret(text); })) {
-        if (const auto parts = words(line.text); parts.size() >= 2) {
+      for (const host::Line& line : read_lines(master, [](std::string_view text) { return text.starts_with('/'); })) {
+        if (const auto parts = words(host::before_comment(line.text));
+            parts.size() >= 2 && !mentions(parts[1], {"://"})) {
           read_autofs_map(parts);
         }
       }
@@ -204,7 +265,7 @@ class RequestReader {
     const std::string map = normal_path(name.starts_with('/') ? name : "/etc/" + name);
     const auto content = tree_.peek(map, [](std::string_view all) {
       // A program's entries cannot be known.
-      return all.starts_with("#!") ? "" : host::keep_lines(all, is_nfs_map_line);
+      return all.starts_with("#!") ? "" : host::edit_lines(all, keep_nfs_map_line);
     });
     const bool is_direct = master[0] == "/-";  // Then its keys are whole paths.
     const std::vector<host::Line> lines = host::lines_of(map, content.value_or(""));
@@ -250,9 +311,10 @@ class RequestReader {
 
   // "SRC=nas:/a TARGET=/mnt/a ROOT=/ ATTRS=proto=rdma,addr=192.0.2.1". The kernel lists only what a mount got.
   void read_utab() {
-    for (const host::Line& line : tree_.grep("/run/mount/utab", [](auto text) {
-           return mentions(text, {":/"}) && mentions(text, {"addr="}) && !host::may_hold_secret(text);
-         })) {
+    const auto is_nfs = [](std::string_view text) {
+      return mentions(text, {":/"}) && !mentions(text, {"://"}) && mentions(text, {"addr="});
+    };
+    for (const host::Line& line : read_lines("/run/mount/utab", is_nfs)) {
       std::map<std::string_view, std::string> values;
       for (const std::string_view word : words(line.text)) {
         values[split_once(word, '=').first] = unescape_octal(split_once(word, '=').second);
@@ -260,7 +322,7 @@ class RequestReader {
       const auto source = ExportName::match(values["SRC"]);
       host::MountOptions options =
           Fact<host::MountOptions>::from([&] { return host::MountOptions(values["ATTRS"]); }).or_empty();
-      options.remove({"addr", "clientaddr", "mountaddr", "mountvers", "mountport", "mountproto", "retry"});
+      options.remove({"addr", "clientaddr", "mountaddr", "mountvers", "mountport", "mountproto", "retry", "user"});
       if (source) {
         found_.commands.push_back({Origin::command, line, *source, values["TARGET"], "nfs", options, options});
       }

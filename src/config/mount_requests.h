@@ -13,7 +13,7 @@
 namespace nfsordma::config {
 
 struct MountRequest {
-  enum class Origin { fstab, unit, autofs, proxmox, command };
+  enum class Origin { fstab, unit, autofs, proxmox, command, volume };
 
   Origin origin = Origin::fstab;
   host::Line line;  // The one with its options.
@@ -21,25 +21,35 @@ struct MountRequest {
   std::string path;
   std::string type = "nfs";
   host::MountOptions written;
-  host::MountOptions options;  // With what mount.nfs adds from nfsmount.conf.
-  bool at_boot = false;        // And not on first use, or by hand.
+  host::MountOptions options;      // With what mount.nfs adds from nfsmount.conf.
+  bool at_boot = false;            // And not on first use, or by hand.
+  std::vector<std::string> after;  // The units that it waits for.
+  bool is_retried = false;         // If it fails at boot.
 
   std::string protocol() const { return options.protocol().value_or("tcp"); }
   bool is_rdma() const { return protocol() == "rdma"; }
   std::string mount_command() const;
 };
 
+// Any other mount of fstab or of a unit.
+struct LocalMount {
+  std::string path;
+  host::Line line;
+  bool at_boot = false;
+};
+
 struct MountRequests {
   std::vector<MountRequest> requests;  // For one path, the one that counts comes first.
   std::vector<MountRequest> commands;  // What mount.nfs noted of the mounts that it made, newest first.
   std::set<std::string> bind_mounts;   // The paths of those that come back at boot, whatever they are of.
+  std::vector<LocalMount> local_mounts;
   std::vector<host::Remark> ignored;
   NfsConf nfsmount_conf;
   std::map<std::string, std::size_t> first_request;  // By path.
   std::map<std::string, std::size_t> first_command;
 
   const MountRequest* find(const std::string& path) const;
-  // For a mount that exists: its entry, or its command if only that names a transport.
+  // For a mount that exists: its entry, or its command or volume if only that names a transport.
   const MountRequest* behind(const std::string& path) const;
 };
 

@@ -10,7 +10,9 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "host/boot.h"
 #include "host/nfs_utils.h"
+#include "host/system.h"
 
 namespace nfsordma::config {
 namespace {
@@ -181,6 +183,15 @@ std::optional<std::uint16_t> look_up_service(const host::Tree& tree, const std::
   return found.empty() ? std::nullopt : port_of(split_once(words(found).at(1), '/').first);
 }
 
+// RHEL 7 has nfs.conf, and its unit passes them on all the same.
+bool passes_on_options(const host::Tree& tree) {
+  const host::Distribution distribution = host::read_distribution(tree);
+  return host::nfs_utils_has(tree, host::Feature::nfs_conf) == false ||
+         (distribution.family == host::Distribution::Family::rhel && distribution.release == 7U) ||
+         any_of(host::read_boot_commands(tree),
+                [](const host::Line& line) { return mentions(line.text, {"RPCNFSDARGS"}); });
+}
+
 // As the keys of nfs.conf that mean the same.
 ConfiguredListener listener_in_options(const host::Line& line) {
   const std::string_view rest = std::string_view(line.text).substr(line.text.find("--rdma") + std::strlen("--rdma"));
@@ -240,10 +251,8 @@ std::vector<host::Line> read_nfsd_options(const host::Tree& tree) {
 
 ConfiguredListener configured_listener(const NfsConf& conf, const host::Tree& tree) {
   ConfiguredListener listener{conf.find("nfsd", "rdma"), conf.find("nfsd", "rdma-port")};
-  if (host::nfs_utils_has(tree, host::Feature::nfs_conf) == false) {
-    for (const host::Line& line : read_nfsd_options(tree)) {
-      listener = mentions(line.text, {"RPCNFSD"}) ? listener_in_options(line) : listener;
-    }
+  for (const host::Line& line : read_nfsd_options(tree)) {
+    listener = mentions(line.text, {"RPCNFSD"}) && passes_on_options(tree) ? listener_in_options(line) : listener;
   }
   if (!listener.rdma || is_one_of(lower_case(listener.rdma->value), {"0", "f", "false", "n", "no", "off"})) {
     return listener;

@@ -37,7 +37,7 @@ std::string read_main_file(const host::Tree& tree, const std::string& path);
 // The file and its drop-ins, after those of the same name under /usr.
 NfsConf read_nfs_conf(const host::Tree& tree, const std::string& path = nfs_conf_path);
 
-// The lines of /etc/default and /etc/sysconfig that give rpc.nfsd `--rdma`. Only a release without nfs.conf obeys them.
+// The lines of /etc/default and /etc/sysconfig that give rpc.nfsd `--rdma`. Only an old unit passes that on.
 std::vector<host::Line> read_nfsd_options(const host::Tree& tree);
 
 // The RDMA listener that a configuration gives.

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <span>
-
 #include <fmt/format.h>
 
 #include "base/text.h"
@@ -91,36 +89,39 @@ Count read_disk_bytes(const host::Tree& tree) {
   return std::nullopt;
 }
 
-// mlx5's two, mlx4's, bnxt_re's and rxe's. The last also rises when a packet is sent again after a gap.
-constexpr std::array ack_timeout_counters{"local_ack_timeout_err", "roce_adp_retrans_to", "sq_num_to", "to_retransmits",
-                                          "completer_retry_err"};
+void add_up_faults(HostUsage& usage) {
+  usage.fabric_errors = sum_of(total_of(usage.fabric, Sign::loss), total_of(usage.fabric, Sign::cable));
+  usage.ack_timeouts = total_of(usage.fabric, Sign::timeout);
+  usage.pauses_received = total_of(usage.fabric, Sign::pause_received);
+  usage.pauses_sent = total_of(usage.fabric, Sign::pause_sent);
+  usage.congestion_signals = total_of(usage.fabric, Sign::congestion);
+}
 
-// InfiniBand's own, each with the value at which it sticks.
-constexpr std::array<std::pair<const char*, std::uint64_t>, 4> port_error_counters{
-    {{"symbol_error", UINT16_MAX},
-     {"port_rcv_errors", UINT16_MAX},
-     {"port_xmit_discards", UINT16_MAX},
-     {"link_error_recovery", UINT8_MAX}}};
-
-void add_fabric_faults(HostUsage& usage, const CounterSource& source, const host::Tree& tree) {
-  const std::string ports = fmt::format("{}/{}/ports", host::rdma_class, source.rdma_device);
-  for (const std::string& port :
-       source.rdma_port ? std::vector{std::to_string(*source.rdma_port)} : tree.names_in(ports)) {
-    const auto read = [&](const char* group, const char* name) {
-      return parse_number(tree.attribute(fmt::format("{}/{}/{}/{}", ports, port, group, name)));
-    };
-    for (const char* name : fabric_error_counters) {
-      usage.fabric_errors = sum_of(usage.fabric_errors, read("hw_counters", name));
+void add_fabric_faults(HostUsage& usage, const std::vector<CounterSource>& sources, const host::Tree& tree) {
+  for (const CounterSource& source : sources) {
+    const std::string ports = fmt::format("{}/{}/ports", host::rdma_class, source.rdma_device);
+    for (const std::string& port :
+         source.rdma_port ? std::vector{std::to_string(*source.rdma_port)} : tree.names_in(ports)) {
+      usage.fabric.merge(read_port_counts(tree, source.rdma_device, port));
     }
-    for (const char* name : ack_timeout_counters) {
-      usage.ack_timeouts = sum_of(usage.ack_timeouts, read("hw_counters", name));
-    }
-    for (const auto& [name, most] : port_error_counters) {
-      const Count errors = read("counters", name);
-      usage.fabric_errors = sum_of(usage.fabric_errors, errors);
-      usage.has_stuck_counter = usage.has_stuck_counter || errors == most;
-    }
+    usage.fabric.merge(source.netdev.empty() ? FabricCounts() : read_netdev_counts(tree, source.netdev));
   }
+  add_up_faults(usage);
+  for (const auto& [place, count] : usage.fabric) {
+    const bool is_loss = shows(place, Sign::loss);
+    usage.has_stuck_counter |= (is_loss || shows(place, Sign::cable)) && is_stuck(place, count);
+    usage.has_driver_counters |= is_loss && mentions(place, {"/hw_counters/"});
+  }
+}
+
+void add_netdev(HostUsage& usage, const std::string& netdev, const host::Tree& tree) {
+  const auto read = [&](const char* name) {
+    return parse_number(tree.attribute(fmt::format("/sys/class/net/{}/{}", netdev, name)));
+  };
+  if (const Count received = read("statistics/rx_bytes"), sent = read("statistics/tx_bytes"); received && sent) {
+    usage.port_bytes = usage.port_bytes.value_or(0) + *received + *sent;
+  }
+  usage.link_drops = sum_of(usage.link_drops, read("carrier_down_count"));
 }
 
 Count rise(Count from, Count to, double share = 1) {
@@ -140,14 +141,22 @@ CounterSource counter_source_of(const host::HostFacts& facts) {
 HostUsage HostUsage::since(const HostUsage& before, double share) const {
   // The kernel's iowait can run backwards.
   const auto part_of = [&](Duration time) { return std::chrono::duration_cast<Duration>(std::max(time, 0ns) * share); };
-  const Count errors = rise(before.fabric_errors, fabric_errors);
   HostUsage used{.capacity = part_of(capacity - before.capacity),
                  .idle = part_of(idle - before.idle),
                  .port_bytes = rise(before.port_bytes, port_bytes, share),
-                 .fabric_errors = has_stuck_counter && errors == 0U ? std::nullopt : errors,
-                 .link_drops = rise(before.link_drops, link_drops),
-                 .ack_timeouts = rise(before.ack_timeouts, ack_timeouts),
+                 .fabric = rise_between(before.fabric, fabric),
+                 .has_driver_counters = has_driver_counters,
                  .has_stuck_counter = has_stuck_counter};
+  for (const auto count : fault_counts) {
+    used.*count = rise(before.*count, this->*count);
+  }
+  if (!fabric.empty()) {  // An older peer sends only the sums, in which a wrap cannot be seen.
+    add_up_faults(used);
+    std::erase_if(used.fabric, [](const auto& each) { return each.second == 0; });
+  }
+  if (has_stuck_counter && used.fabric_errors == 0U) {
+    used.fabric_errors.reset();
+  }
   for (const auto count : host_counts) {
     used.*count = rise(before.*count, this->*count, share);
   }
@@ -164,8 +173,10 @@ HostUsage& HostUsage::operator+=(const HostUsage& other) {
   capacity += other.capacity;
   idle += other.idle;
   has_stuck_counter = has_stuck_counter || other.has_stuck_counter;
-  for (const auto count :
-       {&HostUsage::port_bytes, &HostUsage::fabric_errors, &HostUsage::link_drops, &HostUsage::ack_timeouts}) {
+  has_driver_counters = has_driver_counters || other.has_driver_counters;
+  port_bytes = sum_of(port_bytes, other.port_bytes);
+  add_counts(fabric, other.fabric);
+  for (const auto count : fault_counts) {
     this->*count = sum_of(this->*count, other.*count);
   }
   for (const auto count : host_counts) {
@@ -174,10 +185,9 @@ HostUsage& HostUsage::operator+=(const HostUsage& other) {
   return *this;
 }
 
-HostUsage read_usage(const CounterSource& source, const host::Tree& tree) {
-  const auto of_netdev = [&](const char* name) {
-    return parse_number(tree.attribute(fmt::format("/sys/class/net/{}/{}", source.netdev, name)));
-  };
+HostUsage read_usage(const CounterSource& source, const host::Tree& tree) { return read_usage_of_all({source}, tree); }
+
+HostUsage read_usage_of_all(const std::vector<CounterSource>& sources, const host::Tree& tree) {
   const auto stat = tree.read("/proc/stat");
   if (!stat) {
     throw cannot_test("there is no /proc/stat");
@@ -187,26 +197,11 @@ HostUsage read_usage(const CounterSource& source, const host::Tree& tree) {
   usage.disk_read = read_disk_bytes(tree);
   add_tcp(usage, tree);
   add_nfsd(usage, tree);
-  add_disk(usage, source, tree);
-  if (const Count received = of_netdev("statistics/rx_bytes"), sent = of_netdev("statistics/tx_bytes");
-      received && sent) {
-    usage.port_bytes = *received + *sent;
+  add_disk(usage, sources.at(0), tree);
+  for (const CounterSource& source : sources) {
+    add_netdev(usage, source.netdev, tree);
   }
-  add_fabric_faults(usage, source, tree);
-  usage.link_drops = of_netdev("carrier_down_count");
-  return usage;
-}
-
-HostUsage read_usage_of_all(const std::vector<CounterSource>& sources, const host::Tree& tree) {
-  HostUsage usage = read_usage(sources.at(0), tree);
-  for (const CounterSource& source : std::span(sources).subspan(1)) {
-    HostUsage port = read_usage(source, tree);
-    port.capacity = port.idle = {};
-    for (const auto count : host_counts) {
-      (port.*count).reset();
-    }
-    usage += port;
-  }
+  add_fabric_faults(usage, sources, tree);
   return usage;
 }
 

@@ -4,16 +4,12 @@
 
 #include "base/json.h"
 #include "counters/cpu_use.h"
+#include "counters/drivers.h"
 #include "host/facts.h"
 #include "host/tree.h"
 
 // What a whole host has done, whichever process, kernel thread or interrupt did it.
 namespace nfsordma::counters {
-
-// Of lost and repeated packets, in a port's hw_counters: mlx5's, and then rxe's.
-inline constexpr std::array fabric_error_counters{"packet_seq_err",    "out_of_sequence", "local_ack_timeout_err",
-                                                  "roce_adp_retrans",  "rcvd_seq_err",    "out_of_seq_request",
-                                                  "retry_exceeded_err"};
 
 // Absent if the host has no such counter, or the counter was reset between two samples.
 using Count = std::optional<std::uint64_t>;
@@ -55,8 +51,13 @@ struct HostUsage {
   Count fabric_errors;
   Count link_drops;
   Count ack_timeouts;
-  bool has_stuck_counter = false;  // One of those in `fabric_errors` is at its maximum, and can rise no further.
-  Count tcp_sent;                  // These five are segments, of all the host's connections.
+  Count pauses_received;  // The switch held this host back.
+  Count pauses_sent;      // This host held the switch back.
+  Count congestion_signals;
+  FabricCounts fabric;               // What the counts of faults are made of. A difference has only those that rose.
+  bool has_driver_counters = false;  // Of loss. Without them, only InfiniBand's own show any.
+  bool has_stuck_counter = false;    // One of those in `fabric_errors` is at its maximum, and can rise no further.
+  Count tcp_sent;                    // These five are segments, of all the host's connections.
   Count tcp_resent;
   Count tcp_needless;  // The peer says that it had them already.
   Count tcp_received;
@@ -85,6 +86,11 @@ struct HostUsage {
     field("fabric_errors", self.fabric_errors);
     field.added("link_drops", self.link_drops);
     field.added("ack_timeouts", self.ack_timeouts);
+    field.added("pauses_received", self.pauses_received);
+    field.added("pauses_sent", self.pauses_sent);
+    field.added("congestion_signals", self.congestion_signals);
+    field.added("fabric_counters", self.fabric);
+    field.added("has_driver_counters", self.has_driver_counters);
     field.added("has_stuck_counter", self.has_stuck_counter);
     field.added("tcp_sent_segments", self.tcp_sent);
     field.added("tcp_resent_segments", self.tcp_resent);
@@ -96,6 +102,11 @@ struct HostUsage {
     field.added("disk_busy_ms", self.disk_busy_ms);
   }
 };
+
+// Those of a port's faults. They belong to a trial in full, and hosts add them with `faults_of`.
+inline constexpr std::array fault_counts{&HostUsage::fabric_errors, &HostUsage::link_drops,
+                                         &HostUsage::ack_timeouts,  &HostUsage::pauses_received,
+                                         &HostUsage::pauses_sent,   &HostUsage::congestion_signals};
 
 HostUsage read_usage(const CounterSource& source, const host::Tree& tree = {});
 // With the counters of several ports added up.

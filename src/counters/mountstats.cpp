@@ -80,7 +80,8 @@ void add_line(MountCounters& mount, const CounterLine& line) {
                                                                         line.number(5),
                                                                         line.number(6),
                                                                         line.number(7),
-                                                                        line.all().size() > 9 ? line.number(9) : 0};
+                                                                        line.all().size() > 9 ? line.number(9) : 0,
+                                                                        line.number(2)};
   }
 }
 
@@ -99,6 +100,7 @@ OperationCounters& OperationCounters::operator+=(const OperationCounters& other)
   queue_ms += other.queue_ms;
   round_trip_ms += other.round_trip_ms;
   errors += other.errors;
+  sends += other.sends;
   return *this;
 }
 

@@ -42,6 +42,7 @@ struct OperationCounters {
   std::uint64_t queue_ms = 0;
   std::uint64_t round_trip_ms = 0;
   std::uint64_t errors = 0;  // From Linux 5.3 on.
+  std::uint64_t sends = 0;   // More than `calls` if some were sent again.
 
   OperationCounters& operator+=(const OperationCounters& other);
 

@@ -44,17 +44,57 @@ void report_no_device(const Case& about, Findings& out) {
   }
 }
 
+void report_idle_card(const Case& about, const host::IdleCard& card, Findings& out) {
+  const survey::Survey& host = about.host;
+  const std::vector<std::string> path = about.nfs_path();
+  const bool is_on_path = any_of(card.netdevs, [&](const std::string& netdev) { return contains(path, netdev); });
+  const bool has_other_way = any_of(path, [&](const std::string& netdev) { return host.port_of(netdev) != nullptr; });
+  const bool is_needed = host.ports->empty() || (is_on_path && !has_other_way);
+  if (!is_needed && !is_on_path && !card.is_connectx()) {
+    return;  // Many servers have such a card on board, for their other traffic.
+  }
+  const std::string where = card.netdevs.empty() ? "" : " (" + join(card.netdevs, ", ") + ")";
+  Finding& finding = out.add(is_needed ? Status::fail : Status::warn, "The {} card at {}{} {}has no RDMA device.",
+                             card.maker, card.address, where, card.is_connectx() ? "" : "may be able to do RDMA, but ")
+                         .seen("/sys/bus/pci/devices/" + card.address + "/infiniband", "absent");
+  const host::Interface* own = host.interface(card.netdevs.empty() ? "" : card.netdevs.front());
+  const host::Interface* bond = own == nullptr ? nullptr : host.interface(own->master);
+  if (card.driver == "ice" && bond != nullptr && bond->kind == "bond") {
+    finding.seen(own->path() + "/master", bond->name)
+        .advise(
+            "The driver ice removes a port's RDMA device when the port joins a bond. Take {} out of {}, and give it a "
+            "subnet of its own.",
+            own->name, bond->name);
+  } else if (card.is_module_loaded) {
+    finding.advise("Its driver {} is loaded. {}{}", card.rdma_module, card.firmware_advice,
+                   card.is_connectx() ? "" : " Not every model has RDMA.");
+    return;
+  } else {
+    finding.advise("Load its RDMA driver. If no device appears: {}", card.firmware_advice);
+  }
+  if (!card.is_module_loaded) {
+    finding.run({"modprobe", card.rdma_module});
+  }
+}
+
+void report_unfit_port(const Case& about, const survey::SurveyedPort& port, Findings& out) {
+  const bool is_only = about.host.ports->empty();
+  Finding& finding =
+      out.add(is_only ? Status::fail : Status::pass,
+              "{} is {}, which has no reliable connections and cannot carry NFS.", port.name(), port.lacks_nfs)
+          .seen(port.device_path(), "driver " + port.driver);
+  if (is_only) {
+    finding.advise("Mount over TCP, with nconnect.");
+  }
+}
+
 void check_device(const Case& about, Findings& out) {
   const bool has_none = about.host.ports->empty();
   for (const host::IdleCard& card : about.host.idle_cards) {
-    out.add(has_none || contains(card.netdevs, about.netdev()) ? Status::fail : Status::warn,
-            "The ConnectX card at {} has no RDMA device.", card.address)
-        .seen("/sys/bus/pci/devices/" + card.address + "/infiniband", "absent")
-        .advise(
-            "If loading its driver does not help, check `devlink dev param show pci/{} name enable_roce`, and then the "
-            "firmware.",
-            card.address)
-        .run({"modprobe", card.rdma_module()});
+    report_idle_card(about, card, out);
+  }
+  for (const survey::SurveyedPort& port : about.host.unfit_ports) {
+    report_unfit_port(about, port, out);
   }
   if (has_none && out.empty()) {
     report_no_device(about, out);
@@ -104,31 +144,51 @@ void check_user_space(const Case& about, Findings& out) {
   }
 }
 
+// With Socket Direct, one port is a device on each of two PCIe links. The ports of one card have one link.
+const survey::SurveyedPort* other_half_of(const Case& about, const survey::SurveyedPort& port) {
+  const auto last_of = [](const std::string& text) { return text.substr(text.empty() ? 0 : text.size() - 1); };
+  return first_of(*about.host.ports, [&](const survey::SurveyedPort& other) {
+    if (other.device == port.device || port.card_guid.empty() || other.card_guid != port.card_guid || !other.pcie) {
+      return false;
+    }
+    // An interface's name ends in the number of its port.
+    return port.pci_address.empty() ? last_of(other.first_netdev()) == last_of(port.first_netdev())
+                                    : host::card_of(other.pci_address) != host::card_of(port.pci_address) &&
+                                          last_of(other.pci_address) == last_of(port.pci_address);
+  });
+}
+
 Finding& judge_pcie(const Case& about, const survey::SurveyedPort& port, Findings& out) {
+  constexpr double enough = 0.9;  // The port's own headers take about as much.
   const host::PcieLink& link = *port.pcie;
   const double rate = port.gigabits;
   const double capacity = std::floor(link.gigabits());
-  if (link.gigabits() >= rate) {
-    return out.pass("PCIe gives {} {:.0f} Gb/s, enough for its {:.4g} Gb/s.", port.name(), capacity, rate);
+  if (link.gigabits() >= enough * rate) {
+    return out.pass("PCIe gives {} {:.0f} Gb/s, {}enough for its {:.4g} Gb/s.", port.name(), capacity,
+                    link.gigabits() < rate ? "about " : "", rate);
   }
   Finding& finding = out.warn("PCIe caps {} near {:.0f} Gb/s, below its {:.4g} Gb/s, on either transport.", port.name(),
                               capacity, rate);
-  if (link.lanes >= link.most_lanes && link.transfers >= link.most_transfers) {
-    return finding.advise("The PCIe link is already at its maximum, so only other hardware would help.");
+  if (link.lanes < link.most_lanes || link.transfers < link.most_transfers) {
+    return finding.advise(
+        "The link could run at {:g} GT/s x{}. Use another slot, or check PCIe bifurcation in the BIOS.",
+        link.most_transfers, link.most_lanes);
   }
-  finding.status = about.severity(port);
-  return finding.advise("The link could run at {:g} GT/s x{}. Use another slot, or check PCIe bifurcation in the BIOS.",
-                        link.most_transfers, link.most_lanes);
+  if (const survey::SurveyedPort* half = other_half_of(about, port)) {
+    return finding.advise(
+        "{} is the same port on a second PCIe link. Give both an address, and spread the mounts over them.",
+        half->name());
+  }
+  return finding.advise("The PCIe link is already at its maximum, so only other hardware would help.");
 }
 
 void check_pcie(const Case& about, Findings& out) {
-  for (const survey::SurveyedPort& port : *about.host.ports) {
-    if (port.is_software() || port.physical_state != "LinkUp") {
-      continue;  // Its rate is a placeholder.
-    }
+  for (const survey::SurveyedPort& port : about.cards_in_use()) {
     if (port.pcie && port.gigabits > 0) {
       judge_pcie(about, port, out)
-          .seen(port.pcie->path + "/current_link_{speed,width}", port.pcie->text() + ", with 256-byte payloads assumed")
+          .seen(port.pcie->path + "/current_link_{speed,width}",
+                fmt::format("{}, with {}-byte payloads{}", port.pcie->text(), port.pcie->payload(),
+                            port.pcie->packets ? "" : " assumed"))
           .seen(port.path() + "/rate", port.rate);
     } else {
       out.unknown("The PCIe link or the rate of {} cannot be read, as in a virtual machine.", port.name());

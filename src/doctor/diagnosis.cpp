@@ -48,7 +48,8 @@ std::vector<Role> guess_roles(const survey::Survey& host) {
   // Upstream's stock nfs.conf has rdma=y, on clients too.
   const bool may_run = !host.server || host.server->is_running;
   const bool exports_for_rdma = exports && (!mounts_rdma || speaks_of_rdma || !files.remarks.empty());
-  const bool serves = !host.rdma_listeners().empty() || exports_for_rdma || (speaks_of_rdma && may_run && !mounts);
+  const bool serves = !host.rdma_listeners().empty() || host.serves_with_ganesha() || exports_for_rdma ||
+                      (speaks_of_rdma && may_run && !mounts);
   const bool knows_it_exports_nothing = !exports && host.export_files && host.active_exports;
   if (!serves && (mounts || knows_it_exports_nothing)) {
     return {Role::client};
@@ -107,6 +108,27 @@ std::vector<Pairing> pair_ends(const Case& client, const Case& server, const std
   return rows;
 }
 
+std::optional<NfsdSummary> summarise_nfsd(const Case& about) {
+  const host::NfsServer& server = about.host.server.or_empty();
+  return about.is_server && server.is_running
+             ? std::optional(NfsdSummary{server.threads, server.credits, about.host.max_block_size})
+             : std::nullopt;
+}
+
+MountSummary summarise_mount(const mount::NfsMount& mount) {
+  MountSummary summary{mount.path(),        mount.transport(),      mount.version(),
+                       mount.connections(), mount.size_of("rsize"), mount.size_of("wsize")};
+  if (const auto kibibytes = parse_number(mount.read_ahead.text)) {
+    summary.read_ahead = *kibibytes * 1_KiB;
+  }
+  // Over TCP, some kernels count each connect twice.
+  for (const counters::ConnectionCounters& each :
+       mount.is_rdma() ? mount.counters.connections : decltype(mount.counters.connections)()) {
+    summary.reconnects = summary.reconnects.value_or(0) + std::max<std::uint64_t>(each.connects, 1) - 1;
+  }
+  return summary;
+}
+
 }  // namespace
 
 Exit Diagnosis::exit_status() const {
@@ -134,6 +156,8 @@ Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
   }
   diagnosis.findings = apply_rules(all_rules(), cases);
   diagnosis.server = probe == nullptr ? std::nullopt : probe->server;
+  diagnosis.nfsd = summarise_nfsd(cases.back());
+  diagnosis.mounts = cases.front().is_client ? transformed(host.mounts.or_empty(), summarise_mount) : diagnosis.mounts;
   diagnosis.traits = traits_of(cases.front());
   if (server && probe != nullptr) {
     diagnosis.ends = pair_ends(cases[0], cases[1], diagnosis.findings);

@@ -26,6 +26,41 @@ struct Pairing {
   }
 };
 
+// These two are what an admin asks first.
+struct NfsdSummary {
+  std::optional<std::uint64_t> threads;
+  std::optional<std::uint64_t> credits;
+  std::optional<std::uint64_t> max_block_size;
+
+  static void fields(auto& self, auto& field) {
+    field("threads", self.threads);
+    field("rdma_credits", self.credits);
+    field("max_block_size_bytes", self.max_block_size);
+  }
+};
+
+struct MountSummary {
+  std::string path;
+  std::string transport;
+  std::string version;
+  unsigned connections = 0;
+  std::optional<std::uint64_t> read_size;
+  std::optional<std::uint64_t> write_size;
+  std::optional<std::uint64_t> read_ahead;
+  std::optional<std::uint64_t> reconnects;
+
+  static void fields(auto& self, auto& field) {
+    field("path", self.path);
+    field("transport", self.transport);
+    field("nfs_version", self.version);
+    field("connections", self.connections);
+    field("rsize_bytes", self.read_size);
+    field("wsize_bytes", self.write_size);
+    field("read_ahead_bytes", self.read_ahead);
+    field("reconnects", self.reconnects);
+  }
+};
+
 // What a host is like, by name, for a table of many.
 using Traits = std::vector<std::pair<std::string, std::string>>;
 
@@ -34,6 +69,8 @@ struct Diagnosis {
   std::vector<Finding> findings;
   std::vector<Pairing> ends;
   std::optional<nfs::ServerFacts> server;
+  std::optional<NfsdSummary> nfsd;  // Of the server that was checked, if it runs.
+  std::vector<MountSummary> mounts;
   Traits traits;
   bool probe_was_blind = false;       // A probe was asked for, and this host could not make it over RDMA.
   std::vector<std::string> not_made;  // The ids of the checks that the command line asked for, and did not get.
@@ -46,6 +83,8 @@ struct Diagnosis {
     field("findings", self.findings);
     field("ends", self.ends);
     field("nfs_server", self.server);
+    field("nfsd", self.nfsd);
+    field("mounts", self.mounts);
     field("not_made", self.not_made);
     field("server_checked", self.has_checked_server);
   }

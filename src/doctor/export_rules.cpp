@@ -97,9 +97,17 @@ void check_active(const Case& about, Findings& out) {
   }
 }
 
-// What is in force, or failing that what the files say.
-const std::vector<Export>& exports_of(const Case& about) {
-  return about.host.active_exports ? *about.host.active_exports : about.host.export_files->exports;
+// In each pair of brackets that has no fsid yet.
+std::string with_fsid(const std::string& line, const std::string& option) {
+  const std::string_view entry = host::before_comment(line);
+  std::vector<std::string> parts =
+      transformed(split(entry, ')'), [](std::string_view each) { return std::string(each); });
+  for (std::string& part : std::span(parts).first(parts.size() - 1)) {
+    if (!mentions(split_once(part, '(').second, {"fsid="})) {
+      part += (part.ends_with('(') ? "" : ",") + option;
+    }
+  }
+  return join(parts, ")") + line.substr(entry.size());
 }
 
 void report_no_fsid(const Export& entry, const host::Line& line, const host::Mounted& holder,
@@ -109,8 +117,8 @@ void report_no_fsid(const Export& entry, const host::Line& line, const host::Mou
                entry.path, holder.type)
           .seen(line);
   const std::string option = "fsid=" + fsids.choose(entry.path);
-  if (name_of_file(line.file) != "etab" && mentions(line.text, {")"})) {
-    finding.rewrite(line, replace_all(line.text, ")", "," + option + ")")).run("exportfs -a");
+  if (name_of_file(line.file) != "etab" && mentions(line.text, {entry.client == "*" ? "(" : entry.client + "("})) {
+    finding.rewrite(line, with_fsid(line.text, option)).run("exportfs -a");
   } else {
     finding.advise("Add {} to the export's options.", option);
   }
@@ -122,7 +130,7 @@ bool share_a_client(const Export& one, const Export& other) {
 }
 
 void check_fsids(const Case& about, Findings& out) {
-  const config::Fsids fsids(exports_of(about));
+  const config::Fsids fsids(about.host.exports());
   const PathIndex mounts(about.host.mount_table.or_empty());
   const PathIndex in_files(about.host.export_files.or_empty().exports);
   const auto origin_of = [&](const Export& entry) {
@@ -130,7 +138,7 @@ void check_fsids(const Case& about, Findings& out) {
     return written == nullptr ? entry.line : written->line;
   };
   std::map<std::string, const Export*> owners;  // The first export with each fsid.
-  for (const Export& entry : exports_of(about)) {
+  for (const Export& entry : about.host.exports()) {
     const auto fsid = entry.options.value("fsid");
     if (!fsid) {
       const host::Mounted* holder = mounts.at_or_above(entry.path);
@@ -253,7 +261,7 @@ void check_access(const Case& about, Findings& out) {
 
 // Only TCP can carry TLS. An export that demands it may be meant for other clients, unless it is the one asked about.
 void check_tls(const Case& about, Findings& out) {
-  const std::vector<Export>& exports = exports_of(about);
+  const std::vector<Export>& exports = about.host.exports();
   const auto is_asked_about = [&](const Export& entry) {
     return about.probe == nullptr || (lies_within(about.probe->path.value_or(entry.path), entry.path) &&
                                       config::covers(entry.client, about.probe->route.source) != false);
@@ -295,7 +303,7 @@ void check_secure(const Case& about, Findings& out) {
   const bool has_listener = !about.host.rdma_listeners().empty() || about.host.listener.or_empty().port;
   const PathIndex in_files(about.host.export_files.or_empty().exports);
   std::map<std::string, std::vector<Export>, std::greater<>> by_risk;  // Those with no risk come last.
-  for (const Export& entry : exports_of(about)) {
+  for (const Export& entry : about.host.exports()) {
     if (has_listener && entry.options.relies_on_secure_ports()) {
       by_risk[risk_of(entry, in_files)].push_back(entry);
     }

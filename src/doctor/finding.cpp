@@ -26,6 +26,10 @@ Finding& Finding::run(std::initializer_list<std::string> arguments) { return run
 
 // A shell could not be given a control character, so a tab is spelled as sed spells it.
 Finding& Finding::rewrite(const host::Line& line, const std::string& text) {
+  if (mentions(line.text, {host::redacted})) {
+    return advise("Change {} to the line that follows, but keep what {} stands for: {}", line.where(), host::redacted,
+                  trim(text));
+  }
   std::string escaped = text.substr(0, text.find_last_not_of('\r') + 1);
   for (const auto& [plain, spelled] : {std::pair{"\\", "\\\\"}, {"|", "\\|"}, {"&", "\\&"}, {"\t", "\\t"}}) {
     escaped = replace_all(escaped, plain, spelled);

@@ -133,12 +133,27 @@ void check_hook(const Case& about, Findings& out) {
   }
 }
 
-Finding& judge_listener(const Case& about, Findings& out) {
-  const auto ports = about.host.server->ports("rdma");
-  if (!about.host.server->is_running && about.host.has_ganesha) {
-    return out.warn("This host serves NFS with Ganesha, which supports RDMA only if it was built with that option.")
+// A build of Ganesha shows nowhere whether it has RDMA.
+void check_ganesha(const Case& about, Findings& out) {
+  const auto& protocols = about.host.ganesha_protocols;
+  if (about.probe != nullptr && about.probe->rdma.attempt.worked()) {
+    out.pass("Ganesha listens on RDMA port {}.", about.rdma_port()).seen("RPC NULL over RDMA", "answered");
+  } else if (protocols && !mentions(lower_case(protocols->text), {"nfsrdma", "rpcrdma"})) {
+    out.fail(
+           "This host serves NFS with Ganesha, whose Protocols has neither nfsrdma nor rpcrdma, so it makes no RDMA "
+           "listener.")
+        .seen(*protocols)
+        .advise(
+            "Add nfsrdma to Protocols in NFS_CORE_PARAM, and restart Ganesha. It must also have been built with RDMA.");
+  } else {
+    out.warn("This host serves NFS with Ganesha, which supports RDMA only if it was built with that option.")
+        .seen(protocols.value_or(Line{"ganesha.nfsd", 0, "running"}))
         .advise("Probe this server from a client host with `nfsordma doctor HOST`.");
   }
+}
+
+Finding& judge_listener(const Case& about, Findings& out) {
+  const auto ports = about.host.server->ports("rdma");
   if (!about.host.server->is_running) {
     return out.fail("The NFS server is not running.").run(listener_command(about.rdma_port()));
   }
@@ -161,6 +176,10 @@ Finding& judge_listener(const Case& about, Findings& out) {
 }
 
 void check_listener(const Case& about, Findings& out) {
+  if (about.host.serves_with_ganesha()) {
+    check_ganesha(about, out);
+    return;
+  }
   std::vector<std::string> lines;
   for (const host::Listener& each : about.host.server->listeners) {
     lines.push_back(fmt::format("{} {}", each.protocol, each.port));
@@ -286,7 +305,7 @@ std::vector<Rule> listener_rules() {
           {"listener.config", "what nfs.conf asks for", server, check_config},
           {"listener.hook", "for a second way of adding the listener", server, check_hook},
           {"listener.address", "the addresses of the listener", server, check_addresses},
-          {"listener.rdma", "the listener", server, check_listener},
+          {"listener.rdma", "the listener", any_server, check_listener},
           {"listener.block-size", "the largest call", server, check_block_size},
           {"listener.answers", "that the listener answers", probe, check_answer},
           {"listener.versions", "the NFS versions", probe, check_versions},

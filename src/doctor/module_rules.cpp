@@ -6,18 +6,31 @@ namespace {
 using host::Line;
 using host::Package;
 
-const Line* logged(const Case& about, std::initializer_list<std::string_view> texts) {
-  return first_of(about.host.kernel_log.or_empty(), [&](const Line& line) { return mentions(line.text, texts); });
-}
-
 void advise_vendor_module(const Case& about, Finding& finding) {
   finding.advise("Install the vendor's NFS over RDMA module, or go back to the distribution's drivers.")
       .run(about.host.distribution.install_command(Package::vendor_nfs));
 }
 
+// One that is at work is real, whatever is installed by now.
+bool has_dummy(const Case& about) {
+  const survey::Survey& host = about.host;
+  const bool is_at_work = !host.rdma_listeners().empty() || host.server.or_empty().credits ||
+                          any_of(host.mounts.or_empty(), [](const auto& each) { return each.is_rdma(); });
+  return !is_at_work && (host.has_dummy_loaded || host.modules.or_empty().has_dummy_rpcrdma());
+}
+
 void check_vendor_stack(const Case& about, Findings& out) {
   const survey::Survey& host = about.host;
-  if (host.rpcrdma_is_loaded.or_empty()) {
+  if (has_dummy(about)) {
+    Finding& finding = out.fail(
+        "rpcrdma is the dummy that OFED and DOCA install without their NFS package. It loads and adds no transport, so "
+        "mount says \"an incorrect mount option was specified\" and the server gets no RDMA listener.");
+    if (host.modules) {
+      finding.seen(host.modules->index, host.modules->file_of("rpcrdma"));
+    }
+    advise_vendor_module(about, finding.seen("/proc/sys/sunrpc/svc_rdma", "absent"));
+    finding.run("modprobe -r xprtrdma svcrdma rpcrdma; modprobe rpcrdma");
+  } else if (host.rpcrdma_is_loaded.or_empty()) {
     out.pass("rpcrdma has loaded on this host's RDMA core.").seen("/sys/module/rpcrdma", "present");
   } else if (const Line* line = logged(about, {"Unknown symbol", "disagrees about version"})) {
     advise_vendor_module(about, out.fail("rpcrdma does not fit the RDMA core that is loaded.").seen(*line));
@@ -59,6 +72,9 @@ void report_blocks(const Case& about, Findings& out) {
 
 void check_rpcrdma(const Case& about, Findings& out) {
   const survey::Survey& host = about.host;
+  if (has_dummy(about)) {
+    return;  // That is for module.vendor-stack.
+  }
   if (!host.rpcrdma_blocks.empty()) {
     report_blocks(about, out);
   } else if (host.rpcrdma_is_loaded.or_empty()) {
@@ -73,18 +89,28 @@ void check_rpcrdma(const Case& about, Findings& out) {
   }
 }
 
-// A distribution keeps its modules under kernel/. Those of a vendor or of DKMS are under updates/ or extra/.
 bool has_stock_rpcrdma(const host::KernelModules& kernel) { return kernel.file_of("rpcrdma").starts_with("kernel/"); }
 
 void check_next_kernel(const Case& about, Findings& out) {
+  const config::MountRequest* multipath = first_of(
+      about.host.requests.or_empty().requests, [](const auto& each) { return each.options.needs_multipath_client(); });
   for (const host::KernelModules& kernel : about.host.newer_kernels) {
-    if (kernel.mixes_stacks() || kernel.file_of("rpcrdma").empty()) {
-      const host::Distribution next{about.host.distribution.family, kernel.release};
-      out.warn("Linux {} is installed, and has no rpcrdma that can load.", kernel.release)
+    const std::string rebuild = shell_command({"dkms", "autoinstall", "-k", kernel.release});
+    if (multipath != nullptr && about.host.modules->is_vendors("sunrpc") && !kernel.is_vendors("sunrpc")) {
+      out.warn("Linux {} is installed without the multipath client, so {} will not mount once that kernel boots.",
+               kernel.release, multipath->path)
+          .seen(kernel.index, kernel.file_of("sunrpc"))
+          .seen(multipath->line)
+          .advise("Build and install the vendor's client for that kernel before you boot it. If DKMS builds it, run:")
+          .run(rebuild);
+    } else if (kernel.mixes_stacks() || kernel.has_dummy_rpcrdma() || kernel.file_of("rpcrdma").empty()) {
+      host::Distribution next = about.host.distribution;
+      next.kernel_release = kernel.release;
+      out.warn("Linux {} is installed, and has no rpcrdma that {}.", kernel.release,
+               kernel.has_dummy_rpcrdma() ? "works, but only the vendor's dummy" : "can load")
           .seen(kernel.index, kernel.file_of("ib_core") + " " + kernel.file_of("rpcrdma"))
           .advise("Install or build the modules of that kernel before you boot it.")
-          .run(has_stock_rpcrdma(*about.host.modules) ? next.install_command(Package::kernel_modules)
-                                                      : shell_command({"dkms", "autoinstall", "-k", kernel.release}));
+          .run(has_stock_rpcrdma(*about.host.modules) ? next.install_command(Package::kernel_modules) : rebuild);
     } else {
       out.pass("Linux {} has rpcrdma too.", kernel.release).seen(kernel.index, kernel.file_of("rpcrdma"));
     }
@@ -100,38 +126,15 @@ void check_operator(const Case& about, Findings& out) {
   }
 }
 
-void check_gpudirect(const Case& about, Findings& out) {
-  if (const Line* line = logged(about, {"rpcrdma_register_nvfs_dma_ops"})) {
-    out.warn("GPUDirect Storage cannot attach to rpcrdma. NFS over RDMA itself is not affected.")
-        .seen(*line)
-        .advise("Update the vendor's NFS over RDMA module.")
-        .run(about.host.distribution.install_command(Package::vendor_nfs));
-  }
-}
-
-void check_kernel_log(const Case& about, Findings& out) {
-  if (const Line* line = logged(about, {"'frwr' mode is not supported", "HCA provides only"})) {
-    out.fail("The adapter lacks the fast memory registration that the NFS client needs.")
-        .seen(*line)
-        .advise("Use another adapter. Tests that use only verbs can still pass on this adapter.");
-  }
-  if (const Line* line = logged(about, {"local length error"})) {
-    out.warn("A reply was longer than its buffer. Linux servers before 5.7 can send such replies to an NFSv4 READ.")
-        .seen(*line)
-        .advise("Update the server or mount with vers=3, and check with `nfsordma verify MOUNTPOINT --data`.");
-  }
-  if (out.empty()) {
-    const std::string lines = count_of(about.host.kernel_log->size() - 1, "line");  // The last is empty.
-    out.pass("The kernel has logged no known fault of rpcrdma.").seen("dmesg", lines + " about rpcrdma");
-  }
-}
-
 void check_programs(const Case& about, Findings& out) {
   const survey::Survey& host = about.host;
   if (!host.knows_programs) {
     throw cannot_test("the saved tree does not say which programs are installed");
   }
-  if (about.is_server && !host.has_exportfs && !host.has_ganesha && !(about.is_client && host.has_mount_nfs)) {
+  if (about.is_server && !host.has_exportfs && (host.has_ganesha || host.owner == survey::Owner::container)) {
+    out.pass("The NFS server runs without this host's nfs-utils, as Ganesha or a container does.")
+        .seen("exportfs", "absent");
+  } else if (about.is_server && !host.has_exportfs && !(about.is_client && host.has_mount_nfs)) {
     out.add(about.is_client ? Status::warn : Status::fail, "The NFS server is not installed.")
         .seen("/usr/sbin/exportfs", "absent")
         .run(host.distribution.install_command(Package::nfs_server));
@@ -152,10 +155,8 @@ std::vector<Rule> module_rules() {
   using enum Rule::For;
   return {{"module.vendor-stack", "for a vendor's RDMA stack", any, check_vendor_stack},
           {"module.rpcrdma", "the module rpcrdma", any, check_rpcrdma},
-          {"module.log", "the kernel's log", any, check_kernel_log},
           {"module.next-kernel", "the newer kernels", any, check_next_kernel},
           {"module.operator", "the driver container", any, check_operator},
-          {"module.gpudirect", "GPUDirect", any, check_gpudirect},
           {"module.nfs-utils", "nfs-utils", any, check_programs}};
 }
 

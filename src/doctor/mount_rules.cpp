@@ -1,4 +1,5 @@
 #include "base/enum.h"
+#include "config/volumes.h"
 #include "doctor/rule.h"
 
 // The mounts that exist, as the kernel has them.
@@ -7,22 +8,6 @@ namespace {
 
 using config::MountRequest;
 using mount::NfsMount;
-
-// An idle connection closes after five minutes, and each later use counts as a connect. NFSv4 never idles.
-constexpr Duration idle_timeout = 5min;
-constexpr std::uint64_t unremarkable_connects = 10;  // Each restart of the server adds one.
-
-std::vector<std::reference_wrapper<const NfsMount>> mounts_of(const Case& about) {
-  std::vector<std::reference_wrapper<const NfsMount>> mounts(about.host.mounts->begin(), about.host.mounts->end());
-  std::erase_if(mounts, [&](const NfsMount& mount) { return !about.asks_about(mount.path()); });
-  return mounts;
-}
-
-std::string stats_of(const NfsMount& mount) { return fmt::format("{}, {}", counters::mountstats_path, mount.path()); }
-
-const MountRequest* request_for(const Case& about, const NfsMount& mount) {
-  return about.host.requests.or_empty().behind(mount.path());
-}
 
 // The nearest NFS mount above it, which the kernel may have mounted this one from.
 const NfsMount* parent_mount(const Case& about, const NfsMount& mount) {
@@ -39,7 +24,7 @@ std::optional<Wish> wish_for(const Case& about, const NfsMount& mount) {
   if (about.expected) {
     return Wish{name_of(*about.expected), {"--expect", name_of(*about.expected)}};
   }
-  if (const MountRequest* request = request_for(about, mount); request != nullptr && request->options.protocol()) {
+  if (const MountRequest* request = about.request_for(mount); request != nullptr && request->options.protocol()) {
     return Wish{request->protocol(),
                 {request->line.where(), request->options.text()},
                 request->is_rdma() ? Status::fail : Status::warn};
@@ -48,7 +33,7 @@ std::optional<Wish> wish_for(const Case& about, const NfsMount& mount) {
     return Wish{"rdma", {stats_of(mount), "port=20049, which is RDMA's"}};
   }
   if (const NfsMount* parent = parent_mount(about, mount);
-      parent != nullptr && parent->is_rdma() && request_for(about, mount) == nullptr) {
+      parent != nullptr && parent->is_rdma() && about.request_for(mount) == nullptr) {
     return Wish{"rdma", {stats_of(*parent), "the mount above it is on RDMA"}, Status::warn};
   }
   return std::nullopt;
@@ -94,7 +79,7 @@ std::vector<host::MountOptions> rivals_of(const Case& about, const NfsMount& mou
 
 // Another minor version is another NFS client, with connections of its own.
 void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, bool is_captured, Finding& finding) {
-  const MountRequest* request = request_for(about, mount);
+  const MountRequest* request = about.request_for(mount);
   host::MountOptions options = request == nullptr ? host::MountOptions() : request->options;
   options.remove({"port"});
   options.set_transport(wish.transport == "rdma" ? Transport::rdma : Transport::tcp, mentions(mount.address(), {":"}));
@@ -129,9 +114,17 @@ void report_wrong_transport(const Case& about, const NfsMount& mount, const Wish
                          .seen(wish.evidence)
                          .seen(stats_of(mount), "xprt: " + mount.transport());
   const NfsMount* parent = parent_mount(about, mount);
-  const bool has_entry = request_for(about, mount) != nullptr;
+  const bool has_entry = about.request_for(mount) != nullptr;
   if (!has_entry && parent != nullptr && parent->address() != mount.address()) {
     finding.advise("A referral falls back to TCP. Turn RDMA on at {}.", mount.address());
+    return;
+  }
+  if (const std::string owner = config::owner_of_mount(mount.path()); !owner.empty()) {
+    finding.advise("{} makes this mount, so change the volume's options there, and have it mounted anew.", owner);
+    if (is_captured) {
+      finding.advise("With vers={} it gets connections of its own.",
+                     host::free_version(rivals_of(about, mount, wish.transport)));
+    }
     return;
   }
   if (!has_entry && about.host.in_container) {
@@ -149,7 +142,7 @@ void report_wrong_transport(const Case& about, const NfsMount& mount, const Wish
 }
 
 void check_transport(const Case& about, Findings& out) {
-  for (const NfsMount& mount : mounts_of(about)) {
+  for (const NfsMount& mount : about.mounts()) {
     const auto wish = wish_for(about, mount);
     if (wish && wish->transport != mount.transport()) {
       report_wrong_transport(about, mount, *wish, out);
@@ -237,13 +230,13 @@ void judge_answer(const NfsMount& mount, const mount::StatfsResult& answer, Find
   } else {
     out.fail("The server of {} does not answer.", mount.path())
         .seen(statfs)
-        .run({"nfsordma", "doctor", mount.counters.source});
+        .run({"nfsordma", "doctor", mount.source()});
   }
 }
 
 void check_answers(const Case& about, Findings& out) {
   const PathIndex answers(about.answers.or_empty());
-  for (const NfsMount& mount : mounts_of(about)) {
+  for (const NfsMount& mount : about.mounts()) {
     about.answers.require();
     const mount::StatfsResult* answer = answers.last_at(mount.path());
     judge_answer(mount, answer == nullptr ? mount::StatfsResult{.code = ENODATA} : *answer, out);
@@ -251,12 +244,19 @@ void check_answers(const Case& about, Findings& out) {
 }
 
 void check_connections(const Case& about, Findings& out) {
-  for (const NfsMount& mount : mounts_of(about)) {
-    const MountRequest* request = request_for(about, mount);
+  for (const NfsMount& mount : about.mounts()) {
+    const MountRequest* request = about.request_for(mount);
     const host::MountOptions& asked =
         request != nullptr && request->options.has("nconnect") ? request->options : mount.options;
     const std::uint64_t wanted = parse_number(asked.value("nconnect").value_or("")).value_or(1);
     const std::size_t made = mount.counters.connections.size();
+    // Calls take the connections in turn, so each is made within the first few.
+    if (mount.connections() < made && mount.counters.calls_on_connections() > 100 * made) {
+      out.warn("{} has never made {} of its {} connections.", mount.path(), made - mount.connections(), made)
+          .seen(stats_of(mount), "xprt: lines with a connect count of 0")
+          .advise("Check that every address of the mount, on this host and on the server, is on a port that has {}.",
+                  title(mount.transport()));
+    }
     if (made >= wanted || made == 0) {
       continue;
     }
@@ -277,54 +277,13 @@ void check_connections(const Case& about, Findings& out) {
   }
 }
 
-void check_sizes(const Case& about, Findings& out) {
-  for (const NfsMount& mount : mounts_of(about)) {
-    const MountRequest* request = request_for(about, mount);
-    for (const char* name : {"rsize", "wsize"}) {
-      const auto wanted = request == nullptr ? std::nullopt : parse_size(request->options.value(name).value_or(""));
-      const auto got = parse_number(mount.options.value(name).value_or(""));
-      // The client itself rounds a size down to a power of two, and allows at most 1 MiB. Only a larger cut is the
-      // server's.
-      if (wanted && got && *got * 2 <= std::min(*wanted, 1_MiB)) {
-        out.warn("{} has {}={}, though {} was asked for.", mount.path(), name, *got, *wanted)
-            .seen(request->line)
-            .advise(
-                "The server sets the limit. On Linux, `nfsordma setup server --max-block-size 1m --restart` raises "
-                "it.");
-        break;
-      }
-    }
-  }
-}
-
-void check_reconnects(const Case& about, Findings& out) {
-  for (const NfsMount& mount : mounts_of(about)) {
-    const auto idle_closes = static_cast<std::uint64_t>(mount.version() == "3" ? mount.counters.age / idle_timeout : 0);
-    for (const counters::ConnectionCounters& connection : mount.counters.connections) {
-      if (connection.connects > unremarkable_connects + idle_closes || connection.bad_messages > 0) {
-        out.warn(
-               "{} has connected to its server {} times, and received {}. On a hard mount, applications see each "
-               "reconnect as a stall, not an error.",
-               mount.path(), connection.connects, count_of(connection.bad_messages, "bad message"))
-            .seen(stats_of(mount),
-                  fmt::format("connect count {} in {}", connection.connects, format_duration(mount.counters.age)))
-            .advise("If the count still rises, look for a fault in the fabric.")
-            .run({"nfsordma", "doctor", mount.counters.source});
-        break;
-      }
-    }
-  }
-}
-
 }  // namespace
 
 std::vector<Rule> mount_rules() {
   using enum Rule::For;
   return {{"mount.transport", "the mounts' transport", client, check_transport},
           {"mount.answers", "that the mounts answer", client, check_answers},
-          {"mount.nconnect", "the number of connections", client, check_connections},
-          {"mount.size", "rsize and wsize", client, check_sizes},
-          {"mount.reconnects", "for reconnects", client, check_reconnects}};
+          {"mount.nconnect", "the number of connections", client, check_connections}};
 }
 
 }  // namespace nfsordma::doctor

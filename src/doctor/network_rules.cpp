@@ -8,9 +8,6 @@ using survey::SurveyedPort;
 
 constexpr std::uint64_t ethernet_mtu = 1500;  // Every switch carries this much.
 
-// Every reboot of a peer leaves some.
-constexpr std::uint64_t unremarkable_errors = 1000;
-
 std::vector<host::InterfaceAddress> rdma_addresses(const survey::Survey& host) {
   std::vector<host::InterfaceAddress> found;
   for (const SurveyedPort& port : host.ports.or_empty()) {
@@ -41,6 +38,13 @@ void check_route(const Case& about, const host::Route& route, Findings& out) {
   }
   const bool is_probed = about.own_probe() != nullptr && about.probe->route.address == route.address;
   const Evidence way{"ip route get " + route.address, fmt::format("dev {} src {}", route.netdev, route.source)};
+  // A multipath client binds its connections to addresses of its own choice.
+  const bool is_mounted = any_of(about.host.mounts.or_empty(), [&](const mount::NfsMount& each) {
+    return !is_probed && each.is_rdma() && each.address() == route.address && each.options.has("localports");
+  });
+  if (is_mounted) {
+    return;
+  }
   if (about.host.port_of(route.netdev) != nullptr || (is_probed && about.probe->rdma.attempt.worked())) {
     out.pass("The route to {} leaves by {}, which has an RDMA device.", route.address, route.netdev).seen(way);
     return;
@@ -54,6 +58,22 @@ void check_route(const Case& about, const host::Route& route, Findings& out) {
   }
 }
 
+void check_local_ports(const Case& about, Findings& out) {
+  for (const config::MountRequest& request : about.host.requests.or_empty().requests) {
+    for (const std::string& address :
+         request.is_rdma() ? local_addresses(request.options) : std::vector<std::string>()) {
+      if (const std::string netdev = about.host.netdev_with(address);
+          about.host.addresses && Address::parse(address) && about.host.port_of(netdev) == nullptr) {
+        out.warn("{} has {} among its localports, which is on no RDMA port, so the connections from it are never made.",
+                 request.path, address)
+            .seen(request.line)
+            .seen("ip address show to " + address, netdev.empty() ? "none" : netdev)
+            .advise("Name only addresses of this host's RDMA ports in localports.");
+      }
+    }
+  }
+}
+
 void check_routes(const Case& about, Findings& out) {
   if (about.host.ports->empty()) {
     return;
@@ -64,6 +84,7 @@ void check_routes(const Case& about, Findings& out) {
     for (const host::Route& route : about.host.routes) {
       check_route(about, route, out);
     }
+    check_local_ports(about, out);
   } else if (const std::string netdev = about.netdev(); !netdev.empty() && about.host.port_of(netdev) == nullptr) {
     out.fail("The server's address {} is on {}, which has no RDMA device.", about.own_address(), netdev)
         .seen("ip address show " + netdev, about.own_address())
@@ -169,25 +190,9 @@ void check_mtu_of_ends(const Case& about, Findings& out) {
   }
 }
 
-void check_fabric_errors(const Case& about, Findings& out) {
-  for (const SurveyedPort& port : about.ports_in_use()) {
-    std::vector<Evidence> counts;
-    for (const host::Line& line : port.errors) {
-      counts.push_back({line.where(), line.text});
-    }
-    if (any_of(counts, [](const Evidence& count) { return parse_number(count.value) > unremarkable_errors; })) {
-      out.warn("{} has lost or repeated many packets since it came up.", port.name())
-          .advise(
-              "If these counters rise under load, check the MTU. Also check that PFC and ECN are in effect for RoCE's "
-              "priority on hosts and switches.")
-          .evidence = counts;
-    } else if (!counts.empty()) {
-      out.pass("{} has lost or repeated few packets since it came up.", port.name()).evidence = counts;
-    }
-  }
-}
+bool runs_port_mapper(const survey::Survey& host) { return find_named(host.daemons, "iwpmd") != nullptr; }
 
-// What must pass this host's firewall. Hardware RDMA goes around it.
+// What must pass this host's firewall. Hardware RDMA goes around it, but iWARP's port mapper does not.
 std::vector<host::Packet> packets_needed(const Case& about) {
   std::vector<host::Packet> packets;
   for (const SurveyedPort& port : about.ports_in_use()) {
@@ -198,6 +203,8 @@ std::vector<host::Packet> packets_needed(const Case& about) {
       for (const std::uint16_t listening : about.host.rdma_listeners()) {
         packets.push_back({"tcp", listening, netdev, about.other_address(), about.own_address()});
       }
+    } else if (port.is_iwarp && !port.is_software() && about.is_server && runs_port_mapper(about.host)) {
+      packets.push_back({"udp", host::port_mapper_udp_port, netdev, about.other_address(), about.own_address()});
     }
   }
   return packets;
@@ -215,7 +222,14 @@ host::Verdict firewall_verdict(const Case& about, const host::Packet& packet) {
   }
 }
 
-Finding& report_not_accepted(const host::Verdict& verdict, const std::string& what, Findings& out) {
+Finding& report_not_accepted(const host::Verdict& verdict, const host::Packet& packet, const std::string& what,
+                             Findings& out) {
+  if (verdict.kind == host::Verdict::Kind::dropped && packet.port == host::port_mapper_udp_port) {
+    return out.fail(
+        "The firewall drops {}, which iWARP's port mapper uses. A client then waits 10 s, and tries a port on "
+        "which the card does not listen.",
+        what);
+  }
   if (verdict.kind == host::Verdict::Kind::dropped) {
     return out.fail("The firewall drops {}, which software RDMA uses. A mount then hangs with no error.", what);
   }
@@ -228,12 +242,13 @@ void check_firewall_rules(const Case& about, Findings& out) {
   for (const host::Packet& packet : packets_needed(about)) {
     const std::string what =
         fmt::format("{} port {} on {}", packet.protocol == "udp" ? "UDP" : "TCP", packet.port, packet.netdev);
-    if (about.probe != nullptr && about.probe->rdma.attempt.worked()) {
-      out.pass("The firewall allows {}.", what).seen("RPC NULL over RDMA", "answered");
+    if (const SurveyedPort* port = about.host.port_of(packet.netdev);
+        port != nullptr && about.has_carried_rdma(*port)) {
+      out.pass("The firewall allows {}.", what).seen("RDMA", "an answer came through it");
     } else if (const host::Verdict verdict = firewall_verdict(about, packet); verdict.kind == Kind::accepted) {
       out.pass("The firewall allows {}.", what).seen("nft list ruleset", "no rule drops it");
     } else {
-      report_not_accepted(verdict, what, out)
+      report_not_accepted(verdict, packet, what, out)
           .seen(fmt::format("nft -a list table {} {}", verdict.family, verdict.table), verdict.culprit)
           .advise("Allow the port, and save the new rule with your other firewall rules.")
           .run(verdict.command_to_allow(packet));
@@ -247,7 +262,10 @@ void check_dropped(const Case& about, Findings& out) {
     const SurveyedPort* port = about.host.port_of(about.netdev());
     const std::string to_check =
         port != nullptr && port->is_iwarp
-            ? fmt::format("an iWARP device on that address, and that TCP port {} is open", probe.rdma.port)
+            ? fmt::format(
+                  "an iWARP device on that address, and that TCP port {} is open. A card needs UDP port 3935 instead, "
+                  "for iwpmd",
+                  probe.rdma.port)
             : "an RDMA device of the same kind on that address. Also check that UDP port 4791 passes both hosts' "
               "firewalls and the switches";
     out.fail("{} answers over TCP, but over RDMA no answer came, not even a refusal: the packets are dropped.",
@@ -256,6 +274,28 @@ void check_dropped(const Case& about, Findings& out) {
         .advise("Check that the server has {}.{}", to_check,
                 about.other == nullptr ? " With --ssh, `nfsordma doctor` checks the server too." : "");
   }
+}
+
+// A card listens on another port than it was asked to, and iwpmd tells its peers which.
+void check_port_mapper(const Case& about, Findings& out) {
+  const SurveyedPort* theirs = about.other == nullptr ? nullptr : about.other->port_of(about.server_netdev());
+  const SurveyedPort* ours = about.host.port_of(about.netdev());
+  if (ours == nullptr || theirs == nullptr || !ours->is_iwarp || !theirs->is_iwarp || ours->is_software() ||
+      theirs->is_software()) {
+    return;
+  }
+  const bool runs_here = runs_port_mapper(about.host);
+  if (runs_here == runs_port_mapper(*about.other)) {
+    out.pass("iWARP's port mapper runs on {}.", runs_here ? "both hosts" : "neither host")
+        .seen("pgrep iwpmd", runs_here ? "found" : "none");
+    return;
+  }
+  Finding& finding = out.add(about.probe->rdma.attempt.worked() ? Status::warn : Status::fail,
+                             "iWARP's port mapper runs only on {}, so a connection takes 10 s or fails.",
+                             runs_here ? "this host" : "the server")
+                         .seen("pgrep iwpmd", "none")
+                         .run("systemctl start iwpmd");
+  finding.end = runs_here ? End::server : End::local;
 }
 
 }  // namespace
@@ -269,7 +309,7 @@ std::vector<Rule> network_rules() {
           {"firewall.rules", "the firewall", any, check_firewall_rules},
           {"route.reachable", "that the server answers", probe, check_reachable},
           {"firewall.dropped", "for dropped packets", probe, check_dropped},
-          {"fabric.errors", "the ports' error counters", any, check_fabric_errors}};
+          {"route.port-mapper", "iWARP's port mapper", probe, check_port_mapper}};
 }
 
 }  // namespace nfsordma::doctor

@@ -47,15 +47,18 @@ void check_port_state(const Case& about, Findings& out) {
 
 void check_subnet_manager(const Case& about, Findings& out) {
   for (const SurveyedPort& port : *about.host.ports) {
+    // sysfs calls Omni-Path InfiniBand, but opensm cannot manage it.
+    const bool is_omni_path = port.driver == "hfi1";
+    const char* manager = is_omni_path ? "fabric manager" : "subnet manager";
     if (waits_for_subnet_manager(port)) {
-      out.add(about.severity(port), "{} has a link, but no subnet manager has brought it up.", port.name())
+      out.add(about.severity(port), "{} has a link, but no {} has brought it up.", port.name(), manager)
           .seen(port.path() + "/state", port.state)
           .seen(port.path() + "/phys_state", port.physical_state)
-          .advise("Turn on the switch's subnet manager, or run one on a host of the fabric.")
-          .run(about.host.distribution.install_command(host::Package::opensm))
-          .run("systemctl enable --now opensm");
+          .advise("Turn on the switch's {}, or run one on a host of the fabric.", manager)
+          .run(about.host.distribution.install_command(is_omni_path ? host::Package::opa_fm : host::Package::opensm))
+          .run({"systemctl", "enable", "--now", is_omni_path ? "opafm" : "opensm"});
     } else if (port.is_infiniband() && port.is_active()) {
-      out.pass("A subnet manager has brought up {}.", port.name()).seen(port.path() + "/state", port.state);
+      out.pass("A {} has brought up {}.", manager, port.name()).seen(port.path() + "/state", port.state);
     } else if (port.is_infiniband() && port.lacks_guid) {
       out.warn("{} cannot come up, because it has no GUID. A new virtual function starts without one.", port.name())
           .seen(port.device_path() + "/node_guid", "0")
@@ -64,10 +67,32 @@ void check_subnet_manager(const Case& about, Findings& out) {
   }
 }
 
-// "0000:3b:00.1" is a function of the card "0000:3b:00".
+// "25 Gb/sec (1X EDR)". On Ethernet the brackets mean nothing. From HDR on, a splitter cable has two lanes by design.
+void check_width(const Case& about, Findings& out) {
+  for (const SurveyedPort& port : about.cards_in_use()) {
+    const auto [lanes, speed] = split_once(split_once(port.rate, '(').second, 'X');
+    if (!port.is_infiniband() || !parse_number(lanes)) {
+      continue;
+    }
+    const bool may_be_split = lanes == "2" && mentions(speed, {"HDR", "NDR", "XDR"});
+    const Evidence rate{port.path() + "/rate", port.rate};
+    const char* advice =
+        "Seat the cable again at both ends, or replace it. `ibportstate` shows what both ports support.";
+    if (parse_number(lanes) < 4U && !may_be_split) {
+      out.warn("The link of {} has trained on {} of its 4 lanes.", port.name(), lanes).seen(rate).advise(advice);
+    } else if (port.driver.starts_with("mlx") && is_one_of(speed, {")", " SDR)"})) {
+      out.warn("The link of {} has trained at SDR, the slowest speed of InfiniBand.", port.name())
+          .seen(rate)
+          .advise(advice);
+    } else {
+      out.pass("The link of {} has {} lanes.", port.name(), lanes).seen(rate);
+    }
+  }
+}
+
 std::string card_of(const Case& about, const std::string& netdev) {
   const Interface* found = about.host.interface(netdev);
-  return found == nullptr ? "" : std::string(split_once(found->pci_address, '.').first);
+  return found == nullptr ? "" : host::card_of(found->pci_address);
 }
 
 // The RDMA port of the bond itself, or else of its first member that has one.
@@ -79,22 +104,29 @@ const SurveyedPort* port_behind(const Case& about, const Interface& bond) {
 }
 
 void check_bonds(const Case& about, Findings& out) {
+  const std::vector<std::string> path = about.nfs_path();
   for (const Interface& bond : about.host.interfaces.or_empty()) {
     const SurveyedPort* port = port_behind(about, bond);
-    if (bond.kind != "bond" || bond.lowers.empty() || port == nullptr || port->is_software() || bond.mode.empty()) {
+    if (bond.kind != "bond" || bond.lowers.empty() || port == nullptr || port->is_software() || bond.mode.empty() ||
+        (!path.empty() && !contains(path, bond.name))) {
       continue;
     }
     const std::string_view mode = split_once(bond.mode, ' ').first;
+    const bool is_connectx = port->driver.empty() || port->driver.starts_with("mlx");
     const bool one_card =
         all_of(bond.lowers, [&](const auto& each) { return card_of(about, each) == card_of(about, bond.lowers[0]); });
+    // Linux's other drivers cannot join ports. A vendor's own that has done so has made a device for the bond.
+    const bool joins_ports = is_connectx ? port->is_roce() && one_card && is_one_of(mode, {"balance-xor", "802.3ad"})
+                                         : mentions(port->device, {"bond"});
     const std::vector<Evidence> settings{{bond.path() + "/bonding/mode", bond.mode},
                                          {bond.path() + "/bonding/slaves", join(bond.lowers, " ")}};
-    if (mode == "active-backup" || (port->is_roce() && one_card && is_one_of(mode, {"balance-xor", "802.3ad"}))) {
+    if (mode == "active-backup" || joins_ports) {
       out.pass("RDMA can use the bond {}.", bond.name).evidence = settings;
     } else {
       out.warn("RDMA cannot use the bond {}. TCP works, but RDMA fails or uses only one port.", bond.name)
-          .advise(
-              "Bond the ports of one card in mode 1, 2 or 4 (IPoIB: only 1), or give each port a subnet of its own.")
+          .advise("{}, or give each port a subnet of its own.", is_connectx && port->is_roce()
+                                                                    ? "Bond the ports of one card in mode 1, 2 or 4"
+                                                                    : "Use mode 1, active-backup")
           .evidence = settings;
     }
   }
@@ -266,6 +298,7 @@ std::vector<Rule> port_rules() {
   using enum Rule::For;
   return {{"port.state", "the ports", any, check_port_state},
           {"port.subnet-manager", "the subnet manager", any, check_subnet_manager},
+          {"port.width", "the links' lanes", any, check_width},
           {"port.bond", "the bonds", any, check_bonds},
           {"port.bridge", "the bridges", any, check_bridges},
           {"port.ipoib", "IPoIB", any, check_ipoib},

@@ -54,7 +54,7 @@ void require_path(const mount::Source& source, Needs needs) {
     require_tcp(source.address.with_port(source.spec.port));
     return;
   }
-  if (needs == Needs::kernel && !path_exists("/sys/module/rpcrdma")) {
+  if (needs == Needs::kernel && !path_exists("/proc/sys/sunrpc/svc_rdma")) {
     require(survey::survey_modules({}), {"module.vendor-stack", "module.rpcrdma"});
   }
   const survey::Probe found = survey::probe({.host = source.name.host,
@@ -79,7 +79,10 @@ std::vector<Finding> find_speed_limits(const survey::Survey& client, const std::
   if (server) {
     cases.push_back({*server, End::server, true, false, &path, &client});
   }
-  auto findings = apply_rules(rules_named({"pcie.link", "port.bond", "route.subnets", "mtu.ends"}), cases);
+  auto findings = apply_rules(
+      rules_named({"pcie.link", "port.width", "port.bond", "route.subnets", "mtu.ends", "fabric.pfc", "fabric.ends",
+                   "speed.interrupts", "speed.numa", "speed.iommu", "speed.payload", "speed.power"}),
+      cases);
   std::erase_if(findings, [](const Finding& each) { return each.status >= Status::unknown; });
   return findings;
 }

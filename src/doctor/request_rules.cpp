@@ -99,11 +99,8 @@ struct RequestLint {
       report(Status::fail, "names the wrong address family (\"Server address does not match proto= option\")");
     } else if (options.value("xprtsec").value_or("none") != "none") {
       report(Status::fail, "asks for TLS, which runs only over TCP", "Choose between xprtsec= and RDMA.");
-    } else if (!is_mounted && (options.has("remoteports") || options.has("localports") || options.has("spread_reads") ||
-                               parse_number(options.value("nconnect").value_or("")) > 16U)) {
-      report(Status::fail,
-             "has options that only VAST's client accepts: nconnect above 16, remoteports, localports or spread_reads",
-             "Install VAST's client, or remove those options.");
+    } else if (!is_mounted && options.needs_multipath_client() && lacks_multipath_client()) {
+      report_multipath();
     } else if (request.type == "nfs4" && options.version() == "3") {
       report(Status::warn, "has the type nfs4 but asks for version 3", "Write the type as nfs.");
     } else {
@@ -115,7 +112,34 @@ struct RequestLint {
     }
   }
 
-  void report(Status status, const std::string& problem, const std::string& advice = "") {
+  // One that is installed loads when it is first needed.
+  bool lacks_multipath_client() const {
+    const host::MultipathClient& client = about.host.multipath;
+    return !client.is_loaded && (client.is_shadowed || !client.is_built.value_or(!client.program.empty()));
+  }
+
+  void report_multipath() {
+    const host::MultipathClient& client = about.host.multipath;
+    const std::string problem =
+        "has options that only the multipath client of VAST or Dell accepts, such as remoteports or "
+        "nconnect above 16";
+    if (client.is_built.value_or(!client.program.empty())) {
+      Finding& finding = report(
+          Status::fail, problem + ". That client is installed, but the distribution's sunrpc was loaded before it",
+          "Unmount all NFS and reload the modules. To make that last, rebuild the initramfs with `dracut -f` or "
+          "`update-initramfs -u`, and reboot.");
+      if (!client.program.empty()) {
+        finding.run({client.program, "reload"});
+      }
+    } else if (!client.program.empty()) {
+      report(Status::fail, problem + ". That client is installed only for another kernel",
+             "Build and install it for the running kernel, and reboot.");
+    } else {
+      report(Status::fail, problem, "Install that client, or remove those options.");
+    }
+  }
+
+  Finding& report(Status status, const std::string& problem, const std::string& advice = "") {
     Finding& finding =
         out.add(status, "The entry for {} in {} {}.", request.path, request.line.where(), problem).seen(request.line);
     const std::string written = request.written.text();
@@ -128,6 +152,7 @@ struct RequestLint {
       finding.rewrite(request.line, std::string(request.line.text).replace(at, written.size(), fixed.text()))
           .run(request.origin == MountRequest::Origin::autofs ? "systemctl reload autofs" : "systemctl daemon-reload");
     }
+    return finding;
   }
 };
 

@@ -7,8 +7,10 @@ namespace {
 
 bool applies(const Rule& rule, const Case& about) {
   switch (rule.applies) {
-    case Rule::For::server:
+    case Rule::For::any_server:
       return about.is_server;
+    case Rule::For::server:
+      return about.is_server && !about.host.serves_with_ganesha();
     case Rule::For::client:
       return about.is_client;
     case Rule::For::probe:
@@ -17,6 +19,22 @@ bool applies(const Rule& rule, const Case& about) {
       return about.host.in_container;
     default:
       return true;
+  }
+}
+
+// A fix that edits the server's files, or runs setup, would fail or be undone where something else makes those files.
+void leave_to_owner(survey::Owner owner, Finding& finding) {
+  // In the order of Owner.
+  constexpr std::array advice{
+      "", "TrueNAS makes this configuration from its database. Change it in its NFS service or share.",
+      "NixOS makes this configuration. Change services.nfs in configuration.nix.",
+      "Change this in the container that runs the server. Its nfs.conf needs rdma=y and rdma-port=20049 under [nfsd]."};
+  if (owner != survey::Owner::admin && any_of(finding.commands, [](const std::string& command) {
+        return command.starts_with("nfsordma setup server") || command.starts_with("sed ") ||
+               command.starts_with("systemctl enable");
+      })) {
+    finding.commands.clear();
+    finding.advice = advice.at(static_cast<std::size_t>(owner));
   }
 }
 
@@ -32,62 +50,22 @@ std::vector<Finding> apply_rule(const Rule& rule, const Case& about) {
     // Not an Error, which callers would take for a fault of the host, and quote or work around.
     throw std::logic_error(fmt::format("internal error in rule {}: {}", rule.id, as_error(bug).what()));
   }
-  return found.take(rule.id, about.end);
+  std::vector<Finding> findings = found.take(rule.id, about.end);
+  for (Finding& finding : findings) {
+    leave_to_owner(rule.applies == Rule::For::server || rule.applies == Rule::For::any_server ? about.host.owner
+                                                                                              : survey::Owner::admin,
+                   finding);
+  }
+  return findings;
 }
 
 }  // namespace
 
-std::string Case::own_address() const {
-  if (probe == nullptr) {
-    return "";
-  }
-  return end == End::local ? probe->route.source : probe->route.address;
-}
-
-std::string Case::other_address() const {
-  return Case{.host = host, .end = end == End::local ? End::server : End::local, .probe = probe}.own_address();
-}
-
-std::string Case::netdev() const {
-  if (own_probe() != nullptr) {
-    return probe->route.netdev;
-  }
-  const auto* own =
-      first_of(host.addresses.or_empty(), [&](const auto& each) { return each.address.host() == own_address(); });
-  return own == nullptr ? "" : own->netdev;
-}
-
-std::string Case::server_netdev() const {
-  return other == nullptr ? "" : Case{.host = *other, .end = End::server, .probe = probe}.netdev();
-}
-
-std::uint16_t Case::rdma_port() const {
-  return probe != nullptr ? probe->rdma.port : host.listener.or_empty().port.value_or(default_port(Transport::rdma));
-}
-
-std::vector<survey::SurveyedPort> Case::ports_in_use() const {
-  const survey::SurveyedPort* used = host.port_of(netdev());
-  return used == nullptr ? *host.ports : std::vector{*used};
-}
-
-Status Case::severity(const host::RdmaPort& port) const {
-  if (const survey::SurveyedPort* used = host.port_of(netdev())) {
-    return used->path() == port.path() ? Status::fail : Status::warn;
-  }
-  const bool is_spare = host.addresses && !has_address(port) &&
-                        any_of(*host.ports, [&](const auto& other) { return other.is_active() && has_address(other); });
-  return is_spare ? Status::warn : Status::fail;
-}
-
-bool Case::has_address(const host::RdmaPort& port) const {
-  return (port.is_roce() && any_of(port.gids, [](const host::Gid& gid) { return !gid.is_link_local(); })) ||
-         any_of(port.netdevs, [&](const std::string& netdev) { return !host.addresses_of(netdev).empty(); });
-}
-
 std::vector<Rule> all_rules() {
   std::vector<Rule> rules;
-  for (const auto layer : {container_rules, module_rules, device_rules, port_rules, network_rules, listener_rules,
-                           export_rules, request_rules, mount_rules, boot_rules}) {
+  for (const auto layer :
+       {container_rules, module_rules, log_rules, device_rules, port_rules, network_rules, fabric_rules, listener_rules,
+        export_rules, disk_rules, request_rules, mount_rules, traffic_rules, boot_rules, speed_rules}) {
     append(rules, layer());
   }
   return rules;

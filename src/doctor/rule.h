@@ -8,50 +8,14 @@
 #include "base/path_index.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "doctor/finding.h"
-#include "mount/statfs_mounts.h"
-#include "survey/probe.h"
-#include "survey/survey.h"
+#include "doctor/case.h"
 
 namespace nfsordma::doctor {
-
-// One host, and what is asked about it.
-struct Case {
-  const survey::Survey& host;
-  End end = End::local;
-  bool is_server = false;
-  bool is_client = false;
-  const survey::Probe* probe = nullptr;   // From the client to the server, whichever of them this is.
-  const survey::Survey* other = nullptr;  // The other of the two, if it is known.
-
-  // For the rules about mounts.
-  Fact<std::vector<mount::StatfsResult>> answers;
-  std::optional<std::set<std::string>> only_mounts;
-  std::optional<Transport> expected;
-  Status if_not_mounted = Status::warn;
-  Status if_starting = Status::warn;
-
-  // These four describe the probe's path, and are empty where it is not known.
-  std::string own_address() const;
-  std::string other_address() const;
-  std::string netdev() const;
-  std::string server_netdev() const;  // Only where this host is the client.
-  // The NFS server's: the one that was probed, or else the one in nfs.conf.
-  std::uint16_t rdma_port() const;
-  // The RDMA port on the probe's path, or else all.
-  std::vector<survey::SurveyedPort> ports_in_use() const;
-  bool has_address(const host::RdmaPort& port) const;
-  // A fault of a port that the probe does not use, or that nothing can, is only a warning.
-  Status severity(const host::RdmaPort& port) const;
-  // The probe, where this is the client.
-  const survey::Probe* own_probe() const { return end == End::local ? probe : nullptr; }
-  bool asks_about(const std::string& mount_point) const { return !only_mounts || only_mounts->contains(mount_point); }
-};
 
 // A pure function of the case. It finds nothing where it does not apply, and throws an Error if a fact is missing.
 // Any other exception is a bug in the rule, and ends the command.
 struct Rule {
-  enum class For { any, server, client, probe, container };
+  enum class For { any, any_server, server, client, probe, container };  // `server` is the kernel's.
 
   const char* id;
   const char* subject;  // Completes "Could not check ...".
@@ -62,14 +26,19 @@ struct Rule {
 // One file for each, in the order of the path.
 std::vector<Rule> container_rules();
 std::vector<Rule> module_rules();
+std::vector<Rule> log_rules();
 std::vector<Rule> device_rules();
 std::vector<Rule> port_rules();
 std::vector<Rule> network_rules();
+std::vector<Rule> fabric_rules();
 std::vector<Rule> listener_rules();
 std::vector<Rule> export_rules();
+std::vector<Rule> disk_rules();
 std::vector<Rule> request_rules();
 std::vector<Rule> mount_rules();
+std::vector<Rule> traffic_rules();
 std::vector<Rule> boot_rules();
+std::vector<Rule> speed_rules();
 
 std::vector<Rule> all_rules();
 
@@ -90,6 +59,15 @@ inline bool is_name(const std::string& client) { return client != "*" && !Subnet
 // The first command of a boot script or a unit that has any of these words.
 inline const host::Line* boot_command(const Case& about, std::initializer_list<std::string_view> words) {
   return first_of(about.host.boot_commands, [&](const host::Line& line) { return mentions(line.text, words); });
+}
+
+// The first line of the kernel's log that has any of these words.
+inline const host::Line* logged(const Case& about, std::initializer_list<std::string_view> texts) {
+  return first_of(about.host.kernel_log.or_empty(), [&](const host::Line& line) { return mentions(line.text, texts); });
+}
+
+inline std::string stats_of(const mount::NfsMount& mount) {
+  return fmt::format("{}, {}", counters::mountstats_path, mount.path());
 }
 
 // The command that gives a host its RDMA listener, now and at boot.

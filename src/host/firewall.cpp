@@ -169,6 +169,9 @@ class Walk {
 
   // Empty if the packet's value is not known.
   std::string value_of(const Json& expression) const {
+    if (member(member(expression, "payload"), "protocol") == "ether") {
+      return "";
+    }
     const std::string key = text_of(key_of(expression));
     // `meta protocol` is the EtherType, unlike `ip protocol`.
     const std::string protocol = expression.contains("payload") ? packet_.protocol : "";

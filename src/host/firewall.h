@@ -9,6 +9,7 @@
 namespace nfsordma::host {
 
 inline constexpr std::uint16_t roce_udp_port = 4791;
+inline constexpr std::uint16_t port_mapper_udp_port = 3935;  // iwpmd
 
 // The first of a new flow. What is left empty may be anything.
 struct Packet {

@@ -1,13 +1,12 @@
 #include "host/modules.h"
 
-#include <sys/klog.h>
-
 #include <fmt/format.h>
 
-#include "base/error.h"
+#include "base/fact.h"
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "host/system.h"
 
 namespace nfsordma::host {
 namespace {
@@ -18,7 +17,7 @@ std::string module_in(std::string_view index_line) {
 }
 
 bool matters(std::string_view index_line) {
-  return is_one_of(module_in(index_line), {"rpcrdma", "ib_core", "rdma_rxe", "siw"});
+  return is_one_of(module_in(index_line), {"rpcrdma", "ib_core", "rdma_rxe", "siw", "sunrpc"});
 }
 
 // In upstream kernels xprtrdma and svcrdma are aliases of rpcrdma, and the names by which the kernel requests it.
@@ -45,19 +44,10 @@ std::string blacklists_in(std::string_view command_line) {
   return kept;
 }
 
-std::string ask_kernel_for_log() {
-  constexpr int read_all = 3;  // Both from syslog(2).
-  constexpr int size_of_buffer = 10;
-  const char* action = "read the kernel's log";
-  std::string log(static_cast<std::size_t>(check(::klogctl(size_of_buffer, nullptr, 0), action)), '\0');
-  log.resize(static_cast<std::size_t>(check(::klogctl(read_all, log.data(), static_cast<int>(log.size())), action)));
-  std::string kept;
-  for (const std::string_view line : split(log, '\n')) {
-    if (mentions(line, {"rpcrdma", "svcrdma", "xprtrdma"})) {
-      kept += fmt::format("{}\n", line.substr(line.find('>') + 1));
-    }
-  }
-  return kept;
+// NixOS keeps only the running kernel's.
+std::string module_directory(const Tree& tree) {
+  const std::string on_nixos = "/run/booted-system/kernel-modules/lib/modules";
+  return tree.shows(on_nixos) ? on_nixos : "/lib/modules";
 }
 
 }  // namespace
@@ -67,20 +57,33 @@ std::string KernelModules::file_of(std::string_view module) const {
   return entry == nullptr ? "" : std::string(split_once(entry->text, ':').first);
 }
 
+// A distribution keeps its modules under kernel/. Those of a vendor or of DKMS are under updates/ or extra/.
+bool KernelModules::is_vendors(std::string_view module) const {
+  return !file_of(module).empty() && !file_of(module).starts_with("kernel/");
+}
+
 bool KernelModules::mixes_stacks() const {
-  const auto is_own = [](const std::string& file) { return file.starts_with("kernel/"); };
-  return !file_of("ib_core").empty() && !is_own(file_of("ib_core")) && is_own(file_of("rpcrdma"));
+  return is_vendors("ib_core") && !file_of("rpcrdma").empty() && !is_vendors("rpcrdma");
+}
+
+// "updates/dkms/rpcrdma.ko: updates/dkms/mlx_compat.ko". A real one needs rdma_cm.
+bool KernelModules::has_dummy_rpcrdma() const {
+  return is_vendors("rpcrdma") && any_of(entries, [](const Line& line) {
+           const std::string_view needs = split_once(line.text, ':').second;
+           return module_in(line.text) == "rpcrdma" && mentions(needs, {"compat"}) && !mentions(needs, {"rdma_cm"});
+         });
 }
 
 KernelModules read_kernel_modules(const Tree& tree, const std::string& release) {
-  KernelModules modules{release, fmt::format("/lib/modules/{}/modules.dep", release)};
+  const std::string directory = fmt::format("{}/{}", module_directory(tree), release);
+  KernelModules modules{release, directory + "/modules.dep"};
   const auto index = tree.read(modules.index, [](auto content) { return keep_lines(content, matters); });
   if (!index) {
     throw cannot_test("there is no " + modules.index);
   }
   modules.entries = lines_of(modules.index, *index);
   std::erase_if(modules.entries, [](const Line& line) { return line.text.empty(); });
-  append(modules.entries, tree.grep(fmt::format("/lib/modules/{}/modules.builtin", release), matters));
+  append(modules.entries, tree.grep(directory + "/modules.builtin", matters));
   return modules;
 }
 
@@ -112,9 +115,20 @@ std::vector<Line> read_rpcrdma_blocks(const Tree& tree) {
   return blocks;
 }
 
-std::vector<Line> read_kernel_log(const Tree& tree) {
-  const std::string log = tree.ask("kernel-log", ask_kernel_for_log);
-  return transformed(split(log, '\n'), [](std::string_view line) { return Line{"dmesg", 0, std::string(line)}; });
+MultipathClient read_multipath_client(const Tree& tree) {
+  const std::string sunrpc = "/sys/module/sunrpc";
+  MultipathClient client;
+  for (const char* program : {"vastnfs-ctl", "dellnfs-ctl"}) {
+    client.program = has_program(tree, program) ? program : client.program;
+  }
+  client.is_loaded = tree.shows(sunrpc + "/parameters/nfs_bundle_version") ||
+                     tree.shows(sunrpc + "/parameters/nfs_bundle_git_version") ||
+                     mentions(tree.attribute(sunrpc + "/taint"), {"O"});  // Out of the kernel's tree.
+  client.is_shadowed = !client.is_loaded && tree.shows(sunrpc);
+  client.is_built = Fact<std::optional<bool>>::from([&] {
+                      return read_kernel_modules(tree, read_kernel_release(tree)).is_vendors("sunrpc");
+                    }).or_empty();
+  return client;
 }
 
 }  // namespace nfsordma::host

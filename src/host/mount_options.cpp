@@ -92,6 +92,12 @@ std::vector<std::string> MountOptions::protocol_options() const {
   return found;
 }
 
+bool MountOptions::needs_multipath_client() const {
+  return parse_number(value("nconnect").value_or("")) > 16U ||
+         find({"remoteports", "localports", "localports_failover", "pconnect", "mdconnect", "spread_reads",
+               "spread_writes"}) != nullptr;
+}
+
 void MountOptions::remove(Names names) {
   std::erase_if(options_, [&](const Option& option) { return is_one_of(option.name, names); });
 }

@@ -33,6 +33,9 @@ class MountOptions {
   // Every option that names a transport, as written.
   std::vector<std::string> protocol_options() const;
 
+  // Whether it has any that only the multipath clients of VAST and Dell accept.
+  bool needs_multipath_client() const;
+
   void remove(Names names);
   void set(const std::string& name, const std::optional<std::string>& value = std::nullopt);
 

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/files.h"
 #include "base/handle.h"
+#include "base/ranges.h"
 #include "base/socket.h"
 #include "base/text.h"
 
@@ -113,6 +114,18 @@ std::vector<Interface> read_interfaces(const Tree& tree) {
     }
   }
   return interfaces;
+}
+
+std::vector<Interface> stack_of(const std::string& name, const std::function<Interface(const std::string&)>& find) {
+  std::vector<Interface> stack{find(name)};
+  for (std::size_t next = 0; next < stack.size(); ++next) {
+    for (const std::string& lower : std::vector(stack[next].lowers)) {
+      if (find_named(stack, lower) == nullptr) {
+        stack.push_back(find(lower));
+      }
+    }
+  }
+  return stack;
 }
 
 Route find_route(const std::string& host, const Address& address) {

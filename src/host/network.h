@@ -46,6 +46,9 @@ struct Interface {
 Interface read_interface(const Tree& tree, const std::string& name);
 std::vector<Interface> read_interfaces(const Tree& tree);
 
+// The interface itself, and all those beneath it, as beneath a VLAN, a bond or a bridge.
+std::vector<Interface> stack_of(const std::string& name, const std::function<Interface(const std::string&)>& find);
+
 // How this host would reach another.
 struct Route {
   std::string host;  // As it was named.

@@ -32,8 +32,9 @@ bool NfsServer::listens_on_rdma(std::uint16_t port) const { return contains(list
 NfsServer read_nfs_server(const Tree& tree) {
   NfsServer server{.listeners = parse_portlist(tree.read(portlist_path).value_or(""))};
   // Only root may read the number of threads.
-  const auto threads = parse_number(tree.attribute(threads_path));
-  server.is_running = threads ? *threads > 0 : !server.listeners.empty();
+  server.threads = parse_number(tree.attribute(threads_path));
+  server.is_running = server.threads ? *server.threads > 0 : !server.listeners.empty();
+  server.credits = parse_number(tree.attribute("/proc/sys/sunrpc/svc_rdma/max_requests"));
   return server;
 }
 

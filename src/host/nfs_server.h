@@ -28,6 +28,8 @@ std::vector<Listener> parse_portlist(std::string_view text);
 struct NfsServer {
   bool is_running = false;
   std::vector<Listener> listeners;
+  std::optional<std::uint64_t> threads;
+  std::optional<std::uint64_t> credits;  // That it grants each new RDMA connection.
 
   std::vector<std::uint16_t> ports(std::string_view protocol) const;
   bool listens_on_rdma(std::uint16_t port) const;

@@ -2,6 +2,8 @@
 
 #include <unistd.h>
 
+#include <cstring>
+
 #include "base/fact.h"
 #include "base/files.h"
 #include "base/process.h"
@@ -34,7 +36,8 @@ bool keeps_subsections() {
 struct Difference {
   const char* name;
   bool (*ask_programs)();
-  // The first release that has it. 0 where that depends on the minor release.
+  const char* version;
+  // The first release of each distribution that has it. 0 where that depends on the minor release.
   unsigned debian;
   unsigned ubuntu;
   unsigned rhel;
@@ -42,12 +45,12 @@ struct Difference {
 
 // In the order of Feature.
 constexpr std::array<Difference, 6> differences{{
-    {"nfs-conf", [] { return program_mentions("rpc.nfsd", {"nfs.conf"}); }, 12, 22, 7},
-    {"drop-ins", [] { return program_mentions("rpc.nfsd", {"conf_init_dir", "%s.d"}); }, 12, 22, 0},
-    {"subsections", keeps_subsections, 13, 26, 10},
-    {"xprtsec", [] { return program_mentions("exportfs", {"xprtsec"}); }, 13, 24, 0},
-    {"reexport", [] { return program_mentions("exportfs", {"reexport"}); }, 13, 24, 0},
-    {"sign-fh", [] { return program_mentions("exportfs", {"sign_fh"}); }, 0, 0, 0},
+    {"nfs-conf", [] { return program_mentions("rpc.nfsd", {"nfs.conf"}); }, "2.1.1", 12, 22, 7},
+    {"drop-ins", [] { return program_mentions("rpc.nfsd", {"conf_init_dir", "%s.d"}); }, "2.5.2", 12, 22, 0},
+    {"subsections", keeps_subsections, "2.8.3", 13, 26, 10},
+    {"xprtsec", [] { return program_mentions("exportfs", {"xprtsec"}); }, "2.6.3", 13, 24, 0},
+    {"reexport", [] { return program_mentions("exportfs", {"reexport"}); }, "2.6.3", 13, 24, 0},
+    {"sign-fh", [] { return program_mentions("exportfs", {"sign_fh"}); }, "2.9.1", 0, 0, 0},
 }};
 
 unsigned first_release(const Difference& difference, const Distribution& distribution) {
@@ -63,6 +66,16 @@ unsigned first_release(const Difference& difference, const Distribution& distrib
   }
 }
 
+// "2.8.3-1", of "Version: 1:2.8.3-1". Empty if dpkg does not tell.
+std::string packaged_version(const Tree& tree) {
+  bool is_ours = false;
+  const auto lines = tree.grep("/var/lib/dpkg/status", [&](std::string_view line) {
+    is_ours = line.starts_with("Package:") ? trim(line) == "Package: nfs-common" : is_ours;
+    return is_ours && (line.starts_with("Package:") || line.starts_with("Version:"));
+  });
+  return lines.size() < 2 ? "" : std::string(trim(split(lines[1].text, ':').back()));
+}
+
 }  // namespace
 
 std::optional<bool> nfs_utils_has(const Tree& tree, Feature feature) {
@@ -73,6 +86,9 @@ std::optional<bool> nfs_utils_has(const Tree& tree, Feature feature) {
   });
   if (const std::string_view said = trim(answer.or_empty()); !said.empty()) {
     return said == "yes";
+  }
+  if (const std::string version = packaged_version(tree); !version.empty()) {
+    return ::strverscmp(version.c_str(), difference.version) >= 0;
   }
   const Distribution distribution = read_distribution(tree);
   const unsigned first = first_release(difference, distribution);

@@ -17,7 +17,7 @@ enum class Feature {
 };
 
 // Distributions backport these, so the host's own programs are asked. For a copy that lacks their answer it goes by the
-// distribution's release. Nothing if that is not known either.
+// package's version, or the distribution's release. Nothing if those are not known either.
 std::optional<bool> nfs_utils_has(const Tree& tree, Feature feature);
 
 }  // namespace nfsordma::host

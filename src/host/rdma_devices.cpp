@@ -71,7 +71,13 @@ RdmaPort read_port(const Tree& tree, const std::string& device, unsigned number)
   port.physical_state = named_state("/phys_state");
   port.link_layer = tree.attribute(port.path() + "/link_layer");
   port.rate = tree.attribute(port.path() + "/rate");
-  port.is_iwarp = tree.attribute(port.device_path() + "/node_type").ends_with("RNIC");
+  const std::string node_type = tree.attribute(port.device_path() + "/node_type");
+  port.is_iwarp = node_type.ends_with("RNIC");
+  if (port.driver == "efa" || node_type.ends_with("unspecified")) {
+    port.lacks_nfs = "Amazon's EFA";
+  } else if (mentions(node_type, {"usNIC"})) {
+    port.lacks_nfs = "Cisco's usNIC";
+  }
   port.gids = read_gids(tree, port.path());
   port.netdevs = find_netdevs(tree, port);
   return port;

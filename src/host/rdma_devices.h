@@ -33,6 +33,7 @@ struct RdmaPort {
   std::string link_layer;            // "Ethernet", "InfiniBand"
   std::string rate;                  // "100 Gb/sec (4X EDR)". It means nothing on a software device.
   bool is_iwarp = false;             // Then its one GID is a MAC address.
+  std::string lacks_nfs;             // "Amazon's EFA", if it is of a kind that has no reliable connections.
   std::vector<Gid> gids;             // Only the slots in use.
   std::vector<std::string> netdevs;  // Whose traffic it carries: RoCE or iWARP on them, or InfiniBand under IPoIB.
 

@@ -21,7 +21,7 @@ struct PackageNames {
 };
 
 // In the order of Package. "{}" is the kernel's release.
-constexpr std::array<PackageNames, 11> package_names{
+constexpr std::array<PackageNames, 12> package_names{
     {{"nfs-kernel-server", "nfs-utils", "nfs-kernel-server"},
      {"nfs-common", "nfs-utils", "nfs-client"},
      {"iproute2", "iproute", "iproute2"},
@@ -29,6 +29,7 @@ constexpr std::array<PackageNames, 11> package_names{
      {"ibverbs-providers", "libibverbs", "libibverbs"},
      {"rdma-core ibverbs-providers librdmacm1", "rdma-core libibverbs librdmacm", "rdma-core libibverbs librdmacm1"},
      {"opensm", "opensm", "opensm"},
+     {"opa-fm", "opa-fm", "opa-fm"},
      {"--reinstall linux-image-{}", "kernel-modules-{}", "kernel-default"},
      {"mlnx-nfsrdma-dkms", "kmod-mlnx-nfsrdma", "mlnx-nfsrdma-kmp-default"},
      {"fio", "fio", "fio"},
@@ -40,6 +41,9 @@ std::string command_for(Family family, const PackageNames& names) {
       return std::string("dnf install ") + names.rhel;
     case Family::suse:
       return std::string("zypper install ") + names.suse;
+    case Family::nixos:
+    case Family::other:
+      return std::string("# Install what Debian calls ") + replace_all(names.debian, "--reinstall ", "");
     default:
       return std::string("apt-get install ") + names.debian;
   }
@@ -52,41 +56,13 @@ Family family_named(std::string_view ids) {
                                    {"rhel", Family::rhel},
                                    {"fedora", Family::rhel},
                                    {"centos", Family::rhel},
-                                   {"suse", Family::suse}}) {
+                                   {"suse", Family::suse},
+                                   {"nixos", Family::nixos}}) {
     if (mentions(ids, {id})) {
       return family;
     }
   }
-  return Family::unknown;
-}
-
-bool makes_soft_device(std::string_view command) {
-  return mentions(command, {"type rxe", "type siw", "rxe_cfg", "setup rxe", "setup siw"});
-}
-
-bool is_boot_command(std::string_view command) {
-  std::string bare(command);
-  std::erase_if(bare, [](char letter) { return letter == ' ' || letter == '"' || letter == '\''; });
-  const bool adds_listener =
-      mentions(bare, {">/proc/fs/nfsd/portlist"}) || (mentions(command, {"tee "}) && mentions(command, {"portlist"}));
-  return adds_listener || makes_soft_device(command) || mentions(command, {"nfsdctl", "--rdma"});
-}
-
-// The other commands on a line may hold secrets.
-std::string keep_boot_commands(std::string_view script) {
-  std::string kept;
-  for (const std::string_view line : split(script, '\n')) {
-    const std::string commands =
-        replace_all(replace_all(trim(line).starts_with(';') ? "" : before_comment(line), "|", ";"), "&", ";");
-    std::vector<std::string> matching;
-    for (const std::string_view command : split(commands, ';')) {
-      if (is_boot_command(command)) {
-        matching.emplace_back(trim(command));
-      }
-    }
-    kept += join(matching, "; ") + "\n";
-  }
-  return keep_lines(kept, [](std::string_view /*line*/) { return true; });
+  return ids.empty() ? Family::unknown : Family::other;
 }
 
 }  // namespace
@@ -118,7 +94,8 @@ Distribution read_distribution(const Tree& tree) {
 }
 
 bool has_program(const Tree& tree, const std::string& name) {
-  return any_of(std::array{"/usr/sbin/", "/usr/bin/", "/sbin/", "/bin/", "/usr/local/sbin/", "/usr/local/bin/"},
+  return any_of(std::array{"/usr/sbin/", "/usr/bin/", "/sbin/", "/bin/", "/usr/local/sbin/", "/usr/local/bin/",
+                           "/run/current-system/sw/bin/"},
                 [&](const char* directory) { return tree.shows(directory + name); });
 }
 
@@ -162,43 +139,6 @@ std::string unit_name_for(const std::string& path) {
   return name.empty() ? "-" : name;
 }
 
-std::vector<Line> read_boot_commands(const Tree& tree) {
-  std::vector<std::string> files{"/etc/rc.local", "/etc/rc.d/rc.local", "/etc/crontab", "/etc/network/interfaces",
-                                 "/usr/lib/systemd/system/nfs-server.service"};
-  for (const std::string& unit : read_enabled_units(tree)) {
-    if (unit.ends_with(".service")) {
-      add_once(files, fmt::format("{}/{}", unit_directory, unit));
-    }
-  }
-  for (const char* directory :
-       {"/etc/systemd/system/nfs-server.service.d", "/etc/systemd/system/nfs-kernel-server.service.d",
-        "/etc/udev/rules.d", "/etc/cron.d", "/etc/network/interfaces.d", "/etc/network/if-up.d",
-        "/etc/NetworkManager/dispatcher.d", "/etc/networkd-dispatcher/routable.d"}) {
-    for (const std::string& name : tree.names_in(directory)) {
-      files.push_back(fmt::format("{}/{}", directory, name));
-    }
-  }
-  std::vector<Line> commands;
-  for (const std::string& file : files) {
-    if (const std::string kept = tree.peek(file, keep_boot_commands).value_or(""); !kept.empty()) {
-      append(commands, lines_of(file, kept));
-    } else {
-      tree.forget(file);
-    }
-  }
-  std::erase_if(commands, [](const Line& line) { return line.text.empty(); });
-  return commands;
-}
-
-const Line* find_device_maker(const std::vector<Line>& commands, const std::string& netdev) {
-  return first_of(commands, [&](const Line& line) {
-    const std::string bare = replace_all(replace_all(replace_all(line.text, "\"", " "), "'", " "), ";", " ");
-    // A hook may have the interface in a variable. A udev rule names it all the same.
-    const bool may_be_any = mentions(line.text, {"$", "%", "rxe_cfg"}) && !mentions(line.text, {"KERNEL==", "NAME=="});
-    return makes_soft_device(line.text) && (contains(words(bare), netdev) || may_be_any);
-  });
-}
-
 bool is_truenas(const Tree& tree) {
   const std::string drop_ins = std::string(unit_directory) + "/nfs-server.service.d";
   const auto wants_no_file = [&](const std::string& name) {
@@ -208,6 +148,23 @@ bool is_truenas(const Tree& tree) {
   };
   return any_of(tree.names_in(drop_ins), wants_no_file) || has_program(tree, "midclt") ||
          tree.attribute("/proc/sys/kernel/osrelease").ends_with("+truenas");
+}
+
+std::vector<Daemon> find_daemons(const Tree& tree) {
+  const auto is_wanted = [](auto name) { return is_one_of(name, {"ganesha.nfsd", "rpc.mountd", "iwpmd"}); };
+  const auto names_container = [](auto cgroup) {
+    return mentions(cgroup, {"docker", "libpod", "kubepods", "lxc.payload", "/lxc/"});
+  };
+  std::vector<Daemon> daemons;
+  for (const std::string& entry : tree.names_in("/proc")) {
+    const std::string directory = "/proc/" + entry;
+    if (const auto name = parse_number(entry) ? tree.grep(directory + "/comm", is_wanted) : std::vector<Line>();
+        !name.empty()) {
+      daemons.push_back({name.front().text, directory, !tree.grep(directory + "/cgroup", names_container).empty()});
+    }
+    tree.forget_name(directory);
+  }
+  return daemons;
 }
 
 bool is_nfs_server_unit(const std::string& unit) {

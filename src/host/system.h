@@ -7,7 +7,7 @@
 
 #include "host/tree.h"
 
-// The distribution, its packages, and what it runs at boot.
+// The distribution, its packages, its units and its daemons.
 namespace nfsordma::host {
 
 inline constexpr const char* unit_directory = "/etc/systemd/system";
@@ -20,6 +20,7 @@ enum class Package {
   providers,
   rdma_core,
   opensm,
+  opa_fm,
   kernel_modules,
   vendor_nfs,
   fio,
@@ -27,13 +28,13 @@ enum class Package {
 };
 
 struct Distribution {
-  enum class Family { unknown, debian, ubuntu, rhel, suse };
+  enum class Family { unknown, debian, ubuntu, rhel, suse, nixos, other };
 
   Family family = Family::unknown;
   std::string kernel_release;
   std::optional<std::uint64_t> release;  // Its major number, if it is numbered as its family is.
 
-  // For an unknown family, Debian's.
+  // For an unknown family, Debian's. For one whose packages we do not know, a comment.
   std::string install_command(Package package) const;
 };
 
@@ -53,17 +54,19 @@ std::vector<std::string> read_starting_units(const Tree& tree);
 // What `systemd-escape --path` prints.
 std::string unit_name_for(const std::string& path);
 
-// The commands about RDMA, nfsdctl or portlist that run at boot: from enabled units, rc.local, udev, cron, and the
-// hooks of network managers.
-std::vector<Line> read_boot_commands(const Tree& tree);
-
-// The one that makes a software RDMA device on that interface. Null if none does.
-const Line* find_device_maker(const std::vector<Line>& commands, const std::string& netdev);
-
 bool is_nfs_server_unit(const std::string& unit);
 
 // TrueNAS writes the server's configuration anew from its database, and its server does not start beside a file in
 // /etc/exports.d.
 bool is_truenas(const Tree& tree);
+
+struct Daemon {
+  std::string name;
+  std::string directory;  // "/proc/412"
+  bool is_in_container = false;
+};
+
+// The running processes of Ganesha, rpc.mountd and iwpmd.
+std::vector<Daemon> find_daemons(const Tree& tree);
 
 }  // namespace nfsordma::host

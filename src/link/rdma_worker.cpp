@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/json.h"
+#include "host/qos.h"
 #include "host/rdma_devices.h"
 #include "link/queue_pair.h"
 #include "link/worker.h"
@@ -66,8 +67,14 @@ class RdmaWorker final : public LinkWorker {
     const ibv_ah_attr path = first().path();
     const bool has_gid = path.is_global != 0 && !endpoint.is_iwarp();
     const auto gid_index = has_gid ? std::optional<unsigned>(path.grh.sgid_index) : std::nullopt;
-    return DeviceUsed{endpoint.device_name(),  driver,   first().is_software(), first().waiting(),
-                      endpoint.id()->port_num, gid_index};
+    DeviceUsed used{endpoint.device_name(),  driver,   first().is_software(), first().waiting(),
+                    endpoint.id()->port_num, gid_index};
+    if (endpoint.is_roce()) {
+      used.tos = host::read_forced_tos({}, used.name, endpoint.id()->port_num).value_or(path.grh.traffic_class);
+    } else if (!endpoint.is_iwarp()) {
+      used.service_level = path.sl;
+    }
+    return used;
   }
 
  private:
@@ -206,7 +213,7 @@ std::unique_ptr<QueuePair> accept_qp(const Handshake& handshake, verbs::Endpoint
 WorkerMaker connect_rdma(const Handshake& handshake, const Address& server, const std::optional<Address>& source) {
   return workers_of(handshake, [handshake, server, source] {
     const Deadline deadline(stall_timeout);
-    auto qp = make_qp(handshake.test, verbs::Endpoint::toward(server, deadline, source));
+    auto qp = make_qp(handshake.test, verbs::Endpoint::toward(server, deadline, source, handshake.test.tos));
     qp->connection().connect(token_bytes(handshake.token), verbs::Reads::both_ways, deadline);
     const PeerInfo peer = receive_peer_info(handshake);
     qp->set_peer(peer);

@@ -189,6 +189,12 @@ std::optional<Address> chosen_source(const Endpoints& ends) {
   return local_port.address_toward(ends.server, source_address_for(ends.server));
 }
 
+// An older peer has errors and no names for them.
+std::optional<counters::FabricCounts> counts_of(const counters::HostUsage& usage) {
+  const bool is_known = !usage.fabric.empty() || usage.fabric_errors == 0U || usage.pauses_received;
+  return is_known ? std::optional(usage.fabric) : std::nullopt;
+}
+
 Result result_of(const Test& test, const Summary& client, const Summary& server) {
   for (const auto& [end, usage] : {std::pair{"client", client.usage}, {"server", server.usage}}) {
     if (usage.link_drops > 0U) {
@@ -217,7 +223,9 @@ Result result_of(const Test& test, const Summary& client, const Summary& server)
           .client_cpus = client.cpus,
           .server_cpus = server.cpus,
           .fabric_errors = faults(&counters::HostUsage::fabric_errors),
-          .ack_timeouts = faults(&counters::HostUsage::ack_timeouts)};
+          .ack_timeouts = faults(&counters::HostUsage::ack_timeouts),
+          .client_counts = counts_of(client.usage),
+          .server_counts = counts_of(server.usage)};
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/units.h"
+#include "counters/drivers.h"
 #include "stats/measurement.h"
 #include "verbs/limits.h"
 #include "verbs/waiting.h"
@@ -51,6 +52,7 @@ struct Test {
   unsigned queues = 1;  // Of each.
   bool both = false;    // The other end initiates too, with as many jobs and connections of its own.
   bool verify = false;
+  std::optional<std::uint8_t> tos;  // For RDMA. The client's serves both directions.
 
   unsigned threads() const { return both ? 2 * jobs : jobs; }  // On each end.
   std::uint64_t received_size() const;
@@ -75,6 +77,7 @@ struct Test {
     field.added("queues", self.queues);
     field.added("both", self.both);
     field.added("verify", self.verify);
+    field.added("tos", self.tos);
     field.derived("latency_kind", self.latency_kind());
   }
 };
@@ -97,6 +100,8 @@ struct DeviceUsed {
   verbs::Waiting waiting = verbs::Waiting::automatic;
   std::optional<unsigned> port;
   std::optional<unsigned> gid_index;
+  std::optional<unsigned> tos;            // On RoCE.
+  std::optional<unsigned> service_level;  // On InfiniBand.
 
   static void fields(auto& self, auto& field) {
     field("name", self.name);
@@ -105,6 +110,8 @@ struct DeviceUsed {
     field("wait", self.waiting);
     field.added("port", self.port);
     field.added("gid_index", self.gid_index);
+    field.added("tos", self.tos);
+    field.added("service_level", self.service_level);
   }
 };
 
@@ -123,6 +130,8 @@ struct Result {
   std::optional<unsigned> server_cpus;
   std::optional<std::uint64_t> fabric_errors;  // These two are of the RDMA devices of both ends.
   std::optional<std::uint64_t> ack_timeouts;
+  std::optional<counters::FabricCounts> client_counts;  // Those that rose. Nothing if the port has none.
+  std::optional<counters::FabricCounts> server_counts;
 
   std::optional<Duration> cpu_per_gibibyte(End end) const;
 
@@ -142,6 +151,8 @@ struct Result {
     field.added("server_cpu_count", self.server_cpus);
     field.added("fabric_errors", self.fabric_errors);
     field.added("ack_timeouts", self.ack_timeouts);
+    field.added("client_fabric_counters", self.client_counts);
+    field.added("server_fabric_counters", self.server_counts);
     field.inlined(self.measured);
   }
 };

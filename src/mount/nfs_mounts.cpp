@@ -62,6 +62,10 @@ unsigned NfsMount::connections() const {
                                              [](const auto& each) { return each.connects > 0 || each.calls > 0; }));
 }
 
+std::string NfsMount::source() const {
+  return counters.source.starts_with(":/") ? ExportName{address(), counters.source.substr(1)}.text() : counters.source;
+}
+
 std::string NfsMount::sharers_text() const {
   return join(shared_with, ", ") +
          (sharers > shared_with.size() ? fmt::format(" and {} more", sharers - shared_with.size()) : "");
@@ -85,6 +89,7 @@ std::vector<NfsMount> read_nfs_mounts(const host::Tree& tree) {
     if (is_nfs) {
       mount.flags = holder->flags;
       mount.device = holder->device;
+      mount.type = holder->type;
       mount.options.set("addr", holder->options.value("addr"));
     } else {
       mount.options.set("addr", ExportName::match(counters.source).value_or(ExportName{}).host);

@@ -85,6 +85,43 @@ Table connection_table(const verify::Verification& verification, bool all) {
   return table;
 }
 
+std::string or_unknown(const std::string& text) { return text.empty() ? "unknown" : text; }
+
+// A host can have thousands of mounts.
+std::vector<Block> first_facts(const doctor::Diagnosis& diagnosis, bool all) {
+  constexpr std::size_t most_rows = 20;
+  const auto size = [](std::optional<std::uint64_t> bytes) { return or_unknown(or_blank(bytes, format_bytes)); };
+  std::vector<Block> blocks;
+  if (const auto& nfsd = diagnosis.nfsd) {
+    blocks.emplace_back(Table{{{"Server"}, {"Threads", numeric}, {"RDMA credits", numeric}, {"Largest call", numeric}},
+                              {{"nfsd", or_unknown(or_blank(nfsd->threads)), or_unknown(or_blank(nfsd->credits)),
+                                size(nfsd->max_block_size)}}});
+  }
+  Table table{{{"Mount"},
+               {"NFS"},
+               {"Transport"},
+               {"Connections", numeric},
+               {"rsize", numeric},
+               {"wsize", numeric},
+               {"Read-ahead", numeric},
+               {"Reconnects", numeric}}};
+  for (const doctor::MountSummary& each : diagnosis.mounts) {
+    if (!all && table.rows.size() == most_rows) {
+      break;
+    }
+    table.rows.push_back({each.path, each.version, each.transport, std::to_string(each.connections),
+                          size(each.read_size), size(each.write_size), size(each.read_ahead),
+                          or_unknown(or_blank(each.reconnects))});
+  }
+  if (!table.rows.empty()) {
+    blocks.emplace_back(table);
+  }
+  if (table.rows.size() < diagnosis.mounts.size()) {
+    blocks.emplace_back(Paragraph{fmt::format("--all shows all {} mounts.", diagnosis.mounts.size())});
+  }
+  return blocks;
+}
+
 }  // namespace
 
 void add_finding(Document& document, const Finding& finding, const std::string& where) {
@@ -133,6 +170,8 @@ Document describe_diagnosis(const doctor::Diagnosis& diagnosis, bool all) {
     }
     document.blocks.insert(document.blocks.end() - 1, table);
   }
+  const std::vector<Block> facts = first_facts(diagnosis, all);
+  document.blocks.insert(document.blocks.end() - 1, facts.begin(), facts.end());
   if (all && diagnosis.server) {
     document.blocks.insert(document.blocks.end() - 1, server_table(*diagnosis.server));
   }

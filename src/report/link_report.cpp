@@ -2,6 +2,7 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "host/qos.h"
 #include "report/describe.h"
 #include "report/labels.h"
 #include "report/run_parts.h"
@@ -43,6 +44,8 @@ std::string describe_device(const link::DeviceUsed& device) {
   std::string text = device.name + (device.port ? fmt::format(" port {}", *device.port) : "");
   text += fmt::format(" ({})", device.driver.empty() ? "driver unknown" : device.driver);
   text += device.gid_index ? fmt::format(", GID {}", *device.gid_index) : "";
+  text += device.tos ? ", " + host::tos_text(*device.tos) : "";
+  text += device.service_level ? fmt::format(", service level {}", *device.service_level) : "";
   return text + (device.waiting == verbs::Waiting::poll ? ", polling" : ", sleeping on events");
 }
 
@@ -94,6 +97,27 @@ std::vector<std::string> remarks_on(const link::Result& result) {
     remarks.emplace_back("A Write is timed until its target is told of it; perftest watches memory, which is sooner.");
   }
   return remarks;
+}
+
+// What the ports of one end counted during the tests.
+std::vector<Paragraph> counts_of_end(const std::vector<link::Result>& results, link::End end) {
+  const bool is_client = end == link::End::client;
+  counters::FabricCounts total;
+  bool is_unknown = false;
+  for (const link::Result& result : results) {
+    const auto& counts = is_client ? result.client_counts : result.server_counts;
+    const auto& device = is_client ? result.client_device : result.server_device;
+    counters::add_counts(total, counts.value_or(counters::FabricCounts()));
+    is_unknown = is_unknown || (device && !device->software && !counts);
+  }
+  if (!total.empty()) {
+    return {{analysis::describe_fabric(name_of(end), total)}};
+  }
+  if (is_unknown) {
+    return {
+        {fmt::format("Whether the {}'s port lost packets is unknown: no counter of it could be read.", name_of(end))}};
+  }
+  return {};
 }
 
 }  // namespace
@@ -152,6 +176,11 @@ std::vector<Block> link_tables(const std::vector<link::Result>& results) {
 
 Document describe_link(const std::string& host, const std::vector<link::Result>& results, bool emulated) {
   Document document{"Link to " + host, link_tables(results)};
+  for (const link::End end : {link::End::client, link::End::server}) {
+    for (const Paragraph& paragraph : counts_of_end(results, end)) {
+      document.add(paragraph);
+    }
+  }
   for (const link::Result& result : results) {
     if (result.client_device && result.server_device) {
       const link::DeviceUsed& client = *result.client_device;

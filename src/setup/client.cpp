@@ -244,6 +244,8 @@ Plan plan_client(const Situation& situation, const ClientRequest& request) {
 
   planner.require_program("mount.nfs", host::Package::nfs_client);
   planner.ensure_rpcrdma("xprtrdma", "Load the NFS client's RDMA transport");
+  const std::string classed =
+      request.tos ? " " + plan_tos(planner, *request.tos, host::find_route(request.source.host, server).netdev) : "";
   planner.ensure_directory(step.path, "Make the mount point");
   if (mounted && !has_new_options) {
     planner.rely_on(step);
@@ -260,8 +262,8 @@ Plan plan_client(const Situation& situation, const ClientRequest& request) {
   if (!planner.plan().to_do().empty()) {
     planner.require([&] { refuse_capture(planner.host(), step, server, planner.is_lasting()); });
   }
-  return planner.finish(
-      fmt::format("{} is mounted on {}, and its counters show that it uses RDMA.", step.source.text(), step.path));
+  return planner.finish(fmt::format("{} is mounted on {}, and its counters show that it uses RDMA.{}",
+                                    step.source.text(), step.path, classed));
 }
 
 }  // namespace nfsordma::setup

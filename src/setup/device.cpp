@@ -21,18 +21,9 @@ const Interface& find_interface(const survey::Survey& host, const std::string& n
   throw bad_input(fmt::format("there is no network interface '{}'", netdev), "This host has: " + join(all, ", "));
 }
 
-// Beneath a VLAN, a bond or a bridge. Interfaces can be stacked only so deep.
-const SurveyedPort* hardware_beneath(const survey::Survey& host, const std::string& netdev, unsigned depth = 8) {
-  const SurveyedPort* port = host.port_of(netdev);
-  if (port != nullptr && !port->is_software()) {
-    return port;
-  }
-  const Interface* interface = host.interface(netdev);
-  if (interface == nullptr || depth == 0) {
-    return nullptr;
-  }
-  for (const std::string& lower : interface->lowers) {
-    if (port = hardware_beneath(host, lower, depth - 1); port != nullptr) {
+const SurveyedPort* hardware_beneath(const survey::Survey& host, const std::string& netdev) {
+  for (const Interface& each : host.stack_of(netdev)) {
+    if (const SurveyedPort* port = host.port_of(each.name); port != nullptr && !port->is_software()) {
       return port;
     }
   }
@@ -65,10 +56,18 @@ void require_usable(Planner& planner, const DeviceRequest& request, const Interf
                     "Run: " + shell_command({"nfsordma", "setup", request.driver, master->name}));
   }
   for (const host::IdleCard& card : host.idle_cards) {
-    if (contains(card.netdevs, interface.name)) {
+    if (!any_of(host.stack_of(interface.name),
+                [&](const Interface& each) { return contains(card.netdevs, each.name); })) {
+      continue;
+    }
+    if (card.is_module_loaded && !card.is_connectx()) {
+      planner.note(
+          fmt::format("Some {} cards do RDMA themselves. `nfsordma doctor` says how to turn that on.", card.maker));
+    } else {
       planner.refuse(cannot_test(
-          fmt::format("{} is a ConnectX port, which does RDMA itself, but has no RDMA device", interface.name),
-          fmt::format("Run `modprobe {}`. If that does not help, run `nfsordma doctor`.", card.rdma_module())));
+          fmt::format("{} is on this host's {} card, which {} RDMA itself, but has no RDMA device", interface.name,
+                      card.maker, card.is_connectx() ? "does" : "may do"),
+          fmt::format("Run `modprobe {}`. If that does not help, run `nfsordma doctor`.", card.rdma_module)));
     }
   }
   if (!interface.is_enabled || is_one_of(interface.state, {"down", "lowerlayerdown"})) {
@@ -90,15 +89,6 @@ void plan_driver(Planner& planner, const std::string& driver) {
                   host.distribution.install_command(host::Package::kernel_modules)));
   }
   planner.ensure_module(module, fmt::format("Load the {} driver", title_of_driver(driver)));
-}
-
-// Units and sysctl.d would read much else as syntax.
-std::string device_unit_of(const std::string& netdev) {
-  if (shell_word(netdev) != netdev || netdev.find_first_of("%@=") != std::string::npos) {
-    throw bad_input(fmt::format("the name '{}' cannot be written in a systemd unit", netdev),
-                    "Rename the interface, or add --temporary.");
-  }
-  return host::unit_name_for("/sys/subsystem/net/devices/" + netdev) + ".device";
 }
 
 void make_device_last(Planner& planner, const AddSoftDevice& device) {
@@ -163,6 +153,15 @@ void plan_link_local(Planner& planner, const DeviceRequest& request, const Inter
 }
 
 }  // namespace
+
+// Units and sysctl.d would read much else as syntax.
+std::string device_unit_of(const std::string& netdev) {
+  if (shell_word(netdev) != netdev || netdev.find_first_of("%@=") != std::string::npos) {
+    throw bad_input(fmt::format("the name '{}' cannot be written in a systemd unit", netdev),
+                    "Rename the interface, or add --temporary.");
+  }
+  return host::unit_name_for("/sys/subsystem/net/devices/" + netdev) + ".device";
+}
 
 Plan plan_device(const Situation& situation, const DeviceRequest& request) {
   Planner planner(situation);

@@ -51,6 +51,7 @@ struct ServerRequest {
   std::optional<ExportRequest> exported;
   std::optional<std::uint16_t> port;  // Else the one in nfs.conf, or 20049.
   std::optional<std::uint64_t> block_size;
+  std::optional<unsigned> tos;
 };
 
 Plan plan_server(const Situation& situation, const ServerRequest& request);
@@ -59,8 +60,12 @@ struct ClientRequest {
   ExportName source;
   std::string path;
   std::string options;  // On top of mounts/mount.options.
+  std::optional<unsigned> tos;
 };
 
 Plan plan_client(const Situation& situation, const ClientRequest& request);
+
+// For a client host whose mounts are already there, or someone else's.
+Plan plan_client_tos(const Situation& situation, unsigned tos);
 
 }  // namespace nfsordma::setup

@@ -17,7 +17,12 @@ std::vector<Change> Plan::to_do() const {
 }
 
 Planner::Planner(const Situation& situation)
-    : situation_(situation), host_(survey::survey(situation.tree)), plan_{.temporary = situation.temporary} {}
+    : situation_(situation), host_(survey::survey(situation.tree)), plan_{.temporary = situation.temporary} {
+  if (is_lasting() && host_.distribution.family == host::Distribution::Family::nixos) {
+    refuse(check_failed("NixOS builds /etc from its own configuration, so setup cannot make anything last",
+                        "Add --temporary. --dry-run shows the settings to put into configuration.nix."));
+  }
+}
 
 bool Planner::has(const Step& step) const {
   const std::string subject = subject_of(step);

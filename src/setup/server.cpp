@@ -117,7 +117,7 @@ void make_server_last(Planner& planner) {
 }
 
 void plan_start(Planner& planner) {
-  if (planner.host().has_ganesha && !planner.host().server->is_running) {
+  if (planner.host().serves_with_ganesha()) {
     planner.refuse(cannot_test("this host serves NFS with Ganesha, and setup knows only the kernel's server"));
   }
   if (host::has_program(planner.tree(), "pacemakerd") && !planner.host().server->is_running) {
@@ -176,12 +176,17 @@ void warn_of_secure_exports(Planner& planner) {
 Plan plan_server(const Situation& situation, const ServerRequest& request) {
   Planner planner(situation);
   const std::uint16_t port = choose_port(planner, request);
-  if (planner.is_lasting() && host::is_truenas(planner.tree())) {
+  if (planner.is_lasting() && planner.host().owner == survey::Owner::truenas) {
     planner.refuse(
         check_failed("this host is managed as TrueNAS is: it deletes /etc/nfs.conf.d, and its NFS server does not "
                      "start beside a file in /etc/exports.d",
                      "Use its own settings for NFS over RDMA and for shares. To try RDMA until its NFS service next "
                      "restarts, add --temporary."));
+  }
+  if (planner.host().owner == survey::Owner::container) {
+    planner.refuse(
+        cannot_test("this host's NFS server was started from a container, or by tools that are not installed",
+                    "Configure it there. For RDMA, its nfs.conf needs rdma=y and rdma-port=20049 under [nfsd]."));
   }
   planner.require_program("exportfs", host::Package::nfs_server);
   planner.ensure_rpcrdma("svcrdma", "Load the NFS server's RDMA transport");
@@ -201,6 +206,10 @@ Plan plan_server(const Situation& situation, const ServerRequest& request) {
   if (request.block_size) {
     plan_block_size(planner, *request.block_size);
   }
+  const std::string classed = request.tos ? " " + plan_tos(planner, *request.tos) : "";
+  if (request.tos) {
+    planner.note("The client's ToS serves both directions of a mount, so run `nfsordma setup client --tos` there too.");
+  }
   const bool listens_anew =
       planner.ensure(AddListener{port}, fmt::format("Listen on RDMA port {}, beside TCP", port)) != nullptr;
   if (listens_anew ||
@@ -211,7 +220,7 @@ Plan plan_server(const Situation& situation, const ServerRequest& request) {
     }
     planner.note("NFSv3 also needs rpcbind and rpc.mountd over TCP, and `compare` needs TCP port 2049.");
   }
-  return planner.finish(fmt::format("The NFS server listens on RDMA port {}.{}", port, exported));
+  return planner.finish(fmt::format("The NFS server listens on RDMA port {}.{}{}", port, exported, classed));
 }
 
 }  // namespace nfsordma::setup

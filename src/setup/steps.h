@@ -159,6 +159,29 @@ struct AddLinkLocal {
   }
 };
 
+// rdma_cm's default on a RoCE port. Its directory in configfs must be there.
+struct SetTos {
+  static constexpr const char* kind = "set_tos";
+  std::string device;
+  unsigned port = 0;
+  unsigned tos = 0;
+  unsigned before = 0;
+
+  std::string subject() const { return "ToS of " + device + " port " + std::to_string(port); }
+  std::string command() const;
+  std::string undo_command() const;
+  Standing check(const host::Tree& tree) const;
+  void apply() const;
+  void revert() const;
+
+  static void fields(auto& self, auto& field) {
+    field("device", self.device);
+    field("port", self.port);
+    field("tos", self.tos);
+    field("before_tos", self.before);
+  }
+};
+
 struct StartNfsServer {
   static constexpr const char* kind = "start_nfs_server";
 
@@ -255,7 +278,7 @@ struct MountExport {
 };
 
 using Step = std::variant<LoadModule, MakeDirectory, WriteFile, EnableUnit, ReloadUnits, AddSoftDevice, AddLinkLocal,
-                          StartNfsServer, SetBlockSize, AddListener, AddExport, MountExport>;
+                          StartNfsServer, SetBlockSize, AddListener, AddExport, MountExport, SetTos>;
 
 std::string subject_of(const Step& step);
 std::string command_of(const Step& step);

@@ -9,7 +9,7 @@
 #include "config/nfs_conf.h"
 #include "doctor/preflight.h"
 #include "host/network.h"
-#include "host/rdma_devices.h"
+#include "host/qos.h"
 #include "host/system.h"
 #include "mount/mount_users.h"
 #include "mount/nfs_mounts.h"
@@ -90,6 +90,8 @@ class UndoPlanner {
           all.push_back({entry->id, change->step});
         } else if (change->is_held() && is_a<SetBlockSize>(*same)) {
           std::get<SetBlockSize>(same->step).before = std::get<SetBlockSize>(change->step).before;
+        } else if (change->is_held() && is_a<SetTos>(*same)) {
+          std::get<SetTos>(same->step).before = std::get<SetTos>(change->step).before;
         }
       }
     }
@@ -114,6 +116,10 @@ class UndoPlanner {
     } else if (auto* size = std::get_if<SetBlockSize>(&reversal.step);
                size != nullptr && is_newest && size->bytes != std::get<SetBlockSize>(other.step).bytes) {
       size->before = std::get<SetBlockSize>(other.step).bytes;
+      settle(reversal);
+    } else if (auto* tos = std::get_if<SetTos>(&reversal.step);
+               tos != nullptr && is_newest && tos->tos != std::get<SetTos>(other.step).tos) {
+      tos->before = std::get<SetTos>(other.step).tos;
       settle(reversal);
     } else if (is_newest &&
                (restores_options<AddExport>(reversal, other) || restores_options<MountExport>(reversal, other))) {
@@ -248,7 +254,8 @@ class UndoPlanner {
   void weigh(const MakeDirectory& step, Reversal& reversal) const {
     const auto mounted = host::mount_at(
         Fact<std::vector<host::Mounted>>::from([&] { return host::read_mount_table(tree()); }).or_empty(), step.path);
-    if (mounted && goes(MountExport{.path = step.path}.subject())) {
+    // configfs removes a directory with all that it has put there.
+    if ((mounted && goes(MountExport{.path = step.path}.subject())) || parent_of(step.path) == host::rdma_cm_settings) {
       return;
     }
     const auto exports = Fact<std::vector<config::Export>>::from([&] { return config::read_active_exports(tree()); });

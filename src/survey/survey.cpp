@@ -1,5 +1,7 @@
 #include "survey/survey.h"
 
+#include <sys/sysmacros.h>
+
 #include <cstring>
 
 #include <fmt/format.h>
@@ -8,7 +10,9 @@
 #include "base/isolate.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "counters/host_usage.h"
+#include "config/ganesha.h"
+#include "config/volumes.h"
+#include "host/kernel_log.h"
 #include "host/nfs_utils.h"
 
 namespace nfsordma::survey {
@@ -31,6 +35,8 @@ void add_modules(const host::Tree& tree, Survey& host) {
     return loaded;
   });
   host.has_stub_module = tree.shows("/sys/module/svcrdma");
+  host.has_dummy_loaded = mentions(tree.attribute("/sys/module/rpcrdma/taint"), {"O"}) && !host::is_container(tree) &&
+                          Fact<bool>::from([&] { return !tree.exists("/proc/sys/sunrpc/svc_rdma"); }).or_empty();
   host.has_driver_container = tree.shows("/run/mellanox/drivers");
   host.rpcrdma_users = tree.attribute("/sys/module/rpcrdma/refcnt");
   fill(host.modules, [&] { return host::read_kernel_modules(tree, host::read_kernel_release(tree)); });
@@ -46,26 +52,36 @@ void add_modules(const host::Tree& tree, Survey& host) {
   fill(host.kernel_log, [&] { return host::read_kernel_log(tree); });
 }
 
-SurveyedPort survey_port(const host::Tree& tree, const host::RdmaPort& port) {
-  SurveyedPort surveyed{port, host::read_pcie_link(tree, port), host::read_data_rate(port, tree)};
-  for (const char* name : counters::fabric_error_counters) {
-    const std::string path = fmt::format("{}/hw_counters/{}", port.path(), name);
-    if (const std::string count = tree.attribute(path); parse_number(count) > 0) {
-      surveyed.errors.push_back({path, 0, count});
+void add_ports(const host::Tree& tree, Survey& host) {
+  fill(host.ports, [&] {
+    std::vector<SurveyedPort> fit;
+    for (const SurveyedPort& port : survey_ports(tree)) {
+      (port.lacks_nfs.empty() ? fit : host.unfit_ports).push_back(port);
+    }
+    return fit;
+  });
+  host.idle_cards = host::read_idle_cards(tree);
+}
+
+void add_qos(const host::Tree& tree, Survey& host) {
+  for (const SurveyedPort& port : host.ports.or_empty()) {
+    for (const std::string& netdev :
+         port.is_roce() && !port.is_software() ? port.netdevs : std::vector<std::string>()) {
+      for (const host::Interface& each : host.stack_of(netdev)) {
+        if (each.kind == "vlan") {
+          host.vlans[each.name] = host::read_vlan_status(tree, each.name);
+        } else if (each.lowers.empty() && !host.qos.contains(each.name)) {
+          const auto ask = [&] { return host::ask_for_qos(each.name); };
+          host.qos[each.name] = ask_json<host::Qos>(tree, "qos-" + each.name + ".json", ask).or_empty();
+          host.qos[each.name].ecn = host::read_ecn(tree, each.name);
+        }
+      }
     }
   }
-  surveyed.lacks_guid = tree.attribute(port.device_path() + "/node_guid") == "0000:0000:0000:0000";
-  // The directory exists only once someone has made it, and we make nothing.
-  surveyed.roce_mode =
-      tree.attribute(fmt::format("/sys/kernel/config/rdma_cm/{}/ports/{}/default_roce_mode", port.device, port.number));
-  return surveyed;
 }
 
 void add_fabric(const host::Tree& tree, Survey& host) {
-  fill(host.ports, [&] {
-    return transformed(host::read_rdma_ports(tree), [&](const auto& port) { return survey_port(tree, port); });
-  });
-  host.idle_cards = host::read_idle_cards(tree);
+  add_ports(tree, host);
   host.in_container = host::is_container(tree);
   host.user_space =
       ask_json<host::UserSpace>(tree, "user-space.json", [&] { return host::examine_user_space(host.in_container); });
@@ -76,6 +92,7 @@ void add_fabric(const host::Tree& tree, Survey& host) {
                                                               tree.attribute("/sys/class/net/eth0/ifindex"));
   fill(host.interfaces, [&] { return host::read_interfaces(tree); });
   fill(host.addresses, [&] { return host::read_interface_addresses(tree); });
+  add_qos(tree, host);
   fill(host.firewall, [&] { return host::read_firewall(tree); });
   std::vector<std::string> netdevs{"all"};
   for (const SurveyedPort& port : host.ports.or_empty()) {
@@ -90,11 +107,16 @@ void add_fabric(const host::Tree& tree, Survey& host) {
   }
 }
 
-std::vector<host::Route> find_routes(const std::vector<config::MountRequest>& requests) {
+std::vector<host::Route> find_routes(const Survey& host) {
   std::vector<std::string> hosts;
-  for (const config::MountRequest& request : requests) {
+  for (const config::MountRequest& request : host.requests.or_empty().requests) {
     if (request.is_rdma()) {
       add_once(hosts, request.source.host);
+    }
+  }
+  for (const mount::NfsMount& mount : host.mounts.or_empty()) {
+    if (mount.is_rdma() && host.requests.or_empty().find(mount.path()) == nullptr) {
+      add_once(hosts, mount.address());
     }
   }
   const auto route_to = [&](std::size_t index) {
@@ -170,10 +192,40 @@ std::set<std::string> find_starting_mounts(const host::Tree& tree, const Survey&
   return paths;
 }
 
+Owner find_owner(const host::Tree& tree, const Survey& host) {
+  const host::Daemon* mountd = find_named(host.daemons, "rpc.mountd");
+  const bool is_mountd_elsewhere = mountd != nullptr && mountd->is_in_container && !host.in_container;
+  if (host::is_truenas(tree)) {
+    return Owner::truenas;
+  }
+  if (host.server.or_empty().is_running && (is_mountd_elsewhere || (host.knows_programs && !host.has_exportfs))) {
+    return Owner::container;
+  }
+  return host.distribution.family == host::Distribution::Family::nixos ? Owner::nixos : Owner::admin;
+}
+
+void add_ganesha(const host::Tree& tree, Survey& host) {
+  const host::Daemon* process = find_named(host.daemons, "ganesha.nfsd");
+  host.has_ganesha = process != nullptr || tree.shows("/run/ganesha/ganesha.pid");
+  if (host.has_ganesha) {
+    host.ganesha_protocols =
+        config::read_ganesha_protocols(tree, process != nullptr && process->is_in_container ? process->directory : "");
+  }
+}
+
 void add_server(const host::Tree& tree, Survey& host) {
   fill(host.server, [&] { return host::read_nfs_server(tree); });
   host.max_block_size = parse_number(tree.attribute(host::block_size_path));
-  host.has_ganesha = tree.shows("/run/ganesha/ganesha.pid");
+  host.owner = find_owner(tree, host);
+  add_ganesha(tree, host);
+  if (host.owner == Owner::container) {
+    const char* why = "the server's files are in the container that runs it";
+    host.conf = Fact<config::NfsConf>::missing(why);
+    host.listener = Fact<config::ConfiguredListener>::missing(why);
+    host.export_files = Fact<config::ExportFiles>::missing(why);
+    host.active_exports = Fact<std::vector<config::Export>>::missing(why);
+    return;
+  }
   fill(host.conf, [&] { return config::read_nfs_conf(tree); });
   fill(host.listener, [&] { return config::configured_listener(*host.conf, tree); });
   host.nfsd_options = config::read_nfsd_options(tree);
@@ -182,14 +234,30 @@ void add_server(const host::Tree& tree, Survey& host) {
   fill(host.active_exports, [&] { return config::read_active_exports(tree); });
 }
 
-}  // namespace
-
-std::string SurveyedPort::protocol() const {
-  if (is_iwarp) {
-    return "iWARP";
+void add_boot(const host::Tree& tree, Survey& host) {
+  fill(host.enabled_units, [&] { return host::read_enabled_units(tree); });
+  host.boot_commands = host::read_boot_commands(tree);
+  std::vector<std::string> units =
+      transformed(host.boot_commands, [](const auto& line) { return name_of_file(line.file); });
+  units.emplace_back("nfs-server.service");
+  for (const std::string& unit : units) {
+    if (const auto order = unit.ends_with(".service") ? host::read_unit_order(tree, unit) : std::nullopt) {
+      host.unit_orders[unit] = *order;
+    }
   }
-  return is_roce() ? "RoCE" : link_layer;
 }
+
+std::vector<mount::NfsMount> read_mounts_with_read_ahead(const host::Tree& tree) {
+  std::vector<mount::NfsMount> mounts = mount::read_nfs_mounts(tree);
+  for (mount::NfsMount& mount : mounts) {
+    const std::string file =
+        fmt::format("/sys/class/bdi/{}:{}/read_ahead_kb", major(mount.device), minor(mount.device));
+    mount.read_ahead = {file, 0, tree.attribute(file)};
+  }
+  return mounts;
+}
+
+}  // namespace
 
 const SurveyedPort* Survey::port_of(const std::string& netdev) const {
   return first_of(ports.or_empty(), [&](const SurveyedPort& port) { return contains(port.netdevs, netdev); });
@@ -197,6 +265,17 @@ const SurveyedPort* Survey::port_of(const std::string& netdev) const {
 
 const host::Interface* Survey::interface(const std::string& name) const {
   return find_named(interfaces.or_empty(), name);
+}
+
+std::vector<host::Interface> Survey::stack_of(const std::string& netdev) const {
+  return host::stack_of(netdev, [this](const std::string& name) {
+    return interface(name) == nullptr ? host::Interface{name} : *interface(name);
+  });
+}
+
+std::string Survey::netdev_with(const std::string& address) const {
+  const auto* own = first_of(addresses.or_empty(), [&](const auto& each) { return each.address.host() == address; });
+  return own == nullptr ? "" : own->netdev;
 }
 
 std::vector<host::InterfaceAddress> Survey::addresses_of(const std::string& netdev) const {
@@ -209,8 +288,17 @@ std::vector<host::InterfaceAddress> Survey::addresses_of(const std::string& netd
 Survey survey_mounts(const host::Tree& tree) {
   Survey host{.distribution = host::read_distribution(tree)};
   fill(host.mount_table, [&] { return host::read_mount_table(tree); });
-  fill(host.mounts, [&] { return mount::read_nfs_mounts(tree); });
-  fill(host.requests, [&] { return config::read_mount_requests(tree); });
+  fill(host.mounts, [&] { return read_mounts_with_read_ahead(tree); });
+  fill(host.requests, [&] {
+    config::MountRequests requests = config::read_mount_requests(tree);
+    config::add_volumes(requests, tree,
+                        transformed(host.mounts.or_empty(), [](const auto& each) { return each.path(); }));
+    return requests;
+  });
+  if (any_of(host.requests.or_empty().requests,
+             [](const auto& each) { return each.options.needs_multipath_client(); })) {
+    host.multipath = host::read_multipath_client(tree);
+  }
   host.starting_mounts = Fact<std::set<std::string>>::from([&] { return find_starting_mounts(tree, host); }).or_empty();
   return host;
 }
@@ -227,13 +315,13 @@ Survey survey(const host::Tree& tree) {
   host.has_exportfs = host::has_program(tree, "exportfs");
   host.has_mount_nfs = host::has_program(tree, "mount.nfs");
   host.knows_programs = host::has_program(tree, "sh");
+  host.has_nfsrahead = tree.shows("/usr/libexec/nfsrahead") || tree.shows("/usr/lib/nfs/nfsrahead");
+  host.daemons = host::find_daemons(tree);
   add_modules(tree, host);
   add_fabric(tree, host);
   add_server(tree, host);
-  const auto look_up_routes = [&] { return find_routes(host.requests.or_empty().requests); };
-  host.routes = ask_json<std::vector<host::Route>>(tree, "routes.json", look_up_routes).or_empty();
-  fill(host.enabled_units, [&] { return host::read_enabled_units(tree); });
-  host.boot_commands = Fact<std::vector<host::Line>>::from([&] { return host::read_boot_commands(tree); }).or_empty();
+  host.routes = ask_json<std::vector<host::Route>>(tree, "routes.json", [&] { return find_routes(host); }).or_empty();
+  add_boot(tree, host);
   return host;
 }
 

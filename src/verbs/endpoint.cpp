@@ -68,9 +68,13 @@ void Endpoint::create_id() {
   id_.reset(id);
 }
 
-Endpoint Endpoint::toward(const Address& peer, const Deadline& deadline, const std::optional<Address>& source) {
+Endpoint Endpoint::toward(const Address& peer, const Deadline& deadline, const std::optional<Address>& source,
+                          std::optional<std::uint8_t> tos) {
   Endpoint endpoint(peer.text());
   endpoint.create_id();
+  if (tos) {
+    check(::rdma_set_option(endpoint.id(), RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &*tos, sizeof *tos), "set the ToS");
+  }
   endpoint.resolve_address(peer, source, deadline);
   if (::rdma_resolve_route(endpoint.id(), milliseconds_left(deadline)) < 0) {
     throw endpoint.failure(errno);
@@ -198,6 +202,19 @@ PortLimits Endpoint::limits() const {
   // IBV_MTU_256 is 1. iWARP drivers may leave the message size out.
   return {device_name(), std::uint64_t{128} << port.active_mtu, port.max_msg_sz > 0 ? port.max_msg_sz : UINT32_MAX,
           !is_iwarp() && device.vendor_id != qlogic};
+}
+
+bool Endpoint::is_roce() const {
+  ibv_port_attr port{};
+  check_code(::ibv_query_port(id()->verbs, id()->port_num, &port), "read the link layer of", device_name());
+  return !is_iwarp() && port.link_layer == IBV_LINK_LAYER_ETHERNET;
+}
+
+unsigned Endpoint::route_tos() const {
+  if (id()->route.path_rec == nullptr) {
+    throw cannot_test("rdma_cm has no path to " + peer_name_);
+  }
+  return id()->route.path_rec->traffic_class;
 }
 
 std::string Endpoint::device_name() const { return ::ibv_get_device_name(id()->verbs->device); }

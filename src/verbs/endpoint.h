@@ -30,8 +30,10 @@ struct Event {
 // ECONNREFUSED (nobody listens), ECONNABORTED (rejected) or ETIMEDOUT (no answer).
 class Endpoint {
  public:
-  // Bound to the device that leads to the peer, and ready to connect.
-  static Endpoint toward(const Address& peer, const Deadline& deadline, const std::optional<Address>& source = {});
+  // Bound to the device that leads to the peer, and ready to connect. With no ToS it gets the port's default, as NFS
+  // does.
+  static Endpoint toward(const Address& peer, const Deadline& deadline, const std::optional<Address>& source = {},
+                         std::optional<std::uint8_t> tos = {});
 
   // Port 0 takes any free one.
   static Endpoint listening_on(const Address& local);
@@ -50,7 +52,9 @@ class Endpoint {
   std::uint16_t local_port() const;
   std::string device_name() const;
   PortLimits limits() const;
+  unsigned route_tos() const;  // On RoCE, after `toward`.
   bool is_iwarp() const { return id()->verbs->device->transport_type == IBV_TRANSPORT_IWARP; }
+  bool is_roce() const;
   const std::string& peer_name() const { return peer_name_; }
 
   // What the peer asked for, on an endpoint that came from next_request.

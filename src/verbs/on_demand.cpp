@@ -88,4 +88,7 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* from, sockaddr* to, int timeout_
   return HOSTS_OWN(rdma_resolve_addr)(id, from, to, timeout_ms);
 }
 int rdma_resolve_route(rdma_cm_id* id, int timeout_ms) { return HOSTS_OWN(rdma_resolve_route)(id, timeout_ms); }
+int rdma_set_option(rdma_cm_id* id, int level, int name, void* value, std::size_t size) {
+  return HOSTS_OWN(rdma_set_option)(id, level, name, value, size);
+}
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -135,6 +135,7 @@ Verification verify_once(const Request& request, const host::Tree& tree) {
     result.mounts[index].connections = mount::with_tcp_bytes(answer.connections);
   }
   std::vector<doctor::Rule> rules = doctor::mount_rules();
+  append(rules, doctor::traffic_rules());
   append(rules, doctor::request_rules());
   // With no mount at all, there was nothing to check.
   result.findings = find_paths_not_on_nfs(

@@ -56,6 +56,15 @@ TEST_F(Simulated, OneFullCpuOfSixtyFourIsNamedWithItsWork) {
   EXPECT_EQ(cause("rdma"), "unknown") << "Another program's full CPU is not in NFS's way.";
 }
 
+TEST_F(Simulated, OneFullCpuOfTwoIsNoFullHost) {
+  Evidence evidence{.bytes_per_second = 1e9, .fastest = 1e9, .requests = 32, .passes_storage = false};
+  evidence.server = {2, 0.91, counters::CpuUse{}};
+  evidence.server->use->core_load = 1;
+  EXPECT_EQ(diagnose(evidence).bottleneck, Bottleneck::one_core);
+  evidence.server->load = 0.97;
+  EXPECT_EQ(diagnose(evidence).bottleneck, Bottleneck::server_cpu);
+}
+
 TEST_F(Simulated, AClientThatPollsIsNotBlamedForItsFullCpu) {
   measure("rdma", 9, [](TrialResult& each) { each.client_cpus->core_load = 1; }, target::ClientKind::native);
   EXPECT_EQ(cause("rdma"), "unknown");

@@ -60,6 +60,13 @@ std::vector<RuleCase> rule_cases() {
           {"route.ipoib", "IPoIB", [](Record& run) { run.client.rdma->link_layer = "InfiniBand"; }},
           {"fabric.errors", "9 errors during 1 trial on rdma",
            [](Record& run) { on_rdma(run).server_usage->fabric_errors = 9; }},
+          {"fabric.errors", "The server counted seq_err_naks_rcvd 9 on bnxt_re0 port 1.",
+           [](Record& run) {
+             on_rdma(run).server_usage->fabric_errors = 9;
+             on_rdma(run).server_usage->fabric = {{"bnxt_re0/ports/1/hw_counters/seq_err_naks_rcvd", 9}};
+           }},
+          {"fabric.congested", "on rdma. The client counted tx_pause_ctrl_phy 7 on eth1. Pause frames that it sent",
+           [](Record& run) { on_rdma(run).client_usage->fabric = {{"eth1/tx_pause_ctrl_phy", 7}}; }},
           {"fabric.unchecked", "client host's RDMA port (bnxt_en)",
            [](Record& run) { run.client.rdma->driver = "bnxt_en"; }},
           {"fabric.unchecked", "server's RDMA port (mlx5_core)",

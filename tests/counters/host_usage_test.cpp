@@ -81,6 +81,51 @@ TEST_F(Usage, ACounterThatIsStuckProvesNoCleanRun) {
   EXPECT_EQ(read().since(before).fabric_errors, 3U);
 }
 
+TEST_F(Usage, EachDriversLossAndCongestionAreCounted) {
+  const auto rise_of = [&](const std::string& file) {
+    host_.remove("/sys/class/infiniband").file(file, "5\n");
+    const HostUsage before = read();
+    host_.file(file, "7\n");
+    return decode<HostUsage>(encode(read())).since(decode<HostUsage>(encode(before)));
+  };
+  for (const std::string name : {"out_of_sequence", "sq_num_oos", "seq_err_naks_rcvd", "tcpRetransSegs"}) {
+    EXPECT_EQ(rise_of(ports_ + "/1/hw_counters/" + name).fabric_errors, 2U) << name;
+  }
+  const HostUsage chelsio = rise_of(ports_ + "/../hw_counters/ip4RetransSegs");
+  EXPECT_TRUE(chelsio.has_driver_counters);
+  EXPECT_EQ(describe_counts(chelsio.fabric), "ip4RetransSegs 2 on mlx4_0");
+  for (const std::string name : {"np_cnp_sent", "rx_ecn_marked_pkts", "cnpHandled"}) {
+    const HostUsage rise = rise_of(ports_ + "/1/hw_counters/" + name);
+    EXPECT_THAT((std::array{rise.congestion_signals, rise.fabric_errors}), ElementsAre(2U, std::nullopt)) << name;
+  }
+}
+
+TEST_F(Usage, PausesAreCountedOnEachCardBeneathABond) {
+  EXPECT_EQ(read().pauses_received, std::nullopt);
+  host_.link("/sys/class/net/ib0/lower_p0", "../p0").link("/sys/class/net/ib0/lower_p1", "../p1");
+  const auto with = [&](const std::string& count) {
+    host_.file("/nfsordma/ethtool-p0",
+               replace_all("rx_pause_ctrl_phy N\nrx_prio3_pause N\ntx_pause_ctrl_phy 0\n", "N", count));
+    host_.file("/nfsordma/ethtool-p1", replace_all("rx_pfc_ena_frames_pri3 N\n", "N", count));
+    return read();
+  };
+  const HostUsage before = with("10");
+  const HostUsage rise = with("14").since(before);
+  EXPECT_THAT((std::array{rise.pauses_received, rise.pauses_sent}), ElementsAre(8U, 0U));
+  EXPECT_EQ(describe_counts(rise.fabric),
+            "rx_pause_ctrl_phy 4, rx_prio3_pause 4 on p0; rx_pfc_ena_frames_pri3 4 on p1");
+}
+
+TEST_F(Usage, AWrapIsARiseAndAResetHidesNone) {
+  const std::string counters = ports_ + "/1/hw_counters/";
+  host_.file(counters + "packet_seq_err", "4294967290").file(counters + "out_of_sequence", "9");
+  const HostUsage before = read();
+  host_.file(counters + "packet_seq_err", "4");
+  EXPECT_EQ(read().since(before).fabric_errors, 10U);
+  host_.file(counters + "out_of_sequence", "0");
+  EXPECT_EQ(read().since(before).fabric_errors, std::nullopt);
+}
+
 TEST_F(Usage, ACounterThatWasResetHasNoRise) {
   const HostUsage rise =
       HostUsage{.disk_read = 30, .fabric_errors = 1}.since({.disk_read = 10, .fabric_errors = 9}, 0.5);

@@ -121,7 +121,168 @@ void with_root_on_nfs(FakeHost& host) {
   host.file("/proc/self/mountinfo", "1 0 0:40 / / rw - nfs 192.0.2.10:/srv/a rw\n");
 }
 
-std::vector<FindingCase> finding_cases() {
+Spoil on_card(const Spoil& change = unchanged) {
+  return [=](FakeHost& host) { change(host.with_connectx()); };
+}
+
+Spoil with_interrupts_on(const std::string& cpu, unsigned step) {
+  return on_card([=](FakeHost& host) {
+    for (unsigned index = 0; index < 8; ++index) {
+      host.file(fmt::format("/proc/irq/{}/effective_affinity_list", 100 + 8 * index),
+                std::to_string(std::stoul(cpu) + step * index));
+    }
+  });
+}
+
+// A configuration space whose second capability is PCI Express, on a card that could take 512 bytes.
+Spoil with_device_control(char low, char high) {
+  std::string config(256, '\0');
+  config[0x34] = 0x40;
+  config.replace(0x40, 2, "\x01\x60");
+  config[0x60] = 0x10;
+  config[0x64] = 2;
+  config[0x68] = low;
+  config[0x69] = high;
+  return on_card([=](FakeHost& host) {
+    host.file(card_function + "/config", config).file(card_function + "/current_link_width", "8");
+  });
+}
+
+Spoil with_cpu(const std::map<std::string, std::string>& files) {
+  return on_card([=](FakeHost& host) {
+    for (const auto& [name, value] : files) {
+      host.file(name.starts_with('/') ? name : "/sys/devices/system/cpu/cpu32/" + name, value);
+    }
+  });
+}
+
+Spoil on_infiniband(const std::string& rate) {
+  return on_card(
+      [=](FakeHost& host) { host.file(card_port + "/link_layer", "InfiniBand").file(card_port + "/rate", rate); });
+}
+
+Spoil on_iwarp(bool runs_mapper, const Spoil& change = unchanged) {
+  return on_card([=](FakeHost& host) {
+    change(host.file(card_device + "/node_type", "4: RNIC").file("/proc/77/comm", runs_mapper ? "iwpmd\n" : "sh\n"));
+  });
+}
+
+Spoil with_read_ahead(const std::string& file, const std::string& content) {
+  return [=](FakeHost& host) {
+    host.file("/proc/self/mountinfo",
+              "1 0 254:0 / / rw - ext4 /dev/vda rw\n2 1 0:40 / /mnt/a rw - nfs nas:/a rw,addr=192.0.2.10\n")
+        .file("/sys/class/bdi/0:40/read_ahead_kb", "128\n")
+        .file(file, content);
+  };
+}
+
+Spoil made_by(const std::string& file, const std::string& content, const std::string& options = "rdma,nofail") {
+  return [=](FakeHost& host) {
+    host.remove("/etc/network")
+        .link("/etc/systemd/system/multi-user.target.wants/rxe.service", "../rxe.service")
+        .file(file, replace_all(content, "ADD", "rdma link add rxe0 type rxe netdev eth1"))
+        .file("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs " + options + "\n");
+  };
+}
+
+Spoil with_mounts(const std::string& lines, const Spoil& change = unchanged) {
+  return [=](FakeHost& host) {
+    change(host.file("/proc/self/mountinfo", "1 0 254:0 / / rw - ext4 /dev/vda rw\n" + lines));
+  };
+}
+
+const std::string drop_all =
+    R"({"nftables": [{"chain": {"family": "inet", "table": "t", "name": "c", "type": "filter", "hook": "input", "policy": "drop"}}]})";
+
+// Those on cards, and on hosts that are not the lab's.
+std::vector<FindingCase> field_cases() {
+  const std::string unit = "/etc/systemd/system/rxe.service";
+  const std::string hung = "[7.1] bnxt_en 0000:3b:00.1 eth2: Firmware fatal reset event received\n";
+  const std::string below = "2 1 9:0 / /srv/a/b rw - xfs /dev/md0 rw\n";
+  const std::string deep = "cpuidle/state2/";
+  const Spoil deep_sleep = with_cpu({{deep + "name", "C6"}, {deep + "latency", "170"}, {deep + "time", "9"}});
+  return {
+      {"module.log", fail, "the card at 0000:3b:00.1 stopped", on_card(writing("/nfsordma/kernel-log", hung)),
+       on_card(writing("/nfsordma/kernel-log", replace_all(hung, "3b", "5e")))},
+      {"module.log", warn, "has recovered",
+       on_card(writing("/nfsordma/kernel-log", hung + "[9.0] bnxt_en 0000:3b:00.1 eth2: Firmware reset completed\n"))},
+      {"module.log", warn, "IOMMU has refused",
+       on_card(writing("/nfsordma/kernel-log", "DMAR: [DMA Read] Request device [3b:00.0] fault\n")),
+       on_card(writing("/nfsordma/kernel-log", "DMAR: [DMA Read] Request device [00:02.0] fault\n"))},
+      {"port.width", warn, "2 of its 4 lanes", on_infiniband("50 Gb/sec (2X EDR)"),
+       on_infiniband("100 Gb/sec (2X HDR)")},
+      {"port.width", warn, "at SDR", on_infiniband("10 Gb/sec (4X SDR)"), on_infiniband("56 Gb/sec (4X FDR)")},
+      {"route.port-mapper", warn, "only on the server", on_iwarp(false, with_server(on_iwarp(true))),
+       on_iwarp(true, with_server(on_iwarp(true)))},
+      {"firewall.rules", fail, "udp dport 3935 accept", on_iwarp(true, writing("/nfsordma/nft-ruleset.json", drop_all)),
+       on_iwarp(false, writing("/nfsordma/nft-ruleset.json", drop_all))},
+      {"fabric.cable", warn, "cable", on_card(writing(card_port + "/counters/link_error_recovery", "255")),
+       on_card(writing(card_port + "/counters/link_error_recovery", "3"))},
+      {"fabric.errors", warn, "PFC", on_card(writing(card_port + "/hw_counters/seq_err_naks_rcvd", "4000")),
+       on_card([](FakeHost& host) {
+         host.file(card_port + "/hw_counters/seq_err_naks_rcvd", "4000")
+             .file(card_port + "/hw_counters/rx_pkts", "900000000000");
+       })},
+      {"fabric.tos", pass, "ToS 106 (DSCP 26)", on_card(), on_infiniband("100 Gb/sec (4X EDR)")},
+      {"fabric.pfc", warn, "setup client --tos 106", on_card(writing(card_tos, "0")), on_card()},
+      {"fabric.ends", warn, "PFC on priority 3 on this host, and global pause on the server",
+       on_card(with_server(on_card(
+           writing("/nfsordma/qos-eth1.json", R"({"pause": {"rx": true, "tx": true}, "pfc": [], "rules": []})")))),
+       on_card(with_server(on_card()))},
+      {"fabric.ends", warn, "setup client --tos 96", on_card(with_server(on_card(writing(card_tos, "96")))),
+       on_card(with_server(on_card(writing(card_tos, "0"))))},
+      {"export.mounted", fail, "systemctl start srv.mount",
+       [](FakeHost& host) {
+         host.file("/etc/systemd/system/srv.mount", "[Mount]\nWhat=/dev/md0\nWhere=/srv\nType=xfs\n")
+             .link("/etc/systemd/system/local-fs.target.wants/srv.mount", "../srv.mount");
+       }},
+      {"export.mounted", fail, "only while /srv/a is mounted", exporting("/srv/a 192.0.2.0/24(rw,insecure,mp)\n"),
+       with_mounts("2 1 9:0 / /srv/a rw - xfs /dev/md0 rw\n", exporting("/srv/a 192.0.2.0/24(rw,insecure,mp)\n"))},
+      {"export.below", warn, "empty directory at /srv/a/b,",
+       with_mounts(below + "3 2 9:1 / /srv/a/b/c rw - xfs /dev/md1 rw\n"),
+       with_mounts(below + "3 1 0:9 / /srv/a/.zfs/snapshot/x rw - zfs x rw\n",
+                   exporting("/srv/a *(insecure)\n/srv/a/b/c *(insecure)\n"))},
+      {"mount.read-ahead", warn, "nfsrahead is not installed",
+       with_read_ahead("/etc/nfs.conf.d/a.conf", "[nfsrahead]\ndefault=4096\n"),
+       with_read_ahead("/etc/nfs.conf.d/a.conf", "[nfsrahead]\nnfs=128\nnfs4=4096\n")},
+      {"mount.read-ahead", warn, "echo 15380 > /sys/class/bdi/0:40/read_ahead_kb",
+       with_read_ahead("/etc/udev/rules.d/9.rules", R"(SUBSYSTEM=="bdi", ATTR{read_ahead_kb}="15380")"),
+       with_read_ahead("/etc/udev/rules.d/9.rules", R"(SUBSYSTEM=="block", ATTR{queue/read_ahead_kb}="15380")")},
+      {"mount.resent", warn, "sent 9000 calls again",
+       [](FakeHost& host) {
+         host.with_mount("/mnt/a", "vers=3,proto=rdma", rdma_xprt + "READ: 1000000 1009000 0 0 0 0 0 0\n");
+       },
+       [](FakeHost& host) {
+         host.with_mount("/mnt/a", "vers=3,proto=rdma", rdma_xprt + "READ: 900000000 900009000 0 0 0 0 0 0\n");
+       }},
+      {"mount.transport", fail, "Docker makes this mount",
+       [](FakeHost& host) {
+         host.with_mount("/var/lib/docker/volumes/v/_data", "vers=4.2,proto=tcp",
+                         "\txprt:\ttcp 0 0 2 0 0 75 75 0 82 0 2 0 7\n")
+             .file("/var/lib/docker/volumes/v/opts.json",
+                   R"({"MountType": "nfs", "MountOpts": "addr=192.0.2.10,rdma"})");
+       }},
+      {"boot.order", warn, "Before=mnt-a.mount", made_by(unit, "[Unit]\nBefore=remote-fs.target\nExecStart=ADD\n"),
+       made_by(unit, "[Service]\nExecStart=ADD\n", "rdma,nofail,x-systemd.requires=rxe.service")},
+      {"boot.order", warn, "setup rxe eth1", made_by("/etc/rc.local", "ADD\n"),
+       made_by("/etc/rc.local", "ADD && mount -a\n")},
+      {"boot.order", warn, "/etc/cron.d/rxe", made_by("/etc/cron.d/rxe", "@reboot root ADD\n"),
+       made_by("/etc/udev/rules.d/9.rules", "RUN+=\"ADD\"\n")},
+      {"speed.interrupts", warn, "CPU 40 takes 8 of the 8", with_interrupts_on("40", 0), with_interrupts_on("40", 1)},
+      {"speed.numa", warn, "a CPU from 32-63", with_interrupts_on("0", 1), on_card()},
+      {"speed.iommu", warn, "iommu.strict=0", on_card(writing(card_function + "/iommu_group/type", "DMA\n")),
+       on_card()},
+      {"speed.payload", warn, "payload of 128 bytes and reads of 512", with_device_control(0x10, 0x29),
+       with_device_control(0x30, 0x29)},
+      {"speed.power", warn, "echo performance",
+       with_cpu({{"cpufreq/scaling_governor", "powersave"}, {"cpufreq/scaling_driver", "acpi-cpufreq"}}),
+       with_cpu({{"cpufreq/scaling_governor", "powersave"}, {"cpufreq/scaling_driver", "intel_pstate"}})},
+      {"speed.power", warn, "sleeps in C6", deep_sleep,
+       [=](FakeHost& host) { deep_sleep(host.file("/nfsordma/cpu-dma-latency", "1")); }},
+  };
+}
+
+std::vector<FindingCase> lab_like_cases() {
   return {
       {"container.device", warn, "--device /dev/infiniband", in_container("/access/closed_device", "absent"),
        in_container()},
@@ -161,7 +322,7 @@ std::vector<FindingCase> finding_cases() {
        [](FakeHost& host) { host.link("/proc/1/ns/net", "net:[1]").link("/proc/self/ns/net", "net:[2]"); }},
       {"device.user-space", warn, "ibverbs-providers",
        writing("/nfsordma/user-space.json", R"({"has_providers": false})")},
-      {"pcie.link", fail, "near 28 Gb/s", with_card("4"), with_card("16")},
+      {"pcie.link", warn, "near 28 Gb/s", with_card("4"), with_card("16")},
       {"port.subnet-manager", fail, "opensm",
        [](FakeHost& host) {
          host.file(rxe_port + "/link_layer", "InfiniBand\n").file(rxe_port + "/state", "2: INIT\n");
@@ -297,7 +458,8 @@ std::vector<FindingCase> finding_cases() {
        [](FakeHost& host) {
          host.with_mount("/mnt/a", "vers=3,proto=rdma", replace_all(rdma_xprt, "rdma 0 0 1", "rdma 0 0 5808"));
        }},
-      {"boot.device", warn, "setup rxe eth1", writing("/etc/rc.local", "rdma link add rxe1 type rxe netdev eth10\n")},
+      {"boot.device", warn, "setup rxe eth1",
+       writing("/etc/network/if-up.d/rdma", "rdma link add rxe1 type rxe netdev eth10\n")},
       {"boot.listener", warn, "gone after a restart", writing("/etc/nfs.conf", "")},
       {"boot.server", warn, "systemctl enable", removing("/etc/systemd/system/multi-user.target.wants")},
       {"boot.exports", warn, "in no file", writing("/etc/exports", "")},
@@ -311,8 +473,16 @@ std::vector<FindingCase> finding_cases() {
   };
 }
 
+std::vector<FindingCase> finding_cases() {
+  std::vector<FindingCase> cases = lab_like_cases();
+  append(cases, field_cases());
+  return cases;
+}
+
 std::vector<LabCase> lab_cases() {
-  return {{"mount.data", "Verify, SlowFindsWhereDataIsDamaged", "Verify, TellsWhatEachMountUsesAndTouchesNoOther"}};
+  return {{"boot.shutdown", "Doctor, SlowADeadServerAndAHungMountHoldUpNeitherCommand",
+           "Doctor, SlowShowsWhatAnAdminAsksFirst"},
+          {"mount.data", "Verify, SlowFindsWhereDataIsDamaged", "Verify, TellsWhatEachMountUsesAndTouchesNoOther"}};
 }
 
 // Those with the case's status or a worse one.

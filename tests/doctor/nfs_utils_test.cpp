@@ -46,11 +46,12 @@ TEST_F(NfsUtils, TwoServerSectionsKeepTheirKeysInNewerReleases) {
 TEST_F(NfsUtils, ANewExportOptionFailsOnlyWhereItIsUnknown) {
   exporting("/srv/a 192.0.2.0/24(rw,fsid=7,sign_fh)\n")(host_);
   EXPECT_THAT(complaints_on(debian_13), IsEmpty());
-  host_.file("/nfsordma/nfs-utils-sign-fh", "no");
+  host_.file("/nfsordma/nfs-utils-sign-fh", "no").file("/var/lib/nfs/etab", "");
   EXPECT_THAT(complaints_on(debian_13), Contains(HasSubstr("unknown keyword \"sign_fh\"")));
   for (const std::string option : {"xprtsec=none:tls", "reexport=auto-fsidnum"}) {
     exporting("/srv/a 192.0.2.0/24(rw,fsid=7," + option + ")\n")(host_);
     EXPECT_THAT(complaints_on(debian_13), IsEmpty());
+    host_.file("/var/lib/nfs/etab", "");
     EXPECT_THAT(complaints_on(debian_12), Contains(HasSubstr("unknown keyword \"" + option)));
   }
 }

@@ -71,10 +71,33 @@ TEST(SavedTree, HoldsNoSecret) {
       .file("/etc/cron.d/nfs", "@reboot root echo rdma 20049 >/proc/fs/nfsd/portlist || curl -u ops:hunter2\n")
       .file("/etc/exports", "  # hunter2\n")
       .file("/etc/nfs.conf", "# hunter2\n")
-      .file("/proc/cmdline", "luks.key=hunter2\n");
+      .file("/proc/cmdline", "luks.key=hunter2\n")
+      .file("/run/ganesha/ganesha.pid", "7")
+      .file("/etc/ganesha/ganesha.conf", "RGW { secret = hunter2; } NFS_CORE_PARAM { Protocols = 4; key = hunter2; }")
+      .with_mount("/var/lib/kubelet/pods/p/volumes/kubernetes.io~nfs/v", "vers=3,proto=rdma", rdma_xprt)
+      .file("/var/lib/rancher/k3s/server/manifests/a.yaml",
+            "kind: PersistentVolume\n---\nkind: Secret\nmetadata: {token: hunter2}\nstringData:\n  name: hunter2\n");
+  host.file("/etc/fstab", read_file(host.root() + "/etc/fstab") + "https://bob:hunter2@dav/ /mnt/y davfs defaults\n" +
+                              "nas:/a /mnt/z nfs rdma,x-token=\"a,hunter2\" 0 0 # password: hunter2\n");
   const host::Tree tree = host.tree();
   diagnose(tree, {});
   EXPECT_THAT(compact_json(encode(tree.recording())), AllOf(HasSubstr("echo rdma 20049"), Not(HasSubstr("hunter2"))));
+}
+
+TEST(Rules, ALineWithASecretIsJudgedAndNoFixOverwritesIt) {
+  FakeHost host;
+  host.file("/etc/fstab", "nas:/user=a /mnt/a nfs rdma,tcp 0 0 # https://wiki.example/x\n")
+      .file("/etc/auto.master", "/auto /etc/map # https://wiki.example/x\n")
+      .file("/etc/map", "passwords -rdma,tcp nas:/b # the password is elsewhere\n");
+  const auto all = complaints(host);
+  EXPECT_THAT(all, ElementsAre(HasSubstr("nas:/user=a /mnt/a nfs proto=rdma 0 0"), HasSubstr("/auto/passwords")));
+  EXPECT_THAT(all, Not(Contains(HasSubstr("sed -i"))));
+}
+
+TEST(Rules, AnOptionThatIsInForceIsNoError) {
+  FakeHost host;
+  exporting("/srv/a 192.0.2.0/24(rw,insecure,vendor_cache=7,xprtsec=none,anonuid=5)\n")(host.as_healthy());
+  EXPECT_THAT(complaints(host.file("/etc/os-release", "ID=debian\nVERSION_ID=12\n")), IsEmpty());
 }
 
 TEST(Rules, EachSysfsSampleGivesItsReading) {
@@ -83,7 +106,7 @@ TEST(Rules, EachSysfsSampleGivesItsReading) {
                                                  Contains(HasSubstr("port 2 speaks only RoCE v1"))));
   EXPECT_THAT(of_sample("mlx5-ib"), IsEmpty());
   EXPECT_THAT(of_sample("mlx5-roce-vlan-hole-x4"),
-              ElementsAre(HasSubstr("fail pcie.link: PCIe caps rocep1s0f0 port 1 near 28 Gb/s")));
+              ElementsAre(HasSubstr("warn pcie.link: PCIe caps rocep1s0f0 port 1 near 28 Gb/s")));
   EXPECT_THAT(of_sample("mlx5-bond-no-ip"), ElementsAre(HasSubstr("fail gid.address")));
   EXPECT_THAT(of_sample("rxe"), IsEmpty());
 }
@@ -176,7 +199,7 @@ TEST(Rules, AContainerLeavesItsDevicesAndVolumesToItsHost) {
   FakeHost host;
   host.as_healthy();
   host.file("/run/.containerenv", "")
-      .remove("/etc/rc.local")
+      .remove("/etc/network")
       .with_mount("/data", "vers=4.2,proto=tcp,port=20049", "\txprt:\ttcp 0 0 2 0 0 75 75 0 82 0 2 0 7\n");
   EXPECT_THAT(complaints(host), Contains(AllOf(HasSubstr("/data uses TCP"), HasSubstr("`nfsordma verify` there"))));
   EXPECT_THAT(complaints(host), Not(Contains(testing::AnyOf(HasSubstr("umount"), HasSubstr("boot.device")))));

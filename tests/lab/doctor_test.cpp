@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "lab/lab.h"
 
 namespace nfsordma::lab {
@@ -78,6 +79,33 @@ TEST_F(Doctor, SlowADeadServerAndAHungMountHoldUpNeitherCommand) {
     EXPECT_EQ(ran.status, 1) << command;
     EXPECT_EQ(ran.json()["findings"][0]["id"], id) << command;
   }
+  const std::string fix = finding_in(on_client("nfsordma doctor --json"), "boot.shutdown")["fix"];
+  EXPECT_TRUE(succeeded(on_client("timeout 20 sh -ec " + shell_word(fix) + " && ! grep /mnt/host /proc/mounts")));
+}
+
+TEST_F(Doctor, SlowShowsWhatAnAdminAsksFirst) {
+  mount_on_client("vers=4.2,proto=rdma,rsize=65536,wsize=32768");
+  change_client("printf '[nfsrahead]\\nnfs=4096\\n' >/etc/nfs.conf.d/ahead.conf", "rm /etc/nfs.conf.d/ahead.conf");
+  const std::string doctor = "nfsordma doctor " + the_export + " --ssh server --json";
+  const Ran ran = on_client(doctor);
+  EXPECT_EQ(ran.json()["nfsd"]["threads"].dump(), server("cat /proc/fs/nfsd/threads"));
+  EXPECT_EQ(ran.json()["nfsd"]["rdma_credits"].dump(), server("cat /proc/sys/sunrpc/svc_rdma/max_requests"));
+  EXPECT_EQ(compact_json(ran.json()["mounts"]),
+            R"([{"path":"/mnt/host","transport":"rdma","nfs_version":"4.2","connections":1,"rsize_bytes":65536,)"
+            R"("wsize_bytes":32768,"read_ahead_bytes":131072,"reconnects":0}])");
+  client(finding_in(ran, "mount.read-ahead")["fix"]);
+  EXPECT_THAT(client(doctor),
+              AllOf(HasSubstr("4194304"), Not(HasSubstr("mount.read-ahead")), Not(HasSubstr("boot.shutdown"))));
+}
+
+TEST_F(Doctor, SlowNamesTheExportsThatShowAnEmptyDirectory) {
+  mount_on_client("vers=4.2,proto=rdma");
+  change_server("mkdir /srv/export/below && mount --bind /etc /srv/export/below",
+                "exportfs -f; umount /srv/export/below; rmdir /srv/export/below");
+  EXPECT_EQ(client("ls /mnt/host/below"), "");
+  EXPECT_THAT(summary_in(on_server("nfsordma doctor --json"), "export.below"), HasSubstr("/srv/export/below"));
+  change_server("echo '/dev/md0 /srv xfs nofail 0 0' >>/etc/fstab", "sed -i /md0/d /etc/fstab");
+  EXPECT_EQ(finding_in(on_server("nfsordma doctor --json"), "export.mounted")["status"], "fail");
 }
 
 TEST_F(Verify, TellsWhatEachMountUsesAndTouchesNoOther) {

@@ -182,6 +182,13 @@ TEST(LinkOverRdmaSession, JobsAtBothEndsAddUp) {
   EXPECT_EQ(result.client_device.value().waiting, verbs::Waiting::poll) << "as on any hardware";
 }
 
+TEST(LinkOverRdmaSession, BothEndsReportTheClientsTos) {
+  const fake_verbs::Device device;
+  const Result result = run_both_ends({.time = 5ms, .warmup = 0s, .tos = 106});
+  EXPECT_EQ(result.client_device.value().tos, 106U);
+  EXPECT_EQ(result.server_device.value().tos, 106U);
+}
+
 TEST(LinkOverRdmaSession, TheServerCanInitiate) {
   const fake_verbs::Device device(fake_verbs::profile("cxgb4"));
   const Result result = run_both_ends({.op = Op::write, .initiator = End::server, .time = 5ms, .warmup = 0s});

@@ -129,7 +129,11 @@ TEST_F(Planning, NeverPutsASoftDeviceOnACard) {
   }
   const std::string card = "/sys/bus/pci/devices/0000:3b:00.0";
   host_.file(card + "/vendor", "0x15b3\n").file(card + "/class", "0x020000\n").directory(card + "/net/eth1");
-  EXPECT_THAT(device("eth1"), HasSubstr("exit 3: eth1 is a ConnectX port"));
+  EXPECT_THAT(device("eth1"), HasSubstr("exit 3: eth1 is on this host's ConnectX card"));
+  host_.link(card + "/driver", "../bnxt_en");
+  EXPECT_THAT(device("eth1"), AllOf(HasSubstr("exit 3"), HasSubstr("modprobe bnxt_re")));
+  host_.directory("/sys/module/bnxt_re");
+  EXPECT_THAT(device("eth1"), Not(HasSubstr("exit 3"))) << "This model has no RDMA.";
   EXPECT_THAT(server(), HasSubstr("needs no port opened"));
 }
 
@@ -152,11 +156,33 @@ TEST_F(Planning, OffersTheLinkLocalAddressWithoutBouncingTheLink) {
                                                  HasSubstr("addr_gen_mode = 0"), Not(HasSubstr(" down"))));
 }
 
+TEST_F(Planning, SetsTheTosOnlyWhereItWouldCount) {
+  const auto tos = [&](unsigned value) { return text_of(plan_client_tos({host_.tree()}, value)); };
+  EXPECT_THAT(tos(106), HasSubstr("exit 3: configfs is not mounted"));
+  host_.file("/proc/self/mountinfo", "2 1 0:9 / /sys/kernel/config rw - configfs configfs rw\n");
+  EXPECT_THAT(tos(106), HasSubstr("exit 3: this host has no RoCE port"));
+  host_.remove("/etc/systemd")
+      .as_healthy()
+      .with_connectx()
+      .file("/proc/self/mountinfo", "2 1 0:9 / /sys/kernel/config rw - configfs c rw\n");
+  EXPECT_THAT(tos(96), AllOf(HasSubstr("\necho 96 > " + card_tos), HasSubstr("nfsordma-tos-mlx5_0-1.service"),
+                             Not(HasSubstr("exit "))));
+  EXPECT_THAT(tos(106), Not(HasSubstr("\necho 106")));
+  host_.file(card_device + "/tc/1/traffic_class", "Global tclass=106\n");
+  EXPECT_THAT(tos(96), HasSubstr("forces ToS 106"));
+}
+
 TEST_F(Planning, NamesAMissingPackageInTheDistributionsWords) {
   host_.remove("/usr/sbin/exportfs");
+  EXPECT_THAT(server(), HasSubstr("started from a container"));
+  host_.file("/proc/fs/nfsd/portlist", "");
   EXPECT_THAT(server(), HasSubstr("apt-get install nfs-kernel-server"));
   host_.file("/etc/os-release", "ID=\"almalinux\"\nID_LIKE=\"rhel centos fedora\"\n");
   EXPECT_THAT(server(), HasSubstr("dnf install nfs-utils"));
+  host_.file("/etc/os-release", "ID=arch\n");
+  EXPECT_THAT(server(), AllOf(HasSubstr("what Debian calls nfs-kernel-server"), Not(HasSubstr("apt-get"))));
+  host_.file("/etc/os-release", "ID=nixos\n");
+  EXPECT_THAT(server(), HasSubstr("exit 1: NixOS builds /etc"));
   host_.file("/etc/os-release", "ID=ubuntu\nID_LIKE=debian\n").file("/lib/modules/6.1.0/modules.dep", "");
   EXPECT_THAT(device("eth1"), HasSubstr("apt-get install linux-modules-extra-6.1.0"));
 }

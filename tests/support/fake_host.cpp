@@ -81,13 +81,46 @@ FakeHost& FakeHost::as_healthy() {
       .file("/sys/class/infiniband/rxe0/parent", "eth1\n")
       .file(rxe_port + "/gid_attrs/ndevs/0", "eth1\n")
       .file(rxe_port + "/gid_attrs/ndevs/1", "eth1\n")
-      .file("/etc/rc.local", "rdma link add rxe0 type rxe netdev eth1\n")
+      .file("/nfsordma/tos-rxe0-1", "0")
+      .file("/etc/network/if-up.d/rdma", "rdma link add rxe0 type rxe netdev eth1\n")
       .file("/etc/nfs.conf", "[nfsd]\nrdma=y\nrdma-port=20049\n")
       .copy("portlist/dual-stack", "/proc/fs/nfsd/portlist")
       .file("/etc/exports", exported)
       .file("/var/lib/nfs/etab", exported)
       .file("/etc/fstab", "192.0.2.10:/srv/a /mnt/a nfs vers=3,proto=rdma,mountproto=tcp,nofail\n")
       .with_mount("/mnt/a", "rw,vers=3,rsize=262144,proto=rdma,port=20049,mountproto=tcp", rdma_xprt);
+}
+
+FakeHost& FakeHost::with_connectx() {
+  remove("/etc/network");
+  std::filesystem::rename(root() + "/sys/class/infiniband/rxe0", root() + card_device);
+  for (const auto& [name, value] : {std::pair{"current_link_speed", "16.0 GT/s PCIe"},
+                                    {"max_link_speed", "16.0 GT/s PCIe"},
+                                    {"current_link_width", "16"},
+                                    {"max_link_width", "16"},
+                                    {"class", "0x020000"},
+                                    {"numa_node", "1"},
+                                    {"local_cpulist", "32-63"},
+                                    {"iommu_group/type", "DMA-FQ"},
+                                    {"infiniband/mlx5_0/node_type", "1: CA"}}) {
+    file(card_function + "/" + name, value);
+  }
+  for (unsigned cpu = 0; cpu < 64; cpu += 8) {
+    const std::string interrupt = std::to_string(100 + cpu);
+    file(card_function + "/msi_irqs/" + interrupt, "msix")
+        .file("/proc/irq/" + interrupt + "/effective_affinity_list", std::to_string(cpu));
+  }
+  return remove(card_device + "/parent")
+      .remove(card_port + "/hw_counters")
+      .link(card_device + "/device", card_function)
+      .link(card_function + "/driver", "../../drivers/mlx5_core")
+      .file(card_port + "/rate", "100 Gb/sec (4X EDR)")
+      .file(card_port + "/hw_counters/packet_seq_err", "0")
+      .file("/sys/devices/system/cpu/online", "0-63")
+      .file("/sys/devices/system/node/online", "0-1")
+      .file(card_tos, "106")
+      .file("/nfsordma/qos-eth1.json", R"({"pause": {"rx": false, "tx": false}, "pfc": [3], "rules":
+            [{"selector": 5, "protocol": 26, "priority": 3}, {"selector": 5, "protocol": 0, "priority": 0}]})");
 }
 
 FakeHost& FakeHost::with_probe(const std::function<void(survey::Probe&)>& change) {

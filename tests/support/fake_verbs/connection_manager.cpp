@@ -12,6 +12,7 @@ struct Identifier : rdma_cm_id, Counted {
   State state = State::idle;
   std::uint16_t port = 0;      // Unless it has bound none.
   Identifier* peer = nullptr;  // From the request until the end.
+  std::uint8_t tos = 0;
 };
 
 namespace {
@@ -269,6 +270,15 @@ int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, in
   return 0;
 }
 
+int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, std::size_t optlen) {
+  const std::scoped_lock lock(card().mutex);
+  if (level != RDMA_OPTION_ID || optname != RDMA_OPTION_ID_TOS || optlen != 1 || own(id).state == State::routed) {
+    return refuse(EINVAL);
+  }
+  own(id).tos = *static_cast<std::uint8_t*>(optval);
+  return 0;
+}
+
 int rdma_resolve_route(rdma_cm_id* id, int /*timeout_ms*/) {
   const std::scoped_lock lock(card().mutex);
   if (own(id).state != State::resolved) {
@@ -311,6 +321,7 @@ int rdma_init_qp_attr(rdma_cm_id* id, ibv_qp_attr* qp_attr, int* qp_attr_mask) {
   }
   qp_attr->ah_attr = {.is_global = card().profile.fabric == Fabric::roce ? std::uint8_t{1} : std::uint8_t{0},
                       .port_num = id->port_num};
+  qp_attr->ah_attr.grh.traffic_class = std::max(own(id).tos, own(id).peer->tos);  // Only the client sets one.
   return 0;
 }
 

@@ -123,8 +123,12 @@ int ibv_query_device(ibv_context* /*context*/, ibv_device_attr* device_attr) {
 // The parentheses keep off the header's macro of this name, which passes a whole ibv_port_attr.
 int(ibv_query_port)(ibv_context* /*context*/, std::uint8_t /*port_num*/, _compat_ibv_port_attr* port_attr) {
   const std::scoped_lock lock(card().mutex);
-  *reinterpret_cast<ibv_port_attr*>(port_attr) = {
-      .state = IBV_PORT_ACTIVE, .active_mtu = card().profile.mtu, .max_msg_sz = card().profile.message_size};
+  *reinterpret_cast<ibv_port_attr*>(port_attr) = {.state = IBV_PORT_ACTIVE,
+                                                  .active_mtu = card().profile.mtu,
+                                                  .max_msg_sz = card().profile.message_size,
+                                                  .link_layer = card().profile.fabric == Fabric::infiniband
+                                                                    ? std::uint8_t{IBV_LINK_LAYER_INFINIBAND}
+                                                                    : std::uint8_t{IBV_LINK_LAYER_ETHERNET}};
   return 0;
 }
 
