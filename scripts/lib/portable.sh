@@ -8,6 +8,8 @@ readonly toolchain
 why_not_portable() {
   if [[ $(uname -m) != x86_64 ]]; then
     echo 'it is made on x86-64'
+  elif ! grep -qx ID=debian /etc/os-release; then
+    echo 'it is made on Debian'
   elif [[ ! -f $toolchain/toolchain.cmake ]] && ! command -v micromamba >/dev/null; then
     echo "its compiler comes from conda-forge, and micromamba is not installed"
   fi

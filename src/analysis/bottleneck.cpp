@@ -234,7 +234,8 @@ double load_beside_full_core(const std::optional<HostEvidence>& host) {
 Found loads_cpus(const Evidence& e, double least) {
   // Other work that NFS hardly competes with is not in its way.
   const auto rank = [&](const std::optional<HostEvidence>& host) {
-    const bool counts = host && load_beside_full_core(host) >= least && (host->load - other_share(host)) * host->cpus >= 0.1;
+    const bool counts =
+        host && load_beside_full_core(host) >= least && (host->load - other_share(host)) * host->cpus >= 0.1;
     return counts ? host->load + other_share(host) : 0;
   };
   if (rank(e.client) == 0 && rank(e.server) == 0) {

@@ -52,14 +52,22 @@ Exit run_on_one(const remote::SshTarget& host, const std::vector<std::string>& w
 Exit run_on_many(const Arguments& arguments, const std::optional<remote::SshTarget>& ssh,
                  const std::vector<std::string>& words, Console& console) {
   const auto hosts = read_hosts(arguments, console, 15s);
-  std::vector<std::vector<remote::SshTarget>> groups{hosts};
-  if (ssh) {
-    groups.insert(arguments.operands(1, 3).front() == "undo" ? groups.end() : groups.begin(), {*ssh});
-  }
+  const bool is_undo = arguments.operands(1, 3).front() == "undo";
   console.say(fmt::format("Running setup on {}.", count_of(hosts.size() + (ssh ? 1 : 0), "host")));
   std::vector<remote::FarResult> results;
-  for (const auto& group : groups) {
-    append(results, remote::run_far_commands(group, words));
+  if (ssh && !is_undo) {
+    results = remote::run_far_commands({*ssh}, words);
+  }
+  append(results, remote::run_far_commands(hosts, words));
+  const bool is_clear = arguments.has("force") || arguments.has("dry-run") ||
+                        all_of(results, [](const remote::FarResult& each) { return each.exit() == Exit::ok; });
+  if (ssh && is_undo && is_clear) {
+    append(results, remote::run_far_commands({*ssh}, words));
+  } else if (ssh && is_undo) {
+    results.push_back({ssh->destination,
+                       {},
+                       check_failed("it was left as it is, because a client host may still have it mounted",
+                                    "Run this again once those are undone, or add --force.")});
   }
   console.show(report::describe_far_setups(results), console.wants_json() ? remote::json_of(results) : Json());
   remind_of_host(transformed(results, [](const auto& each) { return each.ran; }), "HOST", console);

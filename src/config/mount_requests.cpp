@@ -38,6 +38,16 @@ std::string keep_fstab_line(std::string_view line) {
                      is_noauto ? "noauto" : "defaults");
 }
 
+// Its options may be those of any file system.
+std::string keep_master_line(std::string_view line) {
+  const auto fields = words(host::before_comment(line));
+  if (fields.size() < 2 || !line.starts_with('/') || mentions(fields[1], {"://", "="})) {
+    return "";
+  }
+  return host::may_hold_secret(line) ? fmt::format("{} {}", fields[0], fields[1])
+                                     : std::string(host::before_comment(line));
+}
+
 // A line that is continued may yet turn out to be for another file system.
 std::string keep_nfs_map_line(std::string_view line) {
   const auto fields = words(host::before_comment(line));
@@ -127,6 +137,7 @@ class RequestReader {
     }
     read_autofs();
     read_proxmox();
+    read_zfs();
     read_utab();
     if (found_.requests.empty()) {
       fstab.require();  // Without fstab we cannot say that nothing is asked for.
@@ -154,9 +165,31 @@ class RequestReader {
   }
 
   void add_local(const host::Line& line, const host::FstabEntry& entry, bool at_boot) {
-    if (entry.path.starts_with('/')) {
-      found_.local_mounts.push_back(
-          {normal_path(entry.path), line, at_boot && !contains(split(entry.options, ','), "noauto")});
+    if (!entry.path.starts_with('/')) {
+      return;
+    }
+    const MountRequest like{.origin = line.file == "/etc/fstab" ? Origin::fstab : Origin::unit,
+                            .path = normal_path(entry.path)};
+    found_.local_mounts.push_back({like.path, line, at_boot && !contains(split(entry.options, ','), "noauto"),
+                                   like.mount_command(),
+                                   asks_for_bind(entry.options) ? normal_path(entry.source) : ""});
+  }
+
+  // "NAME MOUNTPOINT CANMOUNT ...", with tabs, for zfs-mount-generator. The further columns can name keys.
+  void read_zfs() {
+    const auto first_three = [](std::string_view line) {
+      const auto columns = split(line, '\t');
+      return columns.size() >= 3 && columns[2] == "on" ? fmt::format("{}\t{}\ton", columns[0], columns[1]) : "";
+    };
+    for (const std::string& pool : tree_.names_in("/etc/zfs/zfs-list.cache")) {
+      const std::string file = "/etc/zfs/zfs-list.cache/" + pool;
+      const auto kept = tree_.peek(file, [&](std::string_view all) { return host::edit_lines(all, first_three); });
+      for (const host::Line& line : host::lines_of(file, kept.value_or(""))) {
+        if (const auto columns = split(line.text, '\t'); columns.size() == 3 && columns[1].starts_with('/')) {
+          found_.local_mounts.push_back({normal_path(std::string(columns[1])), line, true,
+                                         shell_command({"zfs", "mount", std::string(columns[0])})});
+        }
+      }
     }
   }
 
@@ -227,11 +260,10 @@ class RequestReader {
     }
   }
 
-  std::vector<host::Line> read_lines(const std::string& path, const host::LineTest& is_wanted) const {
-    const auto kept = tree_.peek(path, [&](std::string_view content) {
-      return host::edit_lines(content, [&](auto line) { return is_wanted(line) ? host::without_secrets(line) : ""; });
-    });
-    return host::lines_of(path, kept.value_or(""));
+  std::vector<host::Line> read_lines(const std::string& path,
+                                     const std::function<std::string(std::string_view)>& keep) const {
+    return host::lines_of(
+        path, tree_.peek(path, [&](std::string_view all) { return host::edit_lines(all, keep); }).value_or(""));
   }
 
   void read_autofs() {
@@ -242,9 +274,8 @@ class RequestReader {
       }
     }
     for (const std::string& master : masters) {
-      for (const host::Line& line : read_lines(master, [](std::string_view text) { return text.starts_with('/'); })) {
-        if (const auto parts = words(host::before_comment(line.text));
-            parts.size() >= 2 && !mentions(parts[1], {"://"})) {
+      for (const host::Line& line : read_lines(master, keep_master_line)) {
+        if (const auto parts = words(line.text); parts.size() >= 2) {
           read_autofs_map(parts);
         }
       }
@@ -311,10 +342,12 @@ class RequestReader {
 
   // "SRC=nas:/a TARGET=/mnt/a ROOT=/ ATTRS=proto=rdma,addr=192.0.2.1". The kernel lists only what a mount got.
   void read_utab() {
-    const auto is_nfs = [](std::string_view text) {
-      return mentions(text, {":/"}) && !mentions(text, {"://"}) && mentions(text, {"addr="});
+    const auto keep_nfs = [](std::string_view text) {
+      return mentions(text, {":/"}) && !mentions(text, {"://"}) && mentions(text, {"addr="})
+                 ? host::without_secrets(text)
+                 : "";
     };
-    for (const host::Line& line : read_lines("/run/mount/utab", is_nfs)) {
+    for (const host::Line& line : read_lines("/run/mount/utab", keep_nfs)) {
       std::map<std::string_view, std::string> values;
       for (const std::string_view word : words(line.text)) {
         values[split_once(word, '=').first] = unescape_octal(split_once(word, '=').second);

@@ -31,11 +31,13 @@ struct MountRequest {
   std::string mount_command() const;
 };
 
-// Any other mount of fstab or of a unit.
+// Any other mount of fstab, of a unit or of ZFS.
 struct LocalMount {
   std::string path;
   host::Line line;
   bool at_boot = false;
+  std::string command;  // That mounts it.
+  std::string bound;    // The path that a bind mount shows.
 };
 
 struct MountRequests {

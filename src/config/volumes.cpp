@@ -24,6 +24,18 @@ std::pair<std::string, std::string> yaml_pair(std::string_view line) {
   return {std::string(key), replace_all(value, " ", "")};
 }
 
+// A volume of another file system can have secrets in options of any name.
+std::string nfs_options_in(std::string_view options) {
+  std::vector<std::string> kept;
+  for (const std::string_view option : split(options, ',')) {
+    if (is_one_of(split_once(option, '=').first,
+                  {"proto", "rdma", "tcp", "port", "vers", "nfsvers", "nconnect", "rsize", "wsize"})) {
+      kept.emplace_back(option);
+    }
+  }
+  return join(kept, ",");
+}
+
 // Of each document: its kind, its name and its mount options. A manifest can also hold Secrets.
 std::string keep_volume_lines(std::string_view manifest) {
   std::string section;  // The latest key at the top level.
@@ -36,11 +48,14 @@ std::string keep_volume_lines(std::string_view manifest) {
     const bool is_top = !line.starts_with(' ');
     section = is_top ? key : section;
     in_options = key == "mountOptions" || (in_options && key == "-");
-    const bool is_kept = (is_top && is_one_of(key, {"---", "kind", "metadata", "spec"})) || in_options ||
-                         (section == "metadata" && key == "name");
-    return is_kept && (key != "metadata" || value.empty()) && (key != "spec" || value.empty())
-               ? host::without_secrets(line)
-               : "";
+    if (in_options) {
+      return "  mountOptions: " + nfs_options_in(value);
+    }
+    if (is_top && is_one_of(key, {"metadata", "spec"})) {
+      return key + ":";
+    }
+    const bool is_kept = is_top ? is_one_of(key, {"---", "kind"}) : section == "metadata" && key == "name";
+    return std::string(is_kept ? host::before_comment(line) : "");
   });
   return mentions(kept, {"PersistentVolume"}) ? kept : "";
 }
@@ -64,7 +79,7 @@ void add_manifest(std::vector<Volume>& volumes, const host::Tree& tree, const st
     } else if (key == "name") {
       // A label can be called so too, and is indented further.
       volume.name = volume.name.empty() || line.text.find_first_not_of(' ') <= 2 ? value : volume.name;
-    } else if (is_one_of(key, {"mountOptions", "-"}) && !value.empty()) {
+    } else if (key == "mountOptions" && !value.empty()) {
       volume.line = volume.options.empty() ? line : volume.line;
       volume.options.push_back(value);
     }
@@ -97,7 +112,7 @@ Volume docker_volume_at(const host::Tree& tree, const std::string& path) {
     return decode<std::string>(saved.is_object() ? saved.value("MountOpts", Json("")) : Json(), "MountOpts");
   };
   const auto kept = tree.peek(file, [&](std::string_view content) {
-    return compact_json({{"MountOpts", host::without_secrets(options_in(content))}});
+    return compact_json({{"MountOpts", nfs_options_in(options_in(content))}});
   });
   return {"", {file}, {kept ? options_in(*kept) : ""}};
 }
@@ -108,7 +123,7 @@ std::string owner_of_mount(const std::string& path) {
   if (mentions(path, {"/kubelet/"})) {
     return "Kubernetes";
   }
-  if (mentions(path, {"/volumes/"}) && path.ends_with("/_data")) {
+  if (mentions(path, {"/volumes/"}) && mentions(path, {"/_data"})) {
     return mentions(path, {"/containers/"}) ? "Podman" : "Docker";
   }
   if (mentions(path, {"/nova/mnt/", "/cinder/mnt/", "/cinder/backup_mount/", "/glance/mnt/", "/manila/mnt/",
@@ -132,7 +147,7 @@ void add_volumes(MountRequests& requests, const host::Tree& tree, const std::vec
     Volume volume;
     if (const Volume* found = find_named(manifests, kubernetes_volume_at(path))) {
       volume = *found;
-    } else if (owner_of_mount(path) == "Docker") {
+    } else if (owner_of_mount(path) == "Docker" && path.ends_with("/_data")) {
       volume = docker_volume_at(tree, path);
     }
     const auto options = Fact<host::MountOptions>::from([&] { return host::MountOptions(join(volume.options, ",")); });

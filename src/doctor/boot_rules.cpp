@@ -65,7 +65,8 @@ std::vector<Dependent> dependents_of(const Case& about, const survey::SurveyedPo
 // remote-fs.target is not among these: it comes after the mounts, and so does not hold them back.
 bool comes_first(const std::string& unit, const host::UnitOrder& order, const Dependent& dependent) {
   const char* own_stage = dependent.unit.ends_with(".mount") ? "remote-fs-pre.target" : "nfs-kernel-server.service";
-  return contains(dependent.after, unit) || any_of(order.before, [&](const std::string& later) {
+  return contains(transformed(dependent.after, host::template_of), unit) ||
+         any_of(order.before, [&](const std::string& later) {
            return is_one_of(
                later, {dependent.unit, own_stage, "network-online.target", "network.target", "network-pre.target"});
          });
@@ -98,8 +99,8 @@ void judge_order(const Case& about, const survey::SurveyedPort& port, const Line
           .run({"nfsordma", "setup", port.driver, port.first_netdev()});
     } else {
       finding
-          .advise("Add Before={0} under [Unit] in {1}, and take {0} out of its After=. Then run:", dependent.unit,
-                  maker.file)
+          .advise("Add Before={} under [Unit] in {}{}. Then run:", dependent.unit, maker.file,
+                  contains(order->second.after, dependent.unit) ? ", and take that unit out of its After=" : "")
           .run("systemctl daemon-reload");
     }
   }

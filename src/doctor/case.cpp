@@ -25,14 +25,16 @@ std::vector<std::string> server_netdevs(const survey::Survey& host) {
        host.active_exports ? *host.active_exports : host.export_files.or_empty().exports) {
     clients.insert(entry.client);
   }
+  const auto& addresses = host.addresses.or_empty();
+  const auto subnets = transformed(addresses, [](const host::InterfaceAddress& own) { return own.subnet(); });
   std::vector<std::string> netdevs;
   for (const std::string& client : clients) {
     const auto subnet = Subnet::parse(client);
     bool is_local = false;
-    for (const host::InterfaceAddress& own : host.addresses.or_empty()) {
-      if (subnet && subnet->overlaps(own.subnet())) {
-        add_once(netdevs, own.netdev);
-        is_local = is_local || own.subnet().contains(*subnet);
+    for (std::size_t index = 0; subnet && index < subnets.size(); ++index) {
+      if (subnet->overlaps(subnets[index])) {
+        add_once(netdevs, addresses[index].netdev);
+        is_local = is_local || subnets[index].contains(*subnet);
       }
     }
     if (!is_local) {
@@ -40,6 +42,27 @@ std::vector<std::string> server_netdevs(const survey::Survey& host) {
     }
   }
   return netdevs;
+}
+
+std::vector<std::string> find_path(const Case& about) {
+  std::vector<std::string> tops{about.netdev()};
+  if (about.probe == nullptr) {
+    const auto as_client = about.is_client ? client_netdevs(about.host) : std::vector<std::string>();
+    const auto as_server = about.is_server ? server_netdevs(about.host) : std::vector<std::string>();
+    if ((about.is_client && as_client.empty()) || (about.is_server && as_server.empty())) {
+      return {};
+    }
+    append(tops, as_client);
+    append(tops, as_server);
+  }
+  std::erase(tops, "");
+  std::vector<std::string> path;
+  for (const std::string& top : tops) {
+    for (const host::Interface& each : about.host.stack_of(top)) {
+      add_once(path, each.name);
+    }
+  }
+  return path;
 }
 
 }  // namespace
@@ -67,32 +90,18 @@ std::uint16_t Case::rdma_port() const {
   return probe != nullptr ? probe->rdma.port : host.listener.or_empty().port.value_or(default_port(Transport::rdma));
 }
 
-std::vector<std::string> Case::nfs_path() const {
-  std::vector<std::string> tops{netdev()};
-  if (probe == nullptr) {
-    const auto as_client = is_client ? client_netdevs(host) : std::vector<std::string>();
-    const auto as_server = is_server ? server_netdevs(host) : std::vector<std::string>();
-    if ((is_client && as_client.empty()) || (is_server && as_server.empty())) {
-      return {};
-    }
-    append(tops, as_client);
-    append(tops, as_server);
+const std::vector<std::string>& Case::nfs_path() const {
+  if (!known_path) {
+    known_path = find_path(*this);
   }
-  std::erase(tops, "");
-  std::vector<std::string> path;
-  for (const std::string& top : tops) {
-    for (const host::Interface& each : host.stack_of(top)) {
-      add_once(path, each.name);
-    }
-  }
-  return path;
+  return *known_path;
 }
 
 std::vector<survey::SurveyedPort> Case::ports_in_use() const {
   if (const survey::SurveyedPort* probed = host.port_of(netdev())) {
     return {*probed};
   }
-  const std::vector<std::string> path = nfs_path();
+  const std::vector<std::string>& path = nfs_path();
   std::vector<survey::SurveyedPort> used = *host.ports;
   std::erase_if(used, [&](const survey::SurveyedPort& port) {
     return !any_of(port.netdevs, [&](const std::string& netdev) { return contains(path, netdev); });

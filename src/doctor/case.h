@@ -28,6 +28,8 @@ struct Case {
   Status if_not_mounted = Status::warn;
   Status if_starting = Status::warn;
 
+  mutable std::optional<std::vector<std::string>> known_path;  // Of nfs_path, which takes long with many exports.
+
   // These four describe the probe's path, and are empty where it is not known.
   std::string own_address() const;
   std::string other_address() const;
@@ -37,7 +39,7 @@ struct Case {
   std::uint16_t rdma_port() const;
   // The interfaces that NFS takes, with those beneath them: by the probe, or else by the host's mounts and exports.
   // Empty if that is not known.
-  std::vector<std::string> nfs_path() const;
+  const std::vector<std::string>& nfs_path() const;
   // The RDMA ports on that path, or else all.
   std::vector<survey::SurveyedPort> ports_in_use() const;
   std::vector<survey::SurveyedPort> cards_in_use() const;  // Those that are hardware, and active.

@@ -46,11 +46,13 @@ void report_no_device(const Case& about, Findings& out) {
 
 void report_idle_card(const Case& about, const host::IdleCard& card, Findings& out) {
   const survey::Survey& host = about.host;
-  const std::vector<std::string> path = about.nfs_path();
+  const std::vector<std::string>& path = about.nfs_path();
   const bool is_on_path = any_of(card.netdevs, [&](const std::string& netdev) { return contains(path, netdev); });
   const bool has_other_way = any_of(path, [&](const std::string& netdev) { return host.port_of(netdev) != nullptr; });
-  const bool is_needed = host.ports->empty() || (is_on_path && !has_other_way);
-  if (!is_needed && !is_on_path && !card.is_connectx()) {
+  const bool is_needed = is_on_path ? !has_other_way : host.ports->empty() && (path.empty() || card.is_connectx());
+  const bool has_software =
+      any_of(card.netdevs, [&](const std::string& netdev) { return host.port_of(netdev) != nullptr; });
+  if (!is_needed && !has_software && !card.is_connectx()) {
     return;  // Many servers have such a card on board, for their other traffic.
   }
   const std::string where = card.netdevs.empty() ? "" : " (" + join(card.netdevs, ", ") + ")";
@@ -70,7 +72,8 @@ void report_idle_card(const Case& about, const host::IdleCard& card, Findings& o
                    card.is_connectx() ? "" : " Not every model has RDMA.");
     return;
   } else {
-    finding.advise("Load its RDMA driver. If no device appears: {}", card.firmware_advice);
+    finding.advise("The command below loads its RDMA driver. The firmware may also have RDMA turned off. {}",
+                   card.firmware_advice);
   }
   if (!card.is_module_loaded) {
     finding.run({"modprobe", card.rdma_module});
@@ -96,7 +99,7 @@ void check_device(const Case& about, Findings& out) {
   for (const survey::SurveyedPort& port : about.host.unfit_ports) {
     report_unfit_port(about, port, out);
   }
-  if (has_none && out.empty()) {
+  if (has_none && !out.has(Status::fail)) {
     report_no_device(about, out);
   }
   for (const survey::SurveyedPort& port : *about.host.ports) {

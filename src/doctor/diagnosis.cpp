@@ -48,8 +48,8 @@ std::vector<Role> guess_roles(const survey::Survey& host) {
   // Upstream's stock nfs.conf has rdma=y, on clients too.
   const bool may_run = !host.server || host.server->is_running;
   const bool exports_for_rdma = exports && (!mounts_rdma || speaks_of_rdma || !files.remarks.empty());
-  const bool serves = !host.rdma_listeners().empty() || host.serves_with_ganesha() || exports_for_rdma ||
-                      (speaks_of_rdma && may_run && !mounts);
+  const bool serves = !host.rdma_listeners().empty() || (host.serves_with_ganesha() && !mounts_rdma) ||
+                      exports_for_rdma || (speaks_of_rdma && may_run && !mounts);
   const bool knows_it_exports_nothing = !exports && host.export_files && host.active_exports;
   if (!serves && (mounts || knows_it_exports_nothing)) {
     return {Role::client};

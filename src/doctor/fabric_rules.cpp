@@ -69,6 +69,23 @@ void check_fabric_errors(const Case& about, Findings& out) {
   }
 }
 
+void check_congestion(const Case& about, Findings& out) {
+  for (const SurveyedPort& port : about.cards_in_use()) {
+    std::vector<Evidence> counts;
+    for (const auto& [sign, title] : {std::pair{Sign::pause_received, "pause frames received"},
+                                      {Sign::pause_sent, "pause frames sent"},
+                                      {Sign::congestion, "ECN marks and CNPs"}}) {
+      if (const auto total = counters::total_of(port.counts, sign)) {
+        counts.push_back({title, std::to_string(*total)});
+      }
+    }
+    if (!counts.empty()) {
+      out.pass("{} counts pause frames or congestion. `link` and `compare` show how many come under load.", port.name())
+          .evidence = counts;
+    }
+  }
+}
+
 // A client's ToS serves both directions, unless the server's driver forces its own.
 Fact<survey::Tos> tos_on(const Case& about, const SurveyedPort& port) {
   if (about.is_client || port.tos.or_empty().is_forced) {
@@ -138,7 +155,7 @@ struct Egress {
 // A port can serve several VLANs. Only those that have an address, or that NFS is known to take, count.
 std::vector<Egress> egresses_of(const Case& about, const SurveyedPort& port) {
   const survey::Survey& host = about.host;
-  const std::vector<std::string> path = about.nfs_path();
+  const std::vector<std::string>& path = about.nfs_path();
   const bool is_path_known = any_of(port.netdevs, [&](const std::string& each) { return contains(path, each); });
   std::vector<std::string> tops;
   for (const host::Gid& gid : port.gids) {
@@ -276,6 +293,7 @@ std::vector<Rule> fabric_rules() {
   using enum Rule::For;
   return {{"fabric.cable", "the links' error counters", any, check_cable},
           {"fabric.errors", "the ports' error counters", any, check_fabric_errors},
+          {"fabric.congested", "the ports' pause frames", any, check_congestion},
           {"fabric.tos", "the ToS of NFS", any, check_tos},
           {"fabric.pfc", "PFC and pause", any, check_pfc},
           {"fabric.ends", "that both ends use one class", probe, check_classes_agree}};

@@ -66,6 +66,10 @@ Finding& Findings::add_summary(Status status, std::string summary) {
   return all_.emplace_back(Finding{.status = status, .summary = std::move(summary)});
 }
 
+bool Findings::has(Status status) const {
+  return any_of(all_, [&](const Finding& each) { return each.status == status; });
+}
+
 std::vector<Finding> Findings::take(const std::string& id, End about) {
   for (Finding& finding : all_) {
     finding.id = id;

@@ -96,6 +96,7 @@ class Findings {
     return add(Status::pass, format, values...);
   }
 
+  bool has(Status status) const;
   bool empty() const { return all_.empty(); }
   std::vector<Finding> take(const std::string& id, End about = End::local);
 

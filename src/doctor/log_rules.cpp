@@ -31,41 +31,61 @@ void add_first_and_last(Finding& finding, const std::vector<Line>& lines) {
   }
 }
 
-// A port still reads as active when its firmware has hung.
-void report_firmware(const Case& about, Findings& out) {
-  struct History {
-    std::vector<Line> faults;
-    bool has_recovered = false;
-  };
-  std::map<std::string, History> cards;
+struct FirmwareHistory {
+  std::vector<Line> lines;
+  bool is_hung = false;  // Else one command was late, or it has recovered.
+  bool has_recovered = false;
+};
+
+// By PCI function.
+std::map<std::string, FirmwareHistory> firmware_histories(const Case& about) {
+  std::map<std::string, FirmwareHistory> functions;
   for (const Line& line : about.host.kernel_log.or_empty()) {
-    if (const auto event = host::event_in(line.text); event == LogEvent::firmware_hung) {
-      cards[pci_address_in(line)].faults.push_back(line);
-      cards[pci_address_in(line)].has_recovered = false;
-    } else if (event == LogEvent::firmware_recovered && cards.contains(pci_address_in(line))) {
-      cards[pci_address_in(line)].has_recovered = true;
+    const auto event = host::event_in(line.text);
+    const bool is_recovery = event == LogEvent::firmware_recovered;
+    if (event == LogEvent::firmware_hung || event == LogEvent::firmware_late ||
+        (is_recovery && functions.contains(pci_address_in(line)))) {
+      FirmwareHistory& history = functions[pci_address_in(line)];
+      history.lines.push_back(line);
+      history.is_hung = !is_recovery && (history.is_hung || event == LogEvent::firmware_hung);
+      history.has_recovered = is_recovery;
     }
   }
-  for (const auto& [address, history] : cards) {
-    const auto is_dead_on_path = [&, card = host::card_of(address)](const survey::SurveyedPort& port) {
+  return functions;
+}
+
+// A port still reads as active when its firmware has hung.
+void report_firmware(const Case& about, Findings& out) {
+  for (const auto& [address, history] : firmware_histories(about)) {
+    const auto is_silent = [&, function = address](const survey::SurveyedPort& port) {
       return !port.is_software() && !about.has_carried_rdma(port) &&
-             (port.pci_address.empty() || card.empty() || host::card_of(port.pci_address) == card);
+             (port.pci_address.empty() || port.pci_address == function);
     };
-    const bool is_fatal = !history.has_recovered &&
-                          (about.host.ports.or_empty().empty() || any_of(about.ports_in_use(), is_dead_on_path));
-    add_first_and_last(
-        out.add(is_fatal ? Status::fail : Status::warn, "The firmware of {} stopped answering{}.",
-                address.empty() ? "an RDMA card" : "the card at " + address,
-                history.has_recovered ? ", and has recovered" : ". Its port can still read as active")
-            .advise(
-                "If RDMA does not work, power-cycle the host. Then check the card's cooling, and update its firmware."),
-        history.faults);
+    const bool is_fatal = history.is_hung && !address.empty() &&
+                          (about.host.ports.or_empty().empty() || any_of(about.ports_in_use(), is_silent));
+    Finding& finding = out.add(
+        is_fatal ? Status::fail : Status::warn, "The firmware of {} {}{}.",
+        address.empty() ? "a card" : "the card at " + address,
+        history.is_hung ? "has stopped answering, though its port can still read as active" : "has failed to answer",
+        history.has_recovered ? ", and has recovered" : "");
+    finding.advise("{} check the card's cooling, and update its firmware.",
+                   history.is_hung ? "If RDMA does not work, power-cycle the host. Then" : "If that recurs,");
+    add_first_and_last(finding, history.lines);
   }
 }
 
 // A card also logs those of other programs, which have a few whenever a peer dies.
 void report_failed_completions(const Case& about, Findings& out) {
-  const std::vector<Line> lines = lines_with(about, LogEvent::failed_completion);
+  std::vector<Line> lines = lines_with(about, LogEvent::failed_completion);
+  const auto cards = about.host.ports ? about.cards_in_use() : std::vector<survey::SurveyedPort>();
+  for (const survey::SurveyedPort& port : about.host.ports.or_empty()) {
+    if (!any_of(cards, [&](const auto& used) { return used.device == port.device; })) {
+      std::erase_if(lines, [&](const Line& line) {
+        return mentions(line.text, {port.device + ":"}) ||
+               (!port.pci_address.empty() && pci_address_in(line) == port.pci_address);
+      });
+    }
+  }
   const Line* ours = first_of(lines, [](const Line& line) { return mentions(line.text, {"rpcrdma", "svcrdma"}); });
   if (ours != nullptr || lines.size() >= 3) {
     Finding& finding =

@@ -51,7 +51,7 @@ void advise_remount(const NfsMount& mount, host::MountOptions options, Finding& 
       options.set(name, mount.options.value(name));
     }
   }
-  options.remove({"nofail", "noauto", "_netdev", "x-systemd.automount", "clientaddr", "addr"});
+  options.remove({"fstype", "nofail", "noauto", "_netdev", "x-systemd.automount", "clientaddr", "addr"});
   finding.run({"umount", mount.path()})
       .run({"mount", "-t", "nfs", "-o", options.text(), mount.counters.source, mount.path()});
 }
@@ -80,6 +80,11 @@ std::vector<host::MountOptions> rivals_of(const Case& about, const NfsMount& mou
 // Another minor version is another NFS client, with connections of its own.
 void advise_way_out(const Case& about, const NfsMount& mount, const Wish& wish, bool is_captured, Finding& finding) {
   const MountRequest* request = about.request_for(mount);
+  if (request != nullptr && request->origin == MountRequest::Origin::autofs && !is_captured &&
+      request->protocol() == wish.transport) {
+    finding.run({"umount", mount.path()}).run({"ls", mount.path()});
+    return;
+  }
   host::MountOptions options = request == nullptr ? host::MountOptions() : request->options;
   options.remove({"port"});
   options.set_transport(wish.transport == "rdma" ? Transport::rdma : Transport::tcp, mentions(mount.address(), {":"}));

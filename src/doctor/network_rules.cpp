@@ -42,8 +42,10 @@ void check_route(const Case& about, const host::Route& route, Findings& out) {
   const bool is_mounted = any_of(about.host.mounts.or_empty(), [&](const mount::NfsMount& each) {
     return !is_probed && each.is_rdma() && each.address() == route.address && each.options.has("localports");
   });
-  if (is_mounted) {
-    return;
+  const bool lacks_driver =
+      any_of(about.host.idle_cards, [&](const auto& card) { return contains(card.netdevs, route.netdev); });
+  if (is_mounted || (lacks_driver && about.host.port_of(route.netdev) == nullptr)) {
+    return;  // The second is for device.present.
   }
   if (about.host.port_of(route.netdev) != nullptr || (is_probed && about.probe->rdma.attempt.worked())) {
     out.pass("The route to {} leaves by {}, which has an RDMA device.", route.address, route.netdev).seen(way);

@@ -50,7 +50,11 @@ void check_subnet_manager(const Case& about, Findings& out) {
     // sysfs calls Omni-Path InfiniBand, but opensm cannot manage it.
     const bool is_omni_path = port.driver == "hfi1";
     const char* manager = is_omni_path ? "fabric manager" : "subnet manager";
-    if (waits_for_subnet_manager(port)) {
+    if (waits_for_subnet_manager(port) && !about.is_in_use(port)) {
+      out.warn("{} has a link, but no {} has brought it up. NFS does not use that port.", port.name(), manager)
+          .seen(port.path() + "/state", port.state)
+          .advise("Tell whoever runs that fabric.");
+    } else if (waits_for_subnet_manager(port)) {
       out.add(about.severity(port), "{} has a link, but no {} has brought it up.", port.name(), manager)
           .seen(port.path() + "/state", port.state)
           .seen(port.path() + "/phys_state", port.physical_state)
@@ -104,7 +108,7 @@ const SurveyedPort* port_behind(const Case& about, const Interface& bond) {
 }
 
 void check_bonds(const Case& about, Findings& out) {
-  const std::vector<std::string> path = about.nfs_path();
+  const std::vector<std::string>& path = about.nfs_path();
   for (const Interface& bond : about.host.interfaces.or_empty()) {
     const SurveyedPort* port = port_behind(about, bond);
     if (bond.kind != "bond" || bond.lowers.empty() || port == nullptr || port->is_software() || bond.mode.empty() ||

@@ -26,8 +26,12 @@ bool applies(const Rule& rule, const Case& about) {
 void leave_to_owner(survey::Owner owner, Finding& finding) {
   // In the order of Owner.
   constexpr std::array advice{
-      "", "TrueNAS makes this configuration from its database. Change it in its NFS service or share.",
-      "NixOS makes this configuration. Change services.nfs in configuration.nix.",
+      "",
+      "TrueNAS makes this configuration from its database. Change it in its NFS service or share. Only its Enterprise "
+      "systems have a switch for RDMA. On others, `nfsordma setup server --temporary` adds a listener until NFS "
+      "restarts.",
+      "NixOS makes this configuration. Change services.nfs in configuration.nix. RDMA needs rdma = true and rdma-port "
+      "= 20049 in its settings.nfsd.",
       "Change this in the container that runs the server. Its nfs.conf needs rdma=y and rdma-port=20049 under [nfsd]."};
   if (owner != survey::Owner::admin && any_of(finding.commands, [](const std::string& command) {
         return command.starts_with("nfsordma setup server") || command.starts_with("sed ") ||

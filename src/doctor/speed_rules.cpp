@@ -123,8 +123,9 @@ void check_power(const Case& about, Findings& out) {
   }
   const host::Tuning& tuning = cards.front().tuning;
   judge_frequency(tuning, out);
+  // Nearly every server has such a state, so it is no warning.
   if (tuning.wake_time >= slow_to_wake) {
-    out.warn(
+    out.pass(
            "An idle CPU sleeps in {}, and takes up to {} to wake. That adds to the latency of a lone call, and not to "
            "throughput.",
            tuning.deepest_sleep.text, format_duration(tuning.wake_time))

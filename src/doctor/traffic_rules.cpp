@@ -95,11 +95,16 @@ std::optional<ReadAheadWish> read_ahead_asked(const Case& about, const NfsMount&
     return ReadAheadWish{*parse_number(setting->value), setting->line, advice};
   }
   // ATTR{read_ahead_kb}="15380"
-  if (const host::Line* rule = boot_command(about, {"ATTR{read_ahead_kb}"})) {
+  const auto may_be_for_nfs = [](const host::Line& line) {
+    return mentions(line.text, {"ATTR{read_ahead_kb}"}) &&
+           (!mentions(line.text, {"KERNEL=="}) || mentions(line.text, {"KERNEL==\"0:"}));
+  };
+  if (const host::Line* rule = first_of(about.host.boot_commands, may_be_for_nfs)) {
     const auto parts = split(std::string_view(rule->text).substr(rule->text.rfind("ATTR{read_ahead_kb}")), '"');
     if (parts.size() > 1 && parse_number(parts[1])) {
-      return ReadAheadWish{*parse_number(parts[1]), *rule,
-                           "Check that this rule matches the mount, and that it runs after nfsrahead's, 99-nfs.rules."};
+      return ReadAheadWish{
+          *parse_number(parts[1]), *rule,
+          "A rule acts when a mount is made. Check that it matches, and that no later rule overrides it."};
     }
   }
   return std::nullopt;

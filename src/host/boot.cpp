@@ -20,12 +20,24 @@ bool is_boot_command(std::string_view command) {
   const bool adds_listener =
       mentions(bare, {">/proc/fs/nfsd/portlist"}) || (mentions(command, {"tee "}) && mentions(command, {"portlist"}));
   return adds_listener || makes_soft_device(command) ||
-         mentions(command, {"nfsdctl", "--rdma", "RPCNFSDARGS", "ATTR{read_ahead_kb}"});
+         mentions(command, {"nfsdctl", "--rdma", "$RPCNFSDARGS", "ATTR{read_ahead_kb}"});
 }
 
-// A heading shows that the order was read at all.
+// A heading shows that the order was read at all. is_truenas needs the condition in the same recording.
 bool is_about_order(std::string_view line) {
-  return is_one_of(trim(split_once(line, '=').first), {"[Unit]", "[Service]", "Before", "After"});
+  return is_one_of(trim(split_once(line, '=').first),
+                   {"[Unit]", "[Service]", "Before", "After", "ConditionDirectoryNotEmpty"});
+}
+
+// The admin's own script that a unit starts, if its name suggests RDMA. Others can be large, or on a dead mount.
+std::string script_started_by(std::string_view line) {
+  for (const std::string_view word : words(line.starts_with("ExecStart=") ? split_once(line, '=').second : "")) {
+    if ((word.starts_with("/usr/local/") || word.starts_with("/etc/")) &&
+        mentions(word, {"rxe", "siw", "roce", "rdma"}) && !word.ends_with("/nfsordma") && !word.ends_with("/rdma")) {
+      return std::string(word);
+    }
+  }
+  return "";
 }
 
 // The other commands on a line may hold secrets.
@@ -44,11 +56,16 @@ std::string keep_boot_lines(std::string_view script) {
         matching.emplace_back("mount -a");
       }
     }
-    return join(matching, "; ");
+    const std::string script = script_started_by(line);
+    return matching.empty() && !script.empty() ? "ExecStart=" + script : join(matching, "; ");
   });
 }
 
 }  // namespace
+
+std::string template_of(const std::string& unit) {
+  return mentions(unit, {"@"}) ? std::string(split_once(unit, '@').first) + "@.service" : unit;
+}
 
 std::vector<Line> read_boot_commands(const Tree& tree) {
   std::vector<std::string> files{"/etc/rc.local", "/etc/rc.d/rc.local", "/etc/crontab", "/etc/network/interfaces",
@@ -56,7 +73,7 @@ std::vector<Line> read_boot_commands(const Tree& tree) {
   const auto enabled = Fact<std::vector<std::string>>::from([&] { return read_enabled_units(tree); });
   for (const std::string& unit : enabled.or_empty()) {
     if (unit.ends_with(".service")) {
-      add_once(files, fmt::format("{}/{}", unit_directory, unit));
+      add_once(files, fmt::format("{}/{}", unit_directory, template_of(unit)));
     }
   }
   for (const char* directory :
@@ -68,12 +85,19 @@ std::vector<Line> read_boot_commands(const Tree& tree) {
     }
   }
   std::vector<Line> commands;
-  for (const std::string& file : files) {
+  for (std::size_t next = 0; next < files.size(); ++next) {
+    const std::string file = files[next];
     std::vector<Line> lines = lines_of(file, tree.peek(file, keep_boot_lines).value_or(""));
-    std::erase_if(lines, [](const Line& line) { return line.text.empty() || is_about_order(line.text); });
+    const std::size_t file_count = files.size();
+    for (const Line& line : lines) {
+      if (const std::string script = script_started_by(line.text); !script.empty()) {
+        add_once(files, script);
+      }
+    }
+    std::erase_if(lines, [](const Line& line) { return !is_boot_command(line.text) && line.text != "mount -a"; });
     if (any_of(lines, [](const Line& line) { return is_boot_command(line.text); })) {
       append(commands, lines);
-    } else {
+    } else if (files.size() == file_count) {
       tree.forget(file);
     }
   }
@@ -97,7 +121,7 @@ std::optional<UnitOrder> read_unit_order(const Tree& tree, const std::string& un
   }
   UnitOrder order;
   for (const std::string_view line : split(text, '\n')) {
-    if (const auto [key, units] = split_once(line, '='); is_about_order(line)) {
+    if (const auto [key, units] = split_once(line, '='); is_one_of(trim(key), {"Before", "After"})) {
       append(trim(key) == "Before" ? order.before : order.after,
              transformed(words(units), [](auto each) { return std::string(each); }));
     }

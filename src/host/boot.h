@@ -16,6 +16,9 @@ std::vector<Line> read_boot_commands(const Tree& tree);
 // The one that makes a software RDMA device on that interface. Null if none does.
 const Line* find_device_maker(const std::vector<Line>& commands, const std::string& netdev);
 
+// "rxe@.service" for an instance of it, and otherwise the name itself.
+std::string template_of(const std::string& unit);
+
 // The units that a unit's own files order it against.
 struct UnitOrder {
   std::vector<std::string> before;

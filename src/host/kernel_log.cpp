@@ -39,15 +39,19 @@ std::optional<LogEvent> event_in(std::string_view line) {
     return std::nullopt;
   }
   const std::string text = lower_case(line);
-  if (mentions(text, {"recovery succeeded", "recovery flow succeeded", "firmware reset completed"})) {
+  // In the words of mlx5, mlx4, bnxt, ice, irdma, cxgb4 and qed. mlx5 logs its firmware's version whenever it starts.
+  if (mentions(text, {"recovery succeeded", "recovery flow succeeded", "firmware version:",
+                      "restart_one was ended, ret=0", "firmware reset completed", "reset successful"})) {
     return LogEvent::firmware_recovered;
   }
-  // In the words of mlx5, mlx4, bnxt, ice, cxgb4 and qed.
-  if (mentions(text, {"health compromised", "irisc not responding", "firmware internal error",
-                      "leak of a command resource", "health recovery failed", "internal error detected",
-                      "go bit not cleared", "firmware fatal", "fw stall detected", "firmware recovery mode",
-                      "firmware reports adapter error", "encountered fatal error", "mfw failed to respond"})) {
+  if (mentions(text, {"health compromised", "irisc not responding", "firmware internal error", "fatal error",
+                      "health recovery failed", "recovery flow aborted", "internal error detected", "firmware fatal",
+                      "fw stall detected", "firmware recovery mode", "firmware reports adapter error"})) {
     return LogEvent::firmware_hung;
+  }
+  if (mentions(text, {"leak of a command resource", "go bit not cleared", "timedout (", "hmc error",
+                      "requesting a reset", "mfw failed to respond"})) {
+    return LogEvent::firmware_late;
   }
   // Every request after the first failure is flushed, and so is each one at a normal disconnect.
   if (mentions(text, {"error cqe", "operation error", "protection error", "remote access error",

@@ -8,7 +8,7 @@
 
 namespace nfsordma::host {
 
-enum class LogEvent { firmware_hung, firmware_recovered, failed_completion, dma_fault };
+enum class LogEvent { firmware_hung, firmware_late, firmware_recovered, failed_completion, dma_fault };
 
 // What a line says of an RDMA card, if anything.
 std::optional<LogEvent> event_in(std::string_view line);

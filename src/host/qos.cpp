@@ -65,9 +65,11 @@ std::optional<unsigned> Qos::priority_of(unsigned tos, std::optional<unsigned> t
   };
   const PriorityRule* for_roce = rule_for(PriorityRule::by_udp_port, roce_udp_port);
   if (trusts_dscp()) {
-    // A DSCP with no rule keeps the priority that the firmware gave it.
-    const PriorityRule* rule = rule_for(PriorityRule::by_dscp, dscp_of(tos));
-    return rule == nullptr ? std::nullopt : std::optional(rule->priority);
+    if (const PriorityRule* rule = rule_for(PriorityRule::by_dscp, dscp_of(tos))) {
+      return rule->priority;
+    }
+    // A DSCP with no rule keeps the priority that the firmware gave it. Only for the lowest do all cards agree.
+    return dscp_of(tos) < 8 && for_roce == nullptr ? std::optional(0U) : std::nullopt;
   }
   // Broadcom's firmware obeys a rule for RoCE's port, and ConnectX's does not.
   return for_roce == nullptr || for_roce->priority == tagged ? tagged : std::nullopt;

@@ -53,7 +53,12 @@ std::vector<std::string> find_netdevs(const Tree& tree, const RdmaPort& port) {
   }
   if (!port.is_roce()) {  // Only RoCE's GIDs name their interfaces.
     for (const std::string& name : tree.names_in("/sys/class/net")) {
-      if (is_address_of(port, tree.attribute(fmt::format("/sys/class/net/{}/address", name)))) {
+      // A VLAN has the MAC of the interface beneath it, unless it was given its own.
+      const std::string address = tree.attribute(fmt::format("/sys/class/net/{}/address", name));
+      const auto is_beneath = [&](const std::string& lower) {
+        return tree.shows(fmt::format("/sys/class/net/{}/lower_{}", name, lower));
+      };
+      if (address.empty() ? any_of(netdevs, is_beneath) : is_address_of(port, address)) {
         add_once(netdevs, name);
       }
     }

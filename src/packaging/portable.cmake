@@ -8,7 +8,7 @@ set(CPACK_PACKAGE_FILE_NAME nfsordma-${PROJECT_VERSION}-linux-x86_64)
 set(CPACK_PACKAGE_VENDOR ${NFSORDMA_PACKAGER})
 
 set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
-set(CPACK_RPM_PACKAGE_LICENSE "MIT AND LGPL-2.1-or-later AND BSL-1.0 AND BSD-2-Clause")
+set(CPACK_RPM_PACKAGE_LICENSE "MIT AND LGPL-2.1-or-later AND BSL-1.0 AND BSD-2-Clause AND GPL-3.0-or-later WITH GCC-exception-3.1")
 set(CPACK_RPM_PACKAGE_DESCRIPTION
   "Turns on NFS over RDMA, finds out why it fails, proves that a mount uses it,\nand measures it against TCP, from raw verbs up to files.")
 set(CPACK_RPM_PACKAGE_SUGGESTS "fio, perftest")

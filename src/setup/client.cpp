@@ -244,8 +244,9 @@ Plan plan_client(const Situation& situation, const ClientRequest& request) {
 
   planner.require_program("mount.nfs", host::Package::nfs_client);
   planner.ensure_rpcrdma("xprtrdma", "Load the NFS client's RDMA transport");
-  const std::string classed =
-      request.tos ? " " + plan_tos(planner, *request.tos, host::find_route(request.source.host, server).netdev) : "";
+  const std::string classed = or_blank(request.tos, [&](unsigned tos) {
+    return " " + plan_tos(planner, tos, {host::find_route(request.source.host, server).netdev});
+  });
   planner.ensure_directory(step.path, "Make the mount point");
   if (mounted && !has_new_options) {
     planner.rely_on(step);

@@ -1,12 +1,11 @@
 #include <fmt/format.h>
 
 #include "base/deadline.h"
-#include "base/files.h"
 #include "base/process.h"
 #include "base/ranges.h"
 #include "base/text.h"
 #include "host/network.h"
-#include "host/qos.h"
+#include "host/rdma_devices.h"
 #include "setup/soft_device.h"
 #include "setup/steps.h"
 
@@ -87,29 +86,6 @@ void AddLinkLocal::apply() const { run_program(add_address_command(*this), ip_ti
 void AddLinkLocal::revert() const {
   if (check({}).condition == Condition::in_place) {
     run_program(delete_address_command(*this), ip_timeout);
-  }
-}
-
-std::string SetTos::command() const {
-  return fmt::format("echo {} > {}", tos, shell_word(host::default_tos_path(device, port)));
-}
-
-std::string SetTos::undo_command() const { return SetTos{device, port, before}.command(); }
-
-Standing SetTos::check(const host::Tree& tree) const {
-  return Standing::in_place_if(parse_number(tree.attribute(host::default_tos_path(device, port))) == tos);
-}
-
-void SetTos::apply() const {
-  write_control_file(host::default_tos_path(device, port), std::to_string(tos));
-  if (check({}).condition != Condition::in_place) {
-    throw check_failed(fmt::format("the kernel did not keep the {}", subject()));
-  }
-}
-
-void SetTos::revert() const {
-  if (check({}).condition == Condition::in_place) {
-    SetTos{device, port, before}.apply();
   }
 }
 

@@ -67,9 +67,9 @@ class Planner {
 // Adds the export to a server's plan, and returns a sentence on what then holds.
 std::string plan_export(Planner& planner, const ExportRequest& request);
 
-// Sets the ToS on the RoCE port of that interface, or with none named on each that has an address. Returns a sentence
-// too.
-std::string plan_tos(Planner& planner, unsigned tos, const std::string& netdev = "");
+// Sets the ToS on the RoCE ports of those interfaces, or with none named on each that has an address. Returns a
+// sentence too.
+std::string plan_tos(Planner& planner, unsigned tos, const std::vector<std::string>& netdevs);
 
 // The unit that systemd has for an interface.
 std::string device_unit_of(const std::string& netdev);

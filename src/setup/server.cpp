@@ -3,6 +3,7 @@
 #include "base/process.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "doctor/case.h"
 #include "doctor/preflight.h"
 #include "setup/planner.h"
 #include "setup/templates.h"
@@ -151,6 +152,19 @@ void plan_block_size(Planner& planner, std::uint64_t bytes) {
   }
 }
 
+std::vector<std::string> netdevs_of_clients(const survey::Survey& host, const ServerRequest& request) {
+  if (!request.exported) {
+    return doctor::Case{.host = host, .is_server = true}.nfs_path();
+  }
+  std::vector<std::string> netdevs;
+  for (const host::InterfaceAddress& own : host.addresses.or_empty()) {
+    if (const auto clients = Subnet::parse(request.exported->clients); clients && clients->overlaps(own.subnet())) {
+      add_once(netdevs, own.netdev);
+    }
+  }
+  return netdevs;
+}
+
 void warn_of_secure_exports(Planner& planner) {
   std::vector<config::Export> exports = planner.host().active_exports.or_empty();
   append(exports, planner.host().export_files.or_empty().exports);
@@ -206,7 +220,8 @@ Plan plan_server(const Situation& situation, const ServerRequest& request) {
   if (request.block_size) {
     plan_block_size(planner, *request.block_size);
   }
-  const std::string classed = request.tos ? " " + plan_tos(planner, *request.tos) : "";
+  const std::string classed =
+      request.tos ? " " + plan_tos(planner, *request.tos, netdevs_of_clients(planner.host(), request)) : "";
   if (request.tos) {
     planner.note("The client's ToS serves both directions of a mount, so run `nfsordma setup client --tos` there too.");
   }

@@ -159,7 +159,7 @@ struct AddLinkLocal {
   }
 };
 
-// rdma_cm's default on a RoCE port. Its directory in configfs must be there.
+// rdma_cm's default on a RoCE port.
 struct SetTos {
   static constexpr const char* kind = "set_tos";
   std::string device;
@@ -173,6 +173,8 @@ struct SetTos {
   Standing check(const host::Tree& tree) const;
   void apply() const;
   void revert() const;
+
+  std::optional<std::uint64_t> in_force(const host::Tree& tree) const;
 
   static void fields(auto& self, auto& field) {
     field("device", self.device);

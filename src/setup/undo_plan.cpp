@@ -9,7 +9,7 @@
 #include "config/nfs_conf.h"
 #include "doctor/preflight.h"
 #include "host/network.h"
-#include "host/qos.h"
+#include "host/rdma_devices.h"
 #include "host/system.h"
 #include "mount/mount_users.h"
 #include "mount/nfs_mounts.h"
@@ -254,8 +254,7 @@ class UndoPlanner {
   void weigh(const MakeDirectory& step, Reversal& reversal) const {
     const auto mounted = host::mount_at(
         Fact<std::vector<host::Mounted>>::from([&] { return host::read_mount_table(tree()); }).or_empty(), step.path);
-    // configfs removes a directory with all that it has put there.
-    if ((mounted && goes(MountExport{.path = step.path}.subject())) || parent_of(step.path) == host::rdma_cm_settings) {
+    if (mounted && goes(MountExport{.path = step.path}.subject())) {
       return;
     }
     const auto exports = Fact<std::vector<config::Export>>::from([&] { return config::read_active_exports(tree()); });

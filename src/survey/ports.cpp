@@ -82,6 +82,9 @@ SurveyedPort survey_port(const host::Tree& tree, const host::RdmaPort& port) {
       tree.attribute(fmt::format("{}/{}/ports/{}/default_roce_mode", host::rdma_cm_settings, port.device, port.number));
   if (!port.is_software()) {
     surveyed.pci_address = name_of_file(tree.link_target(port.device_path() + "/device"));
+    if (!port.netdevs.empty() && !port.is_infiniband()) {
+      surveyed.counts.merge(counters::read_netdev_counts(tree, port.netdevs.front()));
+    }
     surveyed.card_guid = tree.attribute(port.device_path() + "/sys_image_guid");
     surveyed.tuning = port.is_active() ? host::read_tuning(tree, port) : host::Tuning{};
   }

@@ -43,7 +43,8 @@ void add_modules(const host::Tree& tree, Survey& host) {
   for (const std::string& release : tree.names_in("/lib/modules")) {
     if (host.modules && ::strverscmp(release.c_str(), host.modules->release.c_str()) > 0) {
       const auto newer = Fact<host::KernelModules>::from([&] { return host::read_kernel_modules(tree, release); });
-      if (newer) {
+      // A kernel that was removed can leave an index behind.
+      if (newer && (!newer->entries.empty() || tree.shows("/boot/vmlinuz-" + release))) {
         host.newer_kernels.push_back(*newer);
       }
     }
@@ -193,8 +194,12 @@ std::set<std::string> find_starting_mounts(const host::Tree& tree, const Survey&
 }
 
 Owner find_owner(const host::Tree& tree, const Survey& host) {
-  const host::Daemon* mountd = find_named(host.daemons, "rpc.mountd");
-  const bool is_mountd_elsewhere = mountd != nullptr && mountd->is_in_container && !host.in_container;
+  const auto has_mountd = [&](bool is_in_container) {
+    return any_of(host.daemons, [&](const auto& each) {
+      return each.name == "rpc.mountd" && each.is_in_container == is_in_container;
+    });
+  };
+  const bool is_mountd_elsewhere = has_mountd(true) && !has_mountd(false) && !host.in_container;
   if (host::is_truenas(tree)) {
     return Owner::truenas;
   }
@@ -208,8 +213,7 @@ void add_ganesha(const host::Tree& tree, Survey& host) {
   const host::Daemon* process = find_named(host.daemons, "ganesha.nfsd");
   host.has_ganesha = process != nullptr || tree.shows("/run/ganesha/ganesha.pid");
   if (host.has_ganesha) {
-    host.ganesha_protocols =
-        config::read_ganesha_protocols(tree, process != nullptr && process->is_in_container ? process->directory : "");
+    host.ganesha_protocols = config::read_ganesha_protocols(tree, process == nullptr ? host::Daemon() : *process);
   }
 }
 

@@ -28,7 +28,7 @@ namespace nfsordma::survey {
 enum class Owner { admin, truenas, nixos, container };
 
 // All that is known of one host, as plain data. Lists that are no Fact hold only what was positively seen.
-struct Survey {
+struct Survey {  // NOLINT(clang-analyzer-optin.performance.Padding): grouped by subject, and there are only two.
   host::Distribution distribution;
   bool has_systemd = false;
   bool has_exportfs = false;

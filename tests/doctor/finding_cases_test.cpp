@@ -191,24 +191,65 @@ Spoil with_mounts(const std::string& lines, const Spoil& change = unchanged) {
   };
 }
 
+Spoil with_ganesha(const std::string& command_line) {
+  return [=](FakeHost& host) {
+    host.file("/proc/fs/nfsd/portlist", "").file("/proc/self/mountstats", "").file("/etc/fstab", "");
+    host.file("/proc/9/comm", "ganesha.nfsd\n").file("/proc/9/cmdline", command_line);
+    host.file("/etc/ganesha/ganesha.conf",
+              "EXPORT { Protocols = nfsrdma; }\nnfs_core_param\n{\n  # Protocols = nfsrdma;\n  protocols = 4;\n}\n");
+  };
+}
+
 const std::string drop_all =
     R"({"nftables": [{"chain": {"family": "inet", "table": "t", "name": "c", "type": "filter", "hook": "input", "policy": "drop"}}]})";
 
 // Those on cards, and on hosts that are not the lab's.
 std::vector<FindingCase> field_cases() {
   const std::string unit = "/etc/systemd/system/rxe.service";
-  const std::string hung = "[7.1] bnxt_en 0000:3b:00.1 eth2: Firmware fatal reset event received\n";
+  const std::string hung = "[7.1] bnxt_en 0000:3b:00.0 eth2: Firmware fatal reset event received\n";
   const std::string below = "2 1 9:0 / /srv/a/b rw - xfs /dev/md0 rw\n";
   const std::string deep = "cpuidle/state2/";
   const Spoil deep_sleep = with_cpu({{deep + "name", "C6"}, {deep + "latency", "170"}, {deep + "time", "9"}});
   return {
-      {"module.log", fail, "the card at 0000:3b:00.1 stopped", on_card(writing("/nfsordma/kernel-log", hung)),
-       on_card(writing("/nfsordma/kernel-log", replace_all(hung, "3b", "5e")))},
+      {"module.log", fail, "the card at 0000:3b:00.0 has stopped", on_card(writing("/nfsordma/kernel-log", hung)),
+       on_card(writing("/nfsordma/kernel-log", replace_all(hung, "00.0", "00.5")))},
       {"module.log", warn, "has recovered",
-       on_card(writing("/nfsordma/kernel-log", hung + "[9.0] bnxt_en 0000:3b:00.1 eth2: Firmware reset completed\n"))},
+       on_card(writing("/nfsordma/kernel-log", hung + "[9.0] bnxt_en 0000:3b:00.0 eth2: Firmware reset completed\n"))},
       {"module.log", warn, "IOMMU has refused",
        on_card(writing("/nfsordma/kernel-log", "DMAR: [DMA Read] Request device [3b:00.0] fault\n")),
        on_card(writing("/nfsordma/kernel-log", "DMAR: [DMA Read] Request device [00:02.0] fault\n"))},
+      {"module.log", warn, "has failed to answer",
+       on_card(writing("/nfsordma/kernel-log",
+                       "mlx5_core 0000:3b:00.0: timeout. Will cause a leak of a command resource\n")),
+       on_card(writing("/nfsordma/kernel-log", "mlx5_core 0000:3b:00.0: firmware version: 22.39.1002\n"))},
+      {"fabric.congested", pass, "pause frames", on_card(writing("/nfsordma/ethtool-eth1", "rx_pause_ctrl_phy 7\n")),
+       on_card()},
+      {"fabric.pfc", warn, "priority 0 on eth1", on_card([](FakeHost& host) {
+         host.file(card_tos, "0")
+             .file("/nfsordma/qos-eth1.json",
+                   R"({"pfc": [3], "rules": [{"selector": 5, "protocol": 26, "priority": 3}]})");
+       }),
+       on_card()},
+      {"export.mounted", fail, "mount /data",
+       with_mounts("2 1 254:0 /data /srv/a rw - ext4 /dev/vda rw\n",
+                   writing("/etc/fstab", "/dev/md0 /data xfs nofail\n/data /srv/a none bind\n")),
+       with_mounts("2 1 0:9 / /srv/a rw - zfs tank rw\n", writing("/etc/fstab", "/dev/md0 /srv xfs nofail\n"))},
+      {"export.mounted", fail, "zfs mount tank/a", writing("/etc/zfs/zfs-list.cache/tank", "tank/a\t/srv/a\ton\ton\n"),
+       writing("/etc/zfs/zfs-list.cache/tank", "tank/a\t/srv/a\toff\ton\n")},
+      {"export.mounted", warn, "/srv/a/b, in the export of /srv/a",
+       [](FakeHost& host) {
+         exporting("/srv/a *(insecure,crossmnt)\n")(host.file("/etc/fstab", "/dev/md0 /srv/a/b xfs\n"));
+       },
+       writing("/etc/fstab", "/dev/md0 /srv/a/b xfs\n")},
+      {"export.below", warn, "/srv/a/b",
+       with_mounts(below, exporting("/srv/a 192.0.2.0/24(insecure)\n/srv/a/b 10.0.0.0/8(insecure)\n")),
+       with_mounts(below, exporting("/srv/a 192.0.2.0/24(insecure)\n/srv/a/b 192.0.2.7(insecure)\n"))},
+      {"listener.rdma", fail, "neither nfsrdma", with_ganesha("ganesha.nfsd"),
+       with_ganesha(std::string("ganesha.nfsd\0-f\0/var/g.conf", 27))},
+      {"boot.device", warn, "Nothing makes", made_by("/usr/local/sbin/rxe-up", "ADD\n"),
+       [=](FakeHost& host) {
+         made_by("/usr/local/sbin/rxe-up", "ADD\n")(host.file(unit, "[Service]\nExecStart=/usr/local/sbin/rxe-up\n"));
+       }},
       {"port.width", warn, "2 of its 4 lanes", on_infiniband("50 Gb/sec (2X EDR)"),
        on_infiniband("100 Gb/sec (2X HDR)")},
       {"port.width", warn, "at SDR", on_infiniband("10 Gb/sec (4X SDR)"), on_infiniband("56 Gb/sec (4X FDR)")},
@@ -277,7 +318,7 @@ std::vector<FindingCase> field_cases() {
       {"speed.power", warn, "echo performance",
        with_cpu({{"cpufreq/scaling_governor", "powersave"}, {"cpufreq/scaling_driver", "acpi-cpufreq"}}),
        with_cpu({{"cpufreq/scaling_governor", "powersave"}, {"cpufreq/scaling_driver", "intel_pstate"}})},
-      {"speed.power", warn, "sleeps in C6", deep_sleep,
+      {"speed.power", pass, "sleeps in C6", deep_sleep,
        [=](FakeHost& host) { deep_sleep(host.file("/nfsordma/cpu-dma-latency", "1")); }},
   };
 }

@@ -25,6 +25,12 @@ TEST(Rules, WhatOnlyLooksWrongGetsNoComplaint) {
             .file(cards + "1/vendor", "0x15b3\n")
             .file(cards + "1/class", "0x020000\n");
       },
+      [](FakeHost& client) {
+        client.file("/etc/exports", "").file("/var/lib/nfs/etab", "").file("/proc/fs/nfsd/portlist", "");
+        client.file("/proc/9/comm", "ganesha.nfsd")
+            .file("/etc/ganesha/ganesha.conf", "NFS_CORE_PARAM { Protocols = 4; }");
+      },
+      writing("/lib/modules/6.2.0/modules.dep", "updates/dkms/zfs.ko:\n"),
       writing("/etc/cron.d/watch", "* * * * * root grep -q rdma /proc/fs/nfsd/portlist >/dev/null\n"),
       exporting("/srv/a 192.0.2.0/24(rw,all_squash)\n")};
   for (const Spoil& change : outliers) {
@@ -66,7 +72,8 @@ TEST(SavedTree, HoldsNoSecret) {
   host.file("/etc/fstab", "//nas/x /mnt/x cifs password=hunter2 0 0 # was nfs\n")
       .file("/etc/systemd/system/mnt-x.mount", "[Mount]\nType=cifs\n")
       .file("/etc/systemd/system/mnt-x.mount.d/o.conf", "Options=user=bob,pass=hunter2\n")
-      .file("/etc/auto.master", "/auto /etc/map\n")
+      .file("/etc/auto.master", "/auto /etc/map\n/smb /etc/smb -password=a,,hunter2\n")
+      .file("/etc/systemd/system/nfs-server.service.d/a.conf", "Environment=RPCNFSDARGS=64 VAULT_TOKEN=hunter2\n")
       .file("/etc/map", "s3 -secret_key=hunter2 \\\n")
       .file("/etc/cron.d/nfs", "@reboot root echo rdma 20049 >/proc/fs/nfsd/portlist || curl -u ops:hunter2\n")
       .file("/etc/exports", "  # hunter2\n")
@@ -76,7 +83,8 @@ TEST(SavedTree, HoldsNoSecret) {
       .file("/etc/ganesha/ganesha.conf", "RGW { secret = hunter2; } NFS_CORE_PARAM { Protocols = 4; key = hunter2; }")
       .with_mount("/var/lib/kubelet/pods/p/volumes/kubernetes.io~nfs/v", "vers=3,proto=rdma", rdma_xprt)
       .file("/var/lib/rancher/k3s/server/manifests/a.yaml",
-            "kind: PersistentVolume\n---\nkind: Secret\nmetadata: {token: hunter2}\nstringData:\n  name: hunter2\n");
+            "kind: PersistentVolume\nspec:\n  mountOptions:\n  - sas=hunter2\n---\nkind: Secret\nmetadata: {token: "
+            "hunter2}\nstringData:\n  name: hunter2\n");
   host.file("/etc/fstab", read_file(host.root() + "/etc/fstab") + "https://bob:hunter2@dav/ /mnt/y davfs defaults\n" +
                               "nas:/a /mnt/z nfs rdma,x-token=\"a,hunter2\" 0 0 # password: hunter2\n");
   const host::Tree tree = host.tree();

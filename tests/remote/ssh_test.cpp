@@ -1,4 +1,5 @@
 #include <sys/stat.h>
+#include <sys/utsname.h>
 
 #include <cstdlib>
 
@@ -23,6 +24,9 @@ class FarHost : public testing::Test {
       [ $2 != down ] || {{ echo 'No route to host' >&2; exit 255; }}
       HOST=$2 PATH={0}/far:/usr/bin:/bin XDG_RUNTIME_DIR={0}/place exec sh -c "$(echo "$3" | sed -E 's/(^|. )nfsordma (agent|setup|--version)/\1far-nfsordma \2/')")sh",
                                     directory_.path()));
+    utsname own{};  // Under qemu-user, the real uname names another machine.
+    ::uname(&own);
+    program("far/uname", fmt::format("echo {} {}", own.sysname, own.machine));
     set_path(directory_ / "near:" + old_path_);
     target_.on_sent = [this](const std::string& hosts) { sent_to_ += hosts; };
   }
@@ -106,6 +110,14 @@ TEST_F(FarHost, SetupTakesTheServerFirstAndUndoLast) {
   EXPECT_THAT(read_file(directory_ / "log"),
               testing::MatchesRegex("server .*\na .*\na .*\nserver .* nfsordma setup undo --json\n"));
   EXPECT_EQ(run_nfsordma({"setup", "status", "--ssh", "server", "--json"}).json()["changes"], Json::array());
+}
+
+TEST_F(FarHost, UndoLeavesTheServerWhileAClientHostMayNeedIt) {
+  install("echo Done.");
+  EXPECT_THAT(run_nfsordma({"setup", "undo", "--ssh", "server", "--hosts", "a,down"}).out, HasSubstr("left as it is"));
+  EXPECT_THAT(read_file(directory_ / "log"), Not(HasSubstr("server ")));
+  run_nfsordma({"setup", "undo", "--force", "--ssh", "server", "--hosts", "a,down"});
+  EXPECT_THAT(read_file(directory_ / "log"), HasSubstr("server "));
 }
 
 TEST_F(FarHost, SetupClaimsNoResultThatItDoesNotHave) {

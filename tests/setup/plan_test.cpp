@@ -165,9 +165,9 @@ TEST_F(Planning, SetsTheTosOnlyWhereItWouldCount) {
       .as_healthy()
       .with_connectx()
       .file("/proc/self/mountinfo", "2 1 0:9 / /sys/kernel/config rw - configfs c rw\n");
-  EXPECT_THAT(tos(96), AllOf(HasSubstr("\necho 96 > " + card_tos), HasSubstr("nfsordma-tos-mlx5_0-1.service"),
+  EXPECT_THAT(tos(96), AllOf(HasSubstr("&& echo 96 > " + card_tos), HasSubstr("nfsordma-tos-mlx5_0-1.service"),
                              Not(HasSubstr("exit "))));
-  EXPECT_THAT(tos(106), Not(HasSubstr("\necho 106")));
+  EXPECT_THAT(tos(106), Not(HasSubstr("&& echo 106")));
   host_.file(card_device + "/tc/1/traffic_class", "Global tclass=106\n");
   EXPECT_THAT(tos(96), HasSubstr("forces ToS 106"));
 }

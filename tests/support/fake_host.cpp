@@ -105,10 +105,10 @@ FakeHost& FakeHost::with_connectx() {
                                     {"infiniband/mlx5_0/node_type", "1: CA"}}) {
     file(card_function + "/" + name, value);
   }
+  const std::string msi_irqs = card_function + "/msi_irqs/";
   for (unsigned cpu = 0; cpu < 64; cpu += 8) {
     const std::string interrupt = std::to_string(100 + cpu);
-    file(card_function + "/msi_irqs/" + interrupt, "msix")
-        .file("/proc/irq/" + interrupt + "/effective_affinity_list", std::to_string(cpu));
+    file(msi_irqs + interrupt, "msix").file("/proc/irq/" + interrupt + "/effective_affinity_list", std::to_string(cpu));
   }
   return remove(card_device + "/parent")
       .remove(card_port + "/hw_counters")
