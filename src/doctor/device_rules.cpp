@@ -48,11 +48,18 @@ void report_idle_card(const Case& about, const host::IdleCard& card, Findings& o
   const survey::Survey& host = about.host;
   const std::vector<std::string>& path = about.nfs_path();
   const bool is_on_path = any_of(card.netdevs, [&](const std::string& netdev) { return contains(path, netdev); });
-  const bool has_other_way = any_of(path, [&](const std::string& netdev) { return host.port_of(netdev) != nullptr; });
+  // A software device on the card, or another card's on a bond above it.
+  const bool has_device = any_of(host.ports.or_empty(), [&](const survey::SurveyedPort& port) {
+    return any_of(port.netdevs, [&](const std::string& top) {
+      return any_of(host.stack_of(top), [&](const host::Interface& each) { return contains(card.netdevs, each.name); });
+    });
+  });
+  // A server also has clients that want only TCP. A client's path has only its RDMA mounts.
+  const bool has_other_way =
+      has_device || (!about.is_client && about.probe == nullptr &&
+                     any_of(path, [&](const std::string& netdev) { return host.port_of(netdev) != nullptr; }));
   const bool is_needed = is_on_path ? !has_other_way : host.ports->empty() && (path.empty() || card.is_connectx());
-  const bool has_software =
-      any_of(card.netdevs, [&](const std::string& netdev) { return host.port_of(netdev) != nullptr; });
-  if (!is_needed && !has_software && !card.is_connectx()) {
+  if (!is_needed && !has_device && !card.is_connectx()) {
     return;  // Many servers have such a card on board, for their other traffic.
   }
   const std::string where = card.netdevs.empty() ? "" : " (" + join(card.netdevs, ", ") + ")";

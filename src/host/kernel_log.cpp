@@ -44,9 +44,10 @@ std::optional<LogEvent> event_in(std::string_view line) {
                       "restart_one was ended, ret=0", "firmware reset completed", "reset successful"})) {
     return LogEvent::firmware_recovered;
   }
-  if (mentions(text, {"health compromised", "irisc not responding", "firmware internal error", "fatal error",
-                      "health recovery failed", "recovery flow aborted", "internal error detected", "firmware fatal",
-                      "fw stall detected", "firmware recovery mode", "firmware reports adapter error"})) {
+  if (mentions(text,
+               {"health compromised", "irisc not responding", "firmware internal error", "fatal error",
+                "health recovery failed", "recovery flow aborted", "fail to reset hca", "internal error detected",
+                "firmware fatal", "fw stall detected", "firmware recovery mode", "firmware reports adapter error"})) {
     return LogEvent::firmware_hung;
   }
   if (mentions(text, {"leak of a command resource", "go bit not cleared", "timedout (", "hmc error",
