@@ -100,6 +100,15 @@ TEST_F(LastingSetup, SlowItComesBackAfterAReboot) {
   EXPECT_EQ(server("nfsordma setup status"), "The journal has no setup.");
 }
 
+TEST_F(LastingSetup, SlowStoppingTheMountOfADeadServerTakesHalfAMinute) {
+  on_both(make_export + " && " + set_up_device + " && " + set_up_server, set_up_device);
+  client(set_up_client);
+  server("nft 'table inet away { chain in { type filter hook input priority 0; iifname eth1 drop; }; }'");
+  client("sleep 4; cd /; (timeout 5 sh -c 'echo x >/mnt/data/late' || true) >&- 2>&-");
+  EXPECT_LT(on_client("systemctl stop mnt-data.mount").took, 50s);
+  server("nft delete table inet away");
+}
+
 // The journal is saved, by a rename, before and after each step. This dies just before one of those.
 std::string killed_at(unsigned rename, const std::string& command) {
   return fmt::format("strace -o /dev/null -e trace=rename -e inject=rename:signal=KILL:when={} {}", rename, command);
