@@ -186,6 +186,20 @@ std::vector<record::Comparison> compare_sides(const Record& record) {
   return comparisons;
 }
 
+Record one_direction_of(const Record& record, std::optional<stats::Measurement> trial::TrialResult::* direction) {
+  Record part{.sides = record.sides, .clients = record.clients, .workloads = record.workloads};
+  for (const Trial& trial : record.trials) {
+    if (const auto& measured = trial.outcome.*direction) {
+      part.trials.push_back({trial.round,
+                             trial.workload,
+                             trial.side,
+                             {.client = trial.outcome.client, .measured = *measured, .proof = trial.outcome.proof}});
+    }
+  }
+  part.comparisons = compare_sides(part);
+  return part;
+}
+
 const record::Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline) {
   const Metric metric = record.workload(cell.workload).metric;
   return first_of(record.comparisons, [&](const record::Comparison& each) {

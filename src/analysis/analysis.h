@@ -68,6 +68,9 @@ Summary summarize(const Record& record, const Cell& cell);
 // against tuned TCP. A client is compared only with itself.
 std::vector<record::Comparison> compare_sides(const Record& record);
 
+// The run as if its mixed fio jobs had only read, or only written. It has no other trials.
+Record one_direction_of(const Record& record, std::optional<stats::Measurement> trial::TrialResult::* direction);
+
 // On the workload's own metric. Null if there is none.
 const record::Comparison* find_comparison(const Record& record, const Cell& cell, const std::string& baseline);
 

@@ -142,9 +142,17 @@ trial::TrialResult total_of(const std::vector<record::Share>& shares,
     add_costs(total, share.outcome);
   }
   for (const record::Share& share : shares) {
-    stats::Measurement delayed = share.outcome.measured;
-    delayed.elapsed += share.start_delay;
-    total.measured.overlay(delayed);
+    const auto with_share = [&](stats::Measurement sum, stats::Measurement delayed) {
+      delayed.elapsed += share.start_delay;
+      sum.overlay(delayed);
+      return sum;
+    };
+    total.measured = with_share(total.measured, share.outcome.measured);
+    for (const auto direction : {&trial::TrialResult::reads, &trial::TrialResult::writes}) {
+      if (share.outcome.*direction) {
+        total.*direction = with_share((total.*direction).value_or(stats::Measurement{}), *(share.outcome.*direction));
+      }
+    }
     total.bytes_written += share.outcome.bytes_written;
     add_lines(total.proof.reasons, share.outcome.proof.reasons, "on {0}, {1}", share.host);
     add_lines(total.proof.shared_with, share.outcome.proof.shared_with, "{1} on {0}", share.host);

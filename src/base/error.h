@@ -12,6 +12,9 @@ namespace nfsordma {
 // What the process tells its caller. The numbers are a public contract.
 enum class Exit { ok = 0, failed = 1, bad_input = 2, cannot_test = 3 };
 
+// In a message, this starts each item of a list. It is the only line break that is shown as one.
+inline constexpr std::string_view list_item = "\n  - ";
+
 // The one error type: what went wrong, in the admin's words, and what to do about it.
 class Error : public std::runtime_error {
  public:

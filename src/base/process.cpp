@@ -13,6 +13,7 @@
 
 #include "base/error.h"
 #include "base/files.h"
+#include "base/interrupt.h"
 #include "base/ranges.h"
 #include "base/text.h"
 
@@ -101,6 +102,12 @@ Child::~Child() {
 
 void Child::kill() { is_killed_ = reap() || ::kill(id_, SIGKILL) == 0; }
 
+void Child::send(int signal) {
+  if (!reap()) {
+    ::kill(id_, signal);
+  }
+}
+
 bool Child::reap() {
   int status = 0;
   // waitpid fails if a program that has loaded us, such as fio, reaps children itself.
@@ -113,6 +120,15 @@ bool Child::reap() {
 std::optional<int> Child::wait(const Deadline& deadline) {
   wait_until(deadline, [this] { return reap(); });
   return status_;
+}
+
+int Child::wait() {
+  while (!reap()) {
+    throw_if_interrupted();
+    siginfo_t ended{};
+    ::waitid(P_PID, static_cast<id_t>(id_), &ended, WEXITED | WNOWAIT);  // A signal ends it too.
+  }
+  return *status_;
 }
 
 void die_with_parent() { ::prctl(PR_SET_PDEATHSIG, SIGKILL); }

@@ -35,8 +35,12 @@ class Child : NonMovable {
   // The exit status, or 128 plus the signal. Nothing if it still runs at the deadline.
   std::optional<int> wait(const Deadline& deadline);
 
+  // The same, with no deadline, and at the very moment that it ends.
+  int wait();
+
   // For a child that has nothing to clean up. Does not wait.
   void kill();
+  void send(int signal);
 
  private:
   bool reap();

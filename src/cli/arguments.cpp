@@ -9,11 +9,20 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "host/nfs.h"
 
 namespace nfsordma::cli {
 namespace {
 
 namespace po = boost::program_options;
+
+// Empty if fio has no other word for it.
+std::string fios_word_for(const std::string& name) {
+  static const std::map<std::string, const char*> words{
+      {"depth", "iodepth"}, {"jobs", "numjobs"}, {"time", "runtime"},     {"warmup", "ramp_time"},
+      {"bs", "blocksize"},  {"rw", "readwrite"}, {"cpus", "cpus_allowed"}};
+  return words.contains(name) ? words.at(name) : "";
+}
 
 po::options_description describe_options(const Command& command) {
   po::options_description description("Options", 100, 60);
@@ -21,8 +30,10 @@ po::options_description describe_options(const Command& command) {
     if (option.value_name.empty()) {
       description.add_options()(option.name.c_str(), option.help.c_str());
     } else {
-      description.add_options()(option.name.c_str(), po::value<std::string>()->value_name(option.value_name),
-                                option.help.c_str());
+      const std::string other = fios_word_for(option.name);
+      description.add_options()((other.empty() ? option.name : option.name + "," + other).c_str(),
+                                po::value<std::string>()->value_name(option.value_name),
+                                (other.empty() ? option.help : option.help + "; also --" + other).c_str());
     }
   }
   description.add_options()("json", "print one JSON object, on failure too")("help,h", "print this help");
@@ -48,6 +59,13 @@ Arguments::Arguments(const Command& command, const std::vector<std::string>& wor
     }
   } catch (const po::error& error) {
     throw usage_error(error.what());
+  }
+  // Where nothing else gives the first operand, it may follow the dashes too.
+  if (const auto dashes = std::find(words.begin(), words.end(), "--"); command.takes_program && dashes != words.end()) {
+    auto first = operands_.end() - std::min(words.end() - dashes - 1, std::ssize(operands_));
+    first += first == operands_.begin() && first != operands_.end() && ExportName::match(*first) ? 1 : 0;
+    program_.assign(first, operands_.end());
+    operands_.erase(first, operands_.end());
   }
 }
 

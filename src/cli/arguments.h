@@ -26,6 +26,9 @@ class Arguments {
   // Throws unless there are from `least` to `most` of them.
   const std::vector<std::string>& operands(std::size_t least, std::size_t most) const;
 
+  // The other program's command line, after --.
+  const std::vector<std::string>& program() const { return program_; }
+
   bool has(const std::string& name) const { return values_.contains(name); }
   std::vector<std::string> all(const std::string& name) const;
   std::optional<std::string> text(const std::string& name) const;
@@ -71,6 +74,7 @@ class Arguments {
   std::vector<std::string> command_line_;
   std::vector<std::pair<std::string, std::string>> words_;  // Each with the option that it is part of, if any.
   std::vector<std::string> operands_;
+  std::vector<std::string> program_;
   std::map<std::string, std::vector<std::string>> values_;
 };
 

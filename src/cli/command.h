@@ -25,6 +25,7 @@ struct Command {
   std::vector<Option> options;
   std::string examples;
   Exit (*run)(const Arguments&, Console&);
+  bool takes_program = false;  // After --.
 };
 
 // One file each.
@@ -34,6 +35,7 @@ Command verify_command();
 Command link_command();
 Command io_command();
 Command compare_command();
+Command run_command();
 Command report_command();
 Command crosscheck_command();
 Command engine_path_command();

@@ -9,7 +9,9 @@
 #include "cli/console.h"
 #include "cli/shared_options.h"
 #include "compare/experiment.h"
+#include "compare/fio_equivalent.h"
 #include "compare/forecast.h"
+#include "fiojob/reader.h"
 #include "report/run_report.h"
 
 namespace nfsordma::cli {
@@ -23,12 +25,38 @@ std::optional<std::uint64_t> read_rate(const Arguments& arguments) {
   return rate;
 }
 
+std::optional<fiojob::JobFile> read_fio_job(const Arguments& arguments) {
+  const std::uint64_t assumed_size = arguments.size("size").value_or(fiojob::default_size);
+  if (const auto command = arguments.program(); !command.empty()) {
+    arguments.refuse({"job", "file"}, "fio's command line");
+    return fiojob::read_job_command(command, assumed_size);
+  }
+  const auto path = arguments.text("job");
+  return path ? std::optional(fiojob::read_job_file(*path, assumed_size)) : std::nullopt;
+}
+
+// From the export's top, or as the server names it.
+void read_existing_file(const Arguments& arguments, compare::Request& request) {
+  if (const auto given = arguments.text("file")) {
+    arguments.refuse({"job", "hosts", "scratch", "emit-fio"}, "--file");
+    const std::string top = normal_path(request.export_name.path);
+    const std::string path = normal_path("/" + *given);
+    const std::string inside = given->starts_with('/') && lies_within(path, top) ? "/" + path.substr(top.size()) : path;
+    if (mentions("/" + *given + "/", {"/../"}) || name_of_file(inside).empty()) {
+      throw bad_input(
+          fmt::format("--file takes the path of a file inside the export, with no .., and not '{}'", *given));
+    }
+    request.target.subdirectory = target::parse_subdirectory("." + parent_of(inside));
+    request.existing_file = name_of_file(inside);
+  }
+}
+
 compare::Request read_request(const Arguments& arguments, Console& console) {
   if (arguments.has("hosts")) {
-    arguments.refuse({"rate"}, "--hosts");
+    arguments.refuse({"rate", "emit-fio"}, "--hosts");
   }
-  const auto job = arguments.text("job");
-  return {.export_name = ExportName::parse(arguments.operands(1, 1).front()),
+  const auto& operands = arguments.operands(arguments.has("emit-fio") ? 0 : 1, 1);
+  return {.export_name = operands.empty() ? ExportName{} : ExportName::parse(operands.front()),
           .ssh = read_ssh(arguments, console),
           .hosts = read_hosts(arguments, console, 15s),
           .mounts = arguments.all("mount"),
@@ -36,7 +64,7 @@ compare::Request read_request(const Arguments& arguments, Console& console) {
           .profile = arguments.choice<compare::Profile>("profile").value_or(compare::Profile::standard),
           .clients = arguments.choices_made<target::ClientKind>("client"),
           .workloads = arguments.all("workload"),
-          .job = job ? std::optional(fiojob::read_job_file(*job)) : std::nullopt,
+          .job = read_fio_job(arguments),
           .rounds = arguments.number("rounds", 1, 1000),
           .budget = arguments.duration("budget"),
           .time = arguments.duration("time"),
@@ -116,18 +144,30 @@ Exit show_needs(const compare::Request& request, Console& console) {
 }
 
 Exit run_compare(const Arguments& arguments, Console& console) {
-  const compare::Request request = read_request(arguments, console);
+  compare::Request request = read_request(arguments, console);
+  read_existing_file(arguments, request);
+  if (arguments.has("emit-fio")) {
+    const std::string job = compare::fio_equivalent(compare::make_plan(request, compare::online_cpus()));
+    console.print(console.wants_json() ? pretty_json(with_schema({{"fio_job", job}})) : job);
+    return Exit::ok;
+  }
   if (arguments.has("dry-run")) {
     return show_needs(request, console);
   }
   OutDirectory out(arguments.text("out"));
-  const auto record = compare::run_experiment(request, arguments.command_line(), console.observer(),
-                                              [&](const record::Record& so_far) { out.save(so_far); });
+  const auto record =
+      compare::run_experiment(request, arguments.command_line(), console.observer(), [&](const record::Record& so_far) {
+        out.save(so_far);
+        return out.path();
+      });
   const report::Document whole = report::describe_run(record);
   console.show(arguments.has("details") ? whole : report::summarize_run(record), analysis::json_of(record));
   write_atomically(out.path() + "/report.html", report::render_html(whole));
   console.say(fmt::format("Saved {0}/run.json and {0}/report.html. To see all of it: nfsordma report {1} --details",
                           out.path(), shell_word(out.path())));
+  if (request.job) {
+    console.say(fmt::format("fio's own output and logs are in {}/fio, for each trial.", out.path()));
+  }
   return analysis::exit_status(record);
 }
 
@@ -137,7 +177,8 @@ Command compare_command() {
   return {
       .name = "compare",
       .summary = "run the same workloads over TCP and RDMA, side by side",
-      .usages = {"compare HOST:/EXPORT [--ssh [USER@]HOST] [--mount OPTS]... [OPTIONS]"},
+      .usages = {"compare HOST:/EXPORT [--ssh [USER@]HOST] [--mount OPTS]... [OPTIONS]",
+                 "compare HOST:/EXPORT [OPTIONS] -- fio [FIO'S OPTIONS]"},
       .description = R"(
 Runs each workload on each side in paired rounds, and prints the ratios with their intervals. Each
 trial has a private mount, and is void unless the kernel's counters prove its transport and bytes.
@@ -169,7 +210,11 @@ HOST must be the address of the server's RDMA port.
               {"workload", "NAME",
                "only this one, and repeat it for more: PATTERN-SIZE[-depthN][-buffered], create, stat, remove, or the "
                "group core, sizes, depths, buffered or metadata"},
-              {"job", "FILE.fio", "run your own job through fio instead; --size, --time and --rate cap it"},
+              {"job", "FILE.fio",
+               "run your own job through fio instead, or with - the job or command line on standard input; --size, "
+               "--time and --rate cap it"},
+              {"file", "PATH", "only read this file, which is in the export already, and write nothing"},
+              {"emit-fio", "", "only print the fio job that equals the workloads"},
               {"seed", "N", "for the order of the trials (default: random, and saved)"},
               {"min-ratio", "RATIO", "fail unless every ratio over the baseline is shown to be this much"},
               {"min-throughput", "SIZE", "fail unless large I/O is shown to move this much a second"},
@@ -181,8 +226,11 @@ HOST must be the address of the server's RDMA port.
   nfsordma compare 192.0.2.1:/srv/export --mount name=today,nconnect=8 --mount proto=rdma
   nfsordma compare 192.0.2.1:/srv/export --ssh server --hosts client,client2
   nfsordma compare 192.0.2.1:/srv/export --job database.fio --min-ratio 1.2
+  nfsordma compare 192.0.2.1:/srv/export -- fio --name=a --rw=randread --direct=1 --runtime=9
+  nfsordma compare 192.0.2.1:/srv/models --file large/weights.bin
 )",
-      .run = run_compare};
+      .run = run_compare,
+      .takes_program = true};
 }
 
 }  // namespace nfsordma::cli

@@ -46,6 +46,13 @@ void Console::show(const report::Document& document, const Json& json) {
   print(json_ ? pretty_json(with_schema(json)) : report::render_text(document, colour_));
 }
 
+void Console::show_aside(const report::Document& document, const Json& json) {
+  if (json_) {
+    return show(document, json);
+  }
+  write_to_stderr("\n" + report::render_text(document, bar_ && !colour_is_refused()));
+}
+
 void Console::print(const std::string& text) {
   clear_bar();
   has_printed_ = true;
@@ -56,7 +63,8 @@ void Console::print(const std::string& text) {
 }
 
 void Console::fail(const Error& error) {
-  say(std::string("nfsordma: ") + error.what());
+  clear_bar();
+  write_to_stderr("nfsordma: " + replace_all(printable(error.what()), printable(list_item), list_item) + "\n");
   if (!error.fix().empty()) {
     say("  " + error.fix());
   }

@@ -21,6 +21,9 @@ class Console : NonMovable {
   // Prints whichever of the two the user asked for.
   void show(const report::Document& document, const Json& json);
 
+  // The same, but the text goes to standard error, since standard output is another program's.
+  void show_aside(const report::Document& document, const Json& json);
+
   // Text that is already safe and formatted.
   void print(const std::string& text);
 

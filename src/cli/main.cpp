@@ -92,7 +92,8 @@ void reserve_standard_streams() {
 }
 
 Exit run(const std::vector<std::string>& words) {
-  Console console(std::find(words.begin(), words.end(), "--json") != words.end());
+  const auto dashes = std::find(words.begin(), words.end(), "--");  // What follows may be another program's.
+  Console console(std::find(words.begin(), dashes, "--json") != dashes);
   try {
     return dispatch(words, console);
   } catch (const Error& error) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/analysis.h"
+#include "base/files.h"
 #include "base/interrupt.h"
 #include "base/random.h"
 #include "base/ranges.h"
@@ -12,6 +13,7 @@
 #include "compare/forecast.h"
 #include "compare/load.h"
 #include "compare/testbed.h"
+#include "fiojob/file_names.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -31,6 +33,9 @@ Record new_record(const Request& request, const std::vector<std::string>& comman
                 .gates = request.gates,
                 .clients = plan.clients,
                 .workloads = plan.workloads};
+  if (request.existing_file) {
+    record.file = normal_path(request.target.subdirectory + "/" + *request.existing_file);
+  }
   load.describe(record);
   return record;
 }
@@ -39,6 +44,9 @@ std::uint64_t bytes_visited(const Workload& workload, const Plan& plan) {
   const std::uint64_t hosts = std::max(workload.hosts, 1U);
   if (workload.kind == record::WorkloadKind::fio) {
     return hosts * plan.other_space;
+  }
+  if (plan.existing_file) {
+    return plan.file_size;
   }
   const bool is_halved = workload.hosts > 0 && !workload.job.is_random();  // See job_group_of.
   return hosts * workload.job.jobs * plan.file_size / (is_halved ? 2 : 1);
@@ -85,6 +93,9 @@ class Experiment {
       if (record_.server && workload.job.read_percent() > 0 && !workload.is_metadata()) {
         workload.is_cached = bytes_visited(workload, plan_) <= record_.server->memory;
       }
+    }
+    if (plan_.existing_file) {
+      record_.disk.not_measured = "the server's storage is measured only on files that nfsordma has made";
     }
     const auto& storage = record_.storage;
     if (storage && storage->is_memory() && storage->available_memory &&
@@ -156,7 +167,7 @@ class Experiment {
           [&](const std::string& step, double done) {
             beside_agent_.progress(activity + (step == trial::draining_activity ? ": " + step : time_left), done);
           },
-          readers_for(turn));
+          readers_for(turn), make_output_directory(trial));
     } catch (const Error& error) {
       trial.outcome.proof = {.status = mount::ProofStatus::void_, .reasons = {error.what()}};
       advice = error.fix();
@@ -171,6 +182,19 @@ class Experiment {
     record_.comparisons = analysis::compare_sides(record_);
     save();
     return sound;
+  }
+
+  // Empty unless the trial is of an admin's fio job.
+  std::string make_output_directory(Trial& trial) const {
+    if (!plan_.groups.contains(trial.workload)) {
+      return "";
+    }
+    trial.fio_output = fmt::format("fio/{}-{}-{}", record_.trials.size() + 1,
+                                   fiojob::plain_name(std::string(split_once(trial.workload, ':').second)),
+                                   fiojob::plain_name(trial.side));
+    const std::string path = out_directory_ + "/" + *trial.fio_output;
+    make_directories(path);
+    return path;
   }
 
   // Reading every thread of a host takes time, and only the cells that get a verdict need it.
@@ -203,11 +227,12 @@ class Experiment {
     }
   }
 
-  void save() const { save_(record_); }
+  void save() { out_directory_ = save_(record_); }
 
   Observer observer_;  // What it warns of goes into the record too, once.
   const Request& request_;
   const SaveRecord& save_;
+  std::string out_directory_;
   std::unique_ptr<Load> load_;
   const Plan& plan_;
   Record record_;

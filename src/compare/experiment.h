@@ -7,8 +7,8 @@
 
 namespace nfsordma::compare {
 
-// Called once nothing but a fault can stop the run, and again after every trial.
-using SaveRecord = std::function<void(const Record&)>;
+// Called once nothing but a fault can stop the run, and again after every trial. Returns the directory.
+using SaveRecord = std::function<std::string(const Record&)>;
 
 // Throws, with nothing saved and nothing left behind, if the experiment cannot begin. Once it has, a fault or an
 // interrupt ends it early, and the record says so.

@@ -15,6 +15,7 @@
 #include "fiojob/result.h"
 #include "nfs/status.h"
 #include "target/open_target.h"
+#include "trial/fio_trial.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -100,7 +101,7 @@ class FleetLoad : public Load {
   }
 
   void run(Trial& trial, const Turn& turn, const target::Scratch& /*scratch*/, std::uint64_t order_seed,
-           const OnProgress& on_progress, const trial::UsageReaders& readers) override {
+           const OnProgress& on_progress, const trial::UsageReaders& readers, const std::string& keep_in) override {
     const Workload& workload = plan_.workloads[turn.workload];
     const bool is_admins = workload.kind == record::WorkloadKind::fio;
     const fiojob::JobGroup group =
@@ -115,7 +116,7 @@ class FleetLoad : public Load {
 
     const auto before = trial::try_read(readers.server);
     const Clock::time_point launched = Clock::now();
-    const auto results = drive_fio(count, group, on_progress);
+    const auto results = drive_fio(count, group, on_progress, keep_in);
     const Duration window = Clock::now() - launched;
     const auto after = before ? trial::try_read(readers.server) : std::nullopt;
 
@@ -196,8 +197,8 @@ class FleetLoad : public Load {
     }
   }
 
-  std::vector<fiojob::Result> drive_fio(std::size_t count, const fiojob::JobGroup& group,
-                                        const OnProgress& on_progress) {
+  std::vector<fiojob::Result> drive_fio(std::size_t count, const fiojob::JobGroup& group, const OnProgress& on_progress,
+                                        const std::string& keep_in) {
     const Identity identity = fio_clients_identity();
     const Fd directory = open_file(fleet_.directory(), O_PATH | O_DIRECTORY);
     const auto lend = [&](const std::string& path) {
@@ -223,11 +224,14 @@ class FleetLoad : public Load {
     });
     await_end(fio, count, group.time(), on_progress);
 
+    if (!keep_in.empty()) {
+      trial::keep_fio_output(keep_in, output.whole());
+    }
     std::vector<fiojob::Result> results;
     const fiojob::ClientOutput said(output.whole(), errors.text());
     for (std::size_t index = 0; index < count; ++index) {
       try {
-        results.push_back(said.result_of(sockets[index], group.jobs()));
+        results.push_back(said.result_of(sockets[index], group.starts()));
       } catch (const Error& error) {
         blame(fleet_.members()[index], error);
       }

@@ -104,6 +104,9 @@ std::string describe_needs(const Plan& plan, const Forecast& forecast, const std
   text += plan.rate ? "with up to " + format_byte_rate(static_cast<double>(*plan.rate)) : "fully";
   text += forecast.is_open_ended() ? " for as long as the fio job takes" : " for about " + rough_time(forecast.total());
   text += plan.budget > forecast.total() ? ", and more rounds for up to " + rough_time(*plan.budget) : "";
+  if (plan.existing_file) {
+    return text + fmt::format(". They read {} in {}, and write nothing.", *plan.existing_file, target);
+  }
   text += fmt::format(", using {} in {}.", format_bytes(plan.total_space()), target);
   if (!storage || storage->is_memory()) {
     text += storage ? " That is tmpfs, and so the server's memory." : " If that is tmpfs, it is the server's memory.";

@@ -39,9 +39,9 @@ class Load {
   // Lays out the files, calls `use`, and removes them.
   virtual void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) = 0;
 
-  // Fills in the trial's outcome and its shares.
+  // Fills in the trial's outcome and its shares. `keep_in` is the directory for the output of an admin's fio job.
   virtual void run(Trial& trial, const Turn& turn, const target::Scratch& scratch, std::uint64_t order_seed,
-                   const OnProgress& on_progress, const trial::UsageReaders& readers) = 0;
+                   const OnProgress& on_progress, const trial::UsageReaders& readers, const std::string& keep_in) = 0;
 };
 
 std::unique_ptr<Load> load_from_here(const Request& request, const Observer& observer);

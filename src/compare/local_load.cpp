@@ -3,6 +3,7 @@
 #include "compare/load.h"
 #include "compare/targets.h"
 #include "trial/fio_trial.h"
+#include "trial/io.h"
 
 namespace nfsordma::compare {
 namespace {
@@ -24,6 +25,11 @@ class LocalLoad : public Load {
         targets_(request, address_, plan_, observer) {
     if (plan_.other_space > 0) {
       kernel_target(0);  // Fails now, before any file is laid out.
+    }
+    if (plan_.existing_file) {
+      const trial::ExistingFile file = trial::inspect_on_export(*targets_.first_of_client(0), *plan_.existing_file);
+      plan_.fit_to_file(std::min(file.size, request.size.value_or(file.size)));
+      append(plan_.warnings, file.notes);
     }
   }
 
@@ -51,6 +57,9 @@ class LocalLoad : public Load {
   }
 
   void with_files(const Observer& observer, const std::function<void(const target::Scratch&)>& use) override {
+    if (plan_.existing_file) {
+      return use({.files = {{*plan_.existing_file}}});
+    }
     const target::ScratchPlan files{
         .files = plan_.files, .file_size = plan_.file_size, .other_space = plan_.other_space, .rate = plan_.rate};
     target::with_scratch(*targets_.first_of_client(0), files, observer, [&](const target::Scratch& scratch) {
@@ -62,14 +71,14 @@ class LocalLoad : public Load {
   }
 
   void run(Trial& trial, const Turn& turn, const target::Scratch& scratch, std::uint64_t order_seed,
-           const OnProgress& on_progress, const trial::UsageReaders& readers) override {
+           const OnProgress& on_progress, const trial::UsageReaders& readers, const std::string& keep_in) override {
     const Workload& workload = plan_.workloads[turn.workload];
     if (workload.kind == record::WorkloadKind::io) {
       trial.outcome = trial::run_trial(targets_.find(turn.client, turn.side)->inside(scratch.directory), scratch.files,
                                        workload.job, order_seed, on_progress, readers);
     } else if (workload.kind == record::WorkloadKind::fio) {
-      trial.outcome =
-          trial::run_fio_trial(work_target(turn.side, scratch), plan_.groups.at(workload.name), on_progress, readers);
+      trial.outcome = trial::run_fio_trial(work_target(turn.side, scratch), plan_.groups.at(workload.name), on_progress,
+                                           readers, keep_in);
     } else {
       trial.outcome = trial::run_metadata_trial(work_target(turn.side, scratch), workload.file_op(), workload.job,
                                                 on_progress, readers);

@@ -124,6 +124,12 @@ void add_workload(Plan& plan, Workload workload, WorkloadSource source) {
     add_once(plan.warnings, fmt::format("Under this --rate, {} is left out: {}.", name, why));
     return;
   }
+  if (plan.existing_file && (workload.job.writes() || workload.is_metadata())) {
+    if (source == WorkloadSource::named) {
+      throw bad_input(fmt::format("the workload {} writes, and --file only reads", name));
+    }
+    return;
+  }
   if (plan.hosts > 0 && workload.job.buffered) {
     throw bad_input(fmt::format("the workload {} cannot run with --hosts", name), "Write it as an fio job, for --job.");
   }
@@ -145,7 +151,8 @@ void add_workloads(Plan& plan, const std::vector<std::string>& groups, const wor
                    WorkloadSource source) {
   for (const std::string& group : groups) {
     for (const std::string& name : expand_workload(group)) {
-      add_workload(plan, workload_named(name, base), source);
+      const bool may_give_way = plan.existing_file && name != group && source == WorkloadSource::named;
+      add_workload(plan, workload_named(name, base), may_give_way ? WorkloadSource::core : source);
     }
   }
 }
@@ -157,6 +164,10 @@ void add_job(Plan& plan, const Request& request) {
   fiojob::JobFile job = *request.job;
   fiojob::apply_caps(job, {request.size, request.time, request.rate});
   plan.other_space += job.space();
+  append(plan.warnings, job.notes);
+  if (plan.hosts > 0 && any_of(job.groups, std::mem_fn(&fiojob::JobGroup::has_logs))) {
+    plan.warnings.emplace_back("With --hosts, the job runs without its logs.");
+  }
   if (request.rate) {
     plan.warnings.emplace_back("fio fills its files at full speed, once, whatever --rate says.");
   }
@@ -194,7 +205,11 @@ void plan_workloads(Plan& plan, const Request& request, const Effort& effort) {
   if (request.job) {
     add_job(plan, request);
   }
-  if (!any_of(plan.workloads, [](const Workload& each) { return each.kind == record::WorkloadKind::io; })) {
+  if (plan.workloads.empty()) {
+    throw bad_input("each of these workloads writes, and --file only reads");
+  }
+  if (plan.existing_file ||
+      !any_of(plan.workloads, [](const Workload& each) { return each.kind == record::WorkloadKind::io; })) {
     plan.files = 0;
   }
   std::erase_if(plan.clients, [&](target::ClientKind client) {
@@ -275,7 +290,8 @@ Plan plan_with_size(const Request& request, unsigned cpu_count) {
             .seed = request.seed,
             .hosts = static_cast<unsigned>(request.hosts.size()),
             .files = request.jobs.value_or(std::clamp(cpu_count, 1U, effort.most_jobs)),
-            .rate = request.rate};
+            .rate = request.rate,
+            .existing_file = request.existing_file};
   plan.file_size = request.size.value_or(effort.size) / plan.files / 4_KiB * 4_KiB;
   plan.clients = plan_clients(request, plan.sides.front().spec);
   plan_workloads(plan, request, effort);
@@ -317,6 +333,18 @@ std::vector<fiojob::JobGroup> Plan::job_groups() const {
     }
   }
   return found;
+}
+
+void Plan::fit_to_file(std::uint64_t size) {
+  file_size = size;
+  for (Workload& workload : workloads) {
+    if (size < workload.job.block_size) {
+      throw bad_input(
+          fmt::format("{} of {} is less than one block of {}", format_bytes(size), *existing_file, workload.name),
+          "Name a larger file, or a --workload with smaller blocks.");
+    }
+    workload.job.file_size = size;
+  }
 }
 
 void Plan::drop_tuned_side(std::size_t side, const std::string& why) {

@@ -26,6 +26,7 @@ struct Request {
   std::vector<target::ClientKind> clients;
   std::vector<std::string> workloads;
   std::optional<fiojob::JobFile> job;
+  std::optional<std::string> existing_file;  // In the target's subdirectory. It is read, and nothing is written.
   std::optional<unsigned> rounds;
   std::optional<Duration> budget;
   std::optional<Duration> time;
@@ -62,6 +63,7 @@ struct Plan {
   std::optional<std::uint64_t> rate;
   std::uint64_t file_size = 0;
   std::uint64_t other_space = 0;  // For small files and fio's.
+  std::optional<std::string> existing_file;
 
   std::uint64_t space() const { return files * file_size + other_space; }
   std::uint64_t total_space() const { return space() * std::max(hosts, 1U); }
@@ -69,6 +71,8 @@ struct Plan {
   // Of the admin's job, in its order.
   std::vector<fiojob::JobGroup> job_groups() const;
   void drop_tuned_side(std::size_t side, const std::string& why);
+  // Once the size of the existing file is known.
+  void fit_to_file(std::uint64_t size);
 };
 
 unsigned online_cpus();

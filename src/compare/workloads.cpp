@@ -104,16 +104,17 @@ Workload workload_named(const std::string& name, const workload::Job& base) {
 Workload workload_of(const fiojob::JobGroup& group) {
   const fiojob::Section& first = group.sections.front();
   const bool is_random = first.value("rw").value_or("").starts_with("rand");
-  workload::Job job{.pattern = pattern_of(first, is_random),
-                    .block_size = first.block_size(),
-                    .depth = first.number("iodepth"),
-                    .jobs = group.jobs(),
-                    .file_size = parse_size(first.value("size").value_or("")).value_or(0),
-                    .time = group.time().value_or(0s),
-                    .warmup = 0s,
-                    .buffered = !group.is_direct(),
-                    .verify = first.is_on("verify"),
-                    .rate = group.rate()};
+  workload::Job job{
+      .pattern = pattern_of(first, is_random),
+      .block_size = first.block_size(),
+      .depth = first.number("iodepth"),
+      .jobs = group.jobs(),
+      .file_size = first.size("size") > 0 ? first.size("size") : first.size("filesize") * first.file_count(),
+      .time = group.time().value_or(0s),
+      .warmup = 0s,
+      .buffered = !group.is_direct(),
+      .verify = first.is_on("verify"),
+      .rate = group.rate()};
   return {.name = "fio:" + group.name(),
           .metric = metric_for(job, job.block_size >= 64_KiB || !is_random),
           .job = job,

@@ -4,22 +4,14 @@
 
 #include <fmt/format.h>
 
-#include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "fiojob/file_names.h"
 
 namespace nfsordma::fiojob {
 namespace {
 
-// In floating point, because sums and products of absurd sizes overflow.
-double bytes_in(const Section& section, std::string_view key) {
-  const auto size = section.size(key);
-  if (!size || *size > 1024_GiB * 1024) {
-    throw bad_input(
-        fmt::format("{}={} in the job [{}] must be a size, such as 1g", key, *section.value(key), section.name));
-  }
-  return static_cast<double>(*size);
-}
+bool is_log(const Options::value_type& option) { return option.first.starts_with("write_"); }
 
 }  // namespace
 
@@ -31,23 +23,46 @@ std::optional<std::string> Section::value(std::string_view key) const {
 bool Section::is_on(std::string_view key) const { return !is_one_of(value(key).value_or("0"), {"0", "none"}); }
 
 unsigned Section::number(std::string_view key) const {
-  const auto parsed = parse_number(value(key).value_or("1"));
-  if (!parsed || *parsed < 1 || *parsed > 1'000'000) {
-    throw bad_input(fmt::format("{} in the job [{}] must be a number from 1 to a million", key, name));
-  }
-  return static_cast<unsigned>(*parsed);
+  return static_cast<unsigned>(parse_number(value(key).value_or("1")).value_or(1));
 }
 
-std::optional<std::uint64_t> Section::size(std::string_view key) const {
+std::uint64_t Section::size(std::string_view key) const {
   const std::string text = value(key).value_or("0");
-  return parse_size(text.substr(text.find_last_of("-:") + 1));
+  return parse_size(text.substr(text.find_last_of("-:") + 1)).value_or(0);
+}
+
+Duration Section::time(std::string_view key) const { return parse_duration(value(key).value_or("0")).value_or(0s); }
+
+std::string Section::files() const {
+  return value("filename")
+      .value_or(replace_all(value("filename_format").value_or(default_format), "$jobname", plain_name(name)));
+}
+
+unsigned Section::file_count() const {
+  return value("filename") ? static_cast<unsigned>(split(files(), ':').size()) : number("nrfiles");
+}
+
+double Section::extent() const {
+  const auto bytes = [&](const char* key) { return static_cast<double>(size(key)); };
+  if (size("filesize") > 0 || size("size") == 0) {
+    return bytes("filesize") * file_count();  // Any offset lies within it.
+  }
+  return bytes("size") + (bytes("offset") + bytes("offset_increment") * (number("numjobs") - 1)) * file_count();
 }
 
 bool Section::reads() const { return mentions(value("rw").value_or("read"), {"read", "rw"}); }
 bool Section::writes() const { return mentions(value("rw").value_or("read"), {"write", "rw"}); }
 
 std::uint64_t Section::block_size() const {
-  return parse_size(split_once(value("bs").value_or(""), ',').first).value_or(4_KiB);
+  const std::string text =
+      replace_all(value("bssplit").value_or(value("bsrange").value_or(value("bs").value_or(""))), "-", ":");
+  const auto directions = split(text, ',');
+  std::uint64_t largest = 0;
+  for (const std::string_view each :
+       split(directions[!reads() && directions.size() > 1 && !directions[1].empty() ? 1 : 0], ':')) {
+    largest = std::max(largest, parse_size(split_once(each, '/').first).value_or(0));
+  }
+  return largest > 0 ? largest : 4_KiB;
 }
 
 std::optional<std::uint64_t> Section::rate(bool of_writes) const {
@@ -95,11 +110,10 @@ bool JobGroup::uses_our_engine() const { return sections.front().value("ioengine
 std::optional<Duration> JobGroup::time() const {
   Duration longest{};
   for (const Section& section : sections) {
-    const auto time_of = [&](const char* key) { return parse_duration(section.value(key).value_or("0")).value_or(0s); };
-    if (time_of("runtime") == 0s) {
+    if (section.time("runtime") == 0s) {
       return std::nullopt;
     }
-    longest = std::max(longest, time_of("startdelay") + time_of("ramp_time") + time_of("runtime"));
+    longest = std::max(longest, section.time("startdelay") + section.time("ramp_time") + section.time("runtime"));
   }
   return longest;
 }
@@ -117,19 +131,40 @@ std::optional<std::uint64_t> JobGroup::rate() const {
   return total;
 }
 
+std::vector<Duration> JobGroup::starts() const {
+  std::vector<Duration> all;
+  for (const Section& section : sections) {
+    all.insert(all.end(), section.number("numjobs"), section.time("startdelay") + section.time("ramp_time"));
+  }
+  return all;
+}
+
+bool JobGroup::has_logs() const {
+  return any_of(sections, [](const Section& section) { return any_of(section.logs, is_log); });
+}
+
+JobGroup JobGroup::with_logs_in(const std::string& directory) const {
+  JobGroup group = *this;
+  for (Section& section : group.sections) {
+    for (const auto& log : section.logs) {
+      const auto& [key, value] = log;
+      const std::string name = value.empty() ? plain_name(section.name) : value;
+      section.set(key, is_log(log) ? fmt::format("{}/{}", directory, name) : value);
+    }
+  }
+  return group;
+}
+
 std::string JobGroup::text(const Options& extra) const {
   std::string text;
   for (Section section : sections) {
     for (const auto& [key, value] : extra) {
       section.set(key, value);
     }
-    // fio makes file names of it.
-    const auto is_unsafe = [](unsigned char letter) { return std::isalnum(letter) == 0 && letter != '-'; };
-    std::replace_if(section.name.begin(), section.name.end(), is_unsafe, '_');
     // An engine's own options are known only after it.
     std::stable_partition(section.options.begin(), section.options.end(),
                           [](const auto& option) { return option.first == "ioengine"; });
-    text += fmt::format("[{}]\n", section.name.substr(0, 64));
+    text += fmt::format("[{}]\n", plain_name(section.name));
     for (const auto& [key, value] : section.options) {
       text += value.empty() ? key + "\n" : fmt::format("{}={}\n", key, value);
     }
@@ -141,19 +176,9 @@ std::uint64_t JobFile::space() const {
   std::map<std::string, double> by_name;  // Sections that name the same files share their space.
   for (const JobGroup& group : groups) {
     for (const Section& section : group.sections) {
-      const std::string files =
-          section.value("filename").value_or(section.value("filename_format").value_or("$jobname.$jobnum"));
-      const auto count = std::max<std::size_t>(section.number("nrfiles"), split(files, ':').size());
-      const double each =
-          std::max(bytes_in(section, "size"), bytes_in(section, "filesize") * static_cast<double>(count));
-      if (each == 0) {
-        throw bad_input(
-            fmt::format("the job [{}] needs size= or filesize=, because nfsordma creates its files", section.name));
-      }
-      const double jobs = section.number("numjobs");
-      const double extent = each + bytes_in(section, "offset") + bytes_in(section, "offset_increment") * (jobs - 1);
-      double& most = by_name[replace_all(files, "$jobname", section.name)];
-      most = std::max(most, mentions(files, {"$jobnum"}) ? extent * jobs : extent);
+      double& most = by_name[section.files()];
+      most =
+          std::max(most, section.extent() * (mentions(section.files(), {"$jobnum"}) ? section.number("numjobs") : 1));
     }
   }
   double total = 0;

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,8 +10,8 @@
 // read it otherwise than we did.
 namespace nfsordma::fiojob {
 
-inline constexpr std::array<std::string_view, 5> size_options{"size", "io_size", "filesize", "offset",
-                                                              "offset_increment"};
+// What fio names the files of a job that does not say.
+inline constexpr const char* default_format = "$jobname.$jobnum.$filenum";
 
 using Options = std::vector<std::pair<std::string, std::string>>;
 
@@ -20,14 +19,22 @@ using Options = std::vector<std::pair<std::string, std::string>>;
 struct Section {
   std::string name;
   Options options;
+  Options logs;  // With their options. A log's value is a plain name, or empty.
+  bool is_size_assumed = false;
 
   std::optional<std::string> value(std::string_view key) const;
   bool is_on(std::string_view key) const;
-  unsigned number(std::string_view key) const;                    // 1 if it is absent.
-  std::optional<std::uint64_t> size(std::string_view key) const;  // 0 if it is absent. Of a range, the upper end.
+  unsigned number(std::string_view key) const;     // 1 if it is absent.
+  std::uint64_t size(std::string_view key) const;  // 0 if it is absent, or a percentage. Of a range, the upper end.
+  Duration time(std::string_view key) const;       // 0 if it is absent.
+  std::string files() const;                       // Their names, or the pattern of them.
+  unsigned file_count() const;                     // Of each of its jobs.
+  // How far one job's files reach together, or all jobs' where they share them. 0 if it gives no size. In floating
+  // point, because sums and products of absurd sizes overflow.
+  double extent() const;
   bool reads() const;
   bool writes() const;
-  std::uint64_t block_size() const;  // Of reads.
+  std::uint64_t block_size() const;  // The largest, of its reads if it has any.
   // What `rate` or `rate_iops` allows each of its jobs, in bytes a second.
   std::optional<std::uint64_t> rate(bool of_writes) const;
   void set(const std::string& key, const std::string& value);
@@ -49,6 +56,9 @@ struct JobGroup {
   bool uses_our_engine() const;
   std::optional<Duration> time() const;       // Nothing if it ends only when its work is done.
   std::optional<std::uint64_t> rate() const;  // Nothing unless all that it does is capped.
+  std::vector<Duration> starts() const;       // When the timed part of each job begins.
+  bool has_logs() const;
+  JobGroup with_logs_in(const std::string& directory) const;
 
   // `extra` goes into every section.
   std::string text(const Options& extra = {}) const;
@@ -58,14 +68,12 @@ struct JobGroup {
 
 struct JobFile {
   std::vector<JobGroup> groups;
+  std::vector<std::string> notes;  // What was changed in it, in sentences.
 
   std::uint64_t space() const;
 };
 
 // What nfsordma's own engine is called in a Section.
 inline constexpr const char* our_engine = "nfsordma";
-
-// Expands includes and variables, and refuses, with file and line, whatever is not known to stay inside one directory.
-JobFile read_job_file(const std::string& path);
 
 }  // namespace nfsordma::fiojob

@@ -1,6 +1,5 @@
-#include <sys/stat.h>
+#include "fiojob/reader.h"
 
-#include <cstdlib>
 #include <map>
 
 #include <fmt/format.h>
@@ -9,251 +8,275 @@
 #include "base/files.h"
 #include "base/ranges.h"
 #include "base/text.h"
-#include "fiojob/job_file.h"
-#include "host/line.h"
+#include "fiojob/file_names.h"
+#include "fiojob/sizes.h"
+#include "fiojob/source.h"
+#include "fiojob/values.h"
 
 namespace nfsordma::fiojob {
 namespace {
 
-// Far above any real job. They end a circle of includes, and keep a wrong file from filling the memory.
-constexpr unsigned most_files = 64;
-constexpr std::size_t most_sections = 1024;
-constexpr off_t largest_job_file = 1_MiB;
+constexpr std::string_view accepted_engines = "sync psync vsync pvsync pvsync2 libaio io_uring posixaio mmap splice";
+constexpr const char* files_for_opendir = "16";
 
-// None of these runs a command, or names a file but through filename and filename_format.
-constexpr std::string_view accepted_options =
-    "rw rwmixread rwmixwrite rw_sequencer percentage_random bs bsrange bssplit bs_unaligned blockalign bs_is_seq_rand "
-    "size io_size filesize nrfiles openfiles file_service_type filename filename_format offset offset_increment "
-    "number_ios loops numjobs stonewall time_based runtime ramp_time startdelay exitall ioengine iodepth iodepth_batch "
-    "iodepth_batch_submit iodepth_batch_complete iodepth_batch_complete_min iodepth_batch_complete_max iodepth_low "
-    "direct sync fsync fdatasync end_fsync fsync_on_close invalidate fadvise_hint fallocate overwrite create_on_open "
-    "create_serialize create_fsync randrepeat allrandrepeat randseed norandommap softrandommap random_distribution "
-    "random_generator refill_buffers scramble_buffers zero_buffers buffer_compress_percentage buffer_compress_chunk "
-    "buffer_pattern dedupe_percentage rate rate_iops rate_process thinktime thinktime_blocks verify do_verify "
-    "verify_async verify_fatal verify_interval verify_backlog verify_backlog_batch verify_pattern cpus_allowed "
-    "cpus_allowed_policy kb_base fixedbufs registerfiles sqthread_poll exitall_on_error rate_min rate_iops_min "
-    "io_submit_mode iomem_align numa_cpu_nodes numa_mem_policy lockfile nice latency_target latency_window "
-    "latency_percentile steadystate steadystate_duration steadystate_ramp_time";
+// A section while it is read. Each starts as a copy of the global one.
+struct Draft {
+  Section section;
+  unsigned kb_base = 1024;
+  std::vector<std::string> directories;
+  std::vector<std::string> files;  // fio adds each `filename` to those that a job has, and so do we.
+  std::optional<Setting> format;
+  std::optional<Setting> opendir;
+  std::optional<Setting> wait_for;
+  host::Line line;
+};
 
-// They say where the files are, or how fio reports and runs, and that is for us to say.
-constexpr std::string_view dropped_options =
-    "directory description group_reporting new_group thread unlink gtod_reduce disable_lat disable_clat disable_slat "
-    "disable_bw_measurement disable_bw clat_percentiles lat_percentiles slat_percentiles percentile_list disk_util "
-    "unified_rw_reporting significant_figures log_avg_msec verify_state_save nfs_url nfs_proto nfs_version "
-    "nfs_connections name verify_dump per_job_logs allow_file_create continue_on_error";
-
-constexpr std::string_view accepted_engines = "sync psync vsync pvsync pvsync2 libaio io_uring posixaio mmap";
-
-std::string main_name_of(std::string_view key) {
-  static const std::map<std::string_view, const char*> aliases{{"readwrite", "rw"},
-                                                               {"blocksize", "bs"},
-                                                               {"blocksize_range", "bsrange"},
-                                                               {"blocksize_unaligned", "bs_unaligned"},
-                                                               {"ba", "blockalign"},
-                                                               {"io_limit", "io_size"},
-                                                               {"wait_for_previous", "stonewall"},
-                                                               {"nr_files", "nrfiles"},
-                                                               {"timeout", "runtime"},
-                                                               {"fileoffset", "offset"}};
-  return aliases.contains(key) ? aliases.at(key) : std::string(key);
-}
-
-Error refusal(const host::Line& line, const std::string& problem, const std::string& fix = {}) {
-  return bad_input(fmt::format("{}: {}", line.where(), problem), fix);
-}
-
-std::string with_variables(const host::Line& line, std::string_view text) {
-  std::string expanded;
-  for (std::size_t start = text.find("${"); start != std::string_view::npos; start = text.find("${")) {
-    const std::size_t end = text.find('}', start);
-    if (end == std::string_view::npos) {
-      throw refusal(line, "a ${ has no closing brace");
-    }
-    const std::string name(text.substr(start + 2, end - start - 2));
-    const char* value = ::secure_getenv(name.c_str());
-    if (value == nullptr && name != "NFSORDMA_ENGINE") {
-      throw refusal(line, fmt::format("the variable {} is not set", name));
-    }
-    expanded.append(text.substr(0, start)).append(value == nullptr ? NFSORDMA_ENGINE_FILE : value);
-    text.remove_prefix(end + 1);
+std::string engine_for(const std::string& value) {
+  // A path is never loaded: our own copy is. fio's own NFS client has no RDMA, and ours takes its place.
+  if (name_of_file(replace_all(value, "external:", "")) == NFSORDMA_ENGINE_FILE || value == "nfs") {
+    return our_engine;
   }
-  return expanded.append(text);
-}
-
-// fio would hand a value with one of these and an operator to a shell, to be worked out by bc.
-std::string with_keywords(const host::Line& line, std::string value) {
-  const auto page = ::sysconf(_SC_PAGESIZE);
-  for (const auto& [keyword, number] : {std::pair{"$pagesize", page},
-                                        {"$ncpus", ::sysconf(_SC_NPROCESSORS_CONF)},
-                                        {"$mb_memory", ::sysconf(_SC_PHYS_PAGES) * page >> 20}}) {
-    value = replace_all(value, keyword, std::to_string(number));
+  if (is_one_of(value, {"aio", "windowsaio", "solarisaio"})) {
+    return "libaio";
   }
-  if (!mentions(value, {"*"})) {
-    return value;
-  }
-  std::uint64_t product = 1;
-  for (const std::string_view factor : split(value, '*')) {
-    if (const auto number = parse_size(factor); !number || __builtin_mul_overflow(product, *number, &product)) {
-      throw refusal(line, fmt::format("cannot work out '{}'", value), "Write the number itself.");
-    }
-  }
-  return std::to_string(product);
-}
-
-bool is_made_of(std::string_view text, std::string_view marks) {
-  return all_of(text, [&](char letter) {
-    return std::isalnum(static_cast<unsigned char>(letter)) != 0 || marks.find(letter) != std::string_view::npos;
-  });
-}
-
-void require_plain_names(const host::Line& line, const std::string& key, std::string value) {
-  if (key == "filename_format") {
-    for (const char* keyword : {"$jobname", "$jobnum", "$filenum"}) {
-      value = replace_all(value, keyword, "0");
-    }
-  }
-  for (const std::string_view name : split(value, ':')) {
-    if (name.empty() || name == "-" || name.starts_with('.') || !is_made_of(name, "_.-+")) {
-      throw refusal(line, fmt::format("{} must hold plain names, which stay in the scratch directory", key),
-                    "Use letters, digits, dots and dashes, and no slash. Or remove the option.");
-    }
-  }
-}
-
-// fio reads 1.5g as one byte, and draws from a reversed range without end.
-void require_size(const host::Line& line, const std::string& key, const std::string& value) {
-  const std::size_t cut = key == "filesize" ? value.find_first_of("-:") : std::string::npos;
-  const auto low = parse_size(value.substr(0, cut));
-  const auto high = parse_size(value.substr(cut + 1));
-  if (!low || !high || *low > *high || mentions(value, {"."})) {
-    throw refusal(line, fmt::format("{}={} must be a size in whole units, such as 1536m{}", key, value,
-                                    key == "filesize" ? ", or a rising range" : ""));
-  }
-}
-
-std::string checked_engine(const host::Line& line, const std::string& value) {
-  if (name_of_file(replace_all(value, "external:", "")) == NFSORDMA_ENGINE_FILE) {
-    return our_engine;  // That path is never loaded: our own copy is.
+  if (value.starts_with("file") || value.starts_with("dir")) {
+    throw bad_input("moves no data, so its bytes cannot be proved",
+                    "Use --workload metadata, or run fio under `nfsordma run`.");
   }
   if (!contains(words(accepted_engines), value)) {
-    throw refusal(
-        line, fmt::format("the engine '{}' is not accepted", value),
-        fmt::format("The accepted engines are {}, and nfsordma's own.", replace_all(accepted_engines, " ", ", ")));
+    throw bad_input("is no engine for plain file I/O",
+                    fmt::format("Use one of {}, or nfsordma's own.", replace_all(accepted_engines, " ", ", ")));
   }
   return value;
 }
 
+// Of the values that fio has for these options, some are not for NFS.
+void require_use_on_nfs(const std::string& key, const std::string& value) {
+  if ((key == "rw" && mentions(value, {"trim"})) || (key == "zonemode" && value == "zbd") ||
+      (key == "iomem" && value.starts_with("cuda"))) {
+    throw bad_input("needs a device that NFS is not", "Remove it, or give it another value.");
+  }
+  if (key == "rw" && !is_one_of(split_once(value, ':').first,
+                                {"read", "write", "rw", "readwrite", "randread", "randwrite", "randrw"})) {
+    throw bad_input("is no pattern of fio's", "Use read, write, rw, randread, randwrite or randrw.");
+  }
+}
+
 class JobReader {
  public:
-  JobFile read(const std::string& path) {
-    read_lines(path);
-    JobFile job;
-    for (Section& section : sections_) {
-      if (job.groups.empty() || section.is_on("stonewall")) {
-        job.groups.emplace_back();
-      }
-      section.remove("stonewall");
-      job.groups.back().sections.push_back(section);
-      if ((section.value("ioengine") == our_engine) != job.groups.back().uses_our_engine()) {
-        throw bad_input(
-            fmt::format("{}: the job [{}] runs beside one that uses another NFS client", path, section.name),
-            "Put stonewall between them.");
-      }
-      if (section.value("startdelay") != job.groups.back().sections.front().value("startdelay")) {
-        throw bad_input(fmt::format("{}: the job [{}] starts at another time than the jobs that run with it, so their "
-                                    "rates cannot be added",
-                                    path, section.name),
-                        "Give them the same startdelay, or put stonewall between them.");
-      }
+  JobFile read(const std::function<std::vector<WrittenSection>(Obstacles&)>& source, std::uint64_t assumed_size) {
+    for (const WrittenSection& written : source(obstacles_)) {
+      take_section(written);
     }
+    std::vector<Section> sections = transformed(jobs_, [](const Draft& each) { return each.section; });
+    settle_sizes(sections, assumed_size);
+    JobFile job{group(sections)};
+    obstacles_.throw_if_any();
     if (job.groups.empty()) {
-      throw bad_input(path + " has no job", "A job is a section other than [global].");
+      throw bad_input(
+          jobs_.empty() ? "there is no job to run" : "the job only creates files, so it has nothing to measure",
+          "A job is a section other than [global]. On a command line, --name starts one.");
     }
-    job.space();  // Throws if a job has no size.
+    job.notes = notes();
     return job;
   }
 
  private:
-  void read_lines(const std::string& path) {
-    struct stat status{};
-    if (::stat(path.c_str(), &status) < 0) {
-      throw bad_input(os_error(errno, "open", path).what());
+  void take_section(const WrittenSection& written) {
+    if (written.starts_another_file) {
+      global_ = {};
+      must_wait_ = true;
     }
-    if (!S_ISREG(status.st_mode) || status.st_size > largest_job_file || ++files_ > most_files) {
-      throw bad_input(fmt::format("{} is not a regular file of at most 1 MiB, or is included in a circle", path));
+    Draft draft = global_;
+    draft.section.name = written.name;
+    draft.line = written.line;
+    // fio reads some options before the others of their section.
+    std::vector<Setting> settings = written.settings;
+    std::stable_partition(settings.begin(), settings.end(), [](const Setting& each) {
+      return is_one_of(each.key, {"kb_base", "directory", "ioengine"});
+    });
+    for (const Setting& setting : settings) {
+      attempt(setting.line, [&] { take_setting(draft, setting); });
     }
-    std::string content = read_file(path);
-    content.erase(0, content.starts_with("\xef\xbb\xbf") ? 3 : 0);  // The byte order mark of UTF-8.
-    if (content.find('\0') != std::string::npos) {
-      throw bad_input(path + " is not plain text", "Save it as UTF-8, not UTF-16.");
-    }
-    for (const host::Line& line : host::lines_of(path, replace_all(replace_all(content, "\r\n", "\n"), "\r", "\n"))) {
-      const std::string_view text = trim(std::string_view(line.text).substr(0, line.text.find_first_of(";#")));
-      if (text.starts_with('[')) {
-        open_section(line, text);
-      } else if (text.starts_with("include ")) {
-        const std::string name = with_variables(line, trim(split_once(text, ' ').second));
-        read_lines(name.starts_with('/') || path_exists(name) ? name : parent_of(path) + "/" + name);
-      } else if (!text.empty()) {
-        take_option(line, text);
-      }
-    }
-  }
-
-  void open_section(const host::Line& line, std::string_view text) {
-    if (!text.ends_with(']') || text.size() < 3 || sections_.size() == most_sections) {
-      throw refusal(line, fmt::format("a section must start with [NAME], and a job file may have at most {} sections",
-                                      most_sections));
-    }
-    const std::string name(trim(text.substr(1, text.size() - 2)));
-    if (name == "global") {
-      current_ = &global_;
-    } else {
-      current_ = &sections_.emplace_back(Section{name, global_.options});
-    }
-  }
-
-  void take_option(const host::Line& line, std::string_view text) {
-    const std::string key = main_name_of(trim(split_once(text, '=').first));
-    if (current_ == nullptr) {
-      throw refusal(line, "an option comes before any section", "Put [global] above it.");
-    }
-    if (contains(words(dropped_options), key)) {
+    if (written.name == "global") {
+      global_ = draft;
       return;
     }
-    std::string value = with_variables(line, trim(split_once(text, '=').second));
-    if (key == "buffered") {
-      current_->set("direct", value == "0" ? "1" : "0");
-    } else if (key == "nfs_register" || key == "nfs_wait") {
-      throw refusal(line, fmt::format("{} is for each side to choose", key),
-                    fmt::format("Remove it, and give --mount proto=rdma,{}={}.", key.substr(4), value));
-    } else if (!contains(words(accepted_options), key)) {
-      throw refusal(
-          line, fmt::format("the option {} is not accepted", key),
-          "Remove the option. nfsordma accepts only options that are known to stay inside the scratch directory.");
-    } else if (key.starts_with("filename")) {
-      require_plain_names(line, key, value);
-      current_->set(key, value);
-    } else {
-      value = key == "ioengine" ? checked_engine(line, value) : with_keywords(line, value);
-      if (!is_made_of(value, "_.,:%/-") || (key == "rw" && mentions(value, {"trim"}))) {
-        throw refusal(line, fmt::format("the value '{}' of {} is not accepted", value, key));
-      }
-      if (contains(size_options, key)) {
-        require_size(line, key, value);
-      }
-      current_->set(key, value);
+    attempt(draft.opendir.value_or(draft.format.value_or(Setting{draft.line})).line, [&] { name_files(draft); });
+    if (std::exchange(must_wait_, false)) {
+      draft.section.set("stonewall", "1");
+    }
+    jobs_.push_back(draft);
+  }
+
+  void attempt(const host::Line& line, const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      obstacles_.add(line, error.what(), error.fix());
     }
   }
 
-  Section global_;
-  std::vector<Section> sections_;
-  Section* current_ = nullptr;
-  unsigned files_ = 0;
+  void take_setting(Draft& draft, Setting setting) {
+    const auto option = find_option(setting.key);
+    if (!option) {
+      throw bad_input("is no option that nfsordma knows", "Correct its name, or remove it. fio 3.41's are known.");
+    }
+    setting.key = option->name;
+    setting.value = with_variables(setting.value);
+    switch (option->treatment) {
+      case Treatment::refused:
+        if (setting.value != "0") {
+          throw bad_input(std::string(option->why), std::string(option->fix));
+        }
+        return add_once(dropped_["0 turns that off"], setting.key);
+      case Treatment::dropped:
+        return add_once(dropped_[option->why], setting.key);
+      case Treatment::path:
+        return take_path(draft, setting);
+      case Treatment::log:
+        return draft.section.logs.push_back({setting.key, plain_name(name_of_file(setting.value))});
+      case Treatment::of_logs:
+        return draft.section.logs.push_back({setting.key, plain_value(*option, setting.value, draft.kb_base)});
+      default:
+        return keep(draft, *option, setting);
+    }
+  }
+
+  void take_path(Draft& draft, const Setting& setting) {
+    if (setting.key == "directory") {
+      draft.directories = paths_in(setting.value);
+    } else if (setting.key == "filename") {
+      for (const std::string& path : paths_in(setting.value)) {
+        draft.files.push_back(names_.of_file(draft.directories.empty() ? path : draft.directories[0] + "/" + path));
+      }
+    } else {
+      (setting.key == "opendir" ? draft.opendir : draft.format) = setting;
+    }
+  }
+
+  void keep(Draft& draft, const KnownOption& option, const Setting& setting) {
+    Section& section = draft.section;
+    const std::string& key = option.name;
+    if (key == "wait_for") {
+      draft.wait_for = setting;
+      return;
+    }
+    if (key == "ioengine") {
+      return set_engine(section, setting.value);
+    }
+    // Of a range of delays, the shortest. iomem may name a file to map, where plain memory does as well.
+    const std::size_t end = key == "iomem" || key == "startdelay" ? setting.value.find_first_of(":-") : SIZE_MAX;
+    if (end < setting.value.size()) {
+      add_once(notes_, fmt::format("The job runs with {}={}.", key, printable(setting.value.substr(0, end))));
+    }
+    const std::string value = plain_value(option, setting.value.substr(0, end), draft.kb_base);
+    require_use_on_nfs(key, value);
+    if (key == "kb_base") {
+      if (!is_one_of(value, {"1000", "1024"})) {
+        throw bad_input("is neither 1000 nor 1024", "Correct the value.");
+      }
+      draft.kb_base = value == "1000" ? 1000 : 1024;
+    } else if (key == "buffered") {
+      section.set("direct", value == "0" ? "1" : "0");
+    } else {
+      section.set(key, value);
+    }
+  }
+
+  void set_engine(Section& section, const std::string& given) {
+    const std::string engine = engine_for(given);
+    if (engine != given && !mentions(given, {NFSORDMA_ENGINE_FILE})) {
+      add_once(notes_, fmt::format("The engine {} runs in place of {}.", engine, given));
+    }
+    if (section.value("ioengine") != engine) {
+      std::erase_if(section.options,
+                    [](const auto& each) { return find_option(each.first)->treatment == Treatment::of_engine; });
+    }
+    section.set("ioengine", engine);
+  }
+
+  void name_files(Draft& draft) {
+    Section& section = draft.section;
+    if (!draft.files.empty()) {
+      return section.set("filename", join(draft.files, ":"));
+    }
+    if (draft.opendir) {
+      section.set("nrfiles", section.value("nrfiles").value_or(files_for_opendir));
+      add_once(notes_, fmt::format("opendir is not read: the job gets {} instead.",
+                                   count_of(section.number("nrfiles"), "new file")));
+      return section.set("filename_format", names_.of_format(draft.opendir->value + "/file.$filenum", ""));
+    }
+    std::string format = draft.format ? draft.format->value : default_format;
+    // fio deals its jobs out over the directories, so that even one name makes several files.
+    if (draft.directories.size() > 1 && !mentions(lower_case(format), {"$jobnum"})) {
+      format += ".$jobnum";
+    }
+    const std::string directory = draft.directories.empty() ? "" : join(draft.directories, " and ") + "/";
+    if (const std::string flat = names_.of_format(directory + format, section.name); flat != section.files()) {
+      section.set("filename_format", flat);
+    }
+  }
+
+  // A job that waits for another runs after that one's whole group.
+  std::vector<JobGroup> group(const std::vector<Section>& sections) {
+    std::vector<JobGroup> groups;
+    std::map<std::string, std::size_t> group_of;
+    std::size_t first = 0;  // Since the last stonewall.
+    for (std::size_t index = 0; index < sections.size(); ++index) {
+      Section section = sections[index];
+      first = section.is_on("stonewall") ? groups.size() : first;
+      std::size_t place = first;
+      if (const auto& wait_for = jobs_[index].wait_for; wait_for && !group_of.contains(wait_for->value)) {
+        obstacles_.add(wait_for->line, "names no job before this one", "Correct the name, or use stonewall.");
+      } else if (wait_for) {
+        place = std::max(place, group_of[wait_for->value] + 1);
+      }
+      group_of[section.name] = place;
+      groups.resize(std::max(groups.size(), place + 1));
+      if (section.is_on("create_only")) {
+        add_once(notes_, fmt::format("The job [{}] only creates files, so it is not measured.", section.name));
+        continue;
+      }
+      section.remove("stonewall");
+      groups[place].sections.push_back(section);
+      if ((section.value("ioengine") == our_engine) != groups[place].uses_our_engine()) {
+        obstacles_.add(jobs_[index].line, "runs beside a job that uses another NFS client", "Add stonewall to it.");
+      }
+    }
+    std::erase_if(groups, [](const JobGroup& each) { return each.sections.empty(); });
+    return groups;
+  }
+
+  std::vector<std::string> notes() const {
+    std::vector<std::string> all = notes_;
+    if (const auto moved = names_.directories(); !moved.empty()) {
+      all.push_back(fmt::format("The job's files go into the scratch directory, and not into {}{}.", moved.front(),
+                                moved.size() > 1 ? fmt::format(" and {} more", moved.size() - 1) : ""));
+    }
+    for (const auto& [why, keys] : dropped_) {
+      all.push_back(fmt::format("The job runs without {}: {}.", join(keys, ", "), why));
+    }
+    return all;
+  }
+
+  Obstacles obstacles_;
+  FileNames names_;
+  Draft global_;
+  bool must_wait_ = false;
+  std::vector<Draft> jobs_;
+  std::vector<std::string> notes_;
+  std::map<std::string_view, std::vector<std::string>> dropped_;  // By the reason.
 };
 
 }  // namespace
 
-JobFile read_job_file(const std::string& path) { return JobReader().read(path); }
+JobFile read_job_file(const std::string& path, std::uint64_t assumed_size) {
+  return JobReader().read([&](Obstacles& obstacles) { return sections_in_file(path, obstacles); }, assumed_size);
+}
+
+JobFile read_job_command(const std::vector<std::string>& command, std::uint64_t assumed_size) {
+  return JobReader().read([&](Obstacles& obstacles) { return sections_in_command(command, obstacles); }, assumed_size);
+}
 
 }  // namespace nfsordma::fiojob

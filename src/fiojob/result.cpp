@@ -35,13 +35,49 @@ stats::Measurement direction_of(const Json& direction) {
   return measured;
 }
 
-void add_job(Result& result, const Json& job) {
-  const stats::Measurement written = direction_of(job.at("write"));
-  result.tally.bytes_written += written.bytes;
-  result.tally.measured.overlay(written);
-  result.tally.measured.overlay(direction_of(job.at("read")));
-  // A verifying job reads after it has written.
-  result.tally.measured.overlay({.elapsed = milliseconds_in(job.at("job_runtime"))});
+// Of jobs that run side by side.
+class Sum {
+ public:
+  void add(stats::Measurement part, Duration start) {
+    if (part.operations > 0 || part.elapsed > 0s) {
+      first_start_ = std::min(first_start_.value_or(start), start);
+      part.elapsed += start;
+      all_.overlay(part);
+    }
+  }
+
+  stats::Measurement total() const {
+    stats::Measurement total = all_;
+    total.elapsed -= first_start_.value_or(0s);
+    return total;
+  }
+
+ private:
+  stats::Measurement all_;
+  std::optional<Duration> first_start_;
+};
+
+Result sum_of(const Json& version, const Json& jobs, const std::vector<Duration>& starts) {
+  Sum all;
+  Sum reads;
+  Sum writes;
+  for (std::size_t index = 0; index < jobs.size(); ++index) {
+    const Json& job = jobs.at(index);
+    const Duration start = index < starts.size() ? starts[index] : 0s;
+    for (const auto& [sum, key] : {std::pair{&reads, "read"}, {&writes, "write"}}) {
+      const stats::Measurement part = direction_of(job.at(key));
+      sum->add(part, start);
+      all.add(part, start);
+    }
+    // A verifying job reads after it has written.
+    all.add({.elapsed = milliseconds_in(job.at("job_runtime"))}, start);
+  }
+  Result result{version.get<std::string>(), {all.total(), writes.total().bytes}};
+  if (reads.total().operations > 0 && writes.total().operations > 0) {
+    result.reads = reads.total();
+    result.writes = writes.total();
+  }
+  return result;
 }
 
 // fio prints its notes before the object.
@@ -55,14 +91,18 @@ Error unreadable_output(const Json::exception& error) {
 
 }  // namespace
 
-Result parse_result(std::string_view output) {
+Output parts_of(std::string_view output) {
+  const std::size_t start = start_of_object(output);
+  const std::size_t brace = output.find("\n}\n", start);
+  const std::size_t end = brace == std::string_view::npos ? output.size() : brace + 2;
+  return {std::string(trim(output.substr(start, end - start))) + "\n",
+          std::string(output.substr(0, start)).append(output.substr(end))};
+}
+
+Result parse_result(std::string_view output, const std::vector<Duration>& starts) {
   try {
-    const Json json = Json::parse(output.substr(start_of_object(output)));
-    Result result{json.at("fio version").get<std::string>()};
-    for (const Json& job : json.at("jobs")) {
-      add_job(result, job);
-    }
-    return result;
+    const Json json = Json::parse(parts_of(output).json);
+    return sum_of(json.at("fio version"), json.at("jobs"), starts);
   } catch (const Json::exception& error) {
     throw unreadable_output(error);
   }
@@ -80,7 +120,7 @@ ClientOutput::ClientOutput(std::string_view output, const std::string& errors)
   remarks_ = join(remarks, "; ").substr(0, 600);  // They go into a one-line error.
 }
 
-Result ClientOutput::result_of(const std::string& socket, unsigned jobs) const {
+Result ClientOutput::result_of(const std::string& socket, const std::vector<Duration>& starts) const {
   const auto failure = [&](int code) {
     return Error(Exit::failed, "fio failed: " + (remarks_.empty() ? "it gave no result" : remarks_), {}, code);
   };
@@ -88,22 +128,20 @@ Result ClientOutput::result_of(const std::string& socket, unsigned jobs) const {
     throw failure(0);
   }
   try {
-    Result result{json_.at("fio version").get<std::string>()};
-    unsigned found = 0;
+    Json jobs = Json::array();
     for (const Json& job : json_.at("client_stats")) {
       // The name of the sum has a space, which none of ours has.
       if (job.at("hostname") == socket && job.at("jobname") != "All clients") {
         if (const int code = decode<int>(job.at("error"), "fio's error"); code != 0) {
           throw failure(code);
         }
-        add_job(result, job);
-        ++found;
+        jobs.push_back(job);
       }
     }
-    if (found != jobs) {
+    if (jobs.size() != starts.size()) {
       throw failure(0);
     }
-    return result;
+    return sum_of(json_.at("fio version"), jobs, starts);
   } catch (const Json::exception& error) {
     throw unreadable_output(error);
   }

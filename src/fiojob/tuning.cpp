@@ -5,30 +5,32 @@
 #include "base/error.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "fiojob/options.h"
 
 namespace nfsordma::fiojob {
 namespace {
 
 void shrink(Section& section, double share) {
-  for (const std::string_view key : size_options) {
-    if (const auto bytes = section.size(key); bytes > 0U) {
-      const auto scaled = static_cast<std::uint64_t>(static_cast<double>(*bytes) * share);
+  for (const auto& [key, value] : Options(section.options)) {
+    if (const auto bytes = section.size(key); bytes > 0 && find_option(key)->treatment == Treatment::size) {
+      const auto scaled = static_cast<std::uint64_t>(static_cast<double>(bytes) * share);
       // Rounded down to a whole unit, but never to less than one block.
       const std::uint64_t unit = std::max(scaled >= 1_MiB ? 1_MiB : 4_KiB, section.block_size());
-      section.set(std::string(key), std::to_string(std::min(*bytes, std::max(scaled / unit * unit, unit))));
+      section.set(key, std::to_string(std::min(bytes, std::max(scaled / unit * unit, unit))));
     }
   }
 }
 
 void limit_time(Section& section, Duration time) {
-  if (const auto own = parse_duration(section.value("runtime").value_or("")); own > 0s && own <= time) {
+  if (section.time("runtime") > 0s && section.time("runtime") <= time) {
     return;
   }
   section.set("runtime", fmt::format("{}ms", time / 1ms));
-  if (const auto ramp = section.value("ramp_time")) {
-    // So that the ramp adds at most a fifth to the time that was allowed.
-    const auto shortened = std::min<Duration>(time / 5, parse_duration(*ramp).value_or(time));
-    section.set("ramp_time", fmt::format("{}ms", shortened / 1ms));
+  // So that a ramp and a delay each add at most a fifth to the time that was allowed.
+  for (const char* key : {"ramp_time", "startdelay"}) {
+    if (section.time(key) > time / 5) {
+      section.set(key, fmt::format("{}ms", time / 5 / 1ms));
+    }
   }
 }
 
@@ -70,6 +72,10 @@ void apply_caps(JobFile& job, const Caps& caps) {
 std::vector<std::string> doubts_about(const JobGroup& group) {
   std::vector<std::string> doubts;
   for (const Section& section : group.sections) {
+    if (section.is_size_assumed) {
+      doubts.push_back(fmt::format("The job [{}] gives no size in bytes, so it works on {}. --size changes that.",
+                                   section.name, format_bytes(section.size("size"))));
+    }
     const bool is_flushed = any_of(std::array{"end_fsync", "fsync", "fdatasync", "fsync_on_close", "sync"},
                                    [&](const char* key) { return section.is_on(key); });
     if (!section.is_on("direct") && !group.uses_our_engine() && (section.reads() || !is_flushed)) {

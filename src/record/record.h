@@ -117,6 +117,7 @@ struct Trial {
   std::string side;
   trial::TrialResult outcome;  // With --hosts, the total.
   std::vector<Share> shares;
+  std::optional<std::string> fio_output;  // The directory with fio's output and logs, from that of run.json.
 
   static void fields(auto& self, auto& field) {
     field("round", self.round);
@@ -124,6 +125,7 @@ struct Trial {
     field("side", self.side);
     field.inlined(self.outcome);
     field.added("shares", self.shares);
+    field.added("fio_output", self.fio_output);
   }
 };
 
@@ -282,6 +284,7 @@ struct Record {
   std::vector<std::string> command;
   bool complete = false;
   ExportName export_name;
+  std::optional<std::string> file;  // With --file, its path in the export.
   std::optional<std::string> address;
   Identity user;
   std::string profile;
@@ -328,6 +331,7 @@ struct Record {
     field("command", self.command);
     field("complete", self.complete);
     field("export", self.export_name);
+    field.added("file", self.file);
     field.added("address", self.address);
     field("user", self.user);
     field("profile", self.profile);

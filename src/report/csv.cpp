@@ -8,7 +8,7 @@
 namespace nfsordma::report {
 namespace {
 
-using Fields = std::vector<std::pair<const char*, std::string>>;
+using Fields = std::vector<std::pair<std::string, std::string>>;
 
 // A spreadsheet takes a field that starts with =, +, - or @ for a formula, quoted or not. A spreadsheet that is set to
 // split at semicolons also starts a field after each semicolon.
@@ -59,6 +59,17 @@ Fields ratio_fields(const record::Comparison* comparison) {
           {"verdict", name_of(comparison->verdict)}};
 }
 
+// Empty but for a fio job that both reads and writes.
+Fields direction_fields(const std::string& prefix, const record::Record& part, const analysis::Cell& cell) {
+  Fields fields;
+  for (const auto& [name, value] : result_fields(analysis::summarize(part, cell))) {
+    if (name.ends_with("_per_second") || name.starts_with("latency_")) {
+      fields.emplace_back(prefix + name, value);
+    }
+  }
+  return fields;
+}
+
 Fields row_of(const record::Record& record, const analysis::Cell& cell, const record::Workload& workload,
               const record::Comparison* comparison, const Since& since) {
   Fields fields{{"workload", text_field(cell.workload)},
@@ -88,16 +99,22 @@ Fields row_of(const record::Record& record, const analysis::Cell& cell, const re
 
 std::string render_csv(const record::Record& record, const Since& since) {
   std::string csv;
-  const auto add_line = [&](const Fields& fields, bool titles) {
+  const record::Record reads = analysis::one_direction_of(record, &trial::TrialResult::reads);
+  const record::Record writes = analysis::one_direction_of(record, &trial::TrialResult::writes);
+  const auto add_line = [&](Fields fields, const analysis::Cell& cell, bool titles) {
+    if (!reads.trials.empty()) {
+      append(fields, direction_fields("read_", reads, cell));
+      append(fields, direction_fields("write_", writes, cell));
+    }
     const auto text_of = [&](const auto& field) { return titles ? field.first : field.second; };
     csv += join(transformed(fields, text_of), ",") + "\n";
   };
-  add_line(row_of(record, {}, {}, nullptr, since), true);
+  add_line(row_of(record, {}, {}, nullptr, since), {}, true);
   for (const analysis::Cell& cell : analysis::cells_of(record)) {
     for (const record::Side& baseline : record.sides) {
       if (const auto* comparison = analysis::find_comparison(record, cell, baseline.name);
           comparison != nullptr || &baseline == record.sides.data()) {
-        add_line(row_of(record, cell, record.workload(cell.workload), comparison, since), false);
+        add_line(row_of(record, cell, record.workload(cell.workload), comparison, since), cell, false);
       }
     }
   }

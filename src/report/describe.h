@@ -8,6 +8,7 @@
 #include "setup/status.h"
 #include "setup/undo.h"
 #include "trial/io.h"
+#include "trial/watched_command.h"
 #include "verify/verification.h"
 
 // What each command prints. A run of `compare` has run_report.h.
@@ -29,6 +30,7 @@ Document describe_far_setups(const std::vector<remote::FarResult>& results);
 
 Document describe_link(const std::string& host, const std::vector<link::Result>& results, bool emulated);
 Document describe_io(const trial::IoResult& result);
+Document describe_command(const trial::WatchedCommand& watched);
 Document describe_crosscheck(const compare::Crosscheck& result);
 
 }  // namespace nfsordma::report

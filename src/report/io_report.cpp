@@ -65,15 +65,68 @@ std::string other_load(const trial::TrialResult& outcome) {
       join(parts, ", and "));
 }
 
+void mind_software_rdma(Document& document, const mount::Proof& proof, const std::optional<host::HostFacts>& host) {
+  if (proof.transport == name_of(Transport::rdma) && host && host->rdma && host->rdma->software) {
+    document.add(software_rdma_notice(host->rdma->driver, host->emulated));
+  }
+}
+
+Table operations_table(const std::vector<trial::OperationStats>& operations) {
+  Table table{{{"Operation"},
+               {"Calls", numeric},
+               {"Resent", numeric},
+               {"Sent", numeric},
+               {"Received", numeric},
+               {"Queued", numeric},
+               {"RTT", numeric}}};
+  for (const trial::OperationStats& each : operations) {
+    const auto mean = [&](Duration sum) { return format_duration(sum / static_cast<std::int64_t>(each.calls)); };
+    table.rows.push_back({each.name, std::to_string(each.calls), std::to_string(each.resent),
+                          format_bytes(each.bytes_sent), format_bytes(each.bytes_received), mean(each.queued),
+                          mean(each.round_trip)});
+  }
+  return table;
+}
+
+std::string traffic_of(const trial::WatchedCommand& watched) {
+  const auto moved = [&](std::optional<std::uint64_t> bytes) {
+    return format_bytes(bytes.value_or(0)) +
+           (bytes > 0U ? fmt::format(" ({})", format_byte_rate(per_second(*bytes, watched.elapsed))) : "");
+  };
+  return fmt::format(
+      "The mount read {} and wrote {}. Queued and RTT are means for one call. The counters include what other programs "
+      "did on this mount.",
+      moved(watched.proof.bytes_read), moved(watched.proof.bytes_written));
+}
+
 }  // namespace
+
+Document describe_command(const trial::WatchedCommand& watched) {
+  Document document{fmt::format("{} on {}: exit status {}, after {}", watched.command.front(), watched.mount,
+                                watched.exit_status, format_duration(watched.elapsed))};
+  mind_software_rdma(document, watched.proof, watched.host);
+  if (!watched.operations.empty()) {
+    document.add(operations_table(watched.operations));
+    document.add(Paragraph{traffic_of(watched)});
+  }
+  document.add(Paragraph{fmt::format("The command used {} of CPU time, {} of it in the kernel.{}",
+                                     format_duration(watched.user_time + watched.system_time),
+                                     format_duration(watched.system_time),
+                                     or_blank(watched.client_usage, [](const counters::HostUsage& usage) {
+                                       return fmt::format(" The whole host used {}, which is {} of its CPUs.",
+                                                          format_duration(usage.busy()), percent_text(usage.load()));
+                                     }))});
+  document.add(verdict(watched.proof));
+  if (watched.client_usage && watched.client_usage->fabric_errors > 0U) {
+    document.add(lossy_fabric_notice(*watched.client_usage->fabric_errors));
+  }
+  return document;
+}
 
 Document describe_io(const trial::IoResult& result) {
   const trial::TrialResult& outcome = result.outcome;
   Document document{fmt::format("{}: {}", result.target, result.job.title())};
-  if (outcome.proof.transport == name_of(Transport::rdma) && result.host && result.host->rdma &&
-      result.host->rdma->software) {
-    document.add(software_rdma_notice(result.host->rdma->driver, result.host->emulated));
-  }
+  mind_software_rdma(document, outcome.proof, result.host);
   if (!outcome.is_void()) {
     document.add(values(outcome.measured));
     document.add(Paragraph{work_done(result)});

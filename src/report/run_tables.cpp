@@ -99,11 +99,28 @@ Table results_table(const Record& record, target::ClientKind client) {
                {"Ratio", numeric},
                {"95%", numeric},
                {"Verdict"}}};
+  const auto add_row = [&](Row lead, const Record& of, const Cell& cell) {
+    append(lead, result_cells(analysis::summarize(of, cell)));
+    append(lead, ratio_cells(analysis::find_comparison(of, cell, record.sides.front().name)));
+    table.rows.push_back(lead);
+  };
+  const std::array directions{std::pair{"its reads", analysis::one_direction_of(record, &trial::TrialResult::reads)},
+                              std::pair{"its writes", analysis::one_direction_of(record, &trial::TrialResult::writes)}};
   std::string previous;
-  for (const Cell& cell : cells_through(record, client)) {
-    Row& row = table.rows.emplace_back(lead_of(record, cell, previous));
-    append(row, result_cells(analysis::summarize(record, cell)));
-    append(row, ratio_cells(analysis::find_comparison(record, cell, record.sides.front().name)));
+  for (const record::Workload& workload : record.workloads) {
+    std::vector<Cell> cells = cells_through(record, client);
+    std::erase_if(cells, [&](const Cell& cell) { return cell.workload != workload.name; });
+    for (const Cell& cell : cells) {
+      add_row(lead_of(record, cell, previous), record, cell);
+    }
+    for (const auto& [name, part] : directions) {
+      std::string label = name;
+      for (const Cell& cell : cells) {
+        if (!analysis::trials_of(part, cell).empty()) {
+          add_row({std::exchange(label, ""), "", label_of(record, cell.side)}, part, cell);
+        }
+      }
+    }
   }
   return table;
 }

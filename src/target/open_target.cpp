@@ -114,8 +114,8 @@ void OpenTarget::enter_subdirectory() {
     if (error.code() != ENOENT && error.code() != ENOTDIR) {
       throw;
     }
-    throw Error(Exit::bad_input, error.what(), "--scratch takes a directory that exists, and follows no symbolic link.",
-                error.code());
+    throw Error(Exit::bad_input, error.what(),
+                "--scratch or --file takes a path that exists, and follows no symbolic link.", error.code());
   }
 }
 

@@ -11,6 +11,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "fiojob/result.h"
 #include "host/system.h"
 #include "nfs/url.h"
 
@@ -54,7 +55,12 @@ FioRun::FioRun(const std::vector<std::string>& options, const std::string& job, 
 std::optional<std::string> FioRun::wait(Duration time, Exit on_failure) {
   const auto status = child_->wait(Deadline(time));
   if (status && *status != 0) {
-    const std::string output = errors_.text() + " " + std::string(split_once(output_.text(), '{').first);
+    // What went wrong is among the lines in which fio describes its jobs.
+    std::string output = errors_.text();
+    const std::string text = fiojob::parts_of(output_.whole()).text;
+    for (const std::string_view line : split(text, '\n')) {
+      output += mentions(line, {"fio:", "error", "verify", "bad "}) ? " " + std::string(line) : "";
+    }
     const std::string said(trim(output).substr(0, 600));
     throw Error(on_failure, "fio failed: " + (said.empty() ? fmt::format("exit status {}", *status) : said));
   }
@@ -78,6 +84,15 @@ counters::MountCounters FioRun::engine_counters() const {
   return sum;
 }
 
+fiojob::JobGroup through_kernel(fiojob::JobGroup group) {
+  for (fiojob::Section& section : group.sections) {
+    if (section.value("ioengine") == fiojob::our_engine) {
+      section.set("ioengine", "psync");
+    }
+  }
+  return group;
+}
+
 // Threads, so that no job outlives fio itself.
 std::string job_text(const fiojob::JobGroup& group, const fiojob::Options& more) {
   fiojob::Options options{{"thread", "1"}, {"lat_percentiles", "1"}, {"disk_util", "0"}, {"verify_state_save", "0"}};
@@ -91,8 +106,9 @@ std::string job_text_for(const target::Target& target, const fiojob::JobGroup& g
 
 // fio runs as the user, unless it uses our engine. The engine is told the user, and needs root for a reserved port.
 std::function<void()> entering(const target::OpenTarget& opened, const fiojob::JobGroup& group) {
-  // If fio reads a size differently from nfsordma, it still cannot fill the export. The 256 MiB are for its output.
-  const rlim_t largest = fiojob::JobFile{{group}}.space() + 256_MiB;
+  // If fio reads a size differently from nfsordma, it still cannot fill the export. The rest is for its output, or
+  // for logs, which may have a line for each request.
+  const rlim_t largest = fiojob::JobFile{{group}}.space() + (group.has_logs() ? 64_GiB : 256_MiB);
   return [&opened, largest, as_user = !group.uses_our_engine()] {
     check(::chdir(opened.path().c_str()), "enter", opened.target().text());
     const rlimit limit{largest, largest};

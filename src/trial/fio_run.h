@@ -29,6 +29,9 @@ class FioRun {
   std::optional<Child> child_;
 };
 
+// With a plain engine in place of ours.
+fiojob::JobGroup through_kernel(fiojob::JobGroup group);
+
 // With the options that every run of ours has.
 std::string job_text(const fiojob::JobGroup& group, const fiojob::Options& more = {});
 

@@ -125,8 +125,7 @@ TrialResult serve_fio_trial(const target::Target& target, const fiojob::JobGroup
         if (group.uses_our_engine()) {
           meter.replace_counters(server.run().engine_counters());
         }
-        TrialResult outcome =
-            meter.outcome(result.tally, {.direct = group.is_direct(), .whole = false}, {result.version});
+        TrialResult outcome = meter.outcome(result, group.is_direct());
         if (outcome.client_usage) {
           outcome.client_usage->trim_idle_time(outcome.share_of(window));
         }

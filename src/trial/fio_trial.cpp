@@ -1,5 +1,11 @@
 #include "trial/fio_trial.h"
 
+#include <fcntl.h>
+
+#include <fmt/format.h>
+
+#include "base/files.h"
+#include "base/text.h"
 #include "fiojob/result.h"
 #include "nfs/status.h"
 #include "target/fault.h"
@@ -28,23 +34,48 @@ std::string see_through(FioRun& fio, target::OpenTarget& opened, Heartbeat& hear
   }
 }
 
-fiojob::JobGroup through_kernel(fiojob::JobGroup group) {
-  for (fiojob::Section& section : group.sections) {
-    if (section.value("ioengine") == fiojob::our_engine) {
-      section.set("ioengine", "psync");
+// Where a trial's output is kept. fio may run as a user who cannot reach it, so it gets in through a descriptor, and
+// owns the directory while it writes logs.
+class OutputDirectory : NonMovable {
+ public:
+  OutputDirectory(const std::string& path, const Identity& writer)
+      : directory_(open_file(path, O_RDONLY | O_DIRECTORY)) {
+    if (writer != Identity::current()) {
+      check(::fchown(directory_.get(), writer.uid, writer.gid), "let fio write its logs in", path);
+      is_lent_ = true;
     }
   }
-  return group;
-}
+  ~OutputDirectory() {
+    if (is_lent_) {
+      std::ignore = ::fchown(directory_.get(), ::geteuid(), ::getegid());
+    }
+  }
+
+  std::string path() const { return fmt::format("/proc/self/fd/{}", directory_.get()); }
+  void pass_on() const { check(::fcntl(directory_.get(), F_SETFD, 0), "pass a directory to fio"); }
+
+ private:
+  Fd directory_;
+  bool is_lent_ = false;
+};
 
 }  // namespace
+
+void keep_fio_output(const std::string& directory, std::string_view output) {
+  const auto [json, text] = fiojob::parts_of(output);
+  write_new_file(directory + "/output.json", json);
+  if (!trim(text).empty()) {
+    write_new_file(directory + "/output.txt", text);
+  }
+}
 
 void rehearse(const fiojob::JobGroup& group) {
   fio_version("--job");
   if (group.uses_our_engine()) {
     find_fio_engine();
   }
-  if (!FioRun({"--parse-only", "-"}, job_text(through_kernel(group)), [] {}).wait(slowest_start, Exit::bad_input)) {
+  if (!FioRun({"--parse-only", "-"}, job_text(through_kernel(group).with_logs_in("/nonexistent")), [] {
+       }).wait(slowest_start, Exit::bad_input)) {
     throw cannot_test("fio did not read the job within " + format_duration(slowest_start));
   }
 }
@@ -65,24 +96,35 @@ void lay_out_for_fio(const target::Target& target, const fiojob::JobGroup& group
 }
 
 TrialResult run_fio_trial(const target::Target& target, const fiojob::JobGroup& group, const OnProgress& on_progress,
-                          const UsageReaders& readers) {
+                          const UsageReaders& readers, const std::string& keep_in) {
   const bool is_ours = group.uses_our_engine();
-  const std::string job = job_text_for(target, group);
+  std::optional<OutputDirectory> kept;
+  if (!keep_in.empty()) {
+    kept.emplace(keep_in, group.has_logs() && !is_ours ? target.identity : Identity::current());
+  }
+  const std::string job = job_text_for(target, kept ? group.with_logs_in(kept->path()) : group);
   return target::run_in(
       target,
       [&](Heartbeat& heartbeat) {
         target::OpenTarget opened(target, heartbeat);
         opened.begin("running fio's " + group.name());
+        if (kept && group.has_logs()) {
+          kept->pass_on();
+        }
         Meter meter(opened, readers);
         meter.start();
-        FioRun fio({"--output-format=json+", "-"}, job, entering(opened, group));
+        FioRun fio({"--output-format=normal,json+", "-"}, job, entering(opened, group));
         const std::string output = see_through(fio, opened, heartbeat, group, is_ours);
         meter.stop();
         if (is_ours) {
           meter.replace_counters(fio.engine_counters());
         }
-        const fiojob::Result result = fiojob::parse_result(output);
-        return meter.outcome(result.tally, {.direct = group.is_direct(), .whole = false}, {result.version});
+        const TrialResult outcome = meter.outcome(fiojob::parse_result(output, group.starts()), group.is_direct());
+        if (kept) {
+          target::stop_acting();
+          keep_fio_output(kept->path(), output);
+        }
+        return outcome;
       },
       on_progress);
 }

@@ -8,11 +8,18 @@
 #include "base/files.h"
 #include "base/isolate.h"
 #include "base/socket.h"
+#include "target/fault.h"
+#include "target/open_target.h"
 #include "target/scratch.h"
 #include "trial/settle.h"
 
 namespace nfsordma::trial {
 namespace {
+
+constexpr const char* sparse_note = "Most of this file takes no space on its disk. Reading holes measures no storage.";
+
+// st_blocks is in units of 512 bytes.
+bool is_sparse(const struct stat& status) { return status.st_blocks * 512 < status.st_size / 2; }
 
 struct Found {
   std::string path;
@@ -40,8 +47,7 @@ Found inspect(const std::string& path) {
     return {resolve_path(path), std::nullopt};
   }
   if (S_ISREG(status.st_mode)) {
-    // st_blocks is in units of 512 bytes.
-    return {resolve_path(path), status.st_size, status.st_blocks * 512 < status.st_size / 2};
+    return {resolve_path(path), status.st_size, is_sparse(status)};
   }
   if (S_ISBLK(status.st_mode)) {
     return {resolve_path(path), check(::lseek(open_file(path, O_RDONLY).get(), 0, SEEK_END), "find the size of", path)};
@@ -81,8 +87,7 @@ TrialResult run_on_file(IoRequest& request, const Found& file, const Observer& o
   TrialResult outcome =
       run_trial(request.target, {.names = {name_of_file(file.path)}}, request.job, 0, observer.progress);
   if (file.sparse) {
-    outcome.engine.notes.emplace_back(
-        "Most of this file takes no space on its disk. Reading holes measures no storage.");
+    outcome.engine.notes.emplace_back(sparse_note);
   }
   return outcome;
 }
@@ -97,12 +102,32 @@ TrialResult run_in_scratch(const IoRequest& request, const Observer& observer) {
   return outcome;
 }
 
-std::optional<host::HostFacts> facts_behind(const TrialResult& outcome) {
-  const auto server = Address::parse(host::MountOptions(outcome.mount_options.value_or("")).value("addr").value_or(""));
+}  // namespace
+
+std::optional<host::HostFacts> facts_behind(const host::MountOptions& options) {
+  const auto server = Address::parse(options.value("addr").value_or(""));
   return server ? unless(ENETUNREACH, [&] { return host::collect_facts(source_address_for(*server)); }) : std::nullopt;
 }
 
-}  // namespace
+ExistingFile inspect_on_export(const target::Target& target, const std::string& name) {
+  const target::Target mounted = target.through(target::ClientKind::kernel);
+  const std::string shown = target.inside(name).text();
+  const auto look = [&](Heartbeat& heartbeat) {
+    const target::OpenTarget opened(mounted, heartbeat);
+    const std::string path = opened.path() + "/" + name;
+    struct stat status{};
+    if (::lstat(path.c_str(), &status) < 0 || !S_ISREG(status.st_mode)) {
+      throw bad_input(shown + " is not a regular file that this user can reach",
+                      "--file takes a path inside the export, and follows no symbolic link.");
+    }
+    if (const Fd file(::open(path.c_str(), O_RDONLY | O_CLOEXEC)); file.get() < 0) {
+      throw cannot_test(os_error(errno, "read", shown).what(), "Use --user UID:GID to name a user who may read it.");
+    }
+    return Found{shown, status.st_size, is_sparse(status)};
+  };
+  const Found found = target::run_in(mounted, look, {});
+  return {*found.size, found.sparse ? std::vector<std::string>{sparse_note} : std::vector<std::string>()};
+}
 
 IoResult run_io(IoRequest request, const Observer& observer) {
   workload::validate(request.job);
@@ -115,7 +140,7 @@ IoResult run_io(IoRequest request, const Observer& observer) {
     request.target.path = found.path;
   }
   const TrialResult outcome = found.size ? run_on_file(request, found, observer) : run_in_scratch(request, observer);
-  return {shown, request.job, outcome, facts_behind(outcome)};
+  return {shown, request.job, outcome, facts_behind(host::MountOptions(outcome.mount_options.value_or("")))};
 }
 
 }  // namespace nfsordma::trial

@@ -2,6 +2,7 @@
 
 #include "base/progress.h"
 #include "host/facts.h"
+#include "host/mount_options.h"
 #include "trial/trial.h"
 
 // The `io` command: a single trial, from choosing the files to removing them.
@@ -29,5 +30,16 @@ struct IoResult {
 };
 
 IoResult run_io(IoRequest request, const Observer& observer);
+
+// This host, with the port that leads to a mount's server.
+std::optional<host::HostFacts> facts_behind(const host::MountOptions& options);
+
+struct ExistingFile {
+  std::uint64_t size = 0;
+  std::vector<std::string> notes;
+};
+
+// Of a regular file in the directory of an export. It is only looked at.
+ExistingFile inspect_on_export(const target::Target& target, const std::string& name);
 
 }  // namespace nfsordma::trial

@@ -164,4 +164,11 @@ TrialResult Meter::outcome(const workload::Tally& tally, mount::Claim claim, eng
   return outcome;
 }
 
+TrialResult Meter::outcome(const fiojob::Result& result, bool is_direct) const {
+  TrialResult all = outcome(result.tally, {.direct = is_direct, .whole = false}, {result.version});
+  all.reads = result.reads;
+  all.writes = result.writes;
+  return all;
+}
+
 }  // namespace nfsordma::trial

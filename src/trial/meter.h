@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fiojob/result.h"
 #include "target/open_target.h"
 #include "trial/trial.h"
 #include "workload/run.h"
@@ -20,6 +21,7 @@ class Meter {
   void replace_counters(const counters::MountCounters& counters);
 
   TrialResult outcome(const workload::Tally& tally, mount::Claim claim, engine::Description engine) const;
+  TrialResult outcome(const fiojob::Result& result, bool is_direct) const;
 
  private:
   struct Reading {

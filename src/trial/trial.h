@@ -70,6 +70,8 @@ struct TrialResult {
   std::optional<std::string> mount_options;  // As the kernel applied them, timeouts included.
   std::uint64_t bytes_written = 0;
   stats::Measurement measured;
+  std::optional<stats::Measurement> reads;  // These two only for a fio job that has both.
+  std::optional<stats::Measurement> writes;
   mount::Proof proof;
   std::optional<RpcStats> calls;
   std::optional<OtherLoad> others;  // Only on a mount of the host's.
@@ -100,6 +102,8 @@ struct TrialResult {
     field.added("client_cpus", self.client_cpus);
     field.added("server_cpus", self.server_cpus);
     field.added("numa_node", self.numa_node);
+    field.added("reads", self.reads);
+    field.added("writes", self.writes);
     field.inlined(self.measured);
   }
 };

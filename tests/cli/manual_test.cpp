@@ -24,7 +24,7 @@ TEST(Manual, ShowsOnlyCommandsAndOptionsThatExist) {
       }
       const Command* command = first_of(commands, [&](const Command& each) { return each.name == program[1]; });
       ASSERT_NE(command, nullptr) << page << ": " << line;
-      for (const std::string_view word : std::span(program, typed.end())) {
+      for (const std::string_view word : std::span(program, std::find(program, typed.end(), "--"))) {
         const auto is_it = [&](const Option& option) { return option.name == word.substr(2); };
         EXPECT_TRUE(!word.starts_with("--") || any_of(command->options, is_it)) << page << ": " << line;
       }

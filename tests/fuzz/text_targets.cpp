@@ -10,6 +10,7 @@
 #include "base/json.h"
 #include "base/process.h"
 #include "base/text.h"
+#include "fiojob/reader.h"
 #include "fiojob/result.h"
 #include "fiojob/tuning.h"
 #include "fuzz/targets.h"
@@ -107,7 +108,7 @@ void parse_output(std::string_view input) {
   if (input.starts_with('f')) {
     encode(fiojob::parse_result(text));
   } else if (input.starts_with('c')) {
-    encode(fiojob::ClientOutput(text, "").result_of("socket", 1));
+    encode(fiojob::ClientOutput(text, "").result_of("socket", {0s}));
   } else if (input.starts_with('p')) {
     link::parse_perftest({.size = 2}, text);
   } else {

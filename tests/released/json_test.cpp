@@ -13,6 +13,7 @@
 #include "support/schema.h"
 #include "target/scratch_lock.h"
 #include "trial/io.h"
+#include "trial/watched_command.h"
 #include "verify/verification.h"
 
 // A pin is a key with its type, as "doctor .findings[].id string", or with one of its words, as "... =pass".
@@ -67,6 +68,7 @@ TEST(Released, EveryKeyOfTheOutputIsThere) {
   keys.of_type<verify::Verification>("verify ");
   keys.of_type<link::Result>("link .results[]");
   keys.of_type<trial::IoResult>("io .results[]");
+  keys.of_type<trial::WatchedCommand>("run ");
   keys.of_type<record::Record>("compare ");
   keys.of_type<analysis::Assessment>("compare ");
   keys.of_type<analysis::SinceBaseline>("report .since_baseline");
