@@ -136,8 +136,12 @@ void plan_block_size(Planner& planner, std::uint64_t bytes) {
     throw bad_input("--max-block-size must be a power of two from 4k to 4m", "Linux clients use at most 1m.");
   }
   const auto before = planner.host().max_block_size;  // It is 0 until the server first starts.
-  if (planner.ensure(SetBlockSize{bytes, before == 0U ? std::nullopt : before},
-                     fmt::format("Restart the server, to move up to {} in one call", format_bytes(bytes))) != nullptr) {
+  SetBlockSize step{bytes, before == 0U ? std::nullopt : before};
+  if (const SetBlockSize* earlier = planner.earlier(step)) {
+    step.original = earlier->original ? earlier->original : earlier->before;
+  }
+  if (planner.ensure(step, fmt::format("Restart the server, to move up to {} in one call", format_bytes(bytes))) !=
+      nullptr) {
     if (planner.host().server->is_running && !planner.situation().may_restart) {
       planner.refuse(check_failed(
           "changing max_block_size needs a restart of the NFS server, and its clients would stall for the grace period",

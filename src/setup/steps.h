@@ -166,6 +166,7 @@ struct SetTos {
   unsigned port = 0;
   unsigned tos = 0;
   unsigned before = 0;
+  unsigned original = 0;  // From before the first setup, which may be undone before this one.
 
   std::string subject() const { return "ToS of " + device + " port " + std::to_string(port); }
   std::string command() const;
@@ -181,6 +182,7 @@ struct SetTos {
     field("port", self.port);
     field("tos", self.tos);
     field("before_tos", self.before);
+    field("original_tos", self.original);
   }
 };
 
@@ -202,6 +204,7 @@ struct SetBlockSize {
   static constexpr const char* kind = "set_block_size";
   std::uint64_t bytes = 0;
   std::optional<std::uint64_t> before;
+  std::optional<std::uint64_t> original;  // From before an earlier setup, which may be undone before this one.
 
   static std::string subject() { return "max_block_size"; }
   std::string command() const;
@@ -213,6 +216,7 @@ struct SetBlockSize {
   static void fields(auto& self, auto& field) {
     field("size_bytes", self.bytes);
     field("before_bytes", self.before);
+    field.added("original_bytes", self.original);
   }
 };
 

@@ -39,6 +39,7 @@ void plan_port_tos(Planner& planner, const survey::SurveyedPort& port, unsigned 
   SetTos step{port.device, port.number, tos};
   step.before = static_cast<unsigned>(step.in_force(planner.tree()).value_or(0));  // It is 0 until rdma_cm has loaded.
   const SetTos* earlier = planner.earlier(step);
+  step.original = earlier == nullptr ? step.before : earlier->original;
   if (is_guess && earlier == nullptr && step.before != 0 && step.before != tos) {
     planner.refuse(
         check_failed(fmt::format("{} has ToS {}, and may be for other traffic than NFS", port.name(), step.before),

@@ -90,8 +90,6 @@ class UndoPlanner {
           all.push_back({entry->id, change->step});
         } else if (change->is_held() && is_a<SetBlockSize>(*same)) {
           std::get<SetBlockSize>(same->step).before = std::get<SetBlockSize>(change->step).before;
-        } else if (change->is_held() && is_a<SetTos>(*same)) {
-          std::get<SetTos>(same->step).before = std::get<SetTos>(change->step).before;
         }
       }
     }
@@ -159,6 +157,10 @@ class UndoPlanner {
       exported->before.reset();
     } else if (auto* mounted = std::get_if<MountExport>(&reversal.step)) {
       mounted->before.reset();
+    } else if (auto* tos = std::get_if<SetTos>(&reversal.step)) {
+      tos->before = tos->original;
+    } else if (auto* size = std::get_if<SetBlockSize>(&reversal.step); size != nullptr && size->original) {
+      size->before = size->original;
     }
     settle(reversal);
   }
