@@ -215,9 +215,10 @@ void check_shutdown(const Case& about, Findings& out) {
              answer.path)
           .seen("statfs " + answer.path, errno_text(answer.code))
           .advise(
-              "If the server will not come back, detach the mount first. That loses what was not yet written. "
+              "If the server will not come back, detach the mount first. That loses what was not yet written, and may "
+              "itself take minutes to return. "
               "x-systemd.mount-timeout=30 in fstab shortens such a wait.")
-          .run({"umount", "--force", "--lazy", answer.path});
+          .run({"umount", "--lazy", "--no-canonicalize", "--internal-only", answer.path});
     }
   }
 }

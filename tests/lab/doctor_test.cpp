@@ -105,6 +105,7 @@ TEST_F(Doctor, SlowNamesTheExportsThatShowAnEmptyDirectory) {
   EXPECT_EQ(client("ls /mnt/host/below"), "");
   EXPECT_THAT(summary_in(on_server("nfsordma doctor --json"), "export.below"), HasSubstr("/srv/export/below"));
   change_server("echo '/dev/md0 /srv xfs nofail 0 0' >>/etc/fstab", "sed -i /md0/d /etc/fstab");
+  change_server("mkdir /srv/disk && exportfs 192.0.2.2:/srv/disk", "exportfs -u 192.0.2.2:/srv/disk; rmdir /srv/disk");
   EXPECT_EQ(finding_in(on_server("nfsordma doctor --json"), "export.mounted")["status"], "fail");
 }
 
