@@ -42,7 +42,7 @@ void read_existing_file(const Arguments& arguments, compare::Request& request) {
     const std::string top = normal_path(request.export_name.path);
     const std::string path = normal_path("/" + *given);
     const std::string inside = given->starts_with('/') && lies_within(path, top) ? "/" + path.substr(top.size()) : path;
-    if (mentions("/" + *given + "/", {"/../"}) || name_of_file(inside).empty()) {
+    if (mentions("/" + *given + "/", {"/../"}) || given->ends_with('/') || name_of_file(inside).empty()) {
       throw bad_input(
           fmt::format("--file takes the path of a file inside the export, with no .., and not '{}'", *given));
     }
@@ -128,7 +128,9 @@ Exit show_needs(const compare::Request& request, Console& console) {
   const compare::Plan plan = compare::make_plan(request, compare::online_cpus());
   constexpr Duration usual_opening = 500ms;  // A real run measures it.
   const compare::Forecast forecast(plan, compare::schedule(plan, 1), usual_opening);
-  const std::string needs = compare::describe_needs(plan, forecast, request.export_name.text(), std::nullopt);
+  target::Target target = request.target;
+  target.path = request.export_name.text();
+  const std::string needs = compare::describe_needs(plan, forecast, target.text(), std::nullopt);
   report::Document document{"Nothing was run.", {report::Paragraph{needs}}};
   const auto workloads = transformed(plan.workloads, [](const record::Workload& each) { return each.name; });
   document.add(report::Paragraph{fmt::format("Workloads: {}.", join(workloads, ", "))});

@@ -105,13 +105,15 @@ std::string describe_needs(const Plan& plan, const Forecast& forecast, const std
   text += forecast.is_open_ended() ? " for as long as the fio job takes" : " for about " + rough_time(forecast.total());
   text += plan.budget > forecast.total() ? ", and more rounds for up to " + rough_time(*plan.budget) : "";
   if (plan.existing_file) {
-    return text + fmt::format(". They read {} in {}, and write nothing.", *plan.existing_file, target);
+    return text + fmt::format(". They read {}, and write nothing.",
+                              target + (target.ends_with('/') ? "" : "/") + *plan.existing_file);
   }
   text += fmt::format(", using {} in {}.", format_bytes(plan.total_space()), target);
   if (!storage || storage->is_memory()) {
     text += storage ? " That is tmpfs, and so the server's memory." : " If that is tmpfs, it is the server's memory.";
   }
-  return text + " The estimate includes laying out the files, and each trial revises it." +
+  return text +
+         (forecast.is_open_ended() ? "" : " The estimate includes laying out the files, and each trial revises it.") +
          (plan.hosts == 0 && !plan.rate ? " Short experiments may follow, to find what limits each side." : "");
 }
 

@@ -106,6 +106,7 @@ Workload workload_of(const fiojob::JobGroup& group) {
   const bool is_random = first.value("rw").value_or("").starts_with("rand");
   workload::Job job{
       .pattern = pattern_of(first, is_random),
+      .mix_read_percent = first.mix_read_percent(),
       .block_size = first.block_size(),
       .depth = first.number("iodepth"),
       .jobs = group.jobs(),
@@ -114,7 +115,8 @@ Workload workload_of(const fiojob::JobGroup& group) {
       .warmup = 0s,
       .buffered = !group.is_direct(),
       .verify = first.is_on("verify"),
-      .rate = group.rate()};
+      .rate = group.rate(),
+      .sync = first.is_on("sync")};
   return {.name = "fio:" + group.name(),
           .metric = metric_for(job, job.block_size >= 64_KiB || !is_random),
           .job = job,

@@ -53,6 +53,18 @@ double Section::extent() const {
 bool Section::reads() const { return mentions(value("rw").value_or("read"), {"read", "rw"}); }
 bool Section::writes() const { return mentions(value("rw").value_or("read"), {"write", "rw"}); }
 
+// The later of the two counts.
+unsigned Section::mix_read_percent() const {
+  std::uint64_t percent = 50;
+  for (const auto& [key, value] : options) {
+    const auto given = std::min<std::uint64_t>(parse_number(split_once(value, '%').first).value_or(50), 100);
+    if (key.starts_with("rwmix")) {
+      percent = key == "rwmixread" ? given : 100 - given;
+    }
+  }
+  return static_cast<unsigned>(percent);
+}
+
 std::uint64_t Section::block_size() const {
   const std::string text =
       replace_all(value("bssplit").value_or(value("bsrange").value_or(value("bs").value_or(""))), "-", ":");
@@ -79,6 +91,11 @@ std::optional<std::uint64_t> Section::rate(bool of_writes) const {
 void Section::set(const std::string& key, const std::string& value) {
   remove(key);
   options.emplace_back(key, value);
+}
+
+void Section::set_log(const std::string& key, const std::string& value) {
+  std::erase_if(logs, [&](const auto& option) { return option.first == key; });
+  logs.emplace_back(key, value);
 }
 
 void Section::remove(std::string_view key) {
@@ -166,7 +183,10 @@ std::string JobGroup::text(const Options& extra) const {
                           [](const auto& option) { return option.first == "ioengine"; });
     text += fmt::format("[{}]\n", plain_name(section.name));
     for (const auto& [key, value] : section.options) {
-      text += value.empty() ? key + "\n" : fmt::format("{}={}\n", key, value);
+      // A list of files may be longer than fio takes in one line.
+      const std::string lines =
+          key == "filename" && value.size() > 4000 ? replace_all(value, ":", "\nfilename=") : value;
+      text += value.empty() ? key + "\n" : fmt::format("{}={}\n", key, lines);
     }
   }
   return text;

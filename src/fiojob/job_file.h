@@ -34,10 +34,12 @@ struct Section {
   double extent() const;
   bool reads() const;
   bool writes() const;
+  unsigned mix_read_percent() const;
   std::uint64_t block_size() const;  // The largest, of its reads if it has any.
   // What `rate` or `rate_iops` allows each of its jobs, in bytes a second.
   std::optional<std::uint64_t> rate(bool of_writes) const;
   void set(const std::string& key, const std::string& value);
+  void set_log(const std::string& key, const std::string& value);
   void remove(std::string_view key);
 
   static void fields(auto& self, auto& field) {

@@ -64,7 +64,7 @@ constexpr std::array table{
         "disable_lat disable_clat disable_slat disable_bw_measurement|disable_bw clat_percentiles lat_percentiles "
         "slat_percentiles percentile_list disk_util unified_rw_reporting significant_figures unit_base error_dump "
         "verify_dump verify_state_save",
-        "nfsordma sets how fio runs and reports"},
+        "nfsordma runs fio in its own way, and adds up all jobs"},
     Row{dropped,
         "unlink unlink_each_loop allow_file_create allow_mounted_write unique_filename filetype file_append "
         "fill_device|fill_fs verify_only verify_state_load",

@@ -17,6 +17,8 @@ namespace nfsordma::fiojob {
 namespace {
 
 constexpr std::string_view accepted_engines = "sync psync vsync pvsync pvsync2 libaio io_uring posixaio mmap splice";
+constexpr std::size_t longest_setting = 4096;
+constexpr std::size_t most_named_files = 512;
 constexpr const char* files_for_opendir = "16";
 
 // A section while it is read. Each starts as a copy of the global one.
@@ -64,9 +66,11 @@ void require_use_on_nfs(const std::string& key, const std::string& value) {
 
 class JobReader {
  public:
-  JobFile read(const std::function<std::vector<WrittenSection>(Obstacles&)>& source, std::uint64_t assumed_size) {
-    for (const WrittenSection& written : source(obstacles_)) {
-      take_section(written);
+  JobFile read(const std::function<WrittenJob(Obstacles&)>& source, std::uint64_t assumed_size) {
+    const WrittenJob written = source(obstacles_);
+    notes_ = written.notes;
+    for (const WrittenSection& section : written.sections) {
+      take_section(section);
     }
     std::vector<Section> sections = transformed(jobs_, [](const Draft& each) { return each.section; });
     settle_sizes(sections, assumed_size);
@@ -124,6 +128,9 @@ class JobReader {
     }
     setting.key = option->name;
     setting.value = with_variables(setting.value);
+    if (setting.value.size() > longest_setting) {
+      throw bad_input(fmt::format("is longer than the {} characters that fio takes", longest_setting), "Shorten it.");
+    }
     switch (option->treatment) {
       case Treatment::refused:
         if (setting.value != "0") {
@@ -135,9 +142,9 @@ class JobReader {
       case Treatment::path:
         return take_path(draft, setting);
       case Treatment::log:
-        return draft.section.logs.push_back({setting.key, plain_name(name_of_file(setting.value))});
+        return draft.section.set_log(setting.key, plain_name(name_of_file(setting.value)));
       case Treatment::of_logs:
-        return draft.section.logs.push_back({setting.key, plain_value(*option, setting.value, draft.kb_base)});
+        return draft.section.set_log(setting.key, plain_value(*option, setting.value, draft.kb_base));
       default:
         return keep(draft, *option, setting);
     }
@@ -148,6 +155,9 @@ class JobReader {
       draft.directories = paths_in(setting.value);
     } else if (setting.key == "filename") {
       for (const std::string& path : paths_in(setting.value)) {
+        if (draft.files.size() == most_named_files) {
+          throw bad_input(fmt::format("makes more than {} named files", most_named_files), "Use nrfiles instead.");
+        }
         draft.files.push_back(names_.of_file(draft.directories.empty() ? path : draft.directories[0] + "/" + path));
       }
     } else {
@@ -255,7 +265,7 @@ class JobReader {
                                 moved.size() > 1 ? fmt::format(" and {} more", moved.size() - 1) : ""));
     }
     for (const auto& [why, keys] : dropped_) {
-      all.push_back(fmt::format("The job runs without {}: {}.", join(keys, ", "), why));
+      all.push_back(fmt::format("Dropped from the job: {}, since {}.", join(keys, ", "), why));
     }
     return all;
   }
@@ -272,11 +282,11 @@ class JobReader {
 }  // namespace
 
 JobFile read_job_file(const std::string& path, std::uint64_t assumed_size) {
-  return JobReader().read([&](Obstacles& obstacles) { return sections_in_file(path, obstacles); }, assumed_size);
+  return JobReader().read([&](Obstacles& obstacles) { return job_in_file(path, obstacles); }, assumed_size);
 }
 
 JobFile read_job_command(const std::vector<std::string>& command, std::uint64_t assumed_size) {
-  return JobReader().read([&](Obstacles& obstacles) { return sections_in_command(command, obstacles); }, assumed_size);
+  return JobReader().read([&](Obstacles& obstacles) { return job_in_command(command, obstacles); }, assumed_size);
 }
 
 }  // namespace nfsordma::fiojob

@@ -7,6 +7,44 @@
 namespace nfsordma::fiojob {
 namespace {
 
+constexpr unsigned most_followed = 16;  // Of a section's jobs, and of each one's files. The rest are like those.
+
+std::vector<std::string> files_of(const Section& section, unsigned job) {
+  const std::string files = replace_all(section.files(), "$jobnum", std::to_string(job));
+  const auto listed = split(files, ':');
+  std::vector<std::string> names;
+  for (unsigned file = 0; file < std::min(section.file_count(), most_followed); ++file) {
+    names.push_back(replace_all(listed[file % listed.size()], "$filenum", std::to_string(file)));
+  }
+  return names;
+}
+
+// The size of each file that some section gives one.
+class KnownSizes {
+ public:
+  explicit KnownSizes(const std::vector<Section>& sections) {
+    for (const Section& section : sections) {
+      for (unsigned job = 0; job < std::min(section.number("numjobs"), most_followed); ++job) {
+        for (const std::string& name : files_of(section, job)) {
+          sizes_[name] = std::max(sizes_[name], section.extent() / section.file_count());
+        }
+      }
+    }
+  }
+
+  // Of one job's files together. 0 if none has one.
+  double of(const Section& section) const {
+    double largest = 0;
+    for (const std::string& name : files_of(section, 0)) {
+      largest = std::max(largest, sizes_.at(name));
+    }
+    return largest * section.file_count();
+  }
+
+ private:
+  std::map<std::string, double> sizes_;
+};
+
 // In whole blocks.
 void resolve_percentage(Section& section, const std::string& key, double whole) {
   if (const std::string value = section.value(key).value_or(""); value.ends_with('%')) {
@@ -20,14 +58,10 @@ void resolve_percentage(Section& section, const std::string& key, double whole) 
 }  // namespace
 
 void settle_sizes(std::vector<Section>& sections, std::uint64_t assumed) {
-  std::map<std::string, double> known;
-  for (const Section& section : sections) {
-    known[section.files()] = std::max(known[section.files()], section.extent());
-  }
+  const KnownSizes known(sections);
   for (Section& section : sections) {
-    const double own = section.extent();
     const double count = section.file_count();
-    const double given = own > 0 ? own : known[section.files()];
+    const double given = known.of(section);
     const double least = count * static_cast<double>(section.block_size());
     const double whole = given > 0 ? given : std::max(static_cast<double>(assumed), least);
     section.is_size_assumed = given == 0;

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-#include <boost/tokenizer.hpp>
 #include <fmt/format.h>
 
 #include "base/error.h"
@@ -11,6 +10,7 @@
 #include "base/interrupt.h"
 #include "base/ranges.h"
 #include "base/text.h"
+#include "fiojob/paste.h"
 #include "fiojob/values.h"
 
 namespace nfsordma::fiojob {
@@ -54,25 +54,11 @@ std::string text_of(const std::string& path) {
   return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
 }
 
-// As a shell splits it, but nothing is expanded or run.
-std::vector<std::string> words_in_command(const std::string& text) {
-  std::vector<std::string> found;
-  const std::string joined = replace_all(host::without_comments(text), "\\\n", " ");
-  for (const std::string& word : boost::tokenizer(joined, boost::escaped_list_separator<char>("", " \t\n", "'\""))) {
-    if (!word.empty()) {
-      found.push_back(word);
-    }
-  }
-  return found;
-}
-
-// The index of the word after `fio`, which may follow a prompt and sudo. 0 if it is another command.
-std::size_t after_program(const std::vector<std::string>& command) {
-  const auto program = std::find_if(command.begin(), command.end(),
-                                    [](const std::string& word) { return !is_one_of(word, {"$", "#", "sudo"}); });
-  return program != command.end() && name_of_file(*program) == "fio"
-             ? static_cast<std::size_t>(program - command.begin()) + 1
-             : 0;
+bool has_section_line(const std::string& text) {
+  return any_of(split(text, '\n'), [](std::string_view line) {
+    const std::string_view code = trim(line.substr(0, line.find_first_of(";#")));
+    return code.starts_with('[') && code.ends_with(']');
+  });
 }
 
 class Source {
@@ -81,24 +67,33 @@ class Source {
 
   void read_job(const std::string& path) {
     const std::string text = text_of(path);
-    // Root's prompt, copied from a page, looks like a comment.
-    const bool has_prompt = text.starts_with("# fio -") && !mentions(text, {"["});
-    const auto command = words_in_command(text.substr(has_prompt ? 1 : 0));
-    if (after_program(command) > 0) {
-      read_command(command, shown_name(path));
+    if (const Paste paste = has_section_line(text) ? Paste() : read_paste(text); !paste.commands.empty()) {
+      read_commands(paste, shown_name(path));
     } else {
       read_lines(path, text);
     }
   }
 
-  void read_command(const std::vector<std::string>& command, const std::string& place) {
+  void read_commands(const Paste& paste, const std::string& place) {
+    for (const std::vector<std::string>& arguments : paste.commands) {
+      const std::size_t first = sections_.size();
+      read_arguments(arguments, place);
+      sections_[first].starts_another_file = first > 0;
+    }
+    if (paste.has_more || paste.commands.size() > 1) {
+      notes_.emplace_back(
+          "Only the fio commands run, one after another, and nothing that comes before or between them.");
+    }
+  }
+
+  void read_arguments(const std::vector<std::string>& command, const std::string& place) {
     std::vector<std::string> files;
     open_section({place}, "global");
-    for (std::size_t next = after_program(command); next < command.size();) {
+    if (command.back().ends_with('\n')) {
+      obstacles_.add({place, 0, std::string(trim(command.back()))}, "has quotes that are not closed", "Close them.");
+    }
+    for (std::size_t next = 0; next < command.size();) {
       const std::string& word = command[next++];
-      if (is_one_of(word, {"|", ">", ">>", "2>&1", "&", "&&", ";"})) {
-        break;  // What a shell would do with fio's output.
-      }
       if (word.size() < 2 || !word.starts_with('-')) {
         files.push_back(word);
         continue;
@@ -115,6 +110,10 @@ class Source {
     for (const std::string& file : files) {
       const std::size_t first = sections_.size();
       has_section_ = false;
+      if (!path_exists(file)) {
+        obstacles_.add({place, 0, file}, "is neither an option nor a job file", "Correct it, or remove it.");
+        continue;
+      }
       read_lines(file, text_of(file));
       if (&file != files.data() && first < sections_.size()) {
         sections_[first].starts_another_file = true;
@@ -122,7 +121,7 @@ class Source {
     }
   }
 
-  std::vector<WrittenSection> finish() {
+  WrittenJob finish() {
     for (const Setting& choice : chosen_) {
       if (find_named(sections_, choice.value) == nullptr) {
         obstacles_.add(choice.line, "names no section of the job", "Correct the name.");
@@ -132,7 +131,7 @@ class Source {
       return !chosen_.empty() && section.name != "global" &&
              !any_of(chosen_, [&](const Setting& choice) { return choice.value == section.name; });
     });
-    return std::move(sections_);
+    return {sections_, notes_};
   }
 
  private:
@@ -151,7 +150,7 @@ class Source {
 
   void take_argument(const Setting& setting) {
     if (setting.key == "name") {
-      open_section(setting.line, setting.value);
+      open_section(setting.line, setting.value.starts_with("global") ? "global" : setting.value);
     } else if (setting.key == "section") {
       chosen_.push_back(setting);
     } else if (setting.key == "client") {
@@ -208,6 +207,7 @@ class Source {
 
   Obstacles& obstacles_;
   std::vector<WrittenSection> sections_;
+  std::vector<std::string> notes_;
   std::vector<Setting> chosen_;  // With --section.
   bool has_section_ = false;     // In the present job file.
   unsigned files_ = 0;
@@ -242,20 +242,21 @@ void Obstacles::throw_if_any() const {
   throw bad_input(message);
 }
 
-std::vector<WrittenSection> sections_in_file(const std::string& path, Obstacles& obstacles) {
+WrittenJob job_in_file(const std::string& path, Obstacles& obstacles) {
   Source source(obstacles);
   source.read_job(path);
   return source.finish();
 }
 
-std::vector<WrittenSection> sections_in_command(const std::vector<std::string>& command, Obstacles& obstacles) {
-  const auto parted = command.size() == 1 ? words_in_command(command.front()) : command;  // It may be in quotes.
-  if (after_program(parted) == 0) {
+WrittenJob job_in_command(const std::vector<std::string>& command, Obstacles& obstacles) {
+  const Paste paste =
+      command.size() == 1 ? read_paste(command.front()) : read_command(command);  // It may be in quotes.
+  if (paste.commands.empty()) {
     throw bad_input(fmt::format("only a command line of fio's can follow --, and '{}' is none", command.at(0)),
                     "For any other program: nfsordma run MOUNTPOINT -- COMMAND");
   }
   Source source(obstacles);
-  source.read_command(parted, "fio's command line");
+  source.read_commands(paste, "fio's command line");
   return source.finish();
 }
 

@@ -21,6 +21,11 @@ struct WrittenSection {
   bool starts_another_file = false;  // It then inherits nothing, and waits for all before it.
 };
 
+struct WrittenJob {
+  std::vector<WrittenSection> sections;
+  std::vector<std::string> notes;
+};
+
 // All that keeps a job from running, so that one message can list it.
 class Obstacles {
  public:
@@ -41,10 +46,10 @@ class Obstacles {
   std::vector<Obstacle> all_;
 };
 
-// "-" is standard input. A file may also hold a command line, as it was pasted.
-std::vector<WrittenSection> sections_in_file(const std::string& path, Obstacles& obstacles);
+// "-" is standard input. A file may also hold command lines, as they were pasted.
+WrittenJob job_in_file(const std::string& path, Obstacles& obstacles);
 
 // From the word `fio` on. The job files that it names are read too.
-std::vector<WrittenSection> sections_in_command(const std::vector<std::string>& command, Obstacles& obstacles);
+WrittenJob job_in_command(const std::vector<std::string>& command, Obstacles& obstacles);
 
 }  // namespace nfsordma::fiojob

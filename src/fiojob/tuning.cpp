@@ -44,6 +44,10 @@ void limit_rate(Section& section, std::uint64_t rate) {
 
 void apply_caps(JobFile& job, const Caps& caps) {
   const std::uint64_t space = job.space();
+  // A job that only verifies needs all that another was to write.
+  const bool is_read_back = any_of(job.groups, [](const JobGroup& group) {
+    return any_of(group.sections, [](const Section& each) { return each.is_on("verify") && !each.writes(); });
+  });
   for (JobGroup& group : job.groups) {
     std::uint64_t streams = 0;  // fio's rate is for each job and direction.
     for (const Section& section : group.sections) {
@@ -53,7 +57,7 @@ void apply_caps(JobFile& job, const Caps& caps) {
       if (caps.space && space > *caps.space) {
         shrink(section, static_cast<double>(*caps.space) / static_cast<double>(space));
       }
-      if (caps.time) {
+      if (caps.time && (!is_read_back || !section.writes() || section.is_on("time_based"))) {
         limit_time(section, *caps.time);
       }
       if (caps.rate) {
@@ -88,6 +92,10 @@ std::vector<std::string> doubts_about(const JobGroup& group) {
       doubts.push_back(
           fmt::format("The job [{}] runs at depth 1 whatever its iodepth, because {} waits for each request.",
                       section.name, engine));
+    }
+    if (section.number("iodepth") > 1 && section.value("ioengine") == "libaio" && !section.is_on("direct")) {
+      doubts.push_back(fmt::format("The job [{}] runs at depth 1 whatever its iodepth, because libaio needs direct=1.",
+                                   section.name));
     }
   }
   if (group.sections.size() > 1) {

@@ -88,7 +88,7 @@ std::string worked_out(const std::string& given, bool takes_units) {
     return value;
   }
   const auto result = evaluate(value, takes_units);
-  if (!result) {
+  if (!result || (!takes_units && value.starts_with('('))) {  // Such a time has a unit of its own.
     throw bad_input("cannot be worked out", "Write the number itself.");
   }
   return std::to_string(*result);
@@ -132,14 +132,11 @@ void require_size(const std::string& name, const std::string& value) {
 }
 
 // fio takes any other unit, such as min, for microseconds.
-std::string plain_time(const std::string& value) {
-  const std::string unit = lower_case(value.substr(std::min(value.find_first_not_of(digits), value.size())));
-  if (const auto time = parse_duration(value);
-      !time || *time > 365 * 24h || !is_one_of(unit, {"", "us", "usec", "ms", "msec", "s", "m", "h", "d"})) {
-    throw bad_input("is not a time that fio reads as it looks",
-                    "Write one whole number, with ms, s, m or h, and for at most a year.");
+void require_time(std::string_view value) {
+  const std::size_t end = std::min(value.find_first_not_of(digits), value.size());
+  if (end == 0 || !is_one_of(lower_case(value.substr(end)), {"", "us", "usec", "ms", "msec", "s", "m", "h", "d"})) {
+    throw bad_input("is not a time that fio reads as it looks", "Write a whole number, with us, ms, s, m or h.");
   }
-  return value;
 }
 
 void require_letters(std::string_view value, std::string_view marks) {
@@ -186,13 +183,23 @@ std::string plain_value(const KnownOption& option, const std::string& value, uns
     return value;
   }
   const bool has_sizes = option.treatment != Treatment::verbatim && option.treatment != Treatment::time;
-  std::string plain = worked_out(value, has_sizes);
+  std::string plain = worked_out(replace_all(value, ", ", ","), has_sizes);
+  if (mentions(plain, {"$", "`"})) {
+    throw bad_input("has what only a shell can work out", "Write the value itself.");
+  }
   require_letters(plain, "_.,:%/-");
   plain = has_sizes ? with_plain_sizes(plain, kb_base) : plain;
   if (option.treatment == Treatment::size) {
     require_size(option.name, plain);
   } else if (option.treatment == Treatment::time) {
-    return plain_time(plain);
+    require_time(plain);
+    if (parse_duration(plain).value_or(Duration::max()) > 365 * 24h) {
+      throw bad_input("is longer than a year", "Shorten it.");
+    }
+  } else if (option.treatment == Treatment::verbatim) {
+    for (const std::string_view each : split(plain, ',')) {  // One for each direction.
+      require_time(each.empty() ? "0" : each);
+    }
   } else if (option.treatment == Treatment::count) {
     const std::uint64_t count = number_in(plain, 1024).value_or(0);
     if (count < 1 || count > 1'000'000) {

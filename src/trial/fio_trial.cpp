@@ -22,13 +22,15 @@ std::string see_through(FioRun& fio, target::OpenTarget& opened, Heartbeat& hear
                         bool has_own_deadlines) {
   const Clock::time_point start = Clock::now();
   const Duration expected = group.time().value_or(0s);
+  const std::vector<Duration> starts = group.starts();
+  const Duration quiet = std::max(expected, *std::max_element(starts.begin(), starts.end()));
   for (std::uint64_t calls = 0; true;) {
     if (auto output = fio.wait(1s, Exit::failed)) {
       return *output;
     }
     const Duration elapsed = Clock::now() - start;
     const std::uint64_t now = opened.counters().value_or(counters::MountCounters{}).all_operations().calls;
-    if (std::exchange(calls, now) != now || elapsed < expected || has_own_deadlines) {
+    if (std::exchange(calls, now) != now || elapsed < quiet || has_own_deadlines) {
       heartbeat.advance(expected > 0s ? std::min(to_seconds(elapsed) / to_seconds(expected), 1.0) : 0);
     }
   }
@@ -87,8 +89,11 @@ void lay_out_for_fio(const target::Target& target, const fiojob::JobGroup& group
         target::OpenTarget opened(target, heartbeat);
         opened.begin("laying out the files of " + group.name(), nfs::grace_period);
         const fiojob::JobGroup plain = through_kernel(group);
-        const fiojob::Options options{
-            {"create_only", "1"}, {"create_on_open", "0"}, {"overwrite", "1"}, {"fallocate", "none"}};
+        const fiojob::Options options{{"create_only", "1"},
+                                      {"create_on_open", "0"},
+                                      {"overwrite", "1"},
+                                      {"fallocate", "none"},
+                                      {"startdelay", "0"}};
         FioRun fio({"--output-format=terse", "-"}, job_text(plain, options), entering(opened, plain));
         see_through(fio, opened, heartbeat, group, false);
       },

@@ -71,6 +71,8 @@ TEST(FioJob, RefusesWhateverCouldLeaveTheDirectoryOrRunACommand) {
                                  "size=2z",
                                  "size=200%",
                                  "runtime=1min",
+                                 "thinktime=1.5s",
+                                 "runtime=(2*3)",
                                  "numjobs=0",
                                  "bs=(1/0)",
                                  "wait_for=nobody",
@@ -130,6 +132,10 @@ TEST(FioJob, AJobWithNoSizeTakesThatOfItsFileOrIsGivenOne) {
   EXPECT_EQ(job.groups[0].sections[1].extent(), 48_MiB);
   EXPECT_THAT(doubts_about(job.groups[0]), Not(Contains(HasSubstr("no size"))));
 
+  job = job_from("[w]\nnrfiles=2\nsize=8m\n[all]\nfilename=w.0.1\n[part]\nfilename=w.0.0\nsize=1m\noffset=50%\n");
+  EXPECT_EQ(job.groups[0].sections[1].size("size"), 4_MiB);
+  EXPECT_EQ(job.groups[0].sections[2].size("offset"), 2_MiB);
+
   job = job_from("[a]\nnumjobs=2\nfill_device=1\n");
   EXPECT_EQ(job.space(), 2_GiB);
   apply_caps(job, {64_MiB});
@@ -182,6 +188,18 @@ TEST(FioJob, ACommandLineReadsLikeTheSameFile) {
   EXPECT_EQ(pasted.json()["workloads"][0]["time_ns"], 2'000'000'000);
 }
 
+TEST(FioJob, EveryFioOfAPastedScriptRunsAndNothingElse) {
+  const JobFile job = job_from(
+      "sudo apt install fio -y\nmkdir /mnt/fio # fio --name=no\n[me ~]$ time fio --name=w --rw=write >w.log 2>&1 && "
+      "fio.exe\u00a0\u2013name=\"r 1\" \\ \n --rw=randrw ^\n --rwmixwrite=30; sync\n");
+  EXPECT_THAT(transformed(job.groups, std::mem_fn(&JobGroup::name)), ElementsAre("w", "r 1"));
+  EXPECT_EQ(job.groups.at(1).sections[0].mix_read_percent(), 70U);
+  EXPECT_THAT(job.notes, Contains(HasSubstr("Only the fio commands")));
+  EXPECT_THAT(error_of([] { job_from("fio --name=a --numjobs=$(nproc) stray"); }),
+              AllOf(HasSubstr("only a shell"), HasSubstr("stray is neither")));
+  EXPECT_THAT(error_of([] { job_from("fio --name=a --description=it's --rw=write"); }), HasSubstr("not closed"));
+}
+
 TEST(FioJob, TheEmittedJobEqualsTheWorkloadsAndFioRunsIt) {
   const auto with = [](std::vector<std::string> words) {
     append(words, {"--workload", "randrw-8k-depth4", "--workload", "write-64k", "--workload", "read-64k-buffered",
@@ -210,6 +228,11 @@ TEST(FioJob, CapsBoundItsSpaceTimeAndRate) {
   EXPECT_EQ(job.space(), 64_MiB);
   EXPECT_EQ(job.groups[0].time(), 2400ms);
   EXPECT_EQ(job.groups[0].sections[0].value("rate"), "1048576,1048576");
+
+  job = job_from("[global]\nverify=md5\n[w]\nrw=write\n[r]\nstonewall\n");
+  apply_caps(job, {.time = 1s});
+  EXPECT_EQ(job.groups[0].time(), std::nullopt);
+  EXPECT_EQ(job.groups[1].time(), 1s);
 
   job = job_from("[a]\nsize=1g\nbs=4m\nrw=rw\nruntime=1\nrate_iops=,1\n");
   EXPECT_EQ(job.groups[0].rate(), std::nullopt);

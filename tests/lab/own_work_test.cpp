@@ -63,8 +63,9 @@ TEST_F(OwnWork, SlowAFileOnAReadOnlyExportIsMeasured) {
 
 TEST_F(OwnWork, RunPassesACommandThroughAndProvesItsTransport) {
   mount_on_client("rdma");
+  change_server("mkdir -m 777 /srv/export/d", "rm -r /srv/export/d");
   const std::string write =
-      "sh -c 'dd if=/dev/zero of=/mnt/host/f bs=1M count=2 status=none; rm /mnt/host/f; cat; exit 7'";
+      "sh -c 'dd if=/dev/zero of=/mnt/host/d/f bs=1M count=2 status=none; rm /mnt/host/d/f; cat; exit 7'";
   const Ran ran = on_client("echo through | nfsordma run /mnt/host -- " + write);
   EXPECT_EQ(ran.status, 7);
   EXPECT_EQ(ran.out, "through\n");
