@@ -27,7 +27,7 @@ std::optional<std::uint64_t> read_rate(const Arguments& arguments) {
 
 std::optional<fiojob::JobFile> read_fio_job(const Arguments& arguments) {
   const std::uint64_t assumed_size = arguments.size("size").value_or(fiojob::default_size);
-  if (const auto command = arguments.program(); !command.empty()) {
+  if (const auto& command = arguments.program(); !command.empty()) {
     arguments.refuse({"job", "file"}, "fio's command line");
     return fiojob::read_job_command(command, assumed_size);
   }

@@ -1,6 +1,5 @@
 #include "fiojob/paste.h"
 
-#include <optional>
 #include <utility>
 
 #include "base/files.h"
@@ -25,36 +24,35 @@ std::string as_typed(const std::string& text) {
   return typed;
 }
 
+// Takes one word from the start of a line's rest, without its quotes.
+std::string take_word(std::string_view& rest) {
+  std::string word;
+  while (!rest.empty() && !contains(std::string_view(" \t;&|"), rest.front())) {
+    const bool is_quote = rest.front() == '"' || rest.front() == '\'';
+    const std::size_t end = is_quote ? rest.find(rest.front(), 1) : 0;
+    if (end == std::string_view::npos) {
+      return word.append(std::exchange(rest, {})) + "\n";
+    }
+    word += is_quote ? rest.substr(1, end - 1) : rest.substr(0, 1);
+    rest.remove_prefix(end + 1);
+  }
+  return word;
+}
+
 std::vector<Words> commands_in(const std::string& text, bool has_comments) {
-  std::vector<Words> commands(1);
-  std::optional<std::string> word;
-  char closer = 0;  // Of the quotes or the comment that the letter is in.
-  for (const char letter : text + "\n") {
-    if (closer != 0 && letter != '\n') {
-      if (letter == closer) {
-        closer = 0;
-      } else if (word) {
-        *word += letter;
-      }
-    } else if (letter == '#' && !word && has_comments) {
-      closer = '\n';
-    } else if (letter == '"' || letter == '\'') {
-      closer = letter;
-      word = word.value_or("");
-    } else if (!contains(std::string_view(" \t\n;&|"), letter)) {
-      (word ? *word : word.emplace()) += letter;
-    } else {
-      if (word) {
-        *word += closer == 0 ? "" : "\n";
-        commands.back().push_back(*std::exchange(word, std::nullopt));
-      }
-      closer = 0;
-      if (letter != ' ' && letter != '\t' && !commands.back().empty()) {
+  std::vector<Words> commands;
+  for (std::string_view rest : split(text, '\n')) {
+    commands.emplace_back();
+    for (rest = trim(rest); !rest.empty() && (!has_comments || rest.front() != '#'); rest = trim(rest)) {
+      if (contains(std::string_view(";&|"), rest.front())) {
+        rest.remove_prefix(1);
         commands.emplace_back();
+      } else {
+        commands.back().push_back(take_word(rest));
       }
     }
   }
-  commands.pop_back();
+  std::erase(commands, Words());
   return commands;
 }
 

@@ -149,14 +149,14 @@ TEST(AgainstFio, NoAcceptedJobTouchesItsOwnPaths) {
 
 // Those of fio's own examples that are refused are so for one of these.
 TEST(AgainstFio, EveryExampleOfPlainFileWorkIsAccepted) {
-  const std::string examples = "/usr/share/doc/fio/examples";
+  const std::string examples = "/usr/share/doc/fio/examples/";
   unsigned accepted = 0;
   for (const std::string& name : list_directory(examples)) {
     if (!name.ends_with(".fio")) {
       continue;
     }
     const std::string error = error_of([&] {
-      for (JobGroup group : read_job_file(examples + "/" + name).groups) {
+      for (JobGroup group : read_job_file(examples + name).groups) {
         for (Section& section : group.sections) {  // They are for a host with two nodes.
           section.remove("numa_cpu_nodes");
           section.remove("numa_mem_policy");

@@ -1,3 +1,5 @@
+#include <fmt/format.h>
+
 #include "base/text.h"
 #include "lab/lab.h"
 
@@ -45,7 +47,7 @@ TEST_F(OwnWork, SlowFiosOwnExamplesRunWithEveryTrialProved) {
     copy_to_client("/usr/share/doc/fio/examples/" + name + ".fio", "/root/work");
     const std::string time = is_one_of(name, {"basic-verify", "surface-scan"}) ? "" : " --time 2s";
     expect_all_proved(
-        on_client(compare + "--mount rdma --size 10m --json --out " + name + " --job " + name + ".fio" + time));
+        on_client(fmt::format("{0}--mount rdma --size 10m --json --out {1} --job {1}.fio{2}", compare, name, time)));
   }
 }
 
