@@ -26,7 +26,8 @@ void check_ignored(const Case& about, Findings& out) {
     if (mentions(problem, {"comma"})) {
       finding.rewrite(line, config::without_spaces_after_commas(line.text)).run("systemctl daemon-reload");
     } else {
-      finding.advise("Correct the line. `findmnt --verify` checks the file.");
+      finding.advise(
+          "Correct the line. Its fields are the source, the directory, the type, the options, and two numbers.");
     }
   }
   for (const auto& [line, problem] : about.host.requests->nfsmount_conf.ignored) {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/files.h"
+#include "base/ranges.h"
 #include "base/text.h"
 #include "config/exports.h"
 #include "config/mount_requests.h"
@@ -157,9 +158,19 @@ TEST(MountRequests, FstabIsReadAsFindmntReadsIt) {
   }
   FakeHost host;
   host.file("/etc/fstab", fstab);
-  const Json theirs = run({"findmnt", "--json", "--tab-file", host.root() + "/etc/fstab", "-t", "nfs,nfs4", "-o",
-                           "SOURCE,TARGET,OPTIONS"})
-                          .json();
+  // Debian 13's findmnt crashes once it has named a line that it cannot read. So it gets the file again, without that.
+  Ran findmnt;
+  auto lines = transformed(split(fstab, '\n'), [](std::string_view line) { return std::string(line); });
+  for (unsigned tries = 0; tries < 400; ++tries) {
+    const TemporaryDirectory directory;
+    findmnt = run({"findmnt", "--json", "--tab-file", directory.write("fstab", join(lines, "\n")), "-t", "nfs,nfs4",
+                   "-o", "SOURCE,TARGET,OPTIONS"});
+    if (findmnt.status == 0) {
+      break;
+    }
+    lines.at(std::stoul(findmnt.err.substr(findmnt.err.find("at line ") + 8)) - 1).clear();
+  }
+  const Json theirs = findmnt.json();
   Json ours = Json::array();
   for (const MountRequest& each : read_mount_requests(host.tree()).requests) {
     ours.push_back({{"source", each.source.text()}, {"target", each.path}, {"options", each.written.text()}});

@@ -22,7 +22,13 @@ void expect_all_kept(const std::string& again, const nlohmann::json& saved, cons
   const nlohmann::json now = nlohmann::json::parse(again).flatten();
   const nlohmann::json then = saved.flatten();
   for (const auto& [key, value] : then.items()) {
-    EXPECT_EQ(now.value(key, nlohmann::json("missing")), value) << path << ": " << key;
+    const nlohmann::json kept = now.value(key, nlohmann::json("missing"));
+    if (value.is_number_float() && kept.is_number()) {  // Another architecture rounds the last digit otherwise.
+      EXPECT_NEAR(kept.get<double>(), value.get<double>(), std::abs(value.get<double>()) * 1e-12)
+          << path << ": " << key;
+    } else {
+      EXPECT_EQ(kept, value) << path << ": " << key;
+    }
   }
 }
 
