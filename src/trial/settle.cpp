@@ -51,11 +51,13 @@ std::string newest_allowed(const mount::Source& source) {
   return is_one_of(named, {"3", "4.0", "4.1"}) ? std::min(named, source.spec.newest) : source.spec.newest;
 }
 
-// The version that a side would get by itself, if that is older than one which it could not get.
-std::optional<std::string> older_version(target::Target side, const std::string& refused) {
+// The version that a side would get by itself, after it could not get that one. Empty unless it is older.
+Fact<std::string> older_version(target::Target side, const std::string& refused) {
   side.source->spec.newest = std::min(side.source->spec.newest, refused);
-  const auto own = Fact<std::optional<std::string>>::from([&] { return agree_on_version(side).source->spec.version; });
-  return own && *own < refused ? *own : std::nullopt;
+  return Fact<std::string>::from([&] {
+    const std::string own = agree_on_version(side).source->spec.version.value_or("");
+    return own < refused ? own : "";
+  });
 }
 
 // Of a mount on which nothing has been done.
@@ -160,7 +162,9 @@ SettledSides settle_together(const std::vector<target::Target>& asked, std::size
       settled.sides.push_back({settle(side)});
       settled.quickest = std::min(settled.quickest, Clock::now() - start);
     } catch (const Error& error) {
-      if (const auto older = may_go_lower ? older_version(asked[index], spec.version.value()) : std::nullopt) {
+      const Fact<std::string> older =
+          may_go_lower ? older_version(asked[index], spec.version.value()) : Fact<std::string>(std::string());
+      if (!older.or_empty().empty()) {
         newest = *older;
         shortfall = fmt::format("NFS {} works over {}, but over {} the newest is {}", *spec.version,
                                 title_of(first->target.source->spec.transport), title_of(spec.transport), newest);
@@ -170,6 +174,8 @@ SettledSides settle_together(const std::vector<target::Target>& asked, std::size
       } else if (!shortfall.empty() && error.code() == EPROTONOSUPPORT) {
         throw cannot_test("the sides have no NFS version in common: " + shortfall,
                           "To compare them all the same, give each --mount a vers= of its own.");
+      } else if (!older && error.code() == EPROTONOSUPPORT) {
+        throw cannot_test(fmt::format("{}, and no older version works either: {}", error.what(), older.why()));
       } else {
         throw;
       }

@@ -14,18 +14,19 @@ class Ganesha : public StockLab {
  protected:
   void SetUp() override {
     StockLab::SetUp();
-    server("systemctl stop nfs-server && install -d -o nobody /srv/export");
+    server("systemctl stop nfsdcld nfs-server && install -d -o nobody /srv/export");
     lab_script("install server nfs-ganesha nfs-ganesha-vfs");
     on_both("systemctl stop nfs-ganesha && nfsordma setup rxe eth1", "nfsordma setup rxe eth1");
   }
 
-  static void start(const std::string& program, const std::string& core, const std::string& transports) {
+  static void start(const std::string& program, const std::string& core, const std::string& exported,
+                    const std::string& more = "") {
     const std::string configuration = fmt::format(
         "NFS_CORE_PARAM {{ Enable_NLM = false; Enable_RQUOTA = false; {} }} NFSv4 {{ Graceless = true; Lease_Lifetime "
         "= 40; }} "
-        "EXPORT {{ Export_Id = 1; Path = /srv/export; Pseudo = /srv/export; Access_Type = RW; Transports = {}; "
-        "SecType = sys; Anonymous_Uid = 65534; Anonymous_Gid = 65534; FSAL {{ Name = VFS; }} }}",
-        core, transports);
+        "EXPORT {{ Export_Id = 1; Path = /srv/export; Pseudo = /srv/export; Access_Type = RW; {} "
+        "SecType = sys; Anonymous_Uid = 65534; Anonymous_Gid = 65534; FSAL {{ Name = VFS; }} }} {}",
+        core, exported, more);
     server(fmt::format(
         "echo {} >/root/ganesha.conf && mkdir -p /run/ganesha /var/lib/nfs/ganesha && systemd-run --unit=ganesha "
         "{} -F -f /root/ganesha.conf -L /root/log -p /run/ganesha/ganesha.pid",
@@ -55,7 +56,7 @@ class Ganesha : public StockLab {
 };
 
 TEST_F(Ganesha, SlowServesEveryClientOverTcp) {
-  start("ganesha.nfsd", "", "TCP");
+  start("ganesha.nfsd", "", "Transports = TCP;");
   for (const char* how :
        {"--client native --vers 3", "--client native --vers 4.1", "--client libnfs", "--vers 3", "--vers 4.2"}) {
     expect_intact_io(std::string("--proto tcp ") + how);
@@ -86,9 +87,11 @@ class GaneshaWithRdma : public Ganesha {
     client("tar -C /opt -c ganesha | ssh server tar -C /opt -x");
   }
 
+  // Soft-RoCE posts each send with write(2), which the kernel refuses once a thread has acted as another user.
   static void start_with(const std::string& rdma_versions) {
     start("/opt/ganesha/bin/ganesha.nfsd",
-          "Protocols = 3, 4, nfsrdma; NFS_RDMA_Protocol_Versions = " + rdma_versions + ";", "TCP, RDMA");
+          "Protocols = 3, 4, nfsrdma; MaxRPCRdmaCredits = 16; NFS_RDMA_Protocol_Versions = " + rdma_versions + ";",
+          "Squash = No_Root_Squash;", "VFS { only_one_user = true; }");
   }
 };
 
@@ -101,7 +104,7 @@ TEST_F(GaneshaWithRdma, SlowAPlainComparisonTakesTheVersionThatBothHave) {
   EXPECT_EQ(record["sides"][1]["nfs_version"], "4.0");
   EXPECT_THAT(record["warnings"].dump(), HasSubstr("over RDMA the newest is 4.0"));
   client("nfsordma setup client " + the_export +
-         " /mnt/a && nfsordma verify --expect rdma --data && nfsordma setup undo");
+         " /mnt/a && nfsordma verify /mnt/a --expect rdma --data && nfsordma setup undo");
 }
 
 TEST_F(GaneshaWithRdma, SlowServesTheNativeClientOverNfsV3) {
