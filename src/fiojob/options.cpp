@@ -45,7 +45,7 @@ constexpr std::array table{
     Row{size, "size io_size|io_limit filesize offset|fileoffset offset_increment zonesize zonerange zoneskip"},
     Row{time, "runtime|timeout ramp_time startdelay"},
     Row{verbatim,
-        "buffer_pattern verify_pattern wait_for thinktime thinktime_spin thinktime_iotime max_latency latency_target "
+        "buffer_pattern verify_pattern wait_for thinktime thinktime_iotime max_latency latency_target "
         "latency_window steadystate_duration|ss_dur steadystate_ramp_time|ss_ramp "
         "steadystate_check_interval|ss_interval"},
     Row{of_engine,
@@ -71,6 +71,7 @@ constexpr std::array table{
         "nfsordma makes the files, and keeps them at one size for every trial"},
     Row{dropped, "nfs_url nfs_proto nfs_version nfs_connections", "each side says how to reach the export"},
     Row{dropped, "continue_on_error ignore_error", "a trial with an error is void"},
+    Row{dropped, "thinktime_spin", "fio 3.33 sleeps without end if the spin outlasts the thinktime"},
     Row{dropped, "uid gid", "--user says who does the I/O"},
     Row{dropped, "hipri hipri_percentage nowait ioscheduler block_error_percentiles no_completion_thread",
         "that does not apply to NFS on Linux"},
