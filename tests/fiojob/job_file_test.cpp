@@ -91,6 +91,11 @@ TEST(FioJob, RefusesWhateverCouldLeaveTheDirectoryOrRunACommand) {
   EXPECT_TRUE(read_job_file(source_path("fio-engine/jobs/iops.fio")).groups.at(0).uses_our_engine());
 }
 
+TEST(FioJob, ItThinksWithoutSpinning) {
+  EXPECT_THAT(job_from("[a]\nthinktime=50\nthinktime_spin=20\n").groups.at(0).text(),
+              AllOf(HasSubstr("thinktime=50"), Not(HasSubstr("spin"))));
+}
+
 TEST(FioJob, SumsAreWorkedOutHereAndNeverByAShell) {
   EXPECT_EQ(job_from("[a]\nsize=(2*(1000+24) - 48/2*2 + 1m)\n").space(), 2000 + 1_MiB);
   EXPECT_EQ(job_from("[a]\nsize=$pagesize/2\n").space(), ::sysconf(_SC_PAGESIZE) / 2);
