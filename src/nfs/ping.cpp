@@ -4,7 +4,9 @@
 
 #include "base/memory.h"
 #include "base/random.h"
+#include "base/ranges.h"
 #include "base/text.h"
+#include "nfs/status.h"
 #include "nfs/v4_session.h"
 
 namespace nfsordma::nfs {
@@ -66,12 +68,22 @@ std::vector<std::string> offered_versions(const TransportAddress& address) {
   if (rpc::Client client(settings_for(address, 4)); answers_null(client)) {
     for (std::uint32_t minor = 0; minor <= 2; ++minor) {
       const auto reply = unless(EACCES, [&] { return call_compound(client, minor); });
-      if (!reply || rpc::XdrReader(*reply).u32() != minor_version_mismatch) {
+      if (!reply) {
+        versions.emplace_back(unknown_minor);
+        break;
+      }
+      if (rpc::XdrReader(*reply).u32() != minor_version_mismatch) {
         versions.push_back("4." + std::to_string(minor));
       }
     }
   }
   return versions;
+}
+
+bool may_offer(const std::vector<std::string>& offered, const std::string& version) {
+  return any_of(offered, [&](const std::string& each) {
+    return each == version || (each[0] == version[0] && (each == unknown_minor || version == unknown_minor));
+  });
 }
 
 // Padding is no data that may travel in a chunk of its own (RFC 8166, section 6.1), so a large call goes whole.
@@ -128,9 +140,7 @@ ServerIdentity identify_server(const TransportAddress& address) {
     write_op(out, Op::exchange_id).u64(random_number()).string("nfsordma-" + random_name()).u32(0).u32(0).u32(0);
   });
   rpc::XdrReader in(reply);
-  if (in.u32() != 0) {
-    throw cannot_test("the server does not offer NFS 4.1");
-  }
+  check_status(in.u32(), "ask the server who it is");
   in.opaque();  // The tag.
   in.skip(12);  // The number of results, the operation and its status.
   const std::uint64_t client_id = in.u64();

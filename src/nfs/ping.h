@@ -16,8 +16,14 @@ struct TransportAddress {
   Duration timeout = 5s;  // For the connection, and for each call.
 };
 
-// Among "3", "4.0", "4.1" and "4.2". Throws if it cannot connect.
+// A server that refuses this host, as Linux does one that is in no export, tells only that it has NFSv4.
+inline constexpr const char* unknown_minor = "4";
+
+// Among "3", "4.0", "4.1", "4.2" and `unknown_minor`. Throws if it cannot connect.
 std::vector<std::string> offered_versions(const TransportAddress& address);
+
+// False only if the list rules that version out.
+bool may_offer(const std::vector<std::string>& offered, const std::string& version);
 
 // A server that has refused a call may not have fetched it.
 enum class Echo { arrived, refused, lost };

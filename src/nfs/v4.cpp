@@ -175,10 +175,12 @@ class V4 final : public Protocol {
     XdrReader in =
         on(root, 1, action, [](XdrWriter& out) { write_bitmap(write_op(out, Op::getattr), {layout_types}); });
     facts.layouts = read_layouts(in);
-    unless(EOPNOTSUPP, [&] {
+    try {
       in = on(root, 1, action, [](XdrWriter& out) { write_op(out, Op::secinfo_no_name).u32(0); });  // Of this handle.
       facts.flavours = read_secinfo(in);
-    });
+    } catch (const Error&) {
+      // The other facts still hold.
+    }
     return facts;
   }
 

@@ -15,7 +15,7 @@ Table server_table(const nfs::ServerFacts& server) {
            or_blank(exported.available, [](auto free) { return fmt::format(", {} free", format_bytes(free)); });
   };
   const auto inline_sizes = [](const rpc::Grant& grant) {
-    return fmt::format("{} in a call, {} in a reply", format_bytes(grant.inline_call),
+    return fmt::format("{} in a call, {} in a reply, agreed with this client", format_bytes(grant.inline_call),
                        format_bytes(grant.inline_reply));
   };
   Table table{
@@ -25,6 +25,7 @@ Table server_table(const nfs::ServerFacts& server) {
        {"Implementation", identity.implementation.value_or("")},
        {"NFS over TCP", or_blank(server.tcp_versions, list)},
        {"NFS over RDMA", or_blank(server.rdma_versions, list)},
+       {"Export asked with NFS", exported.version},
        {"Lease", or_blank(exported.lease, format_duration)},
        {"Largest read", or_blank(exported.max_read, format_bytes)},
        {"Largest write", or_blank(exported.max_write, format_bytes)},

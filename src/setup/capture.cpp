@@ -39,7 +39,7 @@ Json identify(const std::string& host) {
     const nfs::TransportAddress server{address.with_port(default_port(Transport::tcp)), Transport::tcp,
                                        question_timeout / 2};
     const auto versions = nfs::offered_versions(server);
-    identity.newest_version = versions.empty() ? "" : versions.back();
+    identity.newest_version = versions.empty() || versions.back() == nfs::unknown_minor ? "" : versions.back();
     identity.owner = nfs::identify_server(server).owner;
   } catch (const Error&) {
     // Then only its address is known.

@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/error.h"
 #include "config/exports.h"
 #include "setup/steps.h"
 

@@ -45,7 +45,7 @@ SizeSweep sweep_sizes(const nfs::TransportAddress& address, const std::string& v
 }
 
 void probe_further(const ProbeRequest& request, Probe& found) {
-  const bool opens = request.path && contains(found.rdma.versions, "4.1");
+  const bool opens = request.path && nfs::may_offer(found.rdma.versions, "4.1");
   const auto ask = [&](std::size_t question) {
     if (question == 0) {
       return encode(sweep_sizes({request.address.with_port(request.rdma_port), Transport::rdma, request.ping_timeout},
@@ -67,8 +67,8 @@ void probe_further(const ProbeRequest& request, Probe& found) {
 
 // RDMA is used only for a version that TCP lacks. Nothing if neither has it.
 std::optional<nfs::Settings> way_to_ask(const ProbeRequest& request, const Probe& found, nfs::Version version) {
-  const bool over_tcp = contains(found.tcp.versions, name_of(version));
-  if (!over_tcp && !contains(found.rdma.versions, name_of(version))) {
+  const bool over_tcp = nfs::may_offer(found.tcp.versions, name_of(version));
+  if (!over_tcp && !nfs::may_offer(found.rdma.versions, name_of(version))) {
     return std::nullopt;
   }
   return nfs::Settings{.name = {request.host, request.path.value_or("")},

@@ -81,6 +81,12 @@ TEST_F(AnySystemWhenReady, SlowNfsTellsWhatTheServersOwnFilesSay) {
   EXPECT_EQ(facts["export"]["pnfs_layouts"], Json::array());
   EXPECT_EQ(facts["rdma_grant"]["credits"].dump(), server("cat /proc/sys/sunrpc/svc_rdma/max_requests"));
   EXPECT_EQ(facts["rdma_grant"]["inline_call_bytes"].dump(), server("cat /proc/sys/sunrpc/svc_rdma/max_req_size"));
+
+  spoil();
+  server("exportfs -ua && exportfs -f");
+  Json refused_host = on_client("nfsordma doctor " + the_export + " --json").json();
+  EXPECT_EQ(refused_host["nfs_server"]["tcp_versions"], (Json{"3", "4"}));
+  EXPECT_EQ(refused_host["findings"][0]["id"], "export.access");
 }
 
 TEST_F(AnySystemWhenReady, SlowATestMountGetsTheVersionThatMountNfsGets) {

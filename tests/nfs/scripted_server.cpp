@@ -76,6 +76,10 @@ std::optional<std::uint32_t> ScriptedServer::answer(rpc::XdrReader in, rpc::XdrW
     in.opaque();
   }
   const bool io = program != mount_program && (procedure == read3 || procedure == write3);
+  if (habits_.refuses_host && procedure != 0) {
+    out.u32(xid).u32(1).u32(1).u32(1).u32(1);  // Denied, with AUTH_BADCRED.
+    return 0;
+  }
   out.u32(xid + (io ? habits_.xid_offset : 0)).u32(1).u32(0).u64(0).u32(0);
   if (io) {
     const std::uint32_t data = answer_io(procedure, in, out);

@@ -20,7 +20,9 @@ class ScriptedServer : NonMovable {
     std::uint32_t extra_bytes = 0;          // More than a READ asked for.
     std::uint32_t xid_offset = 0;
     bool never_stable = false;
-    bool silent = false;  // To READs and WRITEs.
+    bool silent = false;                // To READs and WRITEs.
+    bool refuses_host = false;          // For all but NULL.
+    std::uint32_t compound_status = 0;  // Of every COMPOUND.
   };
 
   static constexpr std::uint32_t promised_size = 8192;

@@ -28,6 +28,10 @@ void answer_last(Op op, rpc::XdrReader& in, rpc::XdrWriter& out, bool is_file) {
 std::uint32_t ScriptedServer::answer_compound(rpc::XdrReader& in, rpc::XdrWriter& out) {
   in.skip(8);  // The tag and the minor version.
   const std::uint32_t operations = in.u32();
+  if (habits_.compound_status != 0) {
+    out.u32(habits_.compound_status).u32(0).u32(0);
+    return 0;
+  }
   out.u32(0).u32(0).u32(operations);
   bool is_file = false;
   for (std::uint32_t left = operations; left > 0; --left) {
