@@ -184,12 +184,18 @@ std::optional<std::uint16_t> look_up_service(const host::Tree& tree, const std::
 }
 
 // RHEL 7 has nfs.conf, and its unit passes them on all the same.
-bool passes_on_options(const host::Tree& tree) {
+bool passes_on(const host::Tree& tree, const host::Line& line) {
   const host::Distribution distribution = host::read_distribution(tree);
-  return host::nfs_utils_has(tree, host::Feature::nfs_conf) == false ||
-         (distribution.family == host::Distribution::Family::rhel && distribution.release == 7U) ||
+  if (!mentions(line.text, {"RPCNFSD"})) {
+    return false;
+  }
+  if (host::nfs_utils_has(tree, host::Feature::nfs_conf) == false) {
+    // Debian's script makes RPCNFSDARGS from the other two variables, whatever it was.
+    return distribution.family != host::Distribution::Family::debian || !mentions(line.text, {"RPCNFSDARGS"});
+  }
+  return (distribution.family == host::Distribution::Family::rhel && distribution.release == 7U) ||
          any_of(host::read_boot_commands(tree),
-                [](const host::Line& line) { return mentions(line.text, {"RPCNFSDARGS"}); });
+                [](const host::Line& each) { return mentions(each.text, {"RPCNFSDARGS"}); });
 }
 
 // As the keys of nfs.conf that mean the same.
@@ -252,7 +258,7 @@ std::vector<host::Line> read_nfsd_options(const host::Tree& tree) {
 ConfiguredListener configured_listener(const NfsConf& conf, const host::Tree& tree) {
   ConfiguredListener listener{conf.find("nfsd", "rdma"), conf.find("nfsd", "rdma-port")};
   for (const host::Line& line : read_nfsd_options(tree)) {
-    listener = mentions(line.text, {"RPCNFSD"}) && passes_on_options(tree) ? listener_in_options(line) : listener;
+    listener = passes_on(tree, line) ? listener_in_options(line) : listener;
   }
   if (!listener.rdma || is_one_of(lower_case(listener.rdma->value), {"0", "f", "false", "n", "no", "off"})) {
     return listener;

@@ -165,7 +165,9 @@ Diagnosis diagnose(const host::Tree& tree, const Inquiry& inquiry) {
   if (const std::string& why = visit.or_empty().why_no_server; !why.empty()) {
     Findings missed;
     missed.warn("Could not check the server's own configuration: {}.", why)
-        .advise("ssh must reach the server, and find nfsordma there. If the server is only busy, add --timeout 60s.");
+        .advise(
+            "ssh must reach the server, and be able to run nfsordma there. If the server is only busy, add --timeout "
+            "60s.");
     append(diagnosis.findings, missed.take(server_ssh_id));
   }
   ignore(diagnosis.findings, inquiry.ignored);

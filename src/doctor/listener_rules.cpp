@@ -1,4 +1,5 @@
 #include "doctor/rule.h"
+#include "nfs/ping.h"
 
 namespace nfsordma::doctor {
 namespace {
@@ -159,10 +160,14 @@ Finding& judge_listener(const Case& about, Findings& out) {
   }
   if (ports.empty()) {
     const config::ConfiguredListener& listener = about.host.listener.or_empty();
+    const char* other_cause = boot_command(about, {"nfsdctl"}) == nullptr
+                                  ? ""
+                                  : " If it has started since then, nfsdctl may have failed to make the listener, as "
+                                    "`journalctl -u nfs-server` would show.";
     return (listener.port
                 ? out.fail("{0} asks for RDMA, but the server has no RDMA listener. The server reads {0} only when it "
-                           "starts, and not on a reload.",
-                           listener.origin())
+                           "starts, and not on a reload.{1}",
+                           listener.origin(), other_cause)
                 : out.fail("The NFS server has no RDMA listener, so mount says \"Connection refused\"."))
         .advise("This command adds the listener without a restart.")
         .run(listener_command(about.rdma_port()));
@@ -198,8 +203,10 @@ void check_addresses(const Case& about, Findings& out) {
     if (const auto address = Address::parse(std::string(trim(each)))) {
       bound.push_back(address->host());
     } else {
-      out.unknown("nfs.conf binds the RDMA listener to '{}', and only the server can tell which address that is.",
-                  trim(each))
+      out.unknown("When nfsdctl starts the server, it binds the RDMA listener only to the addresses of '{}'.",
+                  trim(setting->value))
+          .advise("Check that one of them is on an RDMA port.")
+          .run({"getent", "ahosts", "--", std::string(trim(each))})
           .seen(setting->line);
       return;
     }
@@ -267,7 +274,7 @@ void check_answer(const Case& about, Findings& out) {
 void check_versions(const Case& about, Findings& out) {
   const survey::Probe& probe = *about.probe;
   std::vector<std::string> missing = probe.tcp.versions;
-  std::erase_if(missing, [&](const std::string& version) { return contains(probe.rdma.versions, version); });
+  std::erase_if(missing, [&](const std::string& version) { return nfs::may_offer(probe.rdma.versions, version); });
   const std::vector<Evidence> offers{{"over TCP", join(probe.tcp.versions, ", ")},
                                      {"over RDMA", join(probe.rdma.versions, ", ")}};
   if (probe.rdma.attempt.worked() && probe.rdma.versions.empty()) {

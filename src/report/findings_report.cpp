@@ -137,8 +137,8 @@ void add_finding(Document& document, const Finding& finding, const std::string& 
     document.add(Code{evidence.source + ": " + evidence.value});
   }
   if (!finding.fix().empty()) {
-    const char* lead =
-        finding.end == doctor::End::server && !finding.commands.empty() ? "Fix, on the server: " : "Fix: ";
+    const bool has_command = !finding.commands.empty() || mentions(finding.advice, {"`nfsordma setup"});
+    const char* lead = finding.end == doctor::End::server && has_command ? "Fix, on the server: " : "Fix: ";
     document.add(Paragraph{lead + finding.advice, Paragraph::Tone::plain, true});
   }
   for (const std::string& command : finding.commands) {

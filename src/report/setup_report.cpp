@@ -61,6 +61,10 @@ Document describe_setup(const setup::Plan& plan, bool dry_run, std::optional<uns
   const char* how_long = plan.temporary ? ", until the next reboot" : "";
   const char* made = dry_run ? "A real run would make" : "Made";
   Document document{changes.empty() ? "Nothing to change." : fmt::format("{} these changes{}.", made, how_long)};
+  if (plan.obstacle) {
+    document.title = "A real run would be refused, for the reason at the end." +
+                     std::string(changes.empty() ? "" : " Otherwise it would make these changes.");
+  }
   for (const setup::Change& change : changes) {
     document.add(Paragraph{change.reason + ":"});
     add_code(document, step_text(change.step, dry_run));

@@ -274,7 +274,7 @@ Plan plan_server(const Situation& situation, const ServerRequest& request) {
   if (planner.is_lasting()) {
     make_listener_last(planner, port);
     for (const doctor::Finding& finding : doctor::findings_on(planner.host(), {"listener.address"})) {
-      if (finding.status == doctor::Status::warn) {
+      if (finding.status != doctor::Status::pass && !finding.evidence.empty()) {
         planner.note_not_lasting(
             fmt::format("{} That comes from {}.", finding.summary, finding.evidence.front().source));
       }

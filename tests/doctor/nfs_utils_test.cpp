@@ -80,6 +80,15 @@ TEST_F(NfsUtils, Debian11TakesTheListenerFromEtcDefaultAlone) {
   EXPECT_THAT(complaints_on(debian_12), Contains(HasSubstr("does not pass on")));
   host_.file("/proc/fs/nfsd/portlist", "tcp 2049\n");
   EXPECT_THAT(complaints_on(debian_11), ElementsAre(HasSubstr("/etc/default/nfs-kernel-server asks for RDMA, but")));
+  host_.file("/etc/default/nfs-kernel-server", "RPCNFSDARGS=\"--rdma=20049\"\n");
+  EXPECT_THAT(complaints_on(debian_11), Contains(HasSubstr("does not pass on")));
+}
+
+TEST_F(NfsUtils, NfsdctlMayHaveFailedToMakeTheListener) {
+  host_.file("/proc/fs/nfsd/portlist", "tcp 2049\n");
+  EXPECT_THAT(complaints_on(debian_12), ElementsAre(Not(HasSubstr("nfsdctl"))));
+  host_.file("/usr/lib/systemd/system/nfs-server.service", "ExecStart=/usr/sbin/nfsdctl autostart\n");
+  EXPECT_THAT(complaints_on(debian_13), Contains(HasSubstr("nfsdctl may have failed")));
 }
 
 }  // namespace

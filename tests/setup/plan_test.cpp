@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "host/nfs_server.h"
 #include "host/system.h"
+#include "report/describe.h"
 #include "support/fake_host.h"
 
 // Hosts that the lab does not have: other distributions, cards, no systemd.
@@ -79,6 +80,14 @@ TEST_F(Planning, SaysThatNfsdctlWillBindTheListenerElsewhere) {
       .file("/etc/nfs.conf", "[nfsd]\nhost=198.51.100.1\n");
   EXPECT_THAT(text_of(plan_server({host.tree()}, {})),
               AllOf(HasSubstr("only to 198.51.100.1"), HasSubstr("/etc/nfs.conf:2")));
+  host.file("/etc/nfs.conf", "[nfsd]\nhost=nfs-admin\n");
+  EXPECT_THAT(text_of(plan_server({host.tree()}, {})), HasSubstr("only to the addresses of 'nfs-admin'"));
+}
+
+TEST_F(Planning, ADryRunBeginsWithTheRefusal) {
+  Plan plan = plan_server({host_.tree()}, {});
+  plan.obstacle = cannot_test("exportfs is not installed");
+  EXPECT_THAT(report::describe_setup(plan, true, {}).title, testing::StartsWith("A real run would be refused"));
 }
 
 TEST_F(Planning, MakesNoDirectoryWhereADiskMayBeMissing) {
