@@ -11,6 +11,7 @@
 
 #include "base/interrupt.h"
 #include "base/json.h"
+#include "base/text.h"
 
 namespace nfsordma {
 namespace {
@@ -112,6 +113,7 @@ std::optional<std::string> Channel::await_line(std::string_view mark, const Dead
     if (const std::size_t start = line->find(mark); start != std::string::npos) {
       return line->substr(start + mark.size());
     }
+    skipped_ = trim(*line).empty() ? skipped_ : *line;
     if (deadline.passed()) {
       break;
     }

@@ -36,6 +36,9 @@ class Channel {
   // What follows the mark in the first line that has it. Nothing if there is none before the end or the deadline.
   std::optional<std::string> await_line(std::string_view mark, const Deadline& deadline);
 
+  // The last line that await_line passed over.
+  const std::string& skipped() const { return skipped_; }
+
   // Whether there is something to receive by the deadline, or the peer has gone.
   bool wait_for_input(const Deadline& deadline) const;
 
@@ -58,6 +61,7 @@ class Channel {
   Fd output_;
   std::string peer_;
   std::string unread_;
+  std::string skipped_;
   std::ptrdiff_t lines_unread_ = 0;
   std::size_t longest_message_ = 16_MiB;
 };

@@ -21,7 +21,13 @@ remote::DoctorRequest read_doctor_request(const Arguments& arguments, Console& c
                                 .ignored = read_ignored(arguments)};
   const auto& operands = arguments.operands(0, 1);
   if (operands.empty()) {
-    arguments.refuse({"ssh", "port"}, "a run without a HOST");
+    arguments.refuse({"port"}, "a run without a HOST");
+    if (const auto destination = arguments.text("ssh")) {
+      throw bad_input(
+          "--ssh also needs the address or name under which this host mounts the server",
+          fmt::format("Write `doctor ADDRESS --ssh {0}`. To check that host alone, write `doctor --hosts {0}`.",
+                      *destination));
+    }
   } else {
     arguments.refuse({"root"}, "a HOST, since a saved tree cannot be probed");
     request.target = mentions(operands[0], {"/"}) ? ExportName::parse(operands[0]).text() : operands[0];

@@ -41,6 +41,9 @@ Exit run_on_one(const remote::SshTarget& host, const std::vector<std::string>& w
       console.print(printable(line) + "\n");
     }
   }
+  if (ran.exit_status != 0 && !ran.errors.empty()) {
+    console.say(fmt::format("On {}:", host.destination));
+  }
   for (const std::string& line : ran.errors) {
     console.say(line);
   }
@@ -54,6 +57,12 @@ Exit run_on_many(const Arguments& arguments, const std::optional<remote::SshTarg
   const auto hosts = read_hosts(arguments, console, 15s);
   const bool is_undo = arguments.operands(1, 3).front() == "undo";
   console.say(fmt::format("Running setup on {}.", count_of(hosts.size() + (ssh ? 1 : 0), "host")));
+  if (ssh && arguments.operands(1, 3).front() == "server") {
+    console.say(
+        "warning: --hosts names further NFS servers here, not clients. If that was a slip, `nfsordma setup status "
+        "--hosts` "
+        "shows what to undo on them.");
+  }
   std::vector<remote::FarResult> results;
   if (ssh && !is_undo) {
     results = remote::run_far_commands({*ssh}, words);

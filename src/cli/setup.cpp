@@ -74,7 +74,9 @@ void require_clear_way(const Arguments& arguments, const std::optional<Error>& o
     throw Error(*obstacle);
   }
   if (!arguments.has("dry-run") && ::geteuid() != 0) {
-    throw cannot_test("setup needs root", "Run it with sudo, or add --dry-run to see what it would do.");
+    throw cannot_test(
+        "setup needs root",
+        "Run it with sudo, or add --dry-run to see what it would do. With --ssh or --hosts, log in as root@HOST.");
   }
 }
 

@@ -19,9 +19,9 @@ remote::SshTarget ssh_target(const std::string& destination, const Arguments& ar
   }
   target.on_sent = [&console](const std::string& hosts) {
     console.say_once(
-        fmt::format("nfsordma is not installed on {}, so a copy of this one was sent. It leaves no file there. A fix "
-                    "that runs `nfsordma setup` there needs --ssh HOST.",
-                    hosts));
+        fmt::format("nfsordma is not installed on {}, so a copy was sent. It leaves no file there.", hosts));
+    console.say_once(fmt::format("To run `nfsordma setup` there, run it here with --ssh {}.",
+                                 mentions(hosts, {", "}) ? "HOST" : hosts));
   };
   return target;
 }

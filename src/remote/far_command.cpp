@@ -4,6 +4,7 @@
 
 #include "base/ranges.h"
 #include "base/text.h"
+#include "base/version.h"
 #include "remote/fan_out.h"
 
 namespace nfsordma::remote {
@@ -26,8 +27,11 @@ Json FarOutput::json() const {
 FarOutput run_far_command(const SshTarget& host, const std::vector<std::string>& arguments) {
   SshTarget watched = host;
   append(watched.options, {"-o", "ServerAliveInterval=10", "-o", "ServerAliveCountMax=6"});
-  const auto ssh = start_command(watched, arguments);
+  const auto [ssh, release] = start_command(watched, arguments);
   FarOutput ran;
+  if (!release.empty() && release != "nfsordma " + version()) {
+    ran.errors.push_back(fmt::format("The installed {} ran there, and this host has {}.", release, version()));
+  }
   const Deadline deadline(command_timeout);
   while (const auto line = ran.output.size() < most_lines ? ssh->channel().receive_line(deadline) : std::nullopt) {
     ran.output.push_back(*line);

@@ -24,12 +24,14 @@ constexpr const char* receiver =
     R"sh([ -d "$place" ] && name=$(mktemp "$place/nfsordma.XXXXXX" 2>/dev/null) || continue; )sh"
     R"sh(exec 4<"$name"; rm -f "$name"; )sh"
     R"sh(chmod 700 $file && [ -x $file ] && head -c $size /dev/zero 2>/dev/null >$file || continue; )sh"
-    R"sh(echo nfsordma-ready; head -c $size >$file && [ $(wc -c <$file) = $size ] && )sh"
-    R"sh($file --version >/dev/null && echo nfsordma-started && exec $file "$@"; exit 1; )sh"
+    R"sh(echo nfsordma-ready; head -c $size >$file && [ $(wc -c <$file) = $size ] || )sh"
+    R"sh({ echo it arrived incomplete >&2; exit 1; }; )sh"
+    R"sh(release=$($file --version) && echo nfsordma-started $release && exec $file "$@"; exit 1; )sh"
     R"sh(done)sh";
 
 // An exit status of 0 alone proves nothing: a forced command or a login's banner ends so too.
-constexpr const char* announcer = R"sh("$0" --version >/dev/null && echo nfsordma-started && exec "$0" "$@")sh";
+constexpr const char* announcer =
+    R"sh(release=$("$0" --version) && echo nfsordma-started $release && exec "$0" "$@")sh";
 
 bool may_prompt() { return ::isatty(STDIN_FILENO) != 0; }
 
@@ -42,13 +44,18 @@ bool lacks_program(Ssh& ssh) {
 }
 
 Error ssh_failure(const SshTarget& target, Ssh& ssh) {
-  ssh.wait(2s);
+  const bool has_no_login = ssh.wait(2s) == ssh_has_failed;
   const std::string output = ssh.errors().text();
+  // A cloud image's root login, and an account with no shell, explain themselves on standard output.
+  const std::string said = printable(trim(ssh.channel().skipped()).substr(0, 200));
+  const std::string silence = "ssh ended without running it, as it does for a key with a forced command" +
+                              (said.empty() ? "" : fmt::format(". The login's last words were: {}", said));
   const std::string message =
-      fmt::format("cannot run nfsordma on {} through ssh: {}", target.destination,
-                  output.empty() ? "ssh ended without running it, as it does for a key with a forced command" : output);
+      fmt::format("cannot run nfsordma on {} through ssh: {}", target.destination, output.empty() ? silence : output);
   const std::string fix =
-      "This must work first: " + shell_command({"ssh", target.destination, target.program, "--version"});
+      "This must work first: " + (has_no_login || output.empty()
+                                      ? shell_command({"ssh", target.destination, "uname"})
+                                      : shell_command({"ssh", target.destination, target.program, "--version"}));
   if (!mentions(output, {"Could not resolve hostname"})) {
     return cannot_test(message, fix);
   }
@@ -81,7 +88,8 @@ std::unique_ptr<Ssh> send_own_copy(const SshTarget& target, const std::vector<st
   }
   if (*system != own_system()) {
     throw because(fmt::format("this one cannot run there: it is for {}, and that host is {}", own_system(), *system),
-                  "If that host runs Linux, build nfsordma there. Otherwise leave out --ssh.");
+                  system->starts_with("Linux") ? "Build nfsordma on that host."
+                                               : "nfsordma needs Linux. doctor and compare work without --ssh too.");
   }
   if (!ssh->channel().await_line("nfsordma-ready", ssh->deadline_to_begin())) {
     throw because(
@@ -112,6 +120,10 @@ std::unique_ptr<Ssh> start(const SshTarget& target, std::vector<std::string> com
   }
   if (!lacks_program(*ssh)) {
     throw ssh_failure(target, *ssh);
+  }
+  if (mentions(target.program, {"/"})) {
+    throw cannot_test(fmt::format("{} has no program {}", target.destination, target.program),
+                      "Correct --agent-path. Without it, the portable build sends itself.");
   }
   if (!target.own_copy) {
     throw cannot_test(
@@ -162,11 +174,14 @@ std::unique_ptr<Ssh> start_agent(const SshTarget& target, const std::function<bo
   return start(target, {}, {"agent"}, has_greeted);
 }
 
-std::unique_ptr<Ssh> start_command(const SshTarget& target, const std::vector<std::string>& arguments) {
-  return start(target, {"sh", "-c", announcer}, arguments, [](Ssh& ssh) {
+StartedCommand start_command(const SshTarget& target, const std::vector<std::string>& arguments) {
+  std::optional<std::string> release;
+  auto started = start(target, {"sh", "-c", announcer}, arguments, [&](Ssh& ssh) {
     ssh.channel().close_output();
-    return ssh.channel().await_line("nfsordma-started", ssh.deadline_to_begin()).has_value();
+    release = ssh.channel().await_line("nfsordma-started", ssh.deadline_to_begin());
+    return release.has_value();
   });
+  return {std::move(started), std::string(trim(release.value()))};
 }
 
 }  // namespace nfsordma::remote

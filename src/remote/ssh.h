@@ -54,7 +54,11 @@ class Ssh : NonMovable {
 // `has_greeted` reads the agent's first words.
 std::unique_ptr<Ssh> start_agent(const SshTarget& target, const std::function<bool(Ssh&)>& has_greeted);
 
-// What is left of the output is the command's own.
-std::unique_ptr<Ssh> start_command(const SshTarget& target, const std::vector<std::string>& arguments);
+struct StartedCommand {
+  std::unique_ptr<Ssh> ssh;  // What is left of its output is the command's own.
+  std::string release;       // As --version prints it there.
+};
+
+StartedCommand start_command(const SshTarget& target, const std::vector<std::string>& arguments);
 
 }  // namespace nfsordma::remote

@@ -39,7 +39,7 @@ void add_outliers(Document& document, const HostResults& results) {
     const auto parts = transformed(results.outliers_of(host), [&](const remote::Outlier& each) {
       return fmt::format("{} is {}, not {}", each.what, known(each.value), known(each.usual));
     });
-    if (!parts.empty()) {
+    if (!parts.empty() && !host.error) {
       document.add(Paragraph{fmt::format("* {} is the odd one out: {}.", host.name, join(parts, "; "))});
     }
   }

@@ -57,9 +57,9 @@ TEST(HostResults, MarksOnlyWhatDiffersFromAMajority) {
 TEST(HostResults, AHostThatWasNotCheckedIsNoPass) {
   HostResults results{{host_with_mtu("a", "9000"), {"b", {}, cannot_test("no route")}}};
   EXPECT_EQ(results.exit_status(), Exit::cannot_test);
-  EXPECT_THAT(text_of(results), AllOf(HasSubstr("* b is the odd one out"), HasSubstr("no route")));
+  EXPECT_THAT(text_of(results), AllOf(HasSubstr("b *"), HasSubstr("no route"), Not(HasSubstr("odd one out"))));
   results.hosts.push_back({"c", {}, cannot_test("no route")});
-  EXPECT_THAT(text_of(results), AllOf(HasSubstr("* c is the odd one out"), Not(HasSubstr("* a "))));
+  EXPECT_THAT(text_of(results), AllOf(HasSubstr("c *"), Not(HasSubstr("a *"))));
   results.hosts[0].reply.exit_status = 1;
   EXPECT_EQ(results.exit_status(), Exit::failed);
 }

@@ -22,7 +22,8 @@ class FarHost : public testing::Test {
     program("near/ssh", fmt::format(R"sh(while [ "$1" != -- ]; do shift; done; echo "$2 $3" >>{0}/log; echo Welcome
       [ $2 != forced ] || exit 0
       [ $2 != down ] || {{ echo 'No route to host' >&2; exit 255; }}
-      HOST=$2 PATH={0}/far:/usr/bin:/bin XDG_RUNTIME_DIR={0}/place exec sh -c "$(echo "$3" | sed -E 's/(^|. )nfsordma (agent|setup|--version)/\1far-nfsordma \2/')")sh",
+      [ $2 = tcsh ] && shell=tcsh || shell=sh
+      HOST=$2 PATH={0}/far:/usr/bin:/bin XDG_RUNTIME_DIR={0}/place exec $shell -c "$(echo "$3" | sed -E 's/(^|. )nfsordma (agent|setup|--version)/\1far-nfsordma \2/')")sh",
                                     directory_.path()));
     utsname own{};  // Under qemu-user, the real uname names another machine.
     ::uname(&own);
@@ -63,6 +64,28 @@ TEST_F(FarHost, GetsACopyThatHasNoName) {
   EXPECT_THAT(list_directory(directory_ / "place"), IsEmpty());
 }
 
+TEST_F(FarHost, GetsACopyThroughALoginWithTcsh) {
+  target_.destination = "tcsh";
+  EXPECT_FALSE(AgentClient(target_).facts(Address::look_up("127.0.0.1")).name.empty());
+  EXPECT_THAT(run_far_command(target_, {"setup", "Bob's $x!"}).errors, Contains(HasSubstr("not 'Bob's $x!'")));
+}
+
+TEST_F(FarHost, WithAnotherReleaseSaysSo) {
+  program("far/far-nfsordma", "[ $1 != --version ] || echo nfsordma 0.1.0");
+  EXPECT_THAT(run_far_command(target_, {"setup"}).errors, ElementsAre(HasSubstr("The installed nfsordma 0.1.0 ran")));
+  EXPECT_THAT(run_far_command({.destination = "far", .program = built_path("nfsordma")}, {"--help"}).errors, IsEmpty());
+}
+
+// It may have no nfsordma, so the test that is offered must not need one.
+TEST_F(FarHost, ThatAllowsNoLoginSaysWhy) {
+  const auto on = [](const std::string& host) { return run_nfsordma({"setup", "status", "--ssh", host}); };
+  EXPECT_TRUE(refused(on("down"), 3, "This must work first: ssh down uname"));
+  EXPECT_TRUE(refused(on("forced"), 3, "last words were: Welcome"));
+  EXPECT_TRUE(refused(run_nfsordma({"setup", "status", "--ssh", "a", "--agent-path", "/no/such"}), 3,
+                      "a has no program /no/such"));
+  EXPECT_TRUE(refused(run_nfsordma({"doctor", "--ssh", "a"}), 2, "doctor ADDRESS --ssh a"));
+}
+
 TEST_F(FarHost, GetsNoCopyIfItHasTheProgram) {
   install("echo its own; exit 1");
   EXPECT_EQ(run_far_command(target_, {"setup"}), (FarOutput{1, {"its own"}, {}}));
@@ -75,7 +98,7 @@ TEST_F(FarHost, ThatCannotRunTheCopySaysWhy) {
               AllOf(HasSubstr("exit 3"), HasSubstr("does not start: GLIBC_2.28")));
   EXPECT_THAT(failure(), AllOf(HasSubstr("exit 3"), HasSubstr("does not start: GLIBC_2.28")));
   program("far/head", R"(/usr/bin/head "$@" | /usr/bin/head -c 20)");
-  EXPECT_THAT(failure(), AllOf(HasSubstr("does not start"), Not(HasSubstr("GLIBC_2.28 not"))));
+  EXPECT_THAT(failure(), HasSubstr("does not start: it arrived incomplete"));
   program("far/head", "exit 1");
   EXPECT_THAT(failure(), AllOf(HasSubstr("no place to run a copy from"), HasSubstr("noexec")));
   program("far/uname", "echo FreeBSD amd64");
@@ -110,6 +133,15 @@ TEST_F(FarHost, SetupTakesTheServerFirstAndUndoLast) {
   EXPECT_THAT(read_file(directory_ / "log"),
               testing::MatchesRegex("server .*\na .*\na .*\nserver .* nfsordma setup undo --json\n"));
   EXPECT_EQ(run_nfsordma({"setup", "status", "--ssh", "server", "--json"}).json()["changes"], Json::array());
+}
+
+TEST_F(FarHost, SetupServerWarnsThatHostsAreNoClients) {
+  install("echo Done.");
+  const auto warnings = [](const std::string& option) {
+    return run_nfsordma({"setup", "server", "/srv/a", "--clients", "192.0.2.0/24", "--hosts", "a", option}).err;
+  };
+  EXPECT_THAT(warnings("--ssh=server"), HasSubstr("further NFS servers"));
+  EXPECT_THAT(warnings("--temporary"), Not(HasSubstr("further NFS servers")));
 }
 
 TEST_F(FarHost, UndoLeavesTheServerWhileAClientHostMayNeedIt) {
