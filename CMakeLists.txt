@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(nfsordma VERSION 0.2.0 LANGUAGES CXX)
+project(nfsordma VERSION 0.3.0 LANGUAGES CXX)
 
 option(NFSORDMA_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
 option(NFSORDMA_SANITIZE_THREADS "Build with ThreadSanitizer" OFF)
