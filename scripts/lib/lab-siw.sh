@@ -14,7 +14,9 @@ build_siw() {
   done
   tar -xf "usr/src/linux-source-$kernel.tar.xz" --strip-components=4 \
     "linux-source-$kernel/drivers/infiniband/sw/siw" || return
-  make -j "$(nproc)" -C usr/src/linux-headers-*-common O="$work/usr/src/$headers" M="$work/siw" CONFIG_RDMA_SIW=m modules &&
+  # The module needs no BTF, which only pahole can make.
+  make -j "$(nproc)" -C usr/src/linux-headers-*-common O="$work/usr/src/$headers" M="$work/siw" CONFIG_RDMA_SIW=m \
+    CONFIG_DEBUG_INFO_BTF_MODULES= modules &&
     strip --strip-debug -o "$image/siw.ko" siw/siw.ko && rm -rf "$work"
 }
 

@@ -140,7 +140,7 @@ TEST_F(Link, SlowAListenerServesOneClientOverIpv6AndExits) {
 TEST_F(Link, SlowNamesWhatIsWrongWithThePathOrTheAgent) {
   EXPECT_TRUE(refused(on_client("nfsordma link server --ssh server"), 3, "198.51.100.1"));
   EXPECT_TRUE(
-      refused(on_client("nfsordma link 192.0.2.1 --ssh server --agent-path /opt/none"), 3, "has no '/opt/none'"));
+      refused(on_client("nfsordma link 192.0.2.1 --ssh server --agent-path /opt/none"), 3, "has no program /opt/none"));
   EXPECT_TRUE(refused(on_client("nfsordma link 192.0.2.1 --ssh nobody@server"), 3, "Permission denied"));
   EXPECT_TRUE(refused(on_client("nfsordma link 192.0.2.1 --ssh no-such-host"), 2, "Could not resolve"));
 }

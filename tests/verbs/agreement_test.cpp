@@ -51,11 +51,15 @@ TEST_P(VerbsAgree, EachOperationMovesItsBytes) {
 }
 
 TEST_P(VerbsAgree, TheLocalKeyAndBoundsAreChecked) {
-  EXPECT_THAT(outcome_of(IBV_WR_RDMA_WRITE, near_->local(65), far_->remote()), fails_with(IBV_WC_LOC_PROT_ERR));
+  // Linux 6.12's rxe fails the queue pair first, and then flushes the bad request with the rest.
+  const auto is_refused =
+      testing::AnyOf(fails_with(IBV_WC_LOC_PROT_ERR),
+                     GetParam().name == std::string_view("rxe") ? IBV_WC_WR_FLUSH_ERR : IBV_WC_LOC_PROT_ERR);
+  EXPECT_THAT(outcome_of(IBV_WR_RDMA_WRITE, near_->local(65), far_->remote()), is_refused);
   reconnect();
   EXPECT_THAT(outcome_of(IBV_WR_RDMA_WRITE, far_->local(1), far_->remote()),
-              testing::AnyOf(fails_with(IBV_WC_LOC_PROT_ERR), IBV_WC_LOC_QP_OP_ERR))
-      << "a key of another domain, for which rxe gives the second";
+              testing::AnyOf(is_refused, IBV_WC_LOC_QP_OP_ERR))
+      << "a key of another domain, for which Linux 6.1's rxe gives the second";
   reconnect();
   EXPECT_THAT(outcome_of(IBV_WR_RDMA_READ, near_->local(1, 0), far_->remote()), fails_with(IBV_WC_LOC_PROT_ERR));
 }
