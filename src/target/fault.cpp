@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/ranges.h"
+#include "base/text.h"
 #include "doctor/preflight.h"
 #include "host/mount_table.h"
 #include "nfs/ping.h"
@@ -23,7 +24,14 @@ std::optional<mount::Source> source_behind(const Target& target) {
     return std::nullopt;
   }
   const std::string port = mounted.options.value("port").value_or("0");
-  return mount::Source{*name, *address, mount::Spec::parse(fmt::format("proto={},port={}", protocol, port))};
+  mount::Spec spec = mount::Spec::parse(fmt::format("proto={},port={}", protocol, port));
+  spec.version = mounted.options.version();
+  return mount::Source{*name, *address, spec};
+}
+
+bool may_use_read_plus(ClientKind client, const mount::Spec& spec) {
+  return client == ClientKind::kernel && spec.transport == Transport::tcp &&
+         is_one_of(spec.version.value_or(spec.newest), {"4", "4.2"});
 }
 
 }  // namespace
@@ -67,8 +75,14 @@ Error with_cause(const Error& error, const Target& target) {
   } catch (const Error& cause) {
     return failed(std::string("; afterwards, ") + cause.what(), cause.fix());
   }
-  return failed("; afterwards, the server answered again",
-                "Look in both hosts' kernel logs for a restart, a lost link or a failing disk.");
+  std::string fix = "Look in both hosts' kernel logs for a restart, a lost link or a failing disk.";
+  if (error.code() == EIO && may_use_read_plus(target.client, source->spec)) {
+    fix +=
+        " If only reads fail, try vers=4.1. On NFS 4.2, newer kernels read with READ_PLUS, which NFS-Ganesha before "
+        "6.2 "
+        "answers wrongly.";
+  }
+  return failed("; afterwards, the server answered again", fix);
 }
 
 }  // namespace nfsordma::target

@@ -58,14 +58,14 @@ class Ganesha : public StockLab {
 TEST_F(Ganesha, SlowServesEveryClientOverTcp) {
   start("ganesha.nfsd", "", "Transports = TCP;");
   for (const char* how :
-       {"--client native --vers 3", "--client native --vers 4.1", "--client libnfs", "--vers 3", "--vers 4.2"}) {
+       {"--client native --vers 3", "--client native --vers 4.1", "--client libnfs", "--vers 3", "--vers 4.1"}) {
     expect_intact_io(std::string("--proto tcp ") + how);
   }
   const Ran doctor = on_client("nfsordma doctor " + the_export + " --ssh server");
   EXPECT_EQ(doctor.status, 1);
   EXPECT_THAT(doctor.out, AllOf(HasSubstr("No NFS server listens on RDMA"), HasSubstr("serves NFS with Ganesha")));
   EXPECT_TRUE(refused(on_server("nfsordma setup server"), 3, "Ganesha"));
-  client("mkdir /mnt/a && mount " + the_export +
+  client("mkdir /mnt/a && mount -o vers=4.1 " + the_export +
          " /mnt/a && nfsordma verify /mnt/a --expect tcp --data && umount /mnt/a");
 
   Json facts = proved_comparison("--mount proto=tcp,vers=3 --mount proto=tcp,vers=4.1 --out run")["nfs_server"];
@@ -77,6 +77,21 @@ TEST_F(Ganesha, SlowServesEveryClientOverTcp) {
   EXPECT_EQ(server("ls -A /srv/export"), "");
 }
 
+// Linux 6.12 sends READ_PLUS, and so cannot read from Ganesha 4.3. Linux 6.1 sends READ.
+TEST_F(Ganesha, SlowNamesReadPlusIfTheKernelCannotReadWithNfs42) {
+  start("ganesha.nfsd", "", "Transports = TCP;");
+  server("head -c 1M /dev/urandom >/srv/export/file");
+  client("mkdir /mnt/a && mount -o vers=4.2 " + the_export + " /mnt/a");
+  const bool can_read = on_client("dd if=/mnt/a/file iflag=direct bs=64k of=/dev/null").status == 0;
+  for (const std::string& command :
+       {"io " + the_export + " --size 4m --time 500ms --verify", std::string("verify /mnt/a --expect tcp --data")}) {
+    const Ran ran = on_client("nfsordma " + command + " --json");
+    EXPECT_EQ(ran.status, can_read ? 0 : 1) << ran;
+    EXPECT_EQ(mentions(ran.out, {"If only reads fail, try vers=4.1"}), !can_read) << ran;
+  }
+  client("umount /mnt/a");
+}
+
 // Linux offers each version on both transports, so Ganesha stands beside it, on a port of its own.
 TEST_F(Ganesha, SlowSidesWithNoVersionInCommonAreToldSo) {
   start("ganesha.nfsd", "Protocols = 4; NFS_Port = 2050;", "Protocols = 4; Transports = TCP;");
@@ -86,7 +101,7 @@ TEST_F(Ganesha, SlowSidesWithNoVersionInCommonAreToldSo) {
   EXPECT_TRUE(refused(on_client("nfsordma compare " + the_export + briefly +
                                 " --client kernel --mount proto=tcp,port=2050 --mount proto=rdma"),
                       3, "no NFS version in common: NFS 4.2 works over TCP, but over RDMA the newest is 3"));
-  proved_comparison("--client kernel --mount proto=tcp,port=2050,vers=4.2 --mount proto=rdma,vers=3");
+  proved_comparison("--client kernel --mount proto=tcp,port=2050,vers=4.1 --mount proto=rdma,vers=3");
 }
 
 // These need `scripts/lab up --suite server=trixie`.
