@@ -151,7 +151,9 @@ std::vector<Blow> all_blows() {
        "3m"},
       {"SlowSshDropped",
        at_client("ip route add blackhole 198.51.100.1/32"),
-       at_client("ip route del blackhole 198.51.100.1/32"),
+       // The server may never hear that ssh has closed, and then its agent waits for five minutes.
+       at_client("ip route del blackhole 198.51.100.1/32; "
+                 "ssh server timeout 300 pidwait -x nfsordma; true"),
        {{"link", {3, "did not answer"}}, {"compare", {terminated, "stopped answering"}}}},
       {"SlowAgentKilled",
        at_server("kill -KILL $(pgrep -fx 'nfsordma agent')"),
