@@ -79,8 +79,7 @@ Error with_cause(const Error& error, const Target& target) {
   if (error.code() == EIO && may_use_read_plus(target.client, source->spec)) {
     fix +=
         " If only reads fail, try vers=4.1. On NFS 4.2, newer kernels read with READ_PLUS, which NFS-Ganesha before "
-        "6.2 "
-        "answers wrongly.";
+        "6.2 answers wrongly.";
   }
   return failed("; afterwards, the server answered again", fix);
 }

@@ -90,6 +90,9 @@ TEST_F(Ganesha, SlowNamesReadPlusIfTheKernelCannotReadWithNfs42) {
     EXPECT_EQ(mentions(ran.out, {"If only reads fail, try vers=4.1"}), !can_read) << ran;
   }
   client("umount /mnt/a");
+  if (can_read) {
+    expect_intact_io("--proto tcp --vers 4.2");
+  }
 }
 
 // Linux offers each version on both transports, so Ganesha stands beside it, on a port of its own.

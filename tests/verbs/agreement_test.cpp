@@ -51,10 +51,9 @@ TEST_P(VerbsAgree, EachOperationMovesItsBytes) {
 }
 
 TEST_P(VerbsAgree, TheLocalKeyAndBoundsAreChecked) {
-  // Linux 6.12's rxe fails the queue pair first, and then flushes the bad request with the rest.
+  // Linux 6.12's rxe fails the queue pair first, and then flushes the bad request with the rest. The stand-in does not.
   const auto is_refused =
-      testing::AnyOf(fails_with(IBV_WC_LOC_PROT_ERR),
-                     GetParam().name == std::string_view("rxe") ? IBV_WC_WR_FLUSH_ERR : IBV_WC_LOC_PROT_ERR);
+      testing::AnyOf(fails_with(IBV_WC_LOC_PROT_ERR), device_ ? IBV_WC_LOC_PROT_ERR : IBV_WC_WR_FLUSH_ERR);
   EXPECT_THAT(outcome_of(IBV_WR_RDMA_WRITE, near_->local(65), far_->remote()), is_refused);
   reconnect();
   EXPECT_THAT(outcome_of(IBV_WR_RDMA_WRITE, far_->local(1), far_->remote()),
