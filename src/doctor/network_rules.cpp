@@ -270,15 +270,10 @@ void check_dropped(const Case& about, Findings& out) {
                   probe.rdma.port)
             : "an RDMA device of the same kind on that address. Also check that UDP port 4791 passes both hosts' "
               "firewalls and the switches";
-    const std::string_view on_rxe =
-        port != nullptr && port->driver == "rxe"
-            ? " On Linux 6.12, Soft-RoCE also stays silent once its interface has been down. `rdma resource show qp` "
-              "then lists the GSI queue pair in state ERR, and that host needs a reboot."
-            : "";
     out.fail("{} answers over TCP, but over RDMA no answer came, not even a refusal: the packets are dropped.",
              probe.route.address)
         .seen(fmt::format("RDMA port {}", probe.rdma.port), probe.rdma.attempt.error)
-        .advise("Check that the server has {}.{}{}", to_check, on_rxe,
+        .advise("Check that the server has {}.{}", to_check,
                 about.other == nullptr ? " With --ssh, `nfsordma doctor` checks the server too." : "");
   }
 }

@@ -10,17 +10,37 @@ bool waits_for_subnet_manager(const SurveyedPort& port) {
   return port.is_infiniband() && port.physical_state == "LinkUp" && !port.is_active();
 }
 
+// Linux 6.12.122 fails all of Soft-RoCE's queue pairs when the interface is set down, and nothing restores the GSI. A
+// connection of the kernel then never opens or closes, and deleting the device waits for it for ever.
+void advise_new_device(const SurveyedPort& port, Finding& finding) {
+  const unsigned stuck = port.queue_pairs.kernel_connections;
+  finding.seen("rdma resource show qp", fmt::format("the GSI queue pair of {} is in state ERR", port.device));
+  if (stuck > 0) {
+    finding.advise("Reboot this host. Do not delete {}: that would hang, because the kernel still has {} on it.",
+                   port.device, count_of(stuck, "connection"));
+  } else {
+    finding.advise("Make {} again before anything tries to mount over it.", port.device)
+        .run({"rdma", "link", "delete", port.device})
+        .run({"rdma", "link", "add", port.device, "type", port.driver, "netdev", port.first_netdev()});
+  }
+}
+
 void report_down(const Case& about, const SurveyedPort& port, Findings& out) {
   Finding& finding = out.add(about.severity(port), "{} is down.", port.name())
                          .seen(port.path() + "/state", port.state)
                          .seen(port.path() + "/phys_state", port.physical_state);
-  for (const std::string& netdev : port.netdevs) {
-    if (const Interface* found = about.host.interface(netdev); found != nullptr && !found->is_enabled) {
-      finding.run({"ip", "link", "set", netdev, "up"});
-    }
-  }
-  if (finding.commands.empty()) {
+  std::vector<std::string> disabled = port.netdevs;
+  std::erase_if(disabled, [&](const std::string& netdev) {
+    const Interface* found = about.host.interface(netdev);
+    return found == nullptr || found->is_enabled;
+  });
+  if (disabled.empty()) {
     finding.advise("Check its cable, and the switch's port.");
+  } else if (port.queue_pairs.gsi_has_failed.value_or(false)) {
+    advise_new_device(port, finding);
+  }
+  for (const std::string& netdev : disabled) {
+    finding.run({"ip", "link", "set", netdev, "up"});
   }
 }
 
@@ -41,6 +61,24 @@ void check_port_state(const Case& about, Findings& out) {
           .seen(port.path() + "/state", port.state);
     } else {
       report_down(about, port, out);
+    }
+  }
+}
+
+void check_gsi(const Case& about, Findings& out) {
+  for (const SurveyedPort& port : *about.host.ports) {
+    const std::optional<bool> has_failed = port.queue_pairs.gsi_has_failed;
+    if (!port.is_active() || !has_failed) {
+      continue;
+    }
+    if (*has_failed) {
+      advise_new_device(port, out.add(about.severity(port),
+                                      "{} can neither open nor accept a connection. On some kernels, Soft-RoCE stays "
+                                      "like that once its interface has been down.",
+                                      port.device));
+    } else {
+      out.pass("The GSI queue pair of {}, which carries connection requests, has not failed.", port.device)
+          .seen("rdma resource show qp", "not in state ERR");
     }
   }
 }
@@ -301,6 +339,7 @@ void check_ends_agree(const Case& about, Findings& out) {
 std::vector<Rule> port_rules() {
   using enum Rule::For;
   return {{"port.state", "the ports", any, check_port_state},
+          {"port.gsi", "the GSI queue pairs", any, check_gsi},
           {"port.subnet-manager", "the subnet manager", any, check_subnet_manager},
           {"port.width", "the links' lanes", any, check_width},
           {"port.bond", "the bonds", any, check_bonds},

@@ -65,10 +65,10 @@ void require_path(const mount::Source& source, Needs needs) {
   // A failed probe alone refuses nothing. The probe needs a provider library, and a mount does not.
   if (!found.rdma.attempt.worked() || (found.sweep && found.sweep->lost)) {
     const survey::Survey host = survey::survey({});
-    throw_first_failure(
-        {.host = host, .is_client = true, .probe = &found},
-        {"container.network", "device.present", "port.state", "port.subnet-manager", "port.bridge", "gid.address",
-         "route.device", "mtu.path", "firewall.rules", "route.reachable", "firewall.dropped", "listener.answers"});
+    throw_first_failure({.host = host, .is_client = true, .probe = &found},
+                        {"container.network", "device.present", "port.state", "port.gsi", "port.subnet-manager",
+                         "port.bridge", "gid.address", "route.device", "mtu.path", "firewall.rules", "route.reachable",
+                         "firewall.dropped", "listener.answers"});
   }
 }
 

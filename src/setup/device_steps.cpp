@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "host/network.h"
 #include "host/rdma_devices.h"
+#include "host/rdma_netlink.h"
 #include "setup/soft_device.h"
 #include "setup/steps.h"
 
@@ -62,11 +63,12 @@ void AddSoftDevice::revert() const {
   if (!port) {
     return;
   }
+  const auto connections = [&] { return host::ask_for_queue_pairs(port->device).connections; };
   // Those of a mount that has just been unmounted take a moment to close.
-  if (!wait_until(Deadline(5s), [&] { return count_rdma_connections(port->device) == 0; })) {
+  if (!wait_until(Deadline(5s), [&] { return connections() == 0; })) {
     throw check_failed(
         fmt::format("{} still carries {}, which would hang without it, so it stays", port->device,
-                    count_of(count_rdma_connections(port->device), "connection")),
+                    count_of(connections(), "connection")),
         "`rdma resource show qp` lists them. Unmount those clients, in containers too, and run undo again.");
   }
   delete_rdma_link(port->device);

@@ -7,9 +7,6 @@ namespace nfsordma::setup {
 
 void add_rdma_link(const std::string& name, const std::string& driver, const std::string& netdev);
 
-// Of the kernel and of every process, in any namespace.
-unsigned count_rdma_connections(const std::string& name);
-
 // Does nothing if there is no such device.
 void delete_rdma_link(const std::string& name);
 

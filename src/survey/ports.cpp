@@ -7,6 +7,7 @@
 #include "base/ranges.h"
 #include "base/text.h"
 #include "host/qos.h"
+#include "survey/survey.h"
 #include "verbs/endpoint.h"
 
 namespace nfsordma::survey {
@@ -80,6 +81,11 @@ SurveyedPort survey_port(const host::Tree& tree, const host::RdmaPort& port) {
   }
   surveyed.roce_mode =
       tree.attribute(fmt::format("{}/{}/ports/{}/default_roce_mode", host::rdma_cm_settings, port.device, port.number));
+  if (port.driver == "rxe") {
+    surveyed.queue_pairs = ask_json<host::QueuePairs>(tree, fmt::format("queue-pairs-{}.json", port.device), [&] {
+                             return host::ask_for_queue_pairs(port.device);
+                           }).or_empty();
+  }
   if (!port.is_software()) {
     surveyed.pci_address = name_of_file(tree.link_target(port.device_path() + "/device"));
     if (!port.netdevs.empty() && !port.is_infiniband()) {

@@ -8,6 +8,7 @@
 #include "counters/drivers.h"
 #include "host/network.h"
 #include "host/pci.h"
+#include "host/rdma_netlink.h"
 #include "host/tuning.h"
 
 namespace nfsordma::survey {
@@ -26,9 +27,10 @@ struct SurveyedPort : host::RdmaPort {
   counters::FabricCounts counts;  // Since the driver loaded.
   std::uint64_t packets = 0;      // Likewise. 0 if that is unknown.
   bool lacks_guid = false;
-  std::string roce_mode;  // Only if the admin has chosen one.
-  Fact<Tos> tos;          // Of a RoCE connection that this host opens.
-  host::Tuning tuning;    // Only for a card.
+  std::string roce_mode;         // Only if the admin has chosen one.
+  Fact<Tos> tos;                 // Of a RoCE connection that this host opens.
+  host::Tuning tuning;           // Only for a card.
+  host::QueuePairs queue_pairs;  // Only for Soft-RoCE.
 
   std::string protocol() const;  // "iWARP", "RoCE", "InfiniBand"
   std::string first_netdev() const { return netdevs.empty() ? "" : netdevs.front(); }

@@ -67,6 +67,11 @@ Spoil bound_by_nfsdctl(const std::string& addresses) {
   };
 }
 
+Spoil with_gsi(bool has_failed, unsigned kernel_connections) {
+  return writing("/nfsordma/queue-pairs-rxe0.json",
+                 compact_json(encode(host::QueuePairs{2, kernel_connections, has_failed})));
+}
+
 Spoil with_card(const std::string& lanes) {
   return [=](FakeHost& host) {
     host.with_sysfs("mlx5-roce-vlan-hole-x4").file("/sys/class/infiniband/rocep1s0f0/device/current_link_width", lanes);
@@ -377,6 +382,9 @@ std::vector<FindingCase> lab_like_cases() {
        with_server(unchanged, silent_over_rdma)},
       {"gid.roce-version", warn, "only RoCE v1", with_roce_v1},
       {"port.state", fail, "cable", writing(rxe_port + "/state", "1: DOWN\n")},
+      {"port.gsi", fail, "rdma link delete rxe0\nrdma link add rxe0 type rxe netdev eth1", with_gsi(true, 0),
+       with_gsi(false, 0)},
+      {"port.gsi", fail, "Reboot this host. Do not delete rxe0", with_gsi(true, 1), with_gsi(false, 1)},
       {"port.bridge", fail, "setup rxe vmbr0",
        [](FakeHost& host) { host.with_interface("vmbr0", "bridge").link("/sys/class/net/eth1/master", "../vmbr0"); }},
       {"gid.default", warn, "--link-local", writing("/nfsordma/addresses", "eth1 192.0.2.20/24\n")},

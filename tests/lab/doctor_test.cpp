@@ -53,9 +53,7 @@ TEST_F(Doctor, SlowTheProbeNeedsNoRootAndTellsRefusalFromSilence) {
 
   change_server("nft 'table inet wall { chain in { type filter hook input priority 0; udp dport 4791 drop; }; }'",
                 "nft delete table inet wall");
-  const Json silence = on_client(probe).json()["findings"][0];
-  EXPECT_EQ(silence["id"], "firewall.dropped");
-  EXPECT_THAT(silence["fix"].get<std::string>(), HasSubstr("the GSI queue pair in state ERR"));
+  EXPECT_EQ(on_client(probe).json()["findings"][0]["id"], "firewall.dropped");
 }
 
 // RDMA gets no answer until the client has tried TCP, which it does only after waiting in vain.

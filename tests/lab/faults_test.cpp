@@ -107,8 +107,9 @@ std::vector<Fault> all_faults() {
       {.name = "SlowRandomLinkLocalAddress",
        .id = "gid.default",
        .named = "Failed to modify QP to RTR",
-       .on_client = "systemctl stop systemd-networkd.socket systemd-networkd; ip link set eth1 down; ip link set eth1 "
-                    "addrgenmode random; ip link set eth1 up",
+       .on_client = "systemctl stop systemd-networkd.socket systemd-networkd; rdma link delete rxe0; ip link set eth1 "
+                    "down; ip link set eth1 addrgenmode random; ip link set eth1 up; " +
+                    add_device,
        .doctor = "nfsordma doctor",
        .works = "ssh -n server timeout 10 ibv_rc_pingpong -g 0 -n 3 & sleep 4; timeout 6 ibv_rc_pingpong -g 0 -n 3 "
                 "server; s=$?; wait; exit $s"},
@@ -138,14 +139,18 @@ std::vector<Fault> all_faults() {
   };
 }
 
+void serve_over_rdma(const std::string& then_on_server = "") {
+  on_both(
+      "mkdir -m 777 /srv/export; echo '/srv/export 192.0.2.0/24(rw,no_subtree_check)' >/etc/exports; exportfs -a; " +
+          add_device + "; echo rdma 20049 >/proc/fs/nfsd/portlist; " + then_on_server,
+      "mkdir /mnt/data; " + add_device);
+}
+
 class Faults : public StockLab, public testing::WithParamInterface<Fault> {};
 
 TEST_P(Faults, IsNamedFirstAndCuredByItsFix) {
   const Fault& fault = GetParam();
-  on_both(
-      "mkdir -m 777 /srv/export; echo '/srv/export 192.0.2.0/24(rw,no_subtree_check)' >/etc/exports; exportfs -a; " +
-          add_device + "; echo rdma 20049 >/proc/fs/nfsd/portlist; " + fault.on_server,
-      "mkdir /mnt/data; " + add_device);
+  serve_over_rdma(fault.on_server);
   client(fault.on_client.empty() ? "true" : fault.on_client);
   if (!fault.on_network.empty()) {
     lab_script("net " + fault.on_network);
@@ -161,6 +166,36 @@ TEST_P(Faults, IsNamedFirstAndCuredByItsFix) {
 
   (first["host"] == "server" ? server : client)("set -e\n" + first["fix"].get<std::string>());
   EXPECT_TRUE(succeeded(on_client(fault.works_afterwards))) << pretty_json(first);
+}
+
+// Only some kernels fail the GSI queue pair, so the test asks `rdma` what to expect.
+TEST_F(Faults, SlowSoftRoceWhoseInterfaceHasBeenDown) {
+  serve_over_rdma();
+  const std::string flap =
+      "ip link set eth1 down; ip link set eth1 up; timeout 20 sh -c 'until ping -c 1 -W 1 192.0.2.1 && ping -c 1 -W 1 "
+      "192.0.2.2; do sleep 0.2; done' >/dev/null; rdma resource show qp";
+  const auto first_finding = [] { return on_client(probe_both + " --json").json()["findings"][0]; };
+  if (!mentions(client(flap), {"state ERR"})) {
+    EXPECT_THAT(client(probe_both + " --json"), HasSubstr("which carries connection requests, has not failed"));
+    EXPECT_TRUE(succeeded(on_client(moves_data())));
+    return;
+  }
+  // These must refuse before the kernel tries to connect, or only a reboot would help.
+  for (const std::string& command : {"compare " + the_export, "setup client " + the_export + " /mnt/data"}) {
+    EXPECT_THAT(on_client("nfsordma " + command).err, HasSubstr("rxe0 can neither open nor accept")) << command;
+  }
+  server(flap);
+  for (const std::string host : {"local", "server"}) {
+    const Json first = first_finding();
+    ASSERT_EQ(first["id"], "port.gsi") << pretty_json(first);
+    ASSERT_EQ(first["host"], host);
+    (host == "server" ? server : client)("timeout 30 sh -ec " + shell_word(first["fix"].get<std::string>()));
+  }
+  EXPECT_TRUE(succeeded(on_client(moves_data())));
+
+  client(flap);
+  EXPECT_NE(on_client(moves_data()).status, 0);
+  EXPECT_THAT(first_finding()["fix"].get<std::string>(), AllOf(HasSubstr("Reboot"), Not(HasSubstr("rdma link"))));
 }
 
 INSTANTIATE_TEST_SUITE_P(Lab, Faults, testing::ValuesIn(all_faults()),
