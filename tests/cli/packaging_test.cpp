@@ -1,6 +1,9 @@
+#include <filesystem>
+
 #include "base/files.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "support/manual.h"
 #include "support/support.h"
 
 namespace nfsordma::cli {
@@ -35,6 +38,19 @@ TEST(Install, GivesAProgramThatFindsItsEngineAndAManualOfEveryOption) {
   for (const Command& command : all_commands()) {
     for (const Option& option : command.options) {
       EXPECT_THAT(text, HasSubstr("--" + option.name));
+    }
+  }
+}
+
+TEST(Install, GivesEveryFileThatItsDocsLinkTo) {
+  const TemporaryDirectory prefix;
+  ASSERT_TRUE(succeeded(run({"cmake", "--install", built_path(""), "--prefix", prefix.path()})));
+  for (const std::string& page : manual_pages()) {
+    const std::filesystem::path file = prefix / ("share/doc/nfsordma/" + page);
+    const std::string text = read_file(file);
+    for (std::size_t at = text.find("]("); at != std::string::npos; at = text.find("](", at + 1)) {
+      const std::string target = text.substr(at + 2, text.find_first_of("#)", at) - at - 2);
+      EXPECT_TRUE(target.starts_with("https://") || path_exists(file.parent_path() / target)) << page << ": " << target;
     }
   }
 }
