@@ -29,14 +29,19 @@ void expect_no_traces(const std::string& runs) {
 
 const std::string tiny_io = "nfsordma io " + the_export + " --size 64k --time 50ms ";
 
+// An NFS 4.0 client has no way to end its lease.
+const std::string until_leases_end =
+    R"(timeout 200 sh -c 'while grep -qs "^minor version: 0" /proc/fs/nfsd/clients/*/info; do sleep 1; done')";
+
 TEST_F(Traces, SlowManyRunsLeaveBothHostsAsTheyWere) {
   spoil();
   lab_script("reboot client");  // So that the names start at clnt0, and pass clntf and clntff.
   client("nfsordma setup rxe eth1 --temporary; mount -o proto=rdma " + the_export + " /mnt/host; pgrep -x rpc.idmapd");
   client("mount -o vers=3,nolock " + the_export + " /mnt && umount /mnt");  // Loads the module.
-  expect_no_traces("for version in 4.2 4.1 4.0 3; do for proto in tcp rdma; do " + tiny_io +
+  expect_no_traces("for version in 4.0 4.1 4.2 3; do for proto in tcp rdma; do " + tiny_io +
                    "--vers $version --proto $proto; done; done; nfsordma verify /mnt/host --data; nfsordma compare " +
-                   the_export + " --ssh server --profile quick --size 4m --time 100ms --rounds 2");
+                   the_export + " --ssh server --profile quick --size 4m --time 100ms --rounds 2; ssh server " +
+                   shell_word(until_leases_end));
 }
 
 TEST_F(Traces, SlowAKilledRunLeavesNoDaemonSpinning) {
