@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "lab/lab.h"
 
 // What a measurement leaves behind on the two hosts, and what it says of their other work.
