@@ -13,6 +13,7 @@
 
 // What decides a message's shape is in RFC 8166, section 3.5, and in rpcrdma_marshal_req of Linux. The limits move with
 // the device, the version and the credential, so the checks sweep sizes and let the counters say what was reached.
+// A check makes all of its calls whatever the counters show, because its run over TCP decides whether RDMA is at fault.
 namespace nfsordma::accept {
 namespace {
 
@@ -121,7 +122,8 @@ CheckResult check_inline(Site& at) {
   // Even a server that states no limit takes 1,024 bytes inline.
   const Pieces small =
       laid_end_to_end({1, 2, 3, 4, 5, 7, 63, 101, 255, 257, 301, 333, 399, 400, 401, 402, 403, 404, 405, 406});
-  const bool is_proved = is_inline(write_here(at, small)) && is_inline(read_here(at, small));
+  const bool is_written_inline = is_inline(write_here(at, small));
+  const bool is_proved = is_inline(read_here(at, small)) && is_written_inline;
   const Pieces larger = laid_end_to_end({511, 513, 1201, 1999, 2047, 2049, 2501, 2998, 2999, 3000});
   write_here(at, larger, "-larger");
   read_here(at, larger, "-larger");
@@ -151,10 +153,11 @@ CheckResult check_inline_limit(Site& at) {
 Pieces large_pieces() { return {{0, 8_KiB}, {8_KiB, 64_KiB}, {72_KiB, 256_KiB}, {328_KiB, 1_MiB}}; }
 
 CheckResult check_read_chunk(Site& at) {
-  if (!has_fetched(at, write_here(at, large_pieces()))) {
+  const bool is_fetched = has_fetched(at, write_here(at, large_pieces()));
+  const auto link = make_long_link(at);
+  if (!is_fetched) {
     return no_chunk(at);
   }
-  const auto link = make_long_link(at);
   const bool has_link = link && link->rise(&Counts::read_segments) > 0;
   return passed(fmt::format("Writes of 8 KiB to 1 MiB{} went in {}, and are intact.",
                             has_link ? " and a link of 4,001 bytes" : "", fetched_as(at)));
@@ -196,18 +199,21 @@ CheckResult check_write_chunk(Site& at) {
 CheckResult check_short_chunk(Site& at) {
   constexpr std::uint64_t size = 20'001;
   at.peer.write(at.file, {{0, size}});
+  bool is_provoked = true;
   for (const Piece& piece : {Piece{0, 64_KiB}, Piece{size - 1, 16_KiB}, Piece{1_MiB, 16_KiB}}) {
     const Wire& wire = at.proof(at.here.transfer(Op::read, at.file, {piece}, 0, size));
-    if (offered_segments(at, wire) == 0 || wire.rise(&Counts::bytes_in_chunks) <= wire.rise(&Counts::bytes_placed)) {
-      return no_chunk(at);
-    }
+    is_provoked = is_provoked && offered_segments(at, wire) > 0 &&
+                  wire.rise(&Counts::bytes_in_chunks) > wire.rise(&Counts::bytes_placed);
   }
-  return passed("Reads across the end of a file and beyond it left their chunks short or unused, and are right.");
+  return is_provoked
+             ? passed("Reads across the end of a file and beyond it left their chunks short or unused, and are right.")
+             : no_chunk(at);
 }
 
 CheckResult check_padding(Site& at) {
   const Pieces pieces = laid_end_to_end({8189, 8190, 8191, 8193, 8194, 8195, 65'533, 65'538, 131'075});
-  return has_fetched(at, write_here(at, pieces)) && has_placed(at, read_here(at, pieces), bytes_in(pieces) - 4_KiB)
+  const bool is_fetched = has_fetched(at, write_here(at, pieces));
+  return has_placed(at, read_here(at, pieces), bytes_in(pieces) - 4_KiB) && is_fetched
              ? passed("Chunks of 4n+1, 4n+2 and 4n+3 bytes are intact, and so is the memory around them.")
              : no_chunk(at);
 }
