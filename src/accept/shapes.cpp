@@ -142,10 +142,10 @@ CheckResult check_inline_limit(Site& at) {
   const auto again = [&](Op op, const Piece& piece) -> const Wire& {
     return at.proof(at.here.transfer(op, at.file, {piece}));
   };
-  const bool is_crossed = is_inline(again(Op::write, pieces.front())) && is_inline(again(Op::read, pieces.front())) &&
-                          has_fetched(at, again(Op::write, pieces.back())) &&
-                          has_placed(at, again(Op::read, pieces.back()), 1);
-  return is_crossed
+  const std::array as_expected{is_inline(again(Op::write, pieces.front())), is_inline(again(Op::read, pieces.front())),
+                               has_fetched(at, again(Op::write, pieces.back())),
+                               has_placed(at, again(Op::read, pieces.back()), 1)};
+  return !contains(as_expected, false)
              ? passed("Every length from 700 to 1,100 and from 3,300 to 4,200 is intact. Chunks begin within that.")
              : not_provoked("The data is intact, but the inline limit does not lie between 700 and 4,200 bytes.");
 }
