@@ -1,7 +1,10 @@
 #include "accept/acceptance.h"
 
+#include <map>
+
 #include <fmt/format.h>
 
+#include "accept/culprit.h"
 #include "accept/runner.h"
 #include "accept/subject.h"
 #include "base/fact.h"
@@ -190,38 +193,20 @@ class Examination {
     return checks;
   }
 
-  // Runs each check that has failed again over TCP.
-  void find_culprits(std::vector<CheckResult>& results, const std::vector<Check>& checks, const std::string& version) {
-    std::vector<Check> failed;
-    std::vector<CheckResult*> failures;
-    for (std::size_t index = 0; index < results.size(); ++index) {
-      if (results[index].status == Status::fail && checks[index].run != paths_check().run) {
-        failed.push_back(checks[index]);
-        failures.push_back(&results[index]);
-      }
-    }
-    unsigned timeouts_left = 1;
-    const auto again = Fact<std::vector<CheckResult>>::from([&] {
-      return run_checks(
-          failed, subject_.over(Transport::tcp, version).inside(work_),
-          [&] { return subject_.start_peer(work_, version); }, timeouts_left,
-          [&](const std::string& activity, double done) { observer_.progress("again, over TCP: " + activity, done); });
-    });
-    for (std::size_t index = 0; index < failures.size(); ++index) {
-      CheckResult& result = *failures[index];
-      const CheckResult other = again ? (*again)[index] : skipped(as_sentence(again.why()));
-      if (other.status == Status::skipped) {
-        result.summary += " It could not be tried over TCP. " + other.summary;
-      } else if (other.status == Status::fail) {
-        result.culprit = Culprit::server;
-        result.summary += " It fails over TCP too, so the server or the mount's options are at fault, not RDMA.";
-      } else if (other.status == Status::not_provoked && result.id == "shape.backchannel") {
-        result.summary += " Over TCP no delegation was recalled, so that does not tell which is at fault.";
-      } else {
-        result.culprit = Culprit::rdma;
-        result.summary += " Over TCP it passes, so RDMA is at fault.";
-      }
-    }
+  // After a timeout, nothing more is tried over that transport.
+  RunOver repeater(const std::string& version) {
+    return [this, version, timeouts_left = std::map<Transport, unsigned>()](const std::vector<Check>& checks,
+                                                                            Transport transport) mutable {
+      const auto again = Fact<std::vector<CheckResult>>::from([&] {
+        return run_checks(
+            checks, subject_.over(transport, version).inside(work_),
+            [&] { return subject_.start_peer(work_, version); }, timeouts_left.try_emplace(transport, 1).first->second,
+            [&](const std::string& activity, double done) {
+              observer_.progress(fmt::format("again, over {}: {}", title_of(transport), activity), done);
+            });
+      });
+      return again ? *again : std::vector(checks.size(), skipped(as_sentence(again.why())));
+    };
   }
 
   void add_checks(const std::vector<Check>& checks, const target::Target& target, const std::string& version,
@@ -230,7 +215,7 @@ class Examination {
         checks, target.inside(work_), [&] { return subject_.start_peer(work_, version, host); }, timeouts_left_,
         observer_.progress);
     if (!host) {
-      find_culprits(results, checks, version);
+      find_culprits(results, checks, repeater(version));
     }
     for (CheckResult& result : results) {
       result.version = version;

@@ -10,7 +10,7 @@ namespace nfsordma::accept {
 enum class Status { pass, fail, not_provoked, skipped };
 constexpr auto names(Status /*unused*/) { return std::array{"pass", "fail", "not_provoked", "skipped"}; }
 
-// By how a check that has failed over RDMA does over TCP.
+// `server` stands for all that RDMA and TCP have in common.
 enum class Culprit { rdma, server };
 constexpr auto names(Culprit /*unused*/) { return std::array{"rdma", "server"}; }
 

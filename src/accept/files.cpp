@@ -39,6 +39,10 @@ Fd open_directory_of(const target::OpenTarget& opened) {
   return directory;
 }
 
+std::uint64_t timeouts_of(const target::OpenTarget& opened) {
+  return opened.counters().value().all_operations().timeouts;
+}
+
 std::string text_of(Op op, const Piece& piece) {
   return fmt::format("{} {} at offset {}", op == Op::read ? "reading" : "writing", count_of(piece.length, "byte"),
                      piece.offset);
@@ -175,7 +179,8 @@ LocalFiles::LocalFiles(target::Target target, Heartbeat& heartbeat)
     : heartbeat_(heartbeat),
       target_(std::move(target)),
       opened_(target_, heartbeat),
-      directory_(open_directory_of(opened_)) {}
+      directory_(open_directory_of(opened_)),
+      earlier_timeouts_(timeouts_of(opened_)) {}
 
 Fd LocalFiles::open(const std::string& name, int flags) const {
   return Fd(nfsordma::check(::openat(directory(), name.c_str(), flags | O_NOFOLLOW | O_CLOEXEC, 0600), "open", name));
@@ -199,6 +204,13 @@ Wire LocalFiles::measure(const std::function<void()>& work) {
   work();
   wire.after = opened_.counters().value();
   return wire;
+}
+
+Error LocalFiles::with_true_code(const Error& error) const {
+  if (error.code() != EIO || timeouts_of(opened_) == earlier_timeouts_) {
+    return error;
+  }
+  return {error.exit(), fmt::format("{}, after a call had timed out", error.what()), error.fix(), ETIMEDOUT};
 }
 
 Wire LocalFiles::transfer(Op op, const std::string& name, const Pieces& pieces, std::uint64_t generation,

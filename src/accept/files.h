@@ -140,6 +140,8 @@ class LocalFiles : public Files {
   Wire transfer(engine::Op op, const std::string& name, const Pieces& pieces, std::uint64_t generation = 0,
                 std::uint64_t size = UINT64_MAX, unsigned depth = 16);
   Wire measure(const std::function<void()>& work);
+  // A soft mount reports a timeout as EIO, which a server may answer too. Such an error gets ETIMEDOUT instead.
+  Error with_true_code(const Error& error) const;
 
   // Never through a symbolic link.
   Fd open(const std::string& name, int flags) const;
@@ -159,6 +161,7 @@ class LocalFiles : public Files {
   target::Target target_;
   target::OpenTarget opened_;
   Fd directory_;
+  std::uint64_t earlier_timeouts_;
 };
 
 }  // namespace nfsordma::accept

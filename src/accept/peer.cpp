@@ -17,7 +17,7 @@ void answer_calls(Channel& caller, LocalFiles& files) {
     try {
       caller.send({{"answer", files.perform(call)}});
     } catch (const Error& error) {
-      caller.send_error(error);
+      caller.send_error(files.with_true_code(error));
     }
   }
 }

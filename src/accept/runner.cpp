@@ -51,13 +51,15 @@ CheckResult run_one(const Check& check, LocalFiles& here, Peer& peer) {
           "The data is intact. But other programs used the same connection, so its counters prove no shape.");
     }
     return result;
-  } catch (const Error& error) {
+  } catch (const Error& thrown) {
+    const Error error = here.with_true_code(thrown);
     // With EPIPE the second client's process or its ssh has ended.
     if (contains(std::array{ENOSPC, EDQUOT, EPIPE}, error.code())) {
       return prevented(as_sentence(error.what()));
     }
-    return {
-        .status = Status::fail, .summary = as_sentence(error.what()), .has_timed_out = target::is_fault_of_path(error)};
+    return {.status = Status::fail,
+            .summary = as_sentence(error.what()),
+            .has_timed_out = error.code() != EIO && target::is_fault_of_path(error)};
   }
 }
 

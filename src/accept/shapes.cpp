@@ -180,7 +180,8 @@ CheckResult check_chunk_with_tail(Site& at) {
   });
   const auto link = make_long_link(at);
   if (at.is_wrapped()) {
-    return skipped("With integrity or privacy a call is one chunk, with nothing inline after it.");
+    return not_provoked(
+        "The data is intact. But with integrity or privacy a call is one chunk, with nothing after it.");
   }
   if ((link && at.proof(*link).rise(&Counts::read_segments) > 0) ||
       (is_provoked && whole.calls("DELEGRETURN").calls == 0)) {

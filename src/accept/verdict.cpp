@@ -23,15 +23,16 @@ std::string ids_of(const std::vector<CheckResult>& checks, const auto& is_named)
   return join(ids, ", ");
 }
 
-std::string blame(const std::vector<CheckResult>& checks) {
-  const auto has = [&](Culprit culprit) {
-    return any_of(checks, [&](const CheckResult& each) { return each.culprit == culprit; });
-  };
-  if (has(Culprit::rdma) == has(Culprit::server)) {
+// It speaks of all the failures only if they have one culprit.
+std::string blame(const std::vector<CheckResult>& checks, Culprit culprit) {
+  const std::string ids = ids_of(checks, [&](const CheckResult& each) { return each.culprit == culprit; });
+  if (ids.empty()) {
     return "";
   }
-  return has(Culprit::rdma) ? " What was run again over TCP passed, so RDMA is at fault."
-                            : " What was run again over TCP failed too, so RDMA is not at fault.";
+  const bool is_only_one =
+      all_of(checks, [&](const CheckResult& each) { return each.status != Status::fail || each.culprit == culprit; });
+  return fmt::format(" By the runs over TCP, RDMA is {}at fault{}.", culprit == Culprit::rdma ? "" : "not ",
+                     is_only_one ? "" : " in " + ids);
 }
 
 }  // namespace
@@ -52,8 +53,9 @@ void conclude(Acceptance& acceptance, bool is_whole) {
   if (count(Status::fail) > 0) {
     acceptance.verdict = Verdict::rejected;
     acceptance.summary =
-        fmt::format("Rejected: {} failed: {}.{}", count_of(count(Status::fail), "check"),
-                    ids_of(checks, [](const CheckResult& each) { return each.status == Status::fail; }), blame(checks));
+        fmt::format("Rejected: {} failed: {}.{}{}", count_of(count(Status::fail), "check"),
+                    ids_of(checks, [](const CheckResult& each) { return each.status == Status::fail; }),
+                    blame(checks, Culprit::rdma), blame(checks, Culprit::server));
   } else if (!lacking.empty() || count(Status::pass) == 0) {
     acceptance.verdict = Verdict::incomplete;
     acceptance.summary = fmt::format("Not accepted: no check failed, but {} did not pass.",

@@ -52,14 +52,19 @@ TEST_F(Accept, SlowAHealthyMountPassesWithEveryShapeProvoked) {
   fmt::print("accept took {}\n", format_duration(ran.took));
 }
 
-TEST_F(Accept, SlowEachCheckFailsOnAFileSystemThatDamagesItsData) {
-  spoil();
+// Its faults are those in the server's /run/faults.
+std::string export_faulty_fs() {
   copy_to_client(built_path("faulty_fs"), "/root");
   client("scp -q /root/faulty_fs server:");
   server(
       "set -e; mkdir /srv/faulty; ./faulty_fs -o allow_other,noforget /srv/faulty; exportfs -o "
       "rw,no_root_squash,fsid=9,no_subtree_check 192.0.2.2:/srv/faulty");
-  const std::string arguments = "192.0.2.1:/srv/faulty --vers 4.2 --check shape --check app --failover 5s";
+  return "192.0.2.1:/srv/faulty";
+}
+
+TEST_F(Accept, SlowEachCheckFailsOnAFileSystemThatDamagesItsData) {
+  spoil();
+  const std::string arguments = export_faulty_fs() + " --vers 4.2 --check shape --check app --failover 5s";
   EXPECT_THAT(with_status(run_accept(arguments), "fail"), IsEmpty());
   server(R"(cat >/run/faults <<END
 read shape.inline- 5
@@ -89,6 +94,27 @@ END)");
                     Not(Contains(HasSubstr("No progress")))));
   EXPECT_THAT(ran.json()["summary"].get<std::string>(), HasSubstr("RDMA is not at fault"));
   fmt::print("{}\n", join(with_status(ran, "fail"), "\n"));
+}
+
+TEST_F(Accept, SlowAServersFaultIsNeverBlamedOnRdma) {
+  spoil();
+  const std::string arguments = export_faulty_fs() + " --vers 4.2 --check ";
+  const auto run_with = [&](const std::string& faults, const std::string& checks) {
+    server("printf '" + faults + "' >/run/faults");
+    return run_accept(arguments + checks);
+  };
+  const auto over_tcp_too = [](const char* id) { return about(id, "fails over TCP too"); };
+  // Each is in a check's last calls, which come after TCP's counters have shown no chunk.
+  const Ran late = run_with("read -larger 5\nrefuse-link shape 0",
+                            "shape.inline --check shape.read-chunk --check shape.read-chunk-tail --check app.mmap");
+  EXPECT_THAT(with_status(late, "fail"), ElementsAre(over_tcp_too("shape.inline"), over_tcp_too("shape.read-chunk"),
+                                                     over_tcp_too("shape.read-chunk-tail")));
+  // The links were refused with EIO, which is no timeout.
+  EXPECT_THAT(with_status(late, "pass"), ElementsAre(about("app.mmap")));
+  EXPECT_THAT(with_status(run_with("read -read 9000", "shape.padding"), "fail"),
+              ElementsAre(over_tcp_too("shape.padding")));
+  EXPECT_THAT(with_status(run_with("read-once shape 0", "shape.write-chunk"), "fail"),
+              ElementsAre(about("shape.write-chunk", "comes and goes")));
 }
 
 TEST_F(Accept, SlowAMountsOwnOptionsFailOrRuleOutTheirChecks) {

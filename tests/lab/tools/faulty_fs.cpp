@@ -53,6 +53,9 @@ int open_file(const char* path, mode_t mode, fuse_file_info* file) {
 int read_file(const char* path, char* bytes, std::size_t size, off_t offset, fuse_file_info* file) {
   const ssize_t length = ::pread(descriptor(file), bytes, size, offset);
   flip("read", path, bytes, length, offset);
+  if (fault("read-once", path) && ::unlink(faults_path) == 0) {
+    return -EIO;
+  }
   return negated(length);
 }
 
@@ -116,7 +119,9 @@ int main(int argc, char** argv) {
   operations.mkdir = [](const char* path, mode_t mode) { return negated(::mkdir(real(path).c_str(), mode)); };
   operations.unlink = [](const char* path) { return negated(::unlink(real(path).c_str())); };
   operations.rmdir = [](const char* path) { return negated(::rmdir(real(path).c_str())); };
-  operations.symlink = [](const char* to, const char* path) { return negated(::symlink(to, real(path).c_str())); };
+  operations.symlink = [](const char* to, const char* path) {
+    return fault("refuse-link", path) ? -EIO : negated(::symlink(to, real(path).c_str()));
+  };
   operations.rename = rename_file;
   operations.chmod = [](const char* path, mode_t mode, File) { return negated(::chmod(real(path).c_str(), mode)); };
   operations.truncate = [](const char* path, off_t size, File) {
