@@ -19,7 +19,11 @@ void advise_new_device(const SurveyedPort& port, Finding& finding) {
     finding.advise("Reboot this host. Do not delete {}: that would hang, because the kernel still has {} on it.",
                    port.device, count_of(stuck, "connection"));
   } else {
-    finding.advise("Make {} again before anything tries to mount over it.", port.device)
+    finding
+        .advise(
+            "Stop the programs that use {}, since deleting it waits for them. Then make it again, before anything "
+            "tries to mount over it.",
+            port.device)
         .run({"rdma", "link", "delete", port.device})
         .run({"rdma", "link", "add", port.device, "type", port.driver, "netdev", port.first_netdev()});
   }
