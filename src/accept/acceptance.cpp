@@ -7,7 +7,6 @@
 #include "accept/culprit.h"
 #include "accept/runner.h"
 #include "accept/subject.h"
-#include "base/fact.h"
 #include "base/ranges.h"
 #include "base/socket.h"
 #include "base/text.h"
@@ -18,6 +17,10 @@ namespace nfsordma::accept {
 namespace {
 
 constexpr std::uint64_t space_for_checks = 64_MiB;
+constexpr unsigned most_timeouts = 2;
+
+// Of an error from making a soft mount and its first file.
+bool is_hang(const Error& error) { return error.code() == ETIMEDOUT || error.code() == EIO; }
 
 bool is_chosen(std::string_view id, const std::vector<std::string>& only) {
   return only.empty() ||
@@ -193,20 +196,30 @@ class Examination {
     return checks;
   }
 
-  // After a timeout, nothing more is tried over that transport.
-  RunOver repeater(const std::string& version) {
-    return [this, version, timeouts_left = std::map<Transport, unsigned>()](const std::vector<Check>& checks,
-                                                                            Transport transport) mutable {
-      const auto again = Fact<std::vector<CheckResult>>::from([&] {
-        return run_checks(
-            checks, subject_.over(transport, version).inside(work_),
-            [&] { return subject_.start_peer(work_, version); }, timeouts_left.try_emplace(transport, 1).first->second,
-            [&](const std::string& activity, double done) {
-              observer_.progress(fmt::format("again, over {}: {}", title_of(transport), activity), done);
-            });
-      });
-      return again ? *again : std::vector(checks.size(), skipped(as_sentence(again.why())));
+  std::vector<CheckResult> run_again(const std::vector<Check>& checks, Transport transport, const std::string& version,
+                                     unsigned& timeouts_left) {
+    const auto start_peer = [&] {
+      return transport == Transport::tcp ? subject_.start_peer_over(transport, work_, version)
+                                         : subject_.start_peer(work_, version);
     };
+    try {
+      return run_checks(checks, subject_.over(transport, version).inside(work_), start_peer, timeouts_left,
+                        [&](const std::string& activity, double done) {
+                          observer_.progress(fmt::format("again, over {}: {}", title_of(transport), activity), done);
+                        });
+    } catch (const Error& error) {
+      timeouts_left = 0;
+      const CheckResult not_begun = transport == Transport::rdma && is_hang(error) ? CheckResult{.status = Status::fail}
+                                                                                   : skipped(as_sentence(error.what()));
+      return {checks.size(), not_begun};
+    }
+  }
+
+  void add_culprits(std::vector<CheckResult>& results, const std::vector<Check>& checks, const std::string& version) {
+    std::map<Transport, unsigned> timeouts_left{{Transport::tcp, 1}, {Transport::rdma, most_timeouts}};
+    find_culprits(results, checks, version, [&](const auto& failed, Transport transport, const std::string& on) {
+      return run_again(failed, transport, on, timeouts_left[transport]);
+    });
   }
 
   void add_checks(const std::vector<Check>& checks, const target::Target& target, const std::string& version,
@@ -215,7 +228,7 @@ class Examination {
         checks, target.inside(work_), [&] { return subject_.start_peer(work_, version, host); }, timeouts_left_,
         observer_.progress);
     if (!host) {
-      find_culprits(results, checks, repeater(version));
+      add_culprits(results, checks, version);
     }
     for (CheckResult& result : results) {
       result.version = version;
@@ -249,17 +262,16 @@ class Examination {
 
   // A server may refuse a version over RDMA, but must not leave it hanging.
   void note_unusable(const std::string& version, const Error& error) {
-    const auto mounts_over_tcp = [&] {
-      const target::Target target = subject_.over(Transport::tcp, version);
-      return run_isolated([&](Heartbeat& heartbeat) { return target::OpenTarget(target, heartbeat).path(); });
-    };
-    if ((error.code() == ETIMEDOUT || error.code() == EIO) && Fact<std::string>::from(mounts_over_tcp)) {
-      result_.checks.push_back({.status = Status::fail,
-                                .summary = as_sentence(error.what()) + " Over TCP it mounts, so RDMA is at fault.",
-                                .id = "scratch",
-                                .version = version,
-                                .culprit = Culprit::rdma,
-                                .has_timed_out = true});
+    std::vector<CheckResult> results{{.status = Status::fail,
+                                      .summary = as_sentence(error.what()),
+                                      .id = "scratch",
+                                      .version = version,
+                                      .has_timed_out = true}};
+    if (is_hang(error)) {
+      add_culprits(results, {{"scratch", "3", [](Site&) { return passed(""); }}}, version);
+    }
+    if (results[0].culprit == Culprit::rdma) {
+      append(result_.checks, results);
     } else if (version == version_ || !request_.versions.empty()) {
       throw cannot_test(error.what(), error.fix());
     } else {
@@ -347,7 +359,7 @@ class Examination {
   std::string version_;
   std::string work_;                              // The work directory, inside the target.
   std::optional<std::string> lacks_connections_;  // What `verify` says of those that were asked for.
-  unsigned timeouts_left_ = 2;
+  unsigned timeouts_left_ = most_timeouts;
 };
 
 }  // namespace

@@ -401,7 +401,8 @@ CheckResult check_backchannel(Site& at) {
   return not_provoked("The server recalled no delegation. It may grant none, or take both mounts for one client.");
 }
 
-// A fast path drains small requests as quickly as they are made.
+// A fast path drains small requests as quickly as they are made. TCP takes every size, so none that RDMA took is
+// missing.
 CheckResult check_credits(Site& at) {
   constexpr unsigned depth = 384;
   at.peer.write(at.file, {{0, 1_MiB}});
@@ -411,7 +412,7 @@ CheckResult check_credits(Site& at) {
       pieces.push_back({index * 4_KiB % 512_KiB, length});
     }
     const counters::OperationCounters calls = at.here.transfer(Op::read, at.file, pieces, 0, UINT64_MAX, depth).calls();
-    if (calls.queue_ms > calls.round_trip_ms / 2 + 1) {
+    if (at.options.protocol() == "rdma" && calls.queue_ms > calls.round_trip_ms / 2 + 1) {
       return passed(fmt::format(
           "With {} reads at once, each waited {} for a credit or a slot. None failed.", depth,
           format_duration(std::chrono::microseconds(1000 * calls.queue_ms / std::max<std::uint64_t>(calls.calls, 1)))));

@@ -98,26 +98,29 @@ target::Target Subject::over(Transport transport, const std::string& version) co
   return target;
 }
 
+std::unique_ptr<Peer> Subject::start_peer_over(Transport transport, const std::string& directory,
+                                               const std::string& version,
+                                               const std::optional<remote::SshTarget>& host) const {
+  // It is the judge, so it has none of the options that weaken a mount.
+  host::MountOptions options = options_for(transport, version);
+  options.remove({"nolock", "local_lock", "nocto", "noacl", "lookupcache", "rsize", "wsize"});
+  options.set("lock");
+  // A name may lead to another of the server's nodes each time. Kerberos needs it, though.
+  const bool keeps_name = host || options.has_kerberos();
+  const ExportName name{keeps_name ? name_.host : address_.host(), name_.path};
+  return std::make_unique<Peer>(PeerRequest{name, options.text(), target_.inside(directory)}, host);
+}
+
 std::unique_ptr<Peer> Subject::start_peer(const std::string& directory, const std::string& version,
                                           const std::optional<remote::SshTarget>& host) const {
-  const auto start = [&](Transport transport) {
-    // It is the judge, so it has none of the options that weaken a mount.
-    host::MountOptions options = options_for(transport, version);
-    options.remove({"nolock", "local_lock", "nocto", "noacl", "lookupcache", "rsize", "wsize"});
-    options.set("lock");
-    // A name may lead to another of the server's nodes each time. Kerberos needs it, though.
-    const bool keeps_name = host || options.has_kerberos();
-    const ExportName name{keeps_name ? name_.host : address_.host(), name_.path};
-    return std::make_unique<Peer>(PeerRequest{name, options.text(), target_.inside(directory)}, host);
-  };
   if (!host && peer_transports_.try_emplace(version, Transport::tcp).first->second == Transport::tcp) {
     try {
-      return start(Transport::tcp);
+      return start_peer_over(Transport::tcp, directory, version);
     } catch (const Error&) {
       peer_transports_[version] = Transport::rdma;
     }
   }
-  return start(Transport::rdma);
+  return start_peer_over(Transport::rdma, directory, version, host);
 }
 
 }  // namespace nfsordma::accept

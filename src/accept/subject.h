@@ -30,6 +30,8 @@ class Subject {
   // second client takes TCP if it can.
   std::unique_ptr<Peer> start_peer(const std::string& directory, const std::string& version,
                                    const std::optional<remote::SshTarget>& host = {}) const;
+  std::unique_ptr<Peer> start_peer_over(Transport transport, const std::string& directory, const std::string& version,
+                                        const std::optional<remote::SshTarget>& host = {}) const;
 
  private:
   host::MountOptions options_for(Transport transport, const std::string& version) const;

@@ -25,14 +25,19 @@ std::string ids_of(const std::vector<CheckResult>& checks, const auto& is_named)
 
 // It speaks of all the failures only if they have one culprit.
 std::string blame(const std::vector<CheckResult>& checks, Culprit culprit) {
-  const std::string ids = ids_of(checks, [&](const CheckResult& each) { return each.culprit == culprit; });
+  std::vector<std::string> ids;
+  for (const CheckResult& check : checks) {
+    if (check.culprit == culprit) {
+      ids.push_back(check.id + " on NFS " + check.version.value_or(""));
+    }
+  }
   if (ids.empty()) {
     return "";
   }
   const bool is_only_one =
       all_of(checks, [&](const CheckResult& each) { return each.status != Status::fail || each.culprit == culprit; });
   return fmt::format(" By the runs over TCP, RDMA is {}at fault{}.", culprit == Culprit::rdma ? "" : "not ",
-                     is_only_one ? "" : " in " + ids);
+                     is_only_one ? "" : " in " + join(ids, ", "));
 }
 
 }  // namespace

@@ -1,9 +1,5 @@
-#include <map>
-
 #include "accept/acceptance.h"
-#include "accept/culprit.h"
 #include "base/files.h"
-#include "base/ranges.h"
 #include "report/describe.h"
 #include "support/support.h"
 
@@ -30,46 +26,15 @@ TEST(AcceptVerdict, OnlyWhatAFileSystemCannotRuleOutMustPass) {
 }
 
 TEST(AcceptVerdict, BlameReachesNoFurtherThanTheRunsOverTcp) {
-  const CheckResult tried{.status = Status::fail, .id = "shape.padding", .culprit = Culprit::server};
-  EXPECT_THAT(concluded({tried}).summary, testing::EndsWith("RDMA is not at fault."));
-  EXPECT_THAT(concluded({tried, {Status::fail, "", "shape.inline"}}).summary,
-              testing::EndsWith("RDMA is not at fault in shape.padding."));
-  EXPECT_THAT(concluded({tried, {.status = Status::fail, .id = "app.mmap", .culprit = Culprit::rdma}}).summary,
-              AllOf(HasSubstr("RDMA is at fault in app.mmap."), HasSubstr("RDMA is not at fault in shape.padding.")));
-}
-
-// Each check has failed once. Its further runs end as listed for its transport, and then as the last one there.
-using Outcomes = std::map<Transport, std::deque<Status>>;
-
-std::vector<std::optional<Culprit>> culprits_of(std::map<std::string, Outcomes> outcomes) {
-  std::vector<Check> checks;
-  for (const auto& each : outcomes) {
-    checks.push_back({each.first.c_str()});
-  }
-  std::vector<CheckResult> results(checks.size(), {Status::fail});
-  find_culprits(results, checks, [&](const std::vector<Check>& again, Transport transport) {
-    return transformed(again, [&](const Check& check) {
-      std::deque<Status>& left = outcomes.at(check.id).at(transport);
-      const CheckResult result{.status = left.front(), .id = check.id};
-      left.erase(left.begin(), left.begin() + (left.size() > 1 ? 1 : 0));
-      return result;
-    });
-  });
-  return transformed(results, [](const CheckResult& each) { return each.culprit; });
-}
-
-TEST(AcceptCulprit, RdmaIsAtFaultOnlyIfItKeepsFailingWhileTcpKeepsPassing) {
-  using enum Status;
-  using enum Transport;
-  EXPECT_THAT(culprits_of({{"a", {{tcp, {fail}}}},
-                           {"b", {{tcp, {pass}}, {rdma, {fail}}}},
-                           {"c", {{tcp, {pass, pass, fail}}, {rdma, {fail}}}},
-                           {"d", {{tcp, {pass}}, {rdma, {fail, pass}}}},
-                           {"e", {{tcp, {not_provoked}}, {rdma, {fail, skipped}}}},
-                           {"f", {{tcp, {skipped}}}},
-                           {"shape.backchannel", {{tcp, {not_provoked}}}}}),
-              ElementsAre(Culprit::server, Culprit::rdma, Culprit::server, std::nullopt, Culprit::rdma, std::nullopt,
-                          std::nullopt));
+  const auto failed = [](const char* version, std::optional<Culprit> culprit) {
+    return CheckResult{.status = Status::fail, .id = "shape.padding", .version = version, .culprit = culprit};
+  };
+  const CheckResult tried = failed("4.2", Culprit::server);
+  EXPECT_THAT(concluded({tried}).summary, HasSubstr("RDMA is not at fault."));
+  EXPECT_THAT(concluded({tried, failed("3", {})}).summary,
+              HasSubstr("RDMA is not at fault in shape.padding on NFS 4.2."));
+  EXPECT_THAT(concluded({tried, failed("3", Culprit::rdma)}).summary,
+              HasSubstr("RDMA is at fault in shape.padding on NFS 3."));
 }
 
 std::vector<Status> statuses_of(const Failover& failover) {

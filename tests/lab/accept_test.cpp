@@ -115,6 +115,9 @@ TEST_F(Accept, SlowAServersFaultIsNeverBlamedOnRdma) {
               ElementsAre(over_tcp_too("shape.padding")));
   EXPECT_THAT(with_status(run_with("read-once shape 0", "shape.write-chunk"), "fail"),
               ElementsAre(about("shape.write-chunk", "comes and goes")));
+  const Ran unusable = run_with("refuse-open /first 0", "shape.inline");
+  EXPECT_EQ(unusable.status, 3);
+  EXPECT_THAT(with_status(unusable, "skipped"), Contains(about("scratch", "first")));
 }
 
 TEST_F(Accept, SlowAMountsOwnOptionsFailOrRuleOutTheirChecks) {
@@ -158,6 +161,15 @@ TEST_F(Accept, SlowAFaultOfRdmaAloneIsNamedSo) {
   const Ran ran = run_accept(the_export + " --vers 4.1 --check shape.write-chunk --timeout 8s");
   EXPECT_THAT(with_status(ran, "fail"),
               ElementsAre(about("shape.write-chunk", "Over TCP it passes, so RDMA is at fault")));
+}
+
+TEST_F(Accept, SlowAVersionThatHangsOverRdmaAloneFails) {
+  spoil();
+  // The first file of each mount is called "first". This drops the calls that hold "firs".
+  server(R"(set -e; nft 'table inet wall { chain in { type filter hook input priority 0; }; }'
+    for at in $(seq 100 4 248); do nft add rule inet wall in udp dport 4791 @th,$((at * 8)),32 0x66697273 drop; done)");
+  EXPECT_THAT(with_status(run_accept(the_export + " --vers 3 --check shape.inline --timeout 8s"), "fail"),
+              ElementsAre(about("scratch", "RDMA is at fault")));
 }
 
 TEST_F(Accept, SlowGatesHoldReadsAndWritesApart) {

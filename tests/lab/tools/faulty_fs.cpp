@@ -44,6 +44,9 @@ void flip(const std::string& kind, const char* path, char* bytes, ssize_t size, 
 }
 
 int open_file(const char* path, mode_t mode, fuse_file_info* file) {
+  if (fault("refuse-open", path)) {
+    return -EIO;
+  }
   const int opened = ::open(real(path).c_str(), O_RDWR | O_CLOEXEC | (file->flags & (O_CREAT | O_TRUNC)), mode);
   file->fh = static_cast<std::uint64_t>(opened);
   file->direct_io = 1;
