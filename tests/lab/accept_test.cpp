@@ -1,4 +1,5 @@
 #include <future>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -302,6 +303,25 @@ END
     client("scp -q server:keytab /etc/krb5.keytab");
   }
 
+  // The checks that meet a fault of this kernel, as ln and fio show it over TCP. See docs/accept.md, "Kerberos".
+  std::set<std::string> doomed_checks(const std::string& flavour) const {
+    client(fmt::format("mkdir -p /mnt/probe; mount -o tcp,vers=4.1,sec={} {} /mnt/probe; mkdir /mnt/probe/own", flavour,
+                       name));
+    std::set<std::string> doomed;
+    if (on_client("ln -s $(printf %04001d 0) /mnt/probe/own/link").status != 0) {
+      doomed.insert({"shape.read-chunk", "shape.read-chunk-tail", "shape.reply-chunk"});
+    }
+    client("head -c 4M /dev/urandom >/mnt/probe/own/file");
+    if (mentions(
+            on_client("fio --name=a --filename=/mnt/probe/own/file --direct=1 --ioengine=libaio --iodepth=16 --bs=4056")
+                .out,
+            {"Input/output error"})) {
+      doomed.insert("shape.inline-limit");
+    }
+    client("rm -r /mnt/probe/own; umount /mnt/probe");
+    return doomed;
+  }
+
   const std::string name = "nfs.lab.test:/srv/export";
 };
 
@@ -317,7 +337,14 @@ TEST_F(AcceptWithKerberos, SlowEveryCommandWorksWithEachFlavour) {
     EXPECT_TRUE(succeeded(on_client("nfsordma verify /mnt/data --expect rdma --data")));
     const Ran ran =
         run_accept("/mnt/data --ssh server --vers 4.2" + std::string(flavour == "krb5p" ? " --vers 3" : ""));
-    EXPECT_TRUE(succeeded(ran));
+    const auto doomed = doomed_checks(flavour);
+    EXPECT_EQ(ran.status, doomed.empty() ? 0 : 1) << ran.out << ran.err;
+    std::set<std::string> failed;
+    for (const std::string& failure : with_status(ran, "fail")) {
+      failed.emplace(words(failure).front());
+      EXPECT_THAT(failure, HasSubstr("fails over TCP too"));
+    }
+    EXPECT_EQ(failed, doomed);
     EXPECT_THAT(with_status(ran, "pass"),
                 Contains(about("shape.write-chunk", flavour == "krb5" ? "Write chunks" : "Reply chunks")));
     fmt::print("{}\n", join(with_status(ran, "not_provoked"), "\n"));
