@@ -223,7 +223,8 @@ or started by hand with --listen, which serves one client and exits.
                   {"op", "OP", choices<link::Op>() + "; repeatable (default: all but ud)"},
                   {"latency", "", "latency instead of bandwidth"},
                   {"size", "SIZES",
-                   "bytes a message (default: 64k; 2 for latency). 4k,64k is a list, 2-8m doubles, and so does all"},
+                   "bytes a message (default: 64k; 1m for tcp; 2 for latency). 4k,64k is a list, 2-8m doubles, and so "
+                   "does all"},
                   {"depth", "N", "messages in flight on a queue pair (default: 128, or 32 MiB)"},
                   {"jobs", "N", "threads, each with its own connections (default: 1)"},
                   {"queues", "N", "queue pairs of each thread (default: 1)"},

@@ -74,7 +74,9 @@ std::optional<Duration> Result::cpu_per_gibibyte(End end) const {
 
 Test default_test(Op op, Mode mode, std::optional<std::uint64_t> size) {
   const bool latency = mode == Mode::latency;
-  const std::uint64_t bytes = size.value_or(latency ? 2 : 64_KiB);
+  // Each TCP message costs a system call. At 64 KiB those calls limit a stream. NFS sends up to 1 MiB at a time.
+  const std::uint64_t bulk_size = op == Op::tcp ? 1_MiB : 64_KiB;
+  const std::uint64_t bytes = size.value_or(latency ? 2 : bulk_size);
   const auto depth = static_cast<unsigned>(
       std::clamp<std::uint64_t>(default_bytes_in_flight / std::max<std::uint64_t>(bytes, 1), 4, 128));
   return {.op = op, .mode = mode, .size = bytes, .depth = latency || op == Op::tcp ? 1U : depth};

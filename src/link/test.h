@@ -82,7 +82,7 @@ struct Test {
   }
 };
 
-// perftest's size and depth for that kind of test, so that the results can be set side by side.
+// For RDMA, perftest's size and depth for that kind of test, so that the results can be set side by side.
 // Large messages get a smaller depth.
 Test default_test(Op op, Mode mode, std::optional<std::uint64_t> size = {});
 

@@ -46,13 +46,15 @@ TEST(Loopback, TcpLink) {
                       fmt::format("{}127.0.0.1 --op tcp --jobs {} --time 2s --warmup 1s --json", link, streams));
       return Sample{output.at("results").at(0).at("bytes_per_second").get<double>() * 8 / 1e9};
     };
-    const auto peer = [&] {
-      const Json output =
-          with_server("iperf3 --server", 5201,
-                      fmt::format("iperf3 --client 127.0.0.1 --parallel {} --time 2 --omit 1 --json", streams));
+    const auto iperf = [&](const char* options) {
+      const Json output = with_server(
+          "iperf3 --server", 5201,
+          fmt::format("iperf3 --client 127.0.0.1 --parallel {} --time 2 --omit 1 --json {}", streams, options));
       return Sample{output.at("end").at("sum_received").at("bits_per_second").get<double>() / 1e9};
     };
-    hold_contest({ours, peer}, {{fmt::format("`link --op tcp` / iperf3, {}", count_of(streams, "stream")), "Gb/s"}});
+    const std::string name = fmt::format("`link --op tcp` / iperf3, {}", count_of(streams, "stream"));
+    hold_contest({ours, [&] { return iperf(""); }, [&] { return iperf("--length 1M"); }},
+                 {{name, "Gb/s"}, {name + ", both sending 1 MiB", "Gb/s", &Sample::speed, 1, 0, 2}});
   }
 }
 

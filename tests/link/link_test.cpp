@@ -21,6 +21,12 @@ TEST(Payload, NamesTheFirstWrongByte) {
   }
 }
 
+TEST(LinkTest, TcpSendsAsMuchAtATimeAsNfsDoes) {
+  EXPECT_EQ(default_test(Op::tcp, Mode::bandwidth).size, 1_MiB);
+  EXPECT_EQ(default_test(Op::tcp, Mode::latency).size, 2U);
+  EXPECT_EQ(default_test(Op::write, Mode::bandwidth).size, 64_KiB);
+}
+
 TEST(LinkTest, TakesItsLimitsFromThePort) {
   const verbs::PortLimits roce{"rxe0", 1_KiB, 8_MiB, true};
   const auto refusal = [](Op op, std::uint64_t size, const verbs::PortLimits& limits) {
