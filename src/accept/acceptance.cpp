@@ -19,9 +19,6 @@ namespace {
 constexpr std::uint64_t space_for_checks = 64_MiB;
 constexpr unsigned most_timeouts = 2;
 
-// Of an error from making a soft mount and its first file.
-bool is_hang(const Error& error) { return error.code() == ETIMEDOUT || error.code() == EIO; }
-
 bool is_chosen(std::string_view id, const std::vector<std::string>& only) {
   return only.empty() ||
          any_of(only, [&](const std::string& each) { return id == each || id.starts_with(each + "."); });
@@ -209,14 +206,13 @@ class Examination {
                         });
     } catch (const Error& error) {
       timeouts_left = 0;
-      const CheckResult not_begun = transport == Transport::rdma && is_hang(error) ? CheckResult{.status = Status::fail}
-                                                                                   : skipped(as_sentence(error.what()));
-      return {checks.size(), not_begun};
+      return {checks.size(), skipped(as_sentence(error.what()))};
     }
   }
 
   void add_culprits(std::vector<CheckResult>& results, const std::vector<Check>& checks, const std::string& version) {
-    std::map<Transport, unsigned> timeouts_left{{Transport::tcp, 1}, {Transport::rdma, most_timeouts}};
+    const bool has_hung = timeouts_left_ < most_timeouts;
+    std::map<Transport, unsigned> timeouts_left{{Transport::tcp, 1}, {Transport::rdma, has_hung ? 0 : 1}};
     find_culprits(results, checks, version, [&](const auto& failed, Transport transport, const std::string& on) {
       return run_again(failed, transport, on, timeouts_left[transport]);
     });
@@ -267,7 +263,7 @@ class Examination {
                                       .id = "scratch",
                                       .version = version,
                                       .has_timed_out = true}};
-    if (is_hang(error)) {
+    if (error.code() == ETIMEDOUT || error.code() == EIO) {
       add_culprits(results, {{"scratch", "3", [](Site&) { return passed(""); }}}, version);
     }
     if (results[0].culprit == Culprit::rdma) {

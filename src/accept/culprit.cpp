@@ -54,6 +54,10 @@ void judge_over_tcp(Suspect& suspect, const CheckResult& again) {
                    Culprit::server);
   } else if (again.status == Status::not_provoked && again.id == "shape.backchannel") {
     suspect.settle("Over TCP no delegation was recalled, so that does not tell which is at fault.");
+  } else if (suspect.result->has_timed_out) {
+    // A hang is not repeated. On Linux 6.1, each further call on that connection can hold one more nfsd thread.
+    suspect.settle("Over TCP it passes, so RDMA is at fault, unless the server had stalled only for that while.",
+                   Culprit::rdma);
   }
 }
 

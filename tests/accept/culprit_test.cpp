@@ -52,6 +52,17 @@ TEST(AcceptCulprit, IsRdmaOnlyIfItFailsAgainWhileTcpKeepsPassing) {
               ElementsAre("rdma", "", "rdma", "", "", ""));
 }
 
+TEST(AcceptCulprit, AHangIsNotRepeatedOverRdma) {
+  std::vector<CheckResult> results{{.status = fail, .has_timed_out = true}};
+  std::vector<Transport> runs;
+  find_culprits(results, {{"a"}}, "4.1", [&](const auto& failed, Transport transport, const std::string&) {
+    runs.insert(runs.end(), failed.size(), transport);
+    return std::vector(failed.size(), passed(""));
+  });
+  EXPECT_EQ(results[0].culprit, Culprit::rdma);
+  EXPECT_THAT(runs, ElementsAre(Transport::tcp));
+}
+
 TEST(AcceptCulprit, IsTheServerIfTcpEverFailsInTheSameWay) {
   EXPECT_THAT(culprits_of({{"a", {.tcp = {fail}}},
                            {"b", {.tcp = {pass, fail}}},

@@ -162,6 +162,8 @@ TEST_F(Accept, SlowAFaultOfRdmaAloneIsNamedSo) {
   const Ran ran = run_accept(the_export + " --vers 4.1 --check shape.write-chunk --timeout 8s");
   EXPECT_THAT(with_status(ran, "fail"),
               ElementsAre(about("shape.write-chunk", "Over TCP it passes, so RDMA is at fault")));
+  // The scratch directory's removal needs RDMA too. If it stays, a warning names it.
+  EXPECT_THAT(ran.err, HasSubstr(std::string(trim(server("ls -A /srv/export")))));
 }
 
 TEST_F(Accept, SlowAVersionThatHangsOverRdmaAloneFails) {
