@@ -37,8 +37,7 @@ void judge_over_rdma(Suspect& suspect, const CheckResult& again) {
   } else if (again.status != Status::skipped) {
     suspect.settle(
         "It passed over TCP, and then over RDMA too. So the fault comes and goes, or needs the mount's own options, "
-        "and "
-        "RDMA may or may not be the cause.");
+        "and RDMA may or may not be the cause.");
   } else if (!suspect.has_failed_again) {
     suspect.settle("Over TCP it passed once, but it could not be tried again over RDMA. " + again.summary);
   }
